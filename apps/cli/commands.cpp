@@ -1,0 +1,133 @@
+#include "commands.h"
+
+namespace joulemark::cli {
+namespace {
+
+constexpr Option output{"output",          'o', "DIR", "keep the recording in a new folder", "",
+                        Completion::folder};
+constexpr Option json{
+    "json", 0, "FILE", "also write the result as JSON; - is standard output", "", Completion::file};
+constexpr Option label{"label", 0, "KEY=VALUE", "keep a label with the result; may be repeated"};
+constexpr Option devices{"devices", 0, "LIST", "what to measure, such as gpu:0,cuda:1,cpu,ram",
+                         "gpu cuda cpu ram platform"};
+constexpr Option sensors{
+    "sensors", 0, "LIST", "use only these back ends; doctor lists them",
+    "nvml amdgpu intel_gpu powercap perf amd_energy grace jetson cray acpi battery"};
+constexpr Option require{"require", 0, "LIST", "fail at once unless these devices are measured",
+                         "gpu cpu ram platform"};
+constexpr Option interval{"interval", 0, "TIME", "time between readings (default 20ms)"};
+constexpr Option no_estimates{"no-estimates", 0, "", "leave out a CPU or RAM that has no sensor"};
+constexpr Option unit{"unit", 0, "UNIT", "J, Wh or kWh, for text", "J Wh kWh"};
+constexpr Option job{"job", 0, "ID", "let runs with the same ID share the -o folder"};
+constexpr Option config{"config", 0, "FILE", "read options from a JSON file", "", Completion::file};
+
+Command describe_run() {
+  return {
+      .name = "run",
+      .summary = "measure a command",
+      .operands = "-- COMMAND...",
+      .completion = Completion::command,
+      .options = {output, json, label, devices, sensors, require, interval, no_estimates, unit, job,
+                  config},
+      .details = R"(The summary goes to standard error. Figures cover whole devices, so they include
+whatever else runs on them. The exit status is the command's: 126 or 127 if it
+cannot be started, 128+N after signal N, and 125 if joulemark fails before it.
+
+Examples:
+  joulemark run -- python train.py
+  joulemark run -o runs/a --label model=resnet -- python train.py
+  joulemark run --require gpu --devices cuda:0 --json result.json -- ./bench
+)",
+      .run = run_command};
+}
+
+Command describe_report() {
+  return {.name = "report",
+          .summary = "analyze recordings or nvidia-smi logs",
+          .operands = "PATH...",
+          .completion = Completion::file,
+          .options = {{"format", 0, "FORMAT", "text, json or csv", "text json csv"},
+                      {"by", 0, "WHAT", "in CSV, totals by device in place of samples", "device"},
+                      json,
+                      label,
+                      devices,
+                      no_estimates,
+                      unit,
+                      {"columns", 0, "LIST",
+                       "the columns of a log with no header, as in time,gpu,power"},
+                      {"interval", 0, "TIME", "time between the readings of a log with no times"},
+                      {"gpus", 0, "N", "how many GPUs take turns in a log that names none"},
+                      config},
+          .details = R"(Several paths are reported as one job, in which each device counts once.
+
+Examples:
+  joulemark report runs/a
+  joulemark report runs/a --format csv > samples.csv
+  nvidia-smi --query-gpu=timestamp,index,power.draw --format=csv -lms 100 > log.csv
+  joulemark report log.csv --unit Wh
+)",
+          .run = report_command};
+}
+
+Command describe_watch() {
+  return {
+      .name = "watch",
+      .summary = "show power, memory and energy live",
+      .options = {{"interval", 0, "TIME", "time between updates (default 1s)"},
+                  {"duration", 0, "TIME", "stop after this long, and not at Ctrl-C"},
+                  {"format", 0, "FORMAT", "text (a table, or lines in a pipe) or csv", "text csv"},
+                  output,
+                  json,
+                  label,
+                  devices,
+                  sensors,
+                  require,
+                  no_estimates,
+                  unit,
+                  job,
+                  config},
+      .details = R"(The total energy goes to standard error at the end.
+
+Examples:
+  joulemark watch
+  joulemark watch --devices gpu --interval 200ms --format csv > power.csv
+  joulemark watch --duration 1min -o idle
+)",
+      .run = watch_command};
+}
+
+Command describe_doctor() {
+  return {.name = "doctor",
+          .summary = "say what can be measured here, and how to get the rest",
+          .options = {json, sensors, require, config},
+          .details = R"(It reads every sensor for about a second, and changes nothing.
+
+Examples:
+  joulemark doctor
+  joulemark doctor --require gpu,cpu --json doctor.json
+)",
+          .run = doctor_command};
+}
+
+Command describe_completion() {
+  return {.name = "completion",
+          .summary = "print a script that completes joulemark in a shell",
+          .operands = "bash|zsh|fish",
+          .choices = "bash zsh fish",
+          .details = R"(Examples:
+  source <(joulemark completion bash)     # in ~/.bashrc
+  source <(joulemark completion zsh)      # in ~/.zshrc, after compinit
+  joulemark completion fish | source      # in ~/.config/fish/config.fish
+)",
+          .run = completion_command};
+}
+
+}  // namespace
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all{describe_run(), describe_report(), describe_watch(),
+                                        describe_doctor(), describe_completion()};
+  return all;
+}
+
+}  // namespace joulemark::cli

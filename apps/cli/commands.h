@@ -1,0 +1,68 @@
+#pragma once
+
+// One table describes the command line. Parsing, help and shell completion all read it.
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/settings.h"
+
+namespace joulemark::cli {
+
+enum class Completion : std::uint8_t { none, file, folder, command };
+
+struct Option {
+  const char* name;
+  char letter = 0;
+  /// What help calls its value; empty for a flag.
+  std::string_view value;
+  std::string_view help;
+  /// The values to offer, with spaces between them.
+  std::string_view choices;
+  Completion completion = Completion::none;
+};
+
+struct Arguments {
+  /// From the config file, and then from the options.
+  detail::Settings settings;
+  /// The options that are not settings, by long name.
+  std::map<std::string, std::string> options;
+  std::vector<std::string> operands;
+
+  [[nodiscard]] std::optional<std::string> option(const std::string& name) const;
+  /// One of the option's `choices`, by default the first. Throws UsageError for any other.
+  [[nodiscard]] std::string choice(const std::string& name,
+                                   const std::vector<std::string>& choices) const;
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  /// What help calls its operands; empty if it takes none.
+  std::string_view operands;
+  /// With `command`, options end at the first operand and joulemark's own failures exit 125.
+  Completion completion = Completion::none;
+  std::string_view choices;
+  std::vector<Option> options;
+  std::string_view details;
+  int (*run)(const Arguments&) = nullptr;
+};
+
+const std::vector<Command>& commands();
+
+/// `words` start with the command's name. Nothing if help was asked for. Throws UsageError.
+std::optional<Arguments> parse(const Command& command, std::span<char*> words);
+
+std::string general_help();
+std::string help(const Command& command);
+
+int run_command(const Arguments& arguments);
+int report_command(const Arguments& arguments);
+int watch_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
+int completion_command(const Arguments& arguments);
+
+}  // namespace joulemark::cli

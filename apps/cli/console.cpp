@@ -1,0 +1,54 @@
+#include "console.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace joulemark::cli {
+
+void print(std::string_view content) {
+  if (const int code = detail::write_fully(STDOUT_FILENO, content); code != 0) {
+    throw detail::SystemError(code, "cannot write to standard output", "Check where it leads");
+  }
+}
+
+void tell(std::string_view content) { detail::write_fully(STDERR_FILENO, content); }
+
+void tell_error(std::string_view message) {
+  tell("joulemark: " + detail::printable(message) + "\n");
+}
+
+void tell_warnings(const std::vector<Warning>& warnings) {
+  for (const Warning& warning : warnings) tell_error("warning: " + warning.message);
+}
+
+bool is_terminal(int descriptor) {
+  return isatty(descriptor) == 1 && detail::environment("TERM") != "dumb";
+}
+
+detail::Style style_for(int descriptor, const detail::Settings& settings) {
+  return {settings.unit,
+          is_terminal(descriptor) && detail::environment("NO_COLOR").value_or("").empty()};
+}
+
+void check_json_target(const detail::Settings& settings) {
+  if (!settings.json.empty() && settings.json != "-") detail::check_replaceable(settings.json);
+}
+
+void write_json(const detail::Settings& settings, std::string_view content) {
+  if (settings.json == "-") {
+    print(content);
+  } else if (!settings.json.empty()) {
+    detail::replace_file(settings.json, content);
+  }
+}
+
+void reserve_standard_descriptors() {
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
+
+}  // namespace joulemark::cli

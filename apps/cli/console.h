@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "api/settings.h"
+
+namespace joulemark::cli {
+
+/// To standard output. Throws SystemError.
+void print(std::string_view content);
+/// To standard error, where a failure has nowhere to be reported.
+void tell(std::string_view content);
+void tell_error(std::string_view message);
+void tell_warnings(const std::vector<Warning>& warnings);
+
+/// Whether the descriptor is a terminal that understands escape sequences.
+bool is_terminal(int descriptor);
+/// With color for such a terminal, unless NO_COLOR is set.
+detail::Style style_for(int descriptor, const detail::Settings& settings);
+
+/// Throws now if `write_json` is bound to fail.
+void check_json_target(const detail::Settings& settings);
+/// Writes to the target of --json, if there is one.
+void write_json(const detail::Settings& settings, std::string_view content);
+
+/// Fills closed standard descriptors, so that no file of ours takes their place. The measured
+/// command still finds them closed.
+void reserve_standard_descriptors();
+
+}  // namespace joulemark::cli

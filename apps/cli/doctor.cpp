@@ -1,0 +1,152 @@
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "commands.h"
+#include "console.h"
+#include "record/checkup.h"
+
+namespace joulemark::cli {
+namespace {
+
+using detail::Checkup;
+using detail::Device;
+using detail::duration_text;
+using detail::Finding;
+using detail::Json;
+using detail::text;
+
+constexpr const char* frozen_remedy =
+    "Nothing here can fix it: the hypervisor or the firmware shows a counter that it does not "
+    "update. joulemark uses power readings or an estimate in its place";
+
+/// A back end's finding, after its sensors have been watched.
+struct Diagnosis {
+  const Finding& finding;
+  std::vector<const Checkup*> checkups;
+
+  [[nodiscard]] bool frozen() const {
+    return !checkups.empty() && std::ranges::all_of(checkups, &Checkup::frozen);
+  }
+  [[nodiscard]] std::string state() const {
+    return frozen() ? "frozen" : std::string(name_of(finding.state));
+  }
+  [[nodiscard]] std::string reason() const {
+    return frozen() ? "its counters do not move" : finding.reason;
+  }
+  [[nodiscard]] std::string remedy() const { return frozen() ? frozen_remedy : finding.remedy; }
+};
+
+std::string checkup_text(const Checkup& checkup) {
+  std::string words = checkup.frozen() ? "frozen" : "did not change";
+  if (checkup.period) {
+    words = text("updates every {}{}", duration_text(*checkup.period),
+                 checkup.at_limit ? " or faster" : "");
+  }
+  if (const auto window = checkup.channel.window)
+    words += ", averaged over " + duration_text(*window);
+  if (checkup.failures > 0) words += text(", {} reads failed", checkup.failures);
+  return text("{}; a read takes {}", words, duration_text(checkup.latency));
+}
+
+std::string diagnosis_text(const Diagnosis& diagnosis, const detail::Style& style) {
+  const std::string indent(22, ' ');
+  std::string out = style.bold(text("{:<12}{:<8}", diagnosis.finding.sensor, diagnosis.state()));
+  out = std::string(detail::trim(out + "  " + detail::wrapped(diagnosis.reason(), indent))) + "\n";
+  if (!diagnosis.remedy().empty())
+    out += indent + detail::wrapped(diagnosis.remedy() + ".", indent) + "\n";
+  std::vector<detail::Row> rows;
+  for (const Checkup* checkup : diagnosis.checkups) {
+    const bool counter = checkup->channel.quantity == detail::Quantity::energy;
+    rows.push_back({checkup->device, counter ? "counter" : "power", checkup_text(*checkup)});
+  }
+  for (const Device& device : diagnosis.finding.devices) {
+    if (!device.measured() && diagnosis.reason().empty())
+      rows.push_back({device.info.id, "failed", device.info.error});
+  }
+  for (const std::string& line : detail::table_lines(rows, "lll")) out += "  " + line + "\n";
+  return out;
+}
+
+/// How `run` would get the device's energy.
+std::string plan_for(const Device& device, const std::vector<Checkup>& checkups) {
+  std::string method = device.info.model ? "estimate" : "unknown";
+  for (const Checkup& checkup : checkups) {
+    if (checkup.backend != device.info.sensor || checkup.device != device.info.id ||
+        checkup.frozen())
+      continue;
+    if (checkup.channel.quantity == detail::Quantity::energy) return "counter";
+    method = "power";
+  }
+  const bool renamed = device.measured() && detail::kind_of(device.info.id) == "platform";
+  return renamed && method == "unknown" && device.info.id.ends_with(device.info.sensor) ? "power"
+                                                                                        : method;
+}
+
+Json diagnosis_json(const Diagnosis& diagnosis) {
+  Json channels = Json::array();
+  for (const Checkup* checkup : diagnosis.checkups) {
+    channels.push_back(
+        {{"device", checkup->device},
+         {"quantity", name_of(checkup->channel.quantity)},
+         {"source", checkup->channel.source},
+         {"frozen", checkup->frozen()},
+         {"update_seconds", checkup->period ? Json(detail::seconds(*checkup->period)) : Json()},
+         {"read_seconds", detail::seconds(checkup->latency)}});
+  }
+  const auto or_null = [](const std::string& words) {
+    return words.empty() ? Json() : Json(words);
+  };
+  return {{"sensor", diagnosis.finding.sensor},
+          {"state", diagnosis.state()},
+          {"reason", or_null(diagnosis.reason())},
+          {"remedy", or_null(diagnosis.remedy())},
+          {"channels", channels}};
+}
+
+}  // namespace
+
+int doctor_command(const Arguments& arguments) {
+  const detail::Settings& settings = arguments.settings;
+  check_json_target(settings);
+  const bool json_only = settings.json == "-";
+  const detail::Style style = style_for(json_only ? STDERR_FILENO : STDOUT_FILENO, settings);
+  const detail::Inventory inventory =
+      discover(detail::System::current(), settings.wanted.sensors, true);
+  const std::vector<Checkup> checkups = check_up(inventory.findings);
+
+  std::string out;
+  Json json{{"schema", 1}, {"sensors", Json::array()}, {"devices", Json::array()}};
+  for (const Finding& finding : inventory.findings) {
+    Diagnosis diagnosis{finding};
+    for (const Checkup& checkup : checkups) {
+      if (checkup.backend == finding.sensor) diagnosis.checkups.push_back(&checkup);
+    }
+    out += diagnosis_text(diagnosis, style);
+    json["sensors"].push_back(diagnosis_json(diagnosis));
+  }
+
+  const detail::Selection selection = select(inventory, {});
+  std::vector<detail::Row> rows;
+  for (const Device& device : selection.devices) {
+    const std::string method = plan_for(device, checkups);
+    const auto& info = device.info;
+    rows.push_back({info.id, method + (info.in_total ? "" : ", not in total"),
+                    device.ordinals.empty()
+                        ? info.name
+                        : text("{} (cuda:{})", info.name, device.ordinals.front())});
+    json["devices"].push_back({{"id", info.id},
+                               {"name", info.name},
+                               {"method", method == "unknown" ? Json() : Json(method)},
+                               {"in_total", info.in_total}});
+  }
+  out += "\n" + style.bold("`joulemark run` would report:") + "\n";
+  for (const std::string& line : detail::table_lines(rows, "lll")) out += "  " + line + "\n";
+  json_only ? tell(out) : print(out);
+  for (const Finding& finding : inventory.findings) tell_warnings(finding.warnings);
+  write_json(settings, detail::dump(json, 2) + "\n");
+  select(inventory, {.required = settings.wanted.required});
+  return 0;
+}
+
+}  // namespace joulemark::cli

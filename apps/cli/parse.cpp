@@ -1,0 +1,98 @@
+#include <getopt.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "commands.h"
+
+namespace joulemark::cli {
+namespace {
+
+using detail::in_quotes;
+using detail::text;
+using detail::UsageError;
+
+/// getopt_long's code for the first option of the table, clear of every letter.
+constexpr int first_code = 256;
+
+using Given = std::vector<std::pair<std::string, std::string>>;
+
+/// The config file comes first wherever it stands, so that options override it.
+Arguments interpret(const Given& given) {
+  Arguments arguments;
+  for (const auto& [name, value] : given) {
+    if (name == "config") apply_config(value, arguments.settings);
+  }
+  // A repeated list adds to the earlier ones.
+  std::map<std::string, std::string> lists;
+  for (auto [name, value] : given) {
+    if (name == "devices" || name == "require" || name == "sensors") {
+      value = lists[name] += (lists[name].empty() ? "" : ",") + value;
+    }
+    if (!arguments.settings.set(name, value)) arguments.options[name] = value;
+  }
+  return arguments;
+}
+
+}  // namespace
+
+std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
+  std::string letters = command.completion == Completion::command ? "+:h" : ":h";
+  std::vector<option> table{{"help", no_argument, nullptr, 'h'}};
+  for (const Option& entry : command.options) {
+    const int code = entry.letter != 0 ? entry.letter : first_code + static_cast<int>(table.size());
+    table.push_back(
+        {entry.name, entry.value.empty() ? no_argument : required_argument, nullptr, code});
+    if (entry.letter != 0) letters += text("{}{}", entry.letter, entry.value.empty() ? "" : ":");
+  }
+  table.push_back({});
+
+  const std::string see_help = text("See `joulemark {} --help`", command.name);
+  const auto count = static_cast<int>(words.size());
+  Given given;
+  for (int code = 0;
+       (code = getopt_long(count, words.data(), letters.c_str(), table.data(), nullptr)) != -1;) {
+    if (code == 'h') return std::nullopt;
+    const bool bad_letter = code == '?' && optopt > 0 && optopt < first_code;
+    const std::string word =
+        bad_letter ? text("-{}", static_cast<char>(optopt)) : words[optind - 1];
+    if (code == ':') throw UsageError(text("{} needs a value", in_quotes(word)), see_help);
+    if (code == '?') {
+      throw UsageError(text("{} has no option {}", command.name, in_quotes(word)), see_help);
+    }
+    const std::string name = std::ranges::find(table, code, &option::val)->name;
+    // getopt_long takes abbreviations, which a later option could make ambiguous.
+    const std::string_view typed = words[optind - (optarg == words[optind - 1] ? 2 : 1)];
+    if (typed.starts_with("--") && typed.substr(2, typed.find('=') - 2) != name) {
+      throw UsageError(text("{} has no option {}", command.name, in_quotes(typed)),
+                       "Write --" + name);
+    }
+    given.emplace_back(name, optarg != nullptr ? optarg : "");
+  }
+  Arguments arguments = interpret(given);
+  arguments.operands.assign(words.begin() + optind, words.end());
+  if (command.operands.empty() && !arguments.operands.empty()) {
+    throw UsageError(
+        text("{} does not take {}", command.name, in_quotes(arguments.operands.front())), see_help);
+  }
+  if (!command.operands.empty() && arguments.operands.empty()) {
+    throw UsageError(text("{} needs {}", command.name, command.operands), see_help);
+  }
+  return arguments;
+}
+
+std::optional<std::string> Arguments::option(const std::string& name) const {
+  const auto found = options.find(name);
+  return found == options.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string Arguments::choice(const std::string& name,
+                              const std::vector<std::string>& choices) const {
+  std::string value = detail::lower(option(name).value_or(choices.front()));
+  if (std::ranges::count(choices, value) > 0) return value;
+  throw UsageError(text("--{} is {}", name, in_quotes(value)),
+                   "Choose from " + detail::join(choices, ", "));
+}
+
+}  // namespace joulemark::cli

@@ -1,0 +1,1 @@
+add_executable(bare_timer bare_timer.c)

@@ -1,0 +1,120 @@
+"""What `joulemark run` costs: start-up beside CodeCarbon, memory, and CPU beside a bare timer.
+
+Run it in an environment that has joulemark, codecarbon==3.3.0 and nvidia-nvml-dev.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "tests"))
+
+from fakes.gpus import gpu_environment, square_wave  # noqa: E402
+from fakes.sysfs import Sysfs  # noqa: E402
+
+Environment = dict[str, str]
+# CodeCarbon calls outside services unless it is offline; without a network it cannot.
+NO_NETWORK = ["unshare", "--map-root-user", "--net"]
+CODECARBON = ["codecarbon", "monitor", "--offline", "--country-iso-code", "FRA", "--no-api", "--"]
+
+
+def median_seconds(command: list[str], environment: Environment, runs: int) -> float:
+    times = []
+    for _ in range(runs + 1):
+        start = time.perf_counter()
+        subprocess.run([*NO_NETWORK, *command], env=environment, check=True, capture_output=True)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def start_up(setups: dict[str, Environment]) -> None:
+    print("Wrapping `true` (median; each includes about 1 ms for unshare)")
+    for name, environment in setups.items():
+        ours = median_seconds(["joulemark", "run", "--", "true"], environment, 31)
+        theirs = median_seconds([*CODECARBON, "true"], environment, 5)
+        print(
+            f"  {name:<12} joulemark {ours * 1e3:6.1f} ms   CodeCarbon {theirs * 1e3:5.0f} ms   {theirs / ours:.0f} times faster"
+        )
+
+
+@contextmanager
+def running(command: list[str], environment: Environment) -> Iterator[int]:
+    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
+        try:
+            time.sleep(1)
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+def cpu_seconds(process: int) -> float:
+    tasks = Path(f"/proc/{process}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def resident_megabytes(process: int) -> float:
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6
+
+
+def recorder(milliseconds: int) -> list[str]:
+    return ["joulemark", "run", "--interval", f"{milliseconds}ms", "--", "sleep", "3600"]
+
+
+def sampling(setups: dict[str, Environment], seconds: float) -> None:
+    subprocess.run(["cc", "-O2", HERE / "bare_timer.c", "-o", "bare_timer"], check=True)
+    print("CPU while sampling, in percent of a core")
+    for name, environment in setups.items():
+        for milliseconds in (20, 100):
+            with (
+                running(recorder(milliseconds), environment) as ours,
+                running(["./bare_timer", str(milliseconds)], environment) as bare,
+            ):
+                before = cpu_seconds(ours), cpu_seconds(bare)
+                time.sleep(seconds)
+                used, floor = cpu_seconds(ours) - before[0], cpu_seconds(bare) - before[1]
+            print(
+                f"  {name:<12} every {milliseconds:3} ms   joulemark {used / seconds:.3%}   "
+                f"bare timer {floor / seconds:.3%}   ratio {used / floor:.2f}"
+            )
+
+
+def memory(environment: Environment, seconds: float) -> None:
+    with running(recorder(1), environment) as process:
+        sizes = []
+        for _ in range(6):
+            time.sleep(seconds / 3)
+            sizes.append(f"{resident_megabytes(process):.2f}")
+    print(f"Resident MB, every {seconds / 3:.0f} s at 20 times the usual rate: {', '.join(sizes)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=20, help="length of each CPU measurement")
+    parser.add_argument("--only", choices=["start-up", "sampling", "memory"])
+    arguments = parser.parse_args()
+    with Sysfs() as sysfs, tempfile.TemporaryDirectory() as work:
+        os.chdir(work)
+        # The counter stands still, so that its writer does not keep the cores awake.
+        sysfs.rapl("intel-rapl:0", "package-0")
+        plain = dict(os.environ)
+        gpu = plain | gpu_environment([square_wave(noise=2)])
+        both = gpu | {"JOULEMARK_SYSFS_ROOT": str(sysfs.root)}
+        if arguments.only in (None, "start-up"):
+            start_up({"no sensor": plain, "GPU": gpu})
+        if arguments.only in (None, "sampling"):
+            sampling({"no sensor": plain, "GPU": gpu, "GPU and RAPL": both}, arguments.seconds)
+        if arguments.only in (None, "memory"):
+            memory(both, arguments.seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+if(SKBUILD)
+  # The wheel carries the real executable, so that no interpreter starts in front of it.
+  install(TARGETS joulemark_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/joulemark)
+install(TARGETS joulemark_cli)
+install(TARGETS joulemark EXPORT joulemark-targets)
+install(DIRECTORY include/joulemark TYPE INCLUDE)
+install(EXPORT joulemark-targets NAMESPACE joulemark:: DESTINATION ${package_folder})
+write_basic_package_version_file(joulemark-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/joulemark-config.cmake ${PROJECT_BINARY_DIR}/joulemark-config-version.cmake
+        DESTINATION ${package_folder})

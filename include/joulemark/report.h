@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "joulemark/error.h"
+#include "joulemark/units.h"
+
+// The structures mirror the JSON result (docs/results.md). An unknown figure is empty, never zero.
+namespace joulemark {
+
+using Labels = std::map<std::string, std::string>;
+
+/// Where a figure comes from.
+enum class Method : std::uint8_t {
+  counter,   ///< The difference of an energy counter.
+  power,     ///< Power readings, integrated.
+  estimate,  ///< A model. Nothing was measured.
+};
+
+struct Warning {
+  std::string code;  ///< Stable, for programs.
+  std::string message;
+
+  bool operator==(const Warning&) const = default;
+};
+
+/// The range in which an estimate is likely to lie. It is not a confidence interval.
+struct Band {
+  Joules low;
+  Joules high;
+};
+
+struct DeviceReport {
+  std::string id;
+  std::string host;
+  std::string name;
+  std::string uuid;    ///< Empty unless the device has one.
+  std::string sensor;  ///< The back end, as `--sensors` names it.
+  std::string error;   ///< Why some or all of its energy is unknown.
+  std::optional<Method> method;
+  bool in_total = true;  ///< False where its energy overlaps another device's.
+  bool shared = false;   ///< The sensor also covers hardware that the job may not own.
+  std::optional<Joules> joules;
+  std::optional<Watts> mean_watts;  ///< Over the time outside gaps.
+  std::optional<Band> band;         ///< Estimates only.
+  Seconds gap{};
+  std::optional<Seconds> sensor_window;  ///< The time that one power reading averages.
+  std::uint64_t rejected_readings = 0;
+
+  std::optional<double> mean_utilization_percent;
+  std::optional<double> peak_memory_bytes;
+  std::optional<double> peak_temperature_celsius;
+  std::optional<double> mean_clock_mhz;
+  std::optional<Seconds> throttled;
+};
+
+/// One recorder's part of a recording. A job has one for each rank and requeue.
+struct RunReport {
+  std::string host;
+  std::optional<int> rank;
+  std::vector<std::string> command;
+  std::optional<int> exit_status;
+  Labels labels;
+  Seconds seconds{};
+  bool finished = false;  ///< False if the recorder died or its data is damaged.
+};
+
+struct Report {
+  Seconds seconds{};
+  bool complete = true;          ///< False after a gap, a crash or damage.
+  std::optional<Joules> joules;  ///< Measured plus estimated: the sum of the `in_total` devices.
+  std::optional<Joules> measured_joules;
+  std::optional<Joules> estimated_joules;
+  std::optional<Joules> unmarked_joules;
+  Labels labels;  ///< Those on which the runs agree.
+  std::vector<DeviceReport> devices;
+  std::vector<RunReport> runs;
+  std::vector<Warning> warnings;
+};
+
+/// Analyzes a recording folder or an nvidia-smi log. Throws Error if it is neither.
+Report load(const std::filesystem::path& path);
+
+std::string to_json(const Report& report);
+std::string to_text(const Report& report);
+
+}  // namespace joulemark

@@ -1,0 +1,1 @@
+"""Measure the energy of programs: GPU, CPU and RAM."""

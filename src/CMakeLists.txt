@@ -1,0 +1,34 @@
+add_library(joulemark STATIC)
+add_library(joulemark::joulemark ALIAS joulemark)
+target_include_directories(joulemark PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(joulemark PUBLIC cxx_std_20)
+target_link_libraries(joulemark PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# The private headers, for the folders below and for this project's own programs.
+add_library(joulemark_private INTERFACE)
+target_include_directories(joulemark_private INTERFACE . ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(joulemark_private INTERFACE fmt_headers json_headers)
+
+# One target for each folder. The other arguments are the folders upstream of it, the only ones
+# whose headers it may include; scripts/check-layers reads these calls and enforces that.
+function(joulemark_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(joulemark_${name} OBJECT ${sources})
+  list(TRANSFORM ARGN PREPEND joulemark_)
+  target_link_libraries(joulemark_${name} PUBLIC joulemark_private ${ARGN})
+  target_sources(joulemark PRIVATE $<TARGET_OBJECTS:joulemark_${name}>)
+endfunction()
+
+joulemark_folder(base)
+joulemark_folder(model base)
+joulemark_folder(format base model)
+joulemark_folder(devices base model)
+joulemark_folder(record base model devices format)
+joulemark_folder(import base model)
+joulemark_folder(analysis base model)
+joulemark_folder(report base model analysis)
+joulemark_folder(api base model format devices record import analysis report)
+
+set_source_files_properties(base/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")

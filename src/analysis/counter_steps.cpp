@@ -1,0 +1,104 @@
+#include "analysis/counter_steps.h"
+
+namespace joulemark::detail {
+
+CounterSteps::CounterSteps(const Channel& channel, Watts ceiling, Nanos run_begin)
+    : scale_(channel.scale),
+      range_(channel.range),
+      period_(channel.period),
+      stepped_(channel.stepped()),
+      ceiling_(ceiling),
+      run_begin_(run_begin) {}
+
+/// A fast counter's reading within one update of the run's edge is its reading at the edge.
+Nanos CounterSteps::snapped(Nanos time) const {
+  if (stepped_) return time;
+  if (time < run_begin_ && time >= run_begin_ - period_) return run_begin_;
+  if (time > run_end_ && time <= run_end_ + period_ && last_read_ < run_end_) return run_end_;
+  return time;
+}
+
+std::optional<Joules> CounterSteps::increase(const Anchor& anchor, std::int64_t value, Nanos time,
+                                             Incidents& incidents) const {
+  if (range_ > 0 && ceiling_ * (time - last_read_) >= Joules{range_ * scale_}) return std::nullopt;
+  // The extra second allows for an update that comes late.
+  constexpr Nanos allowance = 1s;
+  if (value > anchor.value) {
+    const auto raw = static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(anchor.value);
+    const Joules joules{static_cast<double>(raw) * scale_};
+    if (joules <= ceiling_ * (time - anchor.time + allowance)) return joules;
+    ++incidents.rejected;
+    return std::nullopt;
+  }
+  const Joules wrapped{(range_ - static_cast<double>(anchor.value) + static_cast<double>(value)) *
+                       scale_};
+  if (static_cast<double>(anchor.value) <= range_ && wrapped >= Joules{} &&
+      wrapped <= ceiling_ * (time - last_read_ + allowance)) {
+    return wrapped;
+  }
+  ++incidents.resets;
+  return std::nullopt;
+}
+
+void CounterSteps::add(const Sample& sample, Segments& out, Incidents& incidents) {
+  if (sample.outcome == Outcome::lost) finish(out, incidents);
+  if (sample.outcome != Outcome::ok) return;
+  const Nanos time = std::max(snapped(sample.time), last_read_);
+  if (!anchor_) {
+    anchor_ = {sample.value, time};
+  } else if (sample.value == anchor_->value) {
+    if (!stepped_ && time <= run_begin_) anchor_->time = time;
+  } else if (const auto joules = increase(*anchor_, sample.value, time, incidents)) {
+    // A slow sensor updated at some time since the last reading, and within its last period.
+    const Nanos slack = stepped_ ? std::min(time - last_read_, period_) / 2 : 0ns;
+    const Segment step{anchor_->time, time - slack, *joules, Method::counter, slack};
+    incidents.moved = true;
+    incidents.longest_stall = std::max(incidents.longest_stall, last_read_ - anchor_->time);
+    // Two readings at one time: the next step takes this energy along.
+    if (step.length() <= 0ns) return;
+    release_first(&step, out);
+    if (stepped_ && anchor_->first) {
+      first_step_ = step;
+    } else {
+      out.push_back(step);
+    }
+    anchor_ = {sample.value, step.end, false};
+  } else {
+    incidents.moved = true;
+    release_first(nullptr, out);
+    anchor_ = {sample.value, time};
+  }
+  const bool first_after_end = time >= run_end_ && last_read_ < run_end_;
+  last_read_ = time;
+  if (first_after_end) close_standstill(out, incidents);
+}
+
+/// The first reading was already stale, so the first step began before it.
+void CounterSteps::release_first(const Segment* second, Segments& out) {
+  if (!first_step_) return;
+  Nanos period = period_;
+  if (second != nullptr && 2 * second->slack < period_ && second->length() < 1s &&
+      abs(second->length() - period_) > second->slack + first_step_->slack) {
+    period = second->length();  // This sensor's period is not the usual one.
+  }
+  first_step_->start = std::min(first_step_->start, first_step_->end - period);
+  out.push_back(*first_step_);
+  first_step_.reset();
+}
+
+/// A fast counter that is known to work, and has briefly stood still, has counted nothing.
+void CounterSteps::close_standstill(Segments& out, const Incidents& incidents) {
+  if (!anchor_ || stepped_ || !incidents.moved) return;
+  const Segment rest{anchor_->time, last_read_};
+  if (rest.length() <= 0ns || rest.length() >= stall) return;
+  out.push_back(rest);
+  anchor_->time = last_read_;
+}
+
+void CounterSteps::finish(Segments& out, const Incidents& incidents) {
+  release_first(nullptr, out);
+  close_standstill(out, incidents);
+  anchor_.reset();
+}
+
+}  // namespace joulemark::detail

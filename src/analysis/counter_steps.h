@@ -1,0 +1,49 @@
+#pragma once
+
+#include "analysis/segment.h"
+
+namespace joulemark::detail {
+
+/// Turns the readings of an energy counter into one segment for each of its updates.
+///
+/// It emits nothing for time that the counter cannot vouch for: across a reset, a loss, an
+/// impossible jump, or a silence long enough to hide a wrap.
+class CounterSteps {
+ public:
+  CounterSteps(const Channel& channel, Watts ceiling, Nanos run_begin);
+
+  void add(const Sample& sample, Segments& out, Incidents& incidents);
+  void end_at(Nanos run_end) { run_end_ = run_end; }
+  void finish(Segments& out, const Incidents& incidents);
+
+  /// No live counter of a whole chip stands still for this long.
+  static constexpr Nanos stall = 2s;
+
+ private:
+  /// The counter's latest value, and when it took that value.
+  struct Anchor {
+    std::int64_t value = 0;
+    Nanos time{};
+    bool first = true;  ///< It was seen at `time`, but may be older.
+  };
+
+  [[nodiscard]] Nanos snapped(Nanos time) const;
+  [[nodiscard]] std::optional<Joules> increase(const Anchor& anchor, std::int64_t value, Nanos time,
+                                               Incidents& incidents) const;
+  void release_first(const Segment* second, Segments& out);
+  void close_standstill(Segments& out, const Incidents& incidents);
+
+  double scale_;
+  double range_;
+  Nanos period_;
+  bool stepped_;
+  Watts ceiling_;
+  Nanos run_begin_;
+  Nanos run_end_ = latest_time;
+  std::optional<Anchor> anchor_;
+  Nanos last_read_{};
+  /// A stepped counter's first step, held until the second shows how long a step is.
+  std::optional<Segment> first_step_;
+};
+
+}  // namespace joulemark::detail

@@ -1,0 +1,66 @@
+#include "analysis/curve_replay.h"
+
+namespace joulemark::detail {
+namespace {
+
+class CurveSink final : public Sink {
+ public:
+  CurveSink(const RunPlan& plan, const SegmentVisitor& visit)
+      : header_(plan.run->header()),
+        visit_(visit),
+        curves_(plan.devices.size()),
+        statuses_(plan.devices.size()) {
+    for (std::size_t device = 0; device < curves_.size(); ++device) {
+      if (const auto basis = plan.devices[device].basis)
+        curves_[device].emplace(header_, device, *basis);
+    }
+  }
+
+  void samples(std::span<const Sample> batch) override {
+    for (const Sample& sample : batch) {
+      const Channel& channel = header_.channels[sample.channel];
+      std::optional<EnergyCurve>& curve = curves_[channel.device];
+      if (!curve) continue;
+      if (channel.quantity != Quantity::energy && channel.quantity != Quantity::power) {
+        statuses_[channel.device].add(channel, sample);
+      }
+      curve->add(channel, sample, scratch_);
+      pass_on(channel.device);
+    }
+  }
+
+  void end(const Ending& ending) override {
+    for (auto& curve : curves_) {
+      if (curve) curve->end_at(ending.time);
+    }
+  }
+
+  void finish() {
+    for (std::size_t device = 0; device < curves_.size(); ++device) {
+      if (auto& curve = curves_[device]) curve->finish(scratch_);
+      pass_on(device);
+    }
+  }
+
+ private:
+  void pass_on(std::size_t device) {
+    for (const Segment& segment : scratch_) visit_(device, segment, statuses_[device]);
+    scratch_.clear();
+  }
+
+  const Header& header_;
+  const SegmentVisitor& visit_;
+  std::vector<std::optional<EnergyCurve>> curves_;
+  std::vector<Status> statuses_;
+  Segments scratch_;
+};
+
+}  // namespace
+
+void replay_curves(const RunPlan& plan, const SegmentVisitor& visit) {
+  CurveSink sink(plan, visit);
+  plan.run->replay(sink);
+  sink.finish();
+}
+
+}  // namespace joulemark::detail

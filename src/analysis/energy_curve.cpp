@@ -1,0 +1,143 @@
+#include "analysis/energy_curve.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// A constant model needs only the times of readings, so any channel will do.
+const Channel* usage_channel(const Header& header, std::size_t device) {
+  for (const Quantity quantity :
+       {Quantity::busy_time, Quantity::memory, Quantity::energy, Quantity::power}) {
+    if (const Channel* channel = header.channel(device, quantity)) return channel;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool EnergyCurve::possible(const Header& header, std::size_t device, Method basis) {
+  if (basis == Method::estimate) {
+    return header.devices[device].model && usage_channel(header, device) != nullptr;
+  }
+  const Quantity needed = basis == Method::counter ? Quantity::energy : Quantity::power;
+  return header.channel(device, needed) != nullptr;
+}
+
+EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Method basis)
+    : basis_(basis),
+      ceiling_(header.devices[device].ceiling),
+      longest_silence_(std::max<Nanos>(5 * header.interval, 3s)) {
+  if (basis == Method::counter) {
+    counter_.emplace(*header.channel(device, Quantity::energy), ceiling_, header.begin);
+  }
+  if (const auto& model = header.devices[device].model; model && basis == Method::estimate) {
+    idle_ = model->idle;
+    full_ = model->full;
+    usage_ = usage_channel(header, device)->quantity;
+  }
+}
+
+void EnergyCurve::add(const Channel& channel, const Sample& sample, Segments& out) {
+  if (basis_ == Method::estimate) {
+    if (channel.quantity == usage_) add_usage(channel, sample, out);
+  } else if (channel.quantity == Quantity::power) {
+    add_power(channel, sample, out);
+  } else if (channel.quantity == Quantity::energy && counter_) {
+    counter_->add(sample, steps_, incidents_);
+    if (!steps_.empty()) merge_steps(out);
+  }
+}
+
+void EnergyCurve::add_power(const Channel& channel, const Sample& sample, Segments& out) {
+  const Watts watts{static_cast<double>(sample.value) * channel.scale};
+  const bool possible = watts >= Watts{} && watts <= ceiling_;
+  if (sample.outcome == Outcome::ok && !possible) ++incidents_.rejected;
+  const auto before = std::exchange(previous_, std::nullopt);
+  if (sample.outcome != Outcome::ok || !possible) return;
+  previous_ = {sample.time, watts.value};
+  if (!before || sample.time <= before->time || sample.time - before->time > longest_silence_)
+    return;
+
+  const Joules joules = (Watts{before->value} + watts) * 0.5 * (sample.time - before->time);
+  const Segment trapezoid{before->time, sample.time, joules, Method::power, 0ns, watts};
+  if (!counter_) {
+    out.push_back(trapezoid);
+    return;
+  }
+  reserve_.push_back(trapezoid);
+  // Stop waiting for a counter that has been silent this long.
+  const Nanos patience = 10s + longest_silence_;
+  if (sample.time - reserve_.front().start > patience) bridge_until(reserve_.front().end, out);
+}
+
+void EnergyCurve::add_usage(const Channel& channel, const Sample& sample, Segments& out) {
+  if (sample.outcome == Outcome::lost) previous_.reset();
+  if (sample.outcome != Outcome::ok || (previous_ && sample.time <= previous_->time)) return;
+  const double total = static_cast<double>(sample.value) * channel.scale;
+  const auto before = std::exchange(previous_, Point{sample.time, total});
+  if (!before) return;
+  const Seconds length = sample.time - before->time;
+  double busy = 0;
+  if (usage_ == Quantity::busy_time) {
+    // The kernel counts in ticks of 10 ms, so a short stretch can seem more than full.
+    const double counted = std::max(total - before->value, 0.0) + busy_carried_;
+    busy = std::min(counted, length.count());
+    busy_carried_ = std::min(counted - busy, 0.02);
+  }
+  out.push_back({before->time, sample.time, idle_ * length + (full_ - idle_) * Seconds(busy),
+                 Method::estimate});
+}
+
+/// Whether the counter stood still and then went on without catching up.
+bool EnergyCurve::stalled(const Segment& step) const {
+  if (step.length() < 500ms) return false;
+  // Part of it has been bridged already, so only power readings can tell what is left.
+  if (emitted_until_ > step.start + 500ms) return true;
+  Joules integrated;
+  int readings = 0;
+  for (const Segment& piece : reserve_) {
+    integrated += piece.within(step.start, step.end).joules;
+    ++readings;
+  }
+  // A few readings far apart can miss most of what happened, and prove nothing.
+  return readings >= 4 && step.joules < integrated * 0.5;
+}
+
+void EnergyCurve::merge_steps(Segments& out) {
+  for (const Segment& step : steps_) {
+    if (!reserve_.empty() && stalled(step)) {
+      bridge_until(step.end, out);
+      continue;
+    }
+    bridge_until(step.start, out);
+    const Segment rest = step.within(emitted_until_, step.end);
+    if (rest.length() > 0ns) out.push_back(rest);
+    emitted_until_ = std::max(emitted_until_, step.end);
+    while (!reserve_.empty() && reserve_.front().end <= emitted_until_) reserve_.pop_front();
+  }
+  steps_.clear();
+}
+
+void EnergyCurve::bridge_until(Nanos time, Segments& out) {
+  while (!reserve_.empty() && reserve_.front().start < time) {
+    const Segment piece = reserve_.front().within(emitted_until_, time);
+    if (piece.length() > 0ns) {
+      out.push_back(piece);
+      emitted_until_ = piece.end;
+    }
+    if (reserve_.front().end > time) break;
+    reserve_.pop_front();
+  }
+}
+
+void EnergyCurve::end_at(Nanos run_end) {
+  if (counter_) counter_->end_at(run_end);
+}
+
+void EnergyCurve::finish(Segments& out) {
+  if (!counter_) return;
+  counter_->finish(steps_, incidents_);
+  merge_steps(out);
+  bridge_until(Nanos::max(), out);
+}
+
+}  // namespace joulemark::detail

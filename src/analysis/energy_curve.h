@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+
+#include "analysis/counter_steps.h"
+
+namespace joulemark::detail {
+
+/// One device's energy over time. This is the only code that integrates or unwraps readings.
+///
+/// It streams: samples go in, segments come out a little later, and memory stays bounded. It is
+/// a plain value, so a copy can be finished to look at a run that is still going.
+class EnergyCurve {
+ public:
+  /// Whether the device has what `basis` needs.
+  static bool possible(const Header& header, std::size_t device, Method basis);
+
+  /// With the counter as the basis, power readings stand in wherever it fails.
+  EnergyCurve(const Header& header, std::size_t device, Method basis);
+
+  /// Takes a sample of any of the device's channels, and appends the segments that it completes.
+  void add(const Channel& channel, const Sample& sample, Segments& out);
+  void end_at(Nanos run_end);
+  void finish(Segments& out);
+
+  [[nodiscard]] Method basis() const { return basis_; }
+  [[nodiscard]] const Incidents& incidents() const { return incidents_; }
+
+ private:
+  struct Point {
+    Nanos time{};
+    double value = 0;
+  };
+
+  void add_power(const Channel& channel, const Sample& sample, Segments& out);
+  void add_usage(const Channel& channel, const Sample& sample, Segments& out);
+  void merge_steps(Segments& out);
+  [[nodiscard]] bool stalled(const Segment& step) const;
+  void bridge_until(Nanos time, Segments& out);
+
+  Method basis_;
+  Watts ceiling_;
+  /// Readings further apart than this say nothing about the time between them.
+  Nanos longest_silence_;
+  Incidents incidents_;
+  std::optional<Point> previous_;  ///< The last power or usage reading.
+
+  std::optional<CounterSteps> counter_;
+  Segments steps_;
+  std::deque<Segment> reserve_;  ///< Integrated power that no counter step has yet covered.
+  Nanos emitted_until_ = Nanos::min();
+
+  Watts idle_;
+  Watts full_;
+  Quantity usage_ = Quantity::busy_time;  ///< The channel that drives an estimate.
+  double busy_carried_ = 0;
+};
+
+}  // namespace joulemark::detail

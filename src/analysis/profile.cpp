@@ -1,0 +1,227 @@
+#include "analysis/profile.h"
+
+#include <set>
+
+#include "analysis/verdict.h"
+#include "base/text.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// One physical device, across runs.
+struct Account {
+  DeviceReport report;
+  Nanos counted_until = Nanos::min();  ///< On the recording's timeline.
+  Nanos covered{};
+  Band band;
+  Status status;
+};
+
+void fill_status(const Status& status, DeviceReport& device) {
+  device.mean_utilization_percent = status[Quantity::utilization].mean();
+  device.peak_memory_bytes = status[Quantity::memory].peak;
+  device.peak_temperature_celsius = status[Quantity::temperature].peak;
+  device.mean_clock_mhz = status[Quantity::clock].mean();
+  if (const Statistic& throttle = status[Quantity::throttle]; throttle.peak) {
+    device.throttled = Seconds(throttle.integral);
+  }
+}
+
+void add_totals(Report& report) {
+  Joules measured;
+  Joules estimated;
+  bool known = false;
+  for (const DeviceReport& device : report.devices) {
+    if (!device.in_total || !device.joules) continue;
+    (device.method == Method::estimate ? estimated : measured) += *device.joules;
+    known = true;
+  }
+  if (!known) return;
+  report.measured_joules = measured;
+  report.estimated_joules = estimated;
+  report.unmarked_joules = report.joules = measured + estimated;
+}
+
+Labels common_labels(const std::vector<RunReport>& runs) {
+  Labels labels;
+  std::set<std::string> disputed;
+  for (const RunReport& run : runs) {
+    for (const auto& [key, value] : run.labels) {
+      if (labels.emplace(key, value).first->second != value) disputed.insert(key);
+    }
+  }
+  for (const std::string& key : disputed) labels.erase(key);
+  return labels;
+}
+
+/// Takes runs in the order in which they began.
+class Ledger {
+ public:
+  explicit Ledger(bool several_hosts) : several_hosts_(several_hosts) {}
+
+  /// Places the run on the timeline, and finds from when each of its devices is not yet counted.
+  RunPlan plan(std::shared_ptr<const Run> run, Nanos offset) {
+    RunPlan plan{.run = std::move(run), .offset = offset};
+    const Header& header = plan.run->header();
+    for (const DeviceInfo& info : header.devices) {
+      const std::size_t index = account_of(header.host, info);
+      const Nanos counted = std::max(accounts_[index].counted_until, header.begin + offset);
+      plan.devices.push_back({index, counted - offset});
+    }
+    return plan;
+  }
+
+  void add(RunPlan plan, const RunTally& tally, const std::vector<Warning>& damage) {
+    const Header& header = plan.run->header();
+    plan.end = tally.end;
+    for (const Warning& warning : header.warnings) warn(warning);
+    for (std::size_t device = 0; device < plan.devices.size(); ++device) {
+      book(header, tally, device, plan);
+    }
+    add_damage(damage);
+    Report& report = profile_.report;
+    const Nanos fresh_from = std::max(timed_until_, header.begin + plan.offset);
+    timed_until_ = std::max(fresh_from, tally.end + plan.offset);
+    report.seconds += timed_until_ - fresh_from;
+    report.runs.push_back({header.host, header.rank, header.command, tally.exit_status,
+                           header.labels, tally.end - header.begin, tally.closed});
+    if (!tally.closed && !tally.live) {
+      report.complete = false;
+      warn({"incomplete",
+            text("The run on {}{} did not finish: it is still going, or its recorder was killed. "
+                 "The figures cover its first {}.",
+                 header.host, header.rank ? text(" (rank {})", *header.rank) : "",
+                 duration_text(tally.end - header.begin))});
+    }
+    profile_.plans.push_back(std::move(plan));
+  }
+
+  void add_damage(const std::vector<Warning>& damage) {
+    for (const Warning& warning : damage) warn(warning);
+    if (!damage.empty()) profile_.report.complete = false;
+  }
+
+  Profile finish() && {
+    Report& report = profile_.report;
+    for (Account& account : accounts_) {
+      DeviceReport& device = account.report;
+      if (device.joules) device.mean_watts = *device.joules / account.covered;
+      if (device.method == Method::estimate) device.band = account.band;
+      fill_status(account.status, device);
+      if (device.gap > 0s && (device.in_total || device.joules)) report.complete = false;
+      report.devices.push_back(std::move(device));
+    }
+    add_totals(report);
+    report.labels = common_labels(report.runs);
+    return std::move(profile_);
+  }
+
+ private:
+  void warn(const Warning& warning) {
+    if (said_.insert(warning.message).second) profile_.report.warnings.push_back(warning);
+  }
+
+  std::size_t account_of(const std::string& host, const DeviceInfo& info) {
+    const auto [entry, added] =
+        index_.emplace(std::pair(host, info.uuid.empty() ? info.id : info.uuid), accounts_.size());
+    if (!added) return entry->second;
+    std::string id = several_hosts_ ? host + "/" + info.id : info.id;
+    // Ranks that are confined to different GPUs may each call theirs gpu:0.
+    if (!ids_.insert(id).second) id += "@" + info.uuid;
+    accounts_.push_back({.report = {.id = id,
+                                    .host = host,
+                                    .name = info.name,
+                                    .uuid = info.uuid,
+                                    .sensor = info.sensor,
+                                    .in_total = info.in_total,
+                                    .shared = info.shared}});
+    return entry->second;
+  }
+
+  void book(const Header& header, const RunTally& tally, std::size_t device, RunPlan& plan) {
+    Contribution& contribution = plan.devices[device];
+    if (contribution.from > header.begin && contribution.from >= tally.end) return;
+    Account& account = accounts_[contribution.index];
+    DeviceReport& report = account.report;
+    const Verdict verdict = judge(header, tally, device, report.id);
+    for (const Warning& warning : verdict.warnings) warn(warning);
+    account.counted_until = tally.end + plan.offset;
+    account.status.merge(tally.devices[device].status);
+    report.gap += verdict.gap;
+    if (report.error.empty()) report.error = verdict.error;
+    if (const Channel* power = header.channel(device, Quantity::power)) {
+      report.sensor_window = power->window;
+    }
+    if (!verdict.curve) return;
+
+    const CurveTotals& curve = *verdict.curve;
+    contribution.basis = curve.basis;
+    contribution.joules = curve.joules;
+    report.joules = report.joules.value_or(Joules{}) + curve.joules;
+    // Across runs, a figure is only as good as its weakest part.
+    report.method = std::max(report.method.value_or(Method::counter), verdict.method);
+    report.rejected_readings += curve.incidents.rejected;
+    account.covered += curve.covered;
+    const auto& model = header.devices[device].model;
+    const bool modelled = model && curve.basis == Method::estimate;
+    account.band.low += curve.joules * (modelled ? model->low : 1);
+    account.band.high += curve.joules * (modelled ? model->high : 1);
+  }
+
+  bool several_hosts_;
+  Profile profile_;
+  std::vector<Account> accounts_;
+  std::map<std::pair<std::string, std::string>, std::size_t> index_;
+  std::set<std::string> ids_;
+  std::set<std::string> said_;
+  Nanos timed_until_ = Nanos::min();
+};
+
+struct PlacedRun {
+  std::shared_ptr<const Run> run;
+  Nanos begin{};  ///< As Unix time.
+};
+
+/// Runs of one boot are placed by their common clock, so that a stepped wall clock moves none.
+std::vector<PlacedRun> in_order(const Recording& recording) {
+  std::vector<PlacedRun> runs;
+  std::map<std::string, Nanos> boot_times;
+  for (const auto& run : recording.runs) {
+    const Header& header = run->header();
+    Nanos boot = header.wall_begin - header.begin;
+    if (!header.imported()) boot = boot_times.emplace(header.boot, boot).first->second;
+    runs.push_back({run, std::clamp(boot + header.begin, 0ns, latest_time)});
+  }
+  std::ranges::stable_sort(runs, {}, &PlacedRun::begin);
+  return runs;
+}
+
+}  // namespace
+
+Profile analyze(const Recording& recording) {
+  const std::vector<PlacedRun> runs = in_order(recording);
+  Ledger ledger(std::ranges::any_of(runs, [&](const PlacedRun& placed) {
+    return placed.run->header().host != runs.front().run->header().host;
+  }));
+  for (const auto& [run, begin] : runs) {
+    RunPlan plan = ledger.plan(run, begin - runs.front().begin - run->header().begin);
+    std::vector<Nanos> from;
+    from.reserve(plan.devices.size());
+    for (const Contribution& device : plan.devices) from.push_back(device.from);
+    Tally tally(run->header(), from);
+    const std::vector<Warning> damage = run->replay(tally);
+    ledger.add(std::move(plan), tally.result(), damage);
+  }
+  ledger.add_damage(recording.damage);
+  return std::move(ledger).finish();
+}
+
+Profile analyze(const std::vector<TalliedRun>& runs) {
+  Ledger ledger(false);
+  for (const auto& [run, tally] : runs) {
+    ledger.add(ledger.plan(run, -runs.front().run->header().begin), tally, {});
+  }
+  return std::move(ledger).finish();
+}
+
+}  // namespace joulemark::detail

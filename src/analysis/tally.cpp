@@ -1,0 +1,88 @@
+#include "analysis/tally.h"
+
+namespace joulemark::detail {
+namespace {
+
+void accumulate(Segments& segments, Nanos from, Nanos to, CurveTotals& totals) {
+  for (const Segment& segment : segments) {
+    const Segment part = segment.within(from, to);
+    if (part.length() <= 0ns) continue;
+    totals.joules += part.joules;
+    totals.covered += part.length();
+    if (part.method == Method::power) totals.from_power += part.length();
+    totals.first = std::min(totals.first, part.start);
+    totals.last = part.end;
+  }
+  segments.clear();
+}
+
+}  // namespace
+
+const CurveTotals* DeviceTally::curve(Method basis) const {
+  const auto found = std::ranges::find(curves, basis, &CurveTotals::basis);
+  return found != curves.end() && found->covered > 0ns ? &*found : nullptr;
+}
+
+Tally::Tally(const Header& header, const std::vector<Nanos>& from)
+    : header_(header), totals_{.end = header.begin}, curves_(header.devices.size()) {
+  for (std::size_t device = 0; device < header.devices.size(); ++device) {
+    DeviceTally& tally = totals_.devices.emplace_back();
+    tally.from = from.empty() ? header.begin : from[device];
+    for (const Method basis : {Method::counter, Method::power, Method::estimate}) {
+      if (!EnergyCurve::possible(header, device, basis)) continue;
+      curves_[device].emplace_back(header, device, basis);
+      tally.curves.push_back({.basis = basis});
+    }
+  }
+}
+
+void Tally::samples(std::span<const Sample> batch) {
+  const Nanos to = end_.value_or(latest_time);
+  for (const Sample& sample : batch) {
+    const Channel& channel = header_.channels[sample.channel];
+    DeviceTally& device = totals_.devices[channel.device];
+    totals_.end = std::max(totals_.end, sample.time);
+    if (channel.quantity != Quantity::energy && channel.quantity != Quantity::power) {
+      device.status.add(channel, sample);
+    }
+    std::vector<EnergyCurve>& curves = curves_[channel.device];
+    for (std::size_t i = 0; i < curves.size(); ++i) {
+      curves[i].add(channel, sample, scratch_);
+      if (!scratch_.empty()) accumulate(scratch_, device.from, to, device.curves[i]);
+    }
+  }
+}
+
+void Tally::fault(const Fault& fault) {
+  const Channel& channel = header_.channels[fault.channel];
+  std::string& first = totals_.devices[channel.device].fault;
+  const bool matters = channel.quantity == Quantity::energy ||
+                       channel.quantity == Quantity::power || header_.devices[channel.device].model;
+  if (matters && first.empty()) first = fault.message;
+}
+
+void Tally::end(const Ending& ending) {
+  end_ = ending.time;
+  totals_.exit_status = ending.exit_status;
+  for (auto& curves : curves_) {
+    for (EnergyCurve& curve : curves) curve.end_at(ending.time);
+  }
+}
+
+RunTally Tally::result() const {
+  RunTally result = totals_;
+  result.end = end_.value_or(totals_.end);
+  Segments rest;
+  for (std::size_t device = 0; device < curves_.size(); ++device) {
+    DeviceTally& tally = result.devices[device];
+    for (std::size_t i = 0; i < tally.curves.size(); ++i) {
+      EnergyCurve curve = curves_[device][i];
+      curve.finish(rest);
+      accumulate(rest, tally.from, result.end, tally.curves[i]);
+      tally.curves[i].incidents = curve.incidents();
+    }
+  }
+  return result;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "devices/selection.h"
+#include "report/style.h"
+
+namespace joulemark::detail {
+
+/// How to measure. The command line, a config file and MeterOptions all fill it through `set`,
+/// so that a name means the same everywhere.
+struct Settings {
+  Wanted wanted;
+  std::optional<Nanos> interval;
+  EnergyUnit unit;
+  Path output;
+  Path json;
+  std::string job;
+  Labels labels;
+
+  static constexpr Nanos default_interval = 20ms;
+
+  /// Takes an option's long name and its value as typed. False if there is no such option.
+  /// Throws UsageError for a bad value.
+  bool set(std::string_view name, std::string_view value);
+  void set_label(const std::string& key, const std::string& value);
+};
+
+/// Applies a JSON file of settings. Throws UsageError, or SystemError if it cannot be read.
+void apply_config(const Path& path, Settings& settings);
+
+}  // namespace joulemark::detail

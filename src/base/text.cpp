@@ -1,0 +1,105 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+namespace joulemark::detail {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
+  return fmt::vformat(pattern, arguments);
+}
+
+std::string_view trim(std::string_view value) {
+  const auto blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  while (!value.empty() && blank(value.front())) value.remove_prefix(1);
+  while (!value.empty() && blank(value.back())) value.remove_suffix(1);
+  return value;
+}
+
+std::string lower(std::string_view value) {
+  std::string result(value);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return result;
+}
+
+bool contains(std::string_view value, std::string_view part) {
+  return value.find(part) != std::string_view::npos;
+}
+
+std::vector<std::string> split(std::string_view value, char separator) {
+  std::vector<std::string> pieces;
+  if (trim(value).empty()) return pieces;
+  for (std::size_t start = 0; start <= value.size();) {
+    const std::size_t end = std::min(value.find(separator, start), value.size());
+    pieces.emplace_back(trim(value.substr(start, end - start)));
+    start = end + 1;
+  }
+  return pieces;
+}
+
+std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
+  std::string result;
+  for (const std::string& piece : pieces) {
+    if (&piece != pieces.data()) result += separator;
+    result += piece;
+  }
+  return result;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view value, int base) {
+  if (base == 16 && value.starts_with("0x")) value.remove_prefix(2);
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), number, base);
+  if (error != std::errc{} || end != value.end()) return std::nullopt;
+  return number;
+}
+
+std::optional<double> parse_number(std::string_view value) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
+  if (error != std::errc{} || end != value.end() || !std::isfinite(number)) return std::nullopt;
+  return number;
+}
+
+std::optional<int> number_after(std::string_view value, std::string_view prefix) {
+  if (!value.starts_with(prefix)) return std::nullopt;
+  const auto number = parse_integer(value.substr(prefix.size()));
+  if (!number || *number < 0 || *number > 1'000'000) return std::nullopt;
+  return static_cast<int>(*number);
+}
+
+std::string printable(std::string_view value) {
+  std::string result;
+  for (std::size_t i = 0; i < value.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(value[i]);
+    const auto next = static_cast<unsigned char>(i + 1 < value.size() ? value[i + 1] : 0);
+    if (byte == 0xC2 && next >= 0x80 && next < 0xA0) {  // C1 controls, in UTF-8.
+      result += text("\\x{:02x}", next);
+      ++i;
+    } else if (byte == '\n') {
+      result += "\\n";
+    } else if (byte < 0x20 || byte == 0x7F) {
+      result += text("\\x{:02x}", byte);
+    } else {
+      result += value[i];
+    }
+  }
+  return result;
+}
+
+std::string in_quotes(std::string_view value) {
+  constexpr std::size_t longest = 200;
+  return "'" + printable(value.substr(0, longest)) + (value.size() > longest ? "...'" : "'");
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr) return std::nullopt;
+  return value;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,158 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "devices/amd_metrics.h"
+#include "devices/attribute.h"
+#include "devices/backends.h"
+#include "devices/drm.h"
+#include "devices/visibility.h"
+
+namespace joulemark::detail {
+namespace {
+
+Sensor amd_power(const Path& path) {
+  Sensor sensor = file_sensor(path, {.quantity = Quantity::power, .scale = 1e-6});
+  sensor.read = [read = std::move(sensor.read), path] {
+    // Firmware says "unavailable" with all ones in 16 or 32 bits, before or after scaling to µW.
+    constexpr std::int64_t all_ones_in_watts = 0xFFFF * std::int64_t{1'000'000};
+    Reading reading = read();
+    if (reading.value == 0xFFFF || reading.value == 0xFFFFFFFF ||
+        reading.value >= all_ones_in_watts) {
+      return Reading::failure(text("{}: holds the code for 'unavailable'", path.native()));
+    }
+    return reading;
+  };
+  return sensor;
+}
+
+Device amd_device(const DrmCard& card, int number) {
+  const bool asleep = card.asleep();
+  const std::string product = asleep ? "" : read_word(card.device / "product_name");
+  Device device = make_device(text("gpu:{}", number), product.empty() ? "AMD GPU" : product);
+  if (const std::string id = read_word(card.device / "unique_id"); !id.empty()) {
+    device.info.uuid = "GPU-" + id;
+  }
+  const auto probe = [&](Sensor sensor) {
+    if (!path_exists(sensor.channel.source)) return false;
+    sensor = card.unless_asleep(std::move(sensor));
+    if (!asleep) return device.probe(std::move(sensor));
+    device.sensors.push_back(std::move(sensor));  // The command may well wake it.
+    return true;
+  };
+  device.info.error = asleep ? "" : text("{} has no power file", card.hwmon.native());
+  if (!probe(amd_power(card.hwmon / "power1_input"))) {
+    probe(amd_power(card.hwmon / "power1_average"));
+  }
+  const Path metrics = card.device / "gpu_metrics";
+  if (!asleep) {
+    // Without power readings, nothing could tell a sound counter from a broken one.
+    if (auto counter = amd_energy_counter(metrics); counter && device.measured()) probe(*counter);
+    if (auto throttling = amd_throttling(metrics)) probe(*throttling);
+    device.integrated = has_apu_metrics(metrics) ||
+                        read_word(card.hwmon / "in1_label") == "vddnb" ||
+                        read_word(card.device / "device") == "0x74a0";  // MI300A
+  }
+  if (device.integrated) device.includes = {"cpu:0"};
+  probe(file_sensor(card.device / "gpu_busy_percent", {.quantity = Quantity::utilization}));
+  probe(file_sensor(card.device / "mem_info_vram_used", {.quantity = Quantity::memory}));
+  const Channel temperature{.quantity = Quantity::temperature, .scale = 1e-3};
+  if (!probe(file_sensor(card.hwmon / "temp1_input", temperature))) {
+    probe(file_sensor(card.hwmon / "temp2_input", temperature));
+  }
+  probe(file_sensor(card.hwmon / "freq1_input", {.quantity = Quantity::clock, .scale = 1e-6}));
+  probe(
+      file_sensor(card.hwmon / "freq2_input", {.quantity = Quantity::memory_clock, .scale = 1e-6}));
+  return device;
+}
+
+/// An MI250 shows as two GPUs. The first die reports for the card, and the second reads zero.
+bool is_second_die(const DrmCard& card, const Device& device, const DrmCard& previous) {
+  const std::string model = read_word(card.device / "device");
+  // Other cards can read zero when idle, so a known model of another kind is never paired.
+  if (!model.empty() && model != "0x7408" && model != "0x740c") return false;
+  return model == read_word(previous.device / "device") && !card.asleep() &&
+         (!device.measured() || device.sensors.front().read().value == 0);
+}
+
+/// The card that a compute node of the KFD topology lies on.
+std::optional<std::size_t> card_of_node(const System& system, const std::vector<DrmCard>& cards,
+                                        const std::string& properties) {
+  const auto minor = keyed_integer(properties, "drm_render_minor ").value_or(0);
+  const std::string render = text("renderD{}", minor);
+  // A partition of an MI300 has its own render node, but the address of its card.
+  const auto location = keyed_integer(properties, "location_id ").value_or(0);
+  const std::string slot =
+      text("{:04x}:{:02x}:{:02x}.", keyed_integer(properties, "domain ").value_or(0),
+           location / 256, location % 256 / 8);
+  for (std::size_t index = 0; index < cards.size(); ++index) {
+    const DrmCard& card = cards[index];
+    std::error_code ignored;
+    if (path_exists(card.device / "drm" / render) ||
+        std::filesystem::equivalent(system.sysfs / "class/drm" / render / "device", card.device,
+                                    ignored) ||
+        (location != 0 && card.address().starts_with(slot))) {
+      return index;
+    }
+  }
+  return std::nullopt;
+}
+
+/// `dies` has one entry for each card, in PCI order.
+void apply_rocm_visibility(const System& system, const std::vector<DrmCard>& cards,
+                           const std::vector<RuntimeGpu>& dies, Finding& finding) {
+  std::vector<RuntimeGpu> gpus;
+  bool restricted = false;
+  for (const Path& node : list_folder(system.sysfs / "class/kfd/kfd/topology/nodes")) {
+    const auto properties = read_file(node / "properties");
+    restricted = restricted || !properties;  // The job's cgroup denies this GPU.
+    if (!properties || keyed_integer(*properties, "simd_count ").value_or(0) <= 0) continue;
+    if (const auto index = card_of_node(system, cards, *properties)) gpus.push_back(dies[*index]);
+  }
+  if (gpus.empty() && !restricted) gpus = dies;
+
+  // Beside NVIDIA cards, CUDA's variable and ordinals are about those.
+  const bool beside_nvidia = system.gpu_numbers_taken > 0;
+  const bool use_alias = !beside_nvidia && !environment("HIP_VISIBLE_DEVICES");
+  // ROCm's own variable filters first. HIP then applies the first of the others that is set.
+  for (const char* variable :
+       {"ROCR_VISIBLE_DEVICES", use_alias ? "CUDA_VISIBLE_DEVICES" : "HIP_VISIBLE_DEVICES",
+        "GPU_DEVICE_ORDINAL"}) {
+    if (!environment(variable)) continue;
+    restricted = true;
+    gpus = apply_visibility(variable, std::move(gpus), finding.warnings);
+    if (std::string_view(variable) != "ROCR_VISIBLE_DEVICES") break;
+  }
+  set_ordinals(finding.devices, gpus);
+  for (Device& device : finding.devices) {
+    if (!restricted) device.visible = true;
+    if (beside_nvidia) device.ordinals.clear();
+  }
+}
+
+}  // namespace
+
+Finding find_amdgpu(const System& system) {
+  const std::vector<DrmCard> cards = drm_cards(system, {"amdgpu"});
+  if (cards.empty()) return absent("no card with the amdgpu driver");
+  std::vector<Device> devices;
+  std::vector<RuntimeGpu> dies;
+  for (std::size_t index = 0; index < cards.size(); ++index) {
+    Device device = amd_device(cards[index], system.gpu_numbers_taken + static_cast<int>(index));
+    const std::string uuid = device.info.uuid;
+    if (index > 0 && devices.back().aliases.empty() && devices.back().measured() &&
+        is_second_die(cards[index], device, cards[index - 1])) {
+      devices.back().aliases.push_back(device.info.id);
+      devices.back().info.shared = true;
+    } else {
+      devices.push_back(std::move(device));
+    }
+    dies.push_back({devices.size() - 1, {uuid}});
+  }
+  Finding finding = found(std::move(devices),
+                          "Virtual GPUs have no power sensor; on a real one, "
+                          "check that file and the kernel's log");
+  apply_rocm_visibility(system, cards, dies, finding);
+  return finding;
+}
+
+}  // namespace joulemark::detail

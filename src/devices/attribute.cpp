@@ -1,0 +1,86 @@
+#include "devices/attribute.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// The kernel's own files give fresh content through an old descriptor. Elsewhere, as under a
+/// relocated sysfs root, a file may be replaced and must be opened anew.
+bool regenerates(const File& file) {
+  struct statfs system{};
+  if (fstatfs(file.descriptor(), &system) != 0) return false;
+  return system.f_type == SYSFS_MAGIC || system.f_type == PROC_SUPER_MAGIC ||
+         system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+std::optional<std::int64_t> leading_integer(std::string_view content) {
+  content = trim(content);
+  return parse_integer(content.substr(0, content.find_first_of(" \t\n")));
+}
+
+}  // namespace
+
+Attribute::Attribute(Path path, std::size_t limit) : path_(std::move(path)), buffer_(limit, '\0') {}
+
+std::optional<std::string_view> Attribute::read() {
+  if (!file_) file_ = File(path_, O_RDONLY);
+  const ssize_t count = file_ ? pread(file_.descriptor(), buffer_.data(), buffer_.size(), 0) : -1;
+  error_ = count < 0 ? errno : 0;
+  if (file_ && !keep_open_) keep_open_ = regenerates(file_);
+  if (count < 0 || keep_open_ == false) file_ = File();
+  if (count < 0) return std::nullopt;
+  return std::string_view(buffer_).substr(0, count);
+}
+
+Reading Attribute::failure() const {
+  return {.outcome = error_ == ENODEV ? Outcome::lost : Outcome::failed,
+          .error = text("{}: {}", path_.native(),
+                        error_ != 0 ? errno_text(error_) : "holds no valid reading")};
+}
+
+Read integer_reader(const Path& path) {
+  return [attribute = std::make_shared<Attribute>(path)] {
+    const auto value = leading_integer(attribute->read().value_or(""));
+    return value ? Reading::of(*value) : attribute->failure();
+  };
+}
+
+Sensor file_sensor(const Path& path, Channel channel) {
+  channel.source = path.native();
+  return {std::move(channel), integer_reader(path)};
+}
+
+std::optional<std::int64_t> read_integer(const Path& path) {
+  return leading_integer(read_word(path));
+}
+
+std::optional<std::int64_t> keyed_integer(std::string_view content, std::string_view key) {
+  for (auto at = content.find(key); at != std::string_view::npos; at = content.find(key, at + 1)) {
+    if (at == 0 || content[at - 1] == '\n') return leading_integer(content.substr(at + key.size()));
+  }
+  return std::nullopt;
+}
+
+std::vector<int> parse_cpu_list(std::string_view list) {
+  std::vector<int> cpus;
+  for (const std::string& item : split(list, ',')) {
+    const auto ends = split(item, '-');
+    if (ends.empty()) continue;
+    const int last = number_after(ends.back(), "").value_or(-1);
+    for (int cpu = number_after(ends.front(), "").value_or(0); cpu <= last; ++cpu) {
+      cpus.push_back(cpu);
+    }
+  }
+  return cpus;
+}
+
+}  // namespace joulemark::detail

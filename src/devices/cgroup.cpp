@@ -1,0 +1,93 @@
+#include "devices/cgroup.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "devices/attribute.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// This process's groups for a controller, with all their ancestors, in both cgroup versions.
+std::vector<Path> enclosing_groups(const System& system, const std::string& controller) {
+  // A container that mounts the host's sysfs elsewhere still has its own group under /sys.
+  std::vector<Path> roots{system.sysfs / "fs/cgroup"};
+  if (const Path own = system.procfs.parent_path() / "sys"; own != system.sysfs) {
+    roots.push_back(own / "fs/cgroup");
+  }
+  std::vector<Path> groups;
+  for (const std::string& line : split(read_word(system.procfs / "self/cgroup"), '\n')) {
+    const auto fields = split(line, ':');
+    if (fields.size() < 3) continue;
+    const bool unified = fields[1].empty();
+    if (!unified && std::ranges::count(split(fields[1], ','), controller) == 0) continue;
+    const Path membership = line.substr(fields[0].size() + fields[1].size() + 2);
+    for (const Path& root : roots) {
+      groups.push_back(unified ? root : root / controller);
+      for (const Path& step : membership.relative_path()) groups.push_back(groups.back() / step);
+    }
+  }
+  return groups;
+}
+
+Read keyed_reader(const Path& path, std::string key) {
+  return [file = std::make_shared<Attribute>(path, 4096), key = std::move(key)] {
+    const auto value = keyed_integer(file->read().value_or(""), key);
+    return value ? Reading::of(*value) : file->failure();
+  };
+}
+
+std::optional<CgroupLimit> cpu_limit_of(const Path& group) {
+  auto quota = split(read_word(group / "cpu.max"), ' ');
+  const bool unified = quota.size() == 2;
+  if (!unified) {
+    quota = {read_word(group / "cpu.cfs_quota_us"), read_word(group / "cpu.cfs_period_us")};
+  }
+  const double allowed = parse_number(quota[0]).value_or(0);
+  const double period = parse_number(quota[1]).value_or(0);
+  if (allowed <= 0 || period <= 0) return std::nullopt;
+  if (unified)
+    return CgroupLimit{allowed / period, keyed_reader(group / "cpu.stat", "usage_usec ")};
+  return CgroupLimit{allowed / period, [nanoseconds = integer_reader(group / "cpuacct.usage")] {
+                       Reading reading = nanoseconds();
+                       reading.value /= 1000;
+                       return reading;
+                     }};
+}
+
+std::optional<CgroupLimit> memory_limit_of(const Path& group) {
+  const bool unified = path_exists(group / "memory.max");
+  const auto bytes = read_integer(group / (unified ? "memory.max" : "memory.limit_in_bytes"));
+  if (!bytes || *bytes <= 0) return std::nullopt;
+  return CgroupLimit{
+      static_cast<double>(*bytes),
+      [charged = integer_reader(group / (unified ? "memory.current" : "memory.usage_in_bytes")),
+       cache = keyed_reader(group / "memory.stat",
+                            unified ? "inactive_file " : "total_inactive_file ")] {
+        Reading reading = charged();
+        reading.value = std::max<std::int64_t>(0, reading.value - cache().value);
+        return reading;
+      }};
+}
+
+std::optional<CgroupLimit> tightest(const std::vector<Path>& groups,
+                                    std::optional<CgroupLimit> (*limit_of)(const Path&)) {
+  std::optional<CgroupLimit> result;
+  for (const Path& group : groups) {
+    auto limit = limit_of(group);
+    if (limit && (!result || limit->amount <= result->amount)) result = std::move(limit);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::optional<CgroupLimit> cpu_limit(const System& system) {
+  return tightest(enclosing_groups(system, "cpu"), cpu_limit_of);
+}
+
+std::optional<CgroupLimit> memory_limit(const System& system) {
+  return tightest(enclosing_groups(system, "memory"), memory_limit_of);
+}
+
+}  // namespace joulemark::detail

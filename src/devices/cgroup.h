@@ -1,0 +1,18 @@
+#pragma once
+
+#include "devices/sensor.h"
+
+namespace joulemark::detail {
+
+/// The tightest limit that any cgroup around this process sets, and that group's usage.
+struct CgroupLimit {
+  double amount = 0;
+  Read usage;
+};
+
+/// The amount is in CPUs, and the usage in microseconds of CPU time.
+std::optional<CgroupLimit> cpu_limit(const System& system);
+/// Both are in bytes. The usage leaves out file cache that the kernel can drop.
+std::optional<CgroupLimit> memory_limit(const System& system);
+
+}  // namespace joulemark::detail

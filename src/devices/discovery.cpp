@@ -1,0 +1,134 @@
+#include "devices/discovery.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/text.h"
+#include "devices/backends.h"
+#include "devices/estimate.h"
+
+namespace joulemark::detail {
+namespace {
+
+struct Backend {
+  std::string_view name;
+  Finding (*find)(const System&);
+  /// A GPU vendor's driver. The others see the same hardware by several routes.
+  bool gpu_driver = false;
+};
+
+// Grace is first because NVML needs its number of sockets.
+constexpr std::array<Backend, 11> all_backends{{{"grace", find_grace},
+                                                {"nvml", find_nvml, true},
+                                                {"amdgpu", find_amdgpu, true},
+                                                {"intel_gpu", find_intel_gpu, true},
+                                                {"powercap", find_powercap},
+                                                {"perf", find_perf},
+                                                {"amd_energy", find_amd_energy},
+                                                {"jetson", find_jetson},
+                                                {"cray", find_cray},
+                                                {"acpi", find_acpi},
+                                                {"battery", find_battery}}};
+
+auto of_kind(std::string_view kind) {
+  return [kind](const Device& device) { return kind_of(device.info.id) == kind; };
+}
+
+bool measures(const std::vector<Device>& devices, std::string_view kind) {
+  return std::ranges::any_of(devices, [&](const Device& device) {
+    return of_kind(kind)(device) && device.measured() && !is_part(device.info.id);
+  });
+}
+
+/// One back end supplies all devices of a kind: the first that measures one, or failing that, the
+/// first that knows of one. Mixing routes could count a socket twice.
+void merge_kind(std::vector<Device>& devices, const Finding& finding, std::string_view kind) {
+  if (measures(devices, kind)) return;
+  if (measures(finding.devices, kind)) std::erase_if(devices, of_kind(kind));
+  if (std::ranges::any_of(devices, of_kind(kind))) return;
+  for (const Device& device : finding.devices) {
+    if (!of_kind(kind)(device) || (is_part(device.info.id) && !device.measured())) continue;
+    devices.push_back(device);
+    // Unmeasured memory is estimated as a whole.
+    if (kind == "ram" && !measures(finding.devices, kind)) return;
+  }
+}
+
+void merge_platforms(std::vector<Device>& devices, const Finding& finding) {
+  for (const Device& device : finding.devices) {
+    if (!of_kind("platform")(device) || !device.measured()) continue;
+    const bool taken = std::ranges::any_of(
+        devices, [&](const Device& other) { return other.info.id == device.info.id; });
+    // perf's psys is the same counter as powercap's.
+    if (taken && finding.sensor == "perf") continue;
+    devices.push_back(device);
+    if (taken) devices.back().info.id = "platform/" + finding.sensor;
+  }
+}
+
+void note_for_later_backends(const Finding& finding, bool gpu_driver, System& system) {
+  for (const Device& device : finding.devices) {
+    if (finding.sensor == "grace" && number_after(device.info.id, "cpu:")) ++system.grace_sockets;
+    if (!gpu_driver) continue;
+    const std::string& last = device.aliases.empty() ? device.info.id : device.aliases.back();
+    system.gpu_numbers_taken = number_after(last, "gpu:").value_or(0) + 1;
+  }
+}
+
+void add_placeholders(Inventory& inventory) {
+  const auto powercap = std::ranges::find(inventory.findings, "powercap", &Finding::sensor);
+  std::string reason = "the back ends chosen with --sensors do not measure it";
+  if (powercap != inventory.findings.end()) reason = powercap->reason;
+  for (const std::string kind : {"cpu", "ram"}) {
+    if (std::ranges::any_of(inventory.devices, [&](const Device& device) {
+          return of_kind(kind)(device) && !is_part(device.info.id);
+        })) {
+      continue;
+    }
+    inventory.devices.push_back(make_device(kind + ":0", kind == "ram" ? "Memory" : ""));
+    inventory.devices.back().info.error =
+        reason.empty() ? "this machine's RAPL has no counter for it" : reason;
+  }
+}
+
+bool listed_before(const Device& a, const Device& b) {
+  constexpr std::array<std::string_view, 4> kinds{"gpu", "cpu", "ram", "platform"};
+  const auto* first = std::ranges::find(kinds, kind_of(a.info.id));
+  const auto* second = std::ranges::find(kinds, kind_of(b.info.id));
+  return first != second ? first < second : strverscmp(a.info.id.c_str(), b.info.id.c_str()) < 0;
+}
+
+}  // namespace
+
+std::vector<std::string> backend_names() {
+  std::vector<std::string> names;
+  names.reserve(all_backends.size());
+  for (const Backend& backend : all_backends) names.emplace_back(backend.name);
+  return names;
+}
+
+Inventory discover(System system, const std::vector<std::string>& backends, bool with_gpus) {
+  Inventory inventory;
+  for (const Backend& backend : all_backends) {
+    if (!backends.empty() && std::ranges::count(backends, backend.name) == 0) continue;
+    if (backend.gpu_driver && !with_gpus) continue;
+    Finding finding = backend.find(system);
+    finding.sensor = backend.name;
+    for (Device& device : finding.devices) device.info.sensor = backend.name;
+    note_for_later_backends(finding, backend.gpu_driver, system);
+    if (backend.gpu_driver) {
+      std::ranges::copy(finding.devices, std::back_inserter(inventory.devices));
+    } else {
+      for (const char* kind : {"gpu", "cpu", "ram"}) merge_kind(inventory.devices, finding, kind);
+      merge_platforms(inventory.devices, finding);
+    }
+    inventory.findings.push_back(std::move(finding));
+  }
+  add_placeholders(inventory);
+  std::ranges::stable_sort(inventory.devices, listed_before);
+  add_usage_and_models(system, inventory.devices);
+  return inventory;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "devices/sensor.h"
+
+namespace joulemark::detail {
+
+struct Inventory {
+  /// Every device once, under its final id. There is always a CPU and a RAM device.
+  std::vector<Device> devices;
+  /// Each back end that was tried, with its own view of the devices.
+  std::vector<Finding> findings;
+};
+
+/// The back ends' names, in order of preference.
+std::vector<std::string> backend_names();
+
+/// Tries the named back ends, or all if none is named. Starting NVML can take seconds, so GPUs are
+/// looked for only if `with_gpus`.
+Inventory discover(System system, const std::vector<std::string>& backends, bool with_gpus);
+
+}  // namespace joulemark::detail

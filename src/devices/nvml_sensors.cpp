@@ -1,0 +1,180 @@
+#include "devices/nvml_sensors.h"
+
+#include <bit>
+
+#include "base/text.h"
+
+namespace joulemark::detail::nvml {
+namespace {
+
+struct Answer {
+  Status status = success;
+  std::int64_t value = 0;
+};
+using Query = std::function<Answer(const Api&, Handle)>;
+
+/// Calls a function whose last parameter receives the result, and picks a number out of that.
+template <class Result, class Call, class Pick = std::identity>
+Answer ask(Call call, Pick pick = {}) {
+  Result result{};
+  const Status status = call(&result);
+  return {status, static_cast<std::int64_t>(std::invoke(pick, result))};
+}
+
+template <class Result, class Pick = std::identity>
+Query query(Function<Handle, Result*> Api::* function, Pick pick = {}) {
+  return [=](const Api& api, Handle handle) {
+    return ask<Result>([&](Result* out) { return (api.*function)(handle, out); }, pick);
+  };
+}
+
+Query query(Function<Handle, int, unsigned*> Api::* function, int which) {
+  return [=](const Api& api, Handle handle) {
+    return ask<unsigned>([&](unsigned* out) { return (api.*function)(handle, which, out); });
+  };
+}
+
+std::int64_t value_of(const Field& field) {
+  switch (field.type) {
+    case as_double: {
+      const auto number = std::bit_cast<double>(field.bits);
+      return number >= 0 && number < 1e18 ? static_cast<std::int64_t>(number) : 0;
+    }
+    case as_u32:
+      return static_cast<std::uint32_t>(field.bits);
+    case as_i32:
+      return static_cast<std::int32_t>(field.bits);
+    case as_u16:
+      return static_cast<std::uint16_t>(field.bits);
+    default:
+      return static_cast<std::int64_t>(field.bits);
+  }
+}
+
+Query power_field(unsigned id, unsigned scope) {
+  return [=](const Api& api, Handle handle) {
+    Field field{.id = id, .scope = scope};
+    Status status = api.fields(handle, 1, &field);
+    if (status == success) status = field.status;
+    // Some drivers answer 0 mW for a field or scope that they do not support.
+    if (status == success && value_of(field) <= 0) status = not_supported;
+    return Answer{status, value_of(field)};
+  };
+}
+
+Answer scope_power(const Api& api, Handle handle, unsigned scope) {
+  const Answer instant = power_field(field_instant_power, scope)(api, handle);
+  return instant.status == success ? instant : power_field(field_average_power, scope)(api, handle);
+}
+
+/// How a generation's sensor behaves, from Yang, Adámek and Armour (SC24, arXiv 2312.02741).
+struct Timing {
+  Nanos period = 100ms;
+  std::optional<Nanos> instant_window;
+  std::optional<Nanos> default_window;
+};
+
+Timing timing_of(const Api& api, Handle handle) {
+  const auto architecture = query(&Api::architecture)(api, handle).value;
+  // GA100 is the one Ampere chip without a one-second average.
+  const bool averages = power_field(field_average_power, scope_gpu)(api, handle).status == success;
+  switch (architecture) {
+    case pascal:
+    case volta:
+      return {20ms, 10ms, 10ms};
+    case turing:
+      return {100ms, 100ms, 100ms};
+    case ampere:
+      return averages ? Timing{100ms, 100ms, 1s} : Timing{100ms, 25ms, std::nullopt};
+    case ada:
+      return {100ms, 100ms, 1s};
+    case hopper:
+      return {100ms, 25ms, 1s};
+    default:
+      return {};
+  }
+}
+
+/// One card's handle, shared by its sensors.
+struct Card {
+  SharedApi api;
+  Handle handle;
+  std::string uuid;
+
+  Reading read(const Query& question) {
+    const Answer answer = question(*api, handle);
+    if (answer.status == success) return Reading::of(answer.value);
+    const bool lost = answer.status == gpu_is_lost || answer.status == reset_required;
+    // A card that comes back may do so under a new handle.
+    if (Handle fresh{}; lost && api->by_uuid(uuid.c_str(), &fresh) == success) handle = fresh;
+    return {lost ? Outcome::lost : Outcome::failed, 0, api->describe(answer.status)};
+  }
+};
+
+}  // namespace
+
+bool reports_module(const Api& api, Handle handle) {
+  const Answer whole = scope_power(api, handle, scope_module);
+  if (whole.status != success) return false;
+  // The GPU is read on both sides of a second reading, so that an update in between cannot pass
+  // for a CPU's worth of difference.
+  const Answer before = scope_power(api, handle, scope_gpu);
+  const Answer again = scope_power(api, handle, scope_module);
+  const Answer after = scope_power(api, handle, scope_gpu);
+  return before.status != success || again.value > std::max(before.value, after.value);
+}
+
+bool reports_gpu_alone(const Api& api, Handle handle) {
+  return scope_power(api, handle, scope_gpu).status == success;
+}
+
+void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope) {
+  const auto card = std::make_shared<Card>(Card{api, handle, device.info.uuid});
+  const auto probe = [&](Channel channel, Query question) {
+    return device.probe({std::move(channel),
+                         [card, question = std::move(question)] { return card->read(question); }});
+  };
+  const Timing timing = timing_of(*api, handle);
+  const auto power = [&](std::optional<Nanos> window, std::string source, Query question) {
+    return probe({.quantity = Quantity::power,
+                  .scale = 1e-3,
+                  .period = timing.period,
+                  .window = window,
+                  .source = std::move(source)},
+                 std::move(question));
+  };
+  const auto status = [&](Quantity quantity, Query question) {
+    return probe({.quantity = quantity, .source = "NVML"}, std::move(question));
+  };
+
+  // On a module, drivers differ in what the counter covers, so the power readings decide.
+  probe({.quantity = Quantity::energy,
+         .scale = 1e-3,
+         .period = timing.period,
+         .suspect = scope != Scope::gpu,
+         .source = "NVML energy counter"},
+        query(&Api::energy));
+  const bool whole = scope == Scope::module;
+  const unsigned field_scope = whole ? scope_module : scope_gpu;
+  const std::string of = whole ? " of the module" : "";
+  if (!power(whole ? std::nullopt : timing.instant_window, "NVML instant power" + of,
+             power_field(field_instant_power, field_scope)) &&
+      !power(1s, "NVML average power" + of, power_field(field_average_power, field_scope))) {
+    power(timing.default_window, "NVML power usage", query(&Api::power));
+  }
+
+  status(Quantity::utilization, query(&Api::utilization, &Utilization::gpu));
+  if (!status(Quantity::memory, query(&Api::memory_v2, &MemoryV2::used))) {
+    status(Quantity::memory, query(&Api::memory, &Memory::used));
+  }
+  if (!status(Quantity::temperature, query(&Api::temperature_v, &Temperature::celsius))) {
+    status(Quantity::temperature, query(&Api::temperature, 0));
+  }
+  status(Quantity::clock, query(&Api::clock, clock_sm));
+  status(Quantity::memory_clock, query(&Api::clock, clock_memory));
+  if (!status(Quantity::throttle, query(&Api::clock_events))) {
+    status(Quantity::throttle, query(&Api::throttling));
+  }
+}
+
+}  // namespace joulemark::detail::nvml

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "devices/nvml_api.h"
+#include "devices/sensor.h"
+
+namespace joulemark::detail::nvml {
+
+/// Which hardware a card's power and energy sensors are read for.
+enum class Scope : std::uint8_t {
+  gpu,
+  module,         ///< The GPU with the Grace CPU and memory beside it.
+  gpu_of_module,  ///< The GPU alone, though its counter may cover more.
+};
+
+/// Whether the card reports for a module that is more than itself.
+bool reports_module(const Api& api, Handle handle);
+bool reports_gpu_alone(const Api& api, Handle handle);
+
+/// Adds every sensor that the card answers for. `device.info.uuid` must be set.
+void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope);
+
+}  // namespace joulemark::detail::nvml

@@ -1,0 +1,223 @@
+#include "devices/selection.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace joulemark::detail {
+namespace {
+
+bool is_selector(std::string_view selector) {
+  const std::string_view kind = kind_of(selector);
+  const std::string_view whole = selector.substr(0, selector.find('/'));
+  if (kind == "platform") return whole == kind;
+  if (kind != "gpu" && kind != "cuda" && kind != "cpu" && kind != "ram") return false;
+  return selector == kind || number_after(whole.substr(kind.size()), ":").has_value();
+}
+
+bool names_gpus(std::string_view selector) {
+  return kind_of(selector) == "gpu" || kind_of(selector) == "cuda";
+}
+
+/// Why nothing matches a selector, with what there is.
+std::string explain_absence(const Inventory& inventory, std::string_view selector) {
+  std::vector<std::string> ids;
+  for (const Device& device : inventory.devices) {
+    ids.push_back(device.info.id + (device.visible ? "" : " (hidden from this job)"));
+  }
+  std::string explanation = text("this machine has {}", join(ids, ", "));
+  for (const Finding& finding : inventory.findings) {
+    if (finding.sensor == "nvml" && names_gpus(selector) && !finding.reason.empty()) {
+      explanation += "; " + finding.reason;
+    }
+  }
+  return explanation;
+}
+
+/// In the order of the selectors; GPUs chosen by the visibility variables keep that order.
+std::vector<Device> pick(const Inventory& inventory, const Wanted& wanted,
+                         std::vector<Warning>& warnings) {
+  std::vector<Device> picked;
+  const std::vector<std::string> everything{"gpu", "cpu", "ram", "platform"};
+  for (const std::string& selector : wanted.devices.empty() ? everything : wanted.devices) {
+    std::vector<Device> matches;
+    std::ranges::copy_if(inventory.devices, std::back_inserter(matches),
+                         [&](const Device& device) { return selects(selector, device); });
+    std::ranges::stable_sort(matches, {}, [](const Device& device) {
+      return device.ordinals.empty() ? std::numeric_limits<int>::max() : device.ordinals.front();
+    });
+    if (matches.empty() && selector != kind_of(selector)) {
+      throw Error(text("there is no device {}: {}", in_quotes(selector),
+                       explain_absence(inventory, selector)),
+                  "Correct --devices; `joulemark doctor` lists the devices");
+    }
+    if (matches.empty() && !wanted.devices.empty()) {
+      warnings.push_back({"device-missing", text("No {} was measured: {}.", selector,
+                                                 explain_absence(inventory, selector))});
+    }
+    for (Device& device : matches) {
+      const auto same = [&](const Device& other) { return other.info.id == device.info.id; };
+      if (std::ranges::none_of(picked, same)) picked.push_back(std::move(device));
+    }
+  }
+  return picked;
+}
+
+/// Hypervisors can show a counter that never moves. A live one does within milliseconds.
+bool is_frozen(const Device& device) {
+  const Sensor* counter = nullptr;
+  for (const Sensor& sensor : device.sensors) {
+    if (sensor.channel.quantity == Quantity::power) return false;
+    if (sensor.channel.quantity == Quantity::energy) counter = &sensor;
+  }
+  if (counter == nullptr) return false;
+  const std::int64_t first = counter->read().value;
+  for (const Nanos deadline = now() + 500ms; now() < deadline; std::this_thread::sleep_for(1ms)) {
+    if (const Reading next = counter->read(); next.ok() && next.value != first) return false;
+  }
+  return true;
+}
+
+void check_required(const Inventory& inventory, const std::vector<Device>& picked,
+                    const std::string& selector) {
+  const auto refuse = [&](const std::string& why) {
+    return Error(text("--require {} is not met: {}", selector, why),
+                 "`joulemark doctor` says what would make it measurable");
+  };
+  const auto matches = [&](const Device& device) { return selects(selector, device); };
+  if (std::ranges::none_of(picked, matches)) {
+    throw refuse(std::ranges::any_of(inventory.devices, matches)
+                     ? "--devices leaves it out"
+                     : explain_absence(inventory, selector));
+  }
+  for (const Device& device : picked) {
+    if (!matches(device) || is_part(device.info.id)) continue;
+    if (!device.measured()) throw refuse(text("{}: {}", device.info.id, device.info.error));
+    if (is_frozen(device)) throw refuse(text("the counter of {} is frozen", device.info.id));
+  }
+}
+
+/// Leaves every joule in the total once, where one sensor sees another device too.
+void resolve_overlaps(std::vector<Device>& devices) {
+  const bool cpu_measured = std::ranges::any_of(devices, [](const Device& device) {
+    return kind_of(device.info.id) == "cpu" && device.info.in_total && device.measured();
+  });
+  std::vector<std::string> included;
+  for (Device& device : devices) {
+    if (device.integrated && cpu_measured) device.info.in_total = false;
+    if (!device.info.in_total || !device.measured()) continue;
+    std::ranges::copy(device.includes, std::back_inserter(included));
+  }
+  for (const std::string& id : included) {
+    // An estimate stands for all devices of its kind, so it would overlap whatever its number.
+    std::erase_if(devices, [&](const Device& device) {
+      return !device.measured() && kind_of(device.info.id) == kind_of(id);
+    });
+    for (Device& device : devices) {
+      if (device.info.id == id) device.info.in_total = false;
+    }
+  }
+}
+
+void settle_estimates(Selection& selection, bool estimates) {
+  for (Device& device : selection.devices) {
+    DeviceInfo& info = device.info;
+    if (!estimates || !info.in_total) info.model.reset();
+    if (info.model && !device.measured()) {
+      info.model->reason = std::exchange(info.error, "");
+      info.sensor.clear();
+    }
+  }
+  if (estimates) return;
+  std::erase_if(selection.devices, [&](const Device& device) {
+    const std::string_view kind = kind_of(device.info.id);
+    if (device.measured() || kind == "gpu") return false;
+    selection.warnings.push_back(
+        {text("{}-unmeasured", kind), text("{} is not in the total, because estimates are off and "
+                                           "it cannot be measured: {}.",
+                                           device.info.id, device.info.error)});
+    return true;
+  });
+}
+
+/// A back end that is there but unusable gets one line, unless another one stands in for it.
+void add_hints(const Inventory& inventory, Selection& selection) {
+  for (const Finding& finding : inventory.findings) {
+    std::ranges::copy(finding.warnings, std::back_inserter(selection.warnings));
+    if (finding.sensor == "nvml" && finding.devices.empty() &&
+        finding.state != Availability::absent) {
+      selection.warnings.push_back({"gpu-unavailable", text("No NVIDIA GPU was measured. {}. {}.",
+                                                            finding.reason, finding.remedy)});
+    }
+    const auto unmeasured_cpu = [](const Device& device) {
+      return kind_of(device.info.id) == "cpu" && !device.measured();
+    };
+    if (finding.sensor == "powercap" && std::ranges::any_of(selection.devices, unmeasured_cpu) &&
+        (finding.state == Availability::denied || finding.state == Availability::masked)) {
+      selection.warnings.push_back(
+          {"cpu-access", text("The CPU has energy counters. {}.", finding.remedy)});
+    }
+  }
+}
+
+}  // namespace
+
+bool Wanted::includes_gpus() const {
+  return devices.empty() || std::ranges::any_of(devices, names_gpus) ||
+         std::ranges::any_of(required, names_gpus);
+}
+
+std::vector<std::string> parse_selectors(std::string_view list, std::string_view option) {
+  std::vector<std::string> selectors = split(lower(list), ',');
+  if (selectors.empty()) selectors.emplace_back();
+  for (const std::string& selector : selectors) {
+    if (is_selector(selector)) continue;
+    throw UsageError(text("{} has {}, which names no device", option, in_quotes(selector)),
+                     "Use gpu, cpu, ram or platform, or single devices such as gpu:0, cuda:1 or "
+                     "cpu:0/core, with commas between them");
+  }
+  return selectors;
+}
+
+std::vector<std::string> parse_backends(std::string_view list) {
+  std::vector<std::string> chosen = split(lower(list), ',');
+  if (chosen.empty()) chosen.emplace_back();
+  const std::vector<std::string> known = backend_names();
+  for (const std::string& name : chosen) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw UsageError(text("--sensors has {}, which is not a back end", in_quotes(name)),
+                     "Choose from " + join(known, ", "));
+  }
+  return chosen;
+}
+
+bool selects(std::string_view selector, const Device& device) {
+  const std::string& id = device.info.id;
+  if (const auto ordinal = number_after(selector, "cuda:")) {
+    return std::ranges::count(device.ordinals, *ordinal) > 0;
+  }
+  if (selector == "cuda") return !device.ordinals.empty();
+  if (selector == kind_of(id)) return device.visible;
+  return selector == id || selector == id.substr(0, id.find('/')) ||
+         std::ranges::count(device.aliases, selector) > 0;
+}
+
+Selection select(const Inventory& inventory, const Wanted& wanted) {
+  Selection selection;
+  selection.devices = pick(inventory, wanted, selection.warnings);
+  for (const std::string& selector : wanted.required) {
+    check_required(inventory, selection.devices, selector);
+  }
+  resolve_overlaps(selection.devices);
+  add_hints(inventory, selection);
+  settle_estimates(selection, wanted.estimates);
+  return selection;
+}
+
+Selection select_here(const Wanted& wanted) {
+  return select(discover(System::current(), wanted.sensors, wanted.includes_gpus()), wanted);
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "devices/discovery.h"
+
+namespace joulemark::detail {
+
+/// What the user asked to have measured.
+struct Wanted {
+  std::vector<std::string> devices;   ///< Selectors; none means all that the job can see.
+  std::vector<std::string> sensors;   ///< Back ends; none means all.
+  std::vector<std::string> required;  ///< Selectors that must be measured, not estimated.
+  bool estimates = true;
+
+  [[nodiscard]] bool includes_gpus() const;
+};
+
+/// Splits and checks a list such as "gpu:0,cpu". Throws UsageError, naming `option`.
+std::vector<std::string> parse_selectors(std::string_view list, std::string_view option);
+std::vector<std::string> parse_backends(std::string_view list);
+
+/// Whether a selector names the device. The bare "gpu" names only those that the job can see.
+bool selects(std::string_view selector, const Device& device);
+
+struct Selection {
+  /// Those that are `in_total` do not overlap.
+  std::vector<Device> devices;
+  std::vector<Warning> warnings;
+};
+
+/// Throws Error if a named device does not exist, or a required one is not measured.
+Selection select(const Inventory& inventory, const Wanted& wanted);
+/// Discovers this machine's devices, and selects from them.
+Selection select_here(const Wanted& wanted);
+
+}  // namespace joulemark::detail

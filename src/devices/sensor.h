@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "model/recording.h"
+
+namespace joulemark::detail {
+
+struct Reading {
+  Outcome outcome = Outcome::ok;
+  std::int64_t value = 0;
+  std::string error;  ///< Why the outcome is not ok.
+
+  static Reading of(std::int64_t raw) { return {.value = raw}; }
+  static Reading failure(std::string why) { return {Outcome::failed, 0, std::move(why)}; }
+  [[nodiscard]] bool ok() const { return outcome == Outcome::ok; }
+};
+
+/// Takes one raw reading. It may block, must not throw, and is called by one thread at a time.
+using Read = std::function<Reading()>;
+
+struct Sensor {
+  Channel channel;
+  Read read;
+};
+
+struct Device {
+  DeviceInfo info;
+  std::vector<Sensor> sensors;
+
+  /// False for a GPU that the visibility variables hide from the job.
+  bool visible = true;
+  /// The N for which `cuda:N` names it. Several MIG slices may lie on one card.
+  std::vector<int> ordinals;
+  /// Other ids that resolve to it, such as the second die of its card.
+  std::vector<std::string> aliases;
+  /// The ids of devices whose energy its sensor includes.
+  std::vector<std::string> includes;
+  /// A GPU inside the CPU's package. Each one's sensor sees both.
+  bool integrated = false;
+  /// A socket's rated power, where the firmware tells it.
+  std::optional<Watts> tdp;
+
+  /// Keeps the sensor if it can be read now, and otherwise keeps the reason in `info.error`.
+  bool probe(Sensor sensor);
+  /// Whether it has an energy or power sensor.
+  [[nodiscard]] bool measured() const;
+};
+
+enum class Availability : std::uint8_t { ok, absent, denied, masked, failed };
+
+std::string_view name_of(Availability state);
+
+/// What one back end found. Devices that exist but cannot be read are listed too.
+struct Finding {
+  Availability state = Availability::ok;
+  std::string reason;  ///< Both are set unless the state is ok.
+  std::string remedy;
+  std::vector<Device> devices;
+  std::vector<Warning> warnings;
+  std::string sensor;  ///< The back end's name, which discovery fills in.
+};
+
+/// What back ends may know about the machine.
+struct System {
+  Path sysfs = "/sys";
+  Path procfs = "/proc";
+  /// Filled in as discovery goes, for the back ends that follow.
+  int gpu_numbers_taken = 0;
+  int grace_sockets = 0;
+
+  /// Honors JOULEMARK_SYSFS_ROOT. Throws Error if that names no folder.
+  static System current();
+};
+
+}  // namespace joulemark::detail

@@ -1,0 +1,118 @@
+#include "devices/usage.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/text.h"
+#include "devices/attribute.h"
+#include "devices/cgroup.h"
+#include "devices/cpu_info.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// Calls `visit(cpu, busy ticks)` for each "cpuN" line of /proc/stat.
+template <class Visit>
+void for_each_cpu(std::string_view stat, Visit visit) {
+  for (auto at = stat.find("\ncpu"); at != std::string_view::npos;
+       at = stat.find("\ncpu", at + 1)) {
+    // The CPU's number, then user, nice, system, idle, iowait, irq and softirq. Stolen time,
+    // which follows, was spent on somebody else.
+    std::array<std::int64_t, 8> fields{};
+    const char* next = stat.begin() + at + 4;
+    for (std::int64_t& field : fields) {
+      while (next != stat.end() && *next == ' ') ++next;
+      next = std::from_chars(next, stat.end(), field).ptr;
+    }
+    visit(static_cast<int>(fields[0]), fields[1] + fields[2] + fields[3] + fields[6] + fields[7]);
+  }
+}
+
+Read busy_ticks_reader(const Path& stat, std::vector<int> cpus) {
+  constexpr std::size_t longest_line = 224;
+  const std::size_t size = longest_line * (cpus.empty() ? 1 : cpus.back() + 2);
+  return [file = std::make_shared<Attribute>(stat, size), cpus = std::move(cpus)] {
+    std::int64_t ticks = 0;
+    bool any = false;
+    for_each_cpu(file->read().value_or(""), [&](int cpu, std::int64_t busy) {
+      if (!std::ranges::binary_search(cpus, cpu)) return;
+      ticks += busy;
+      any = true;
+    });
+    return any ? Reading::of(ticks) : file->failure();
+  };
+}
+
+std::vector<int> only_allowed(std::vector<int> cpus, const System& system) {
+  const std::string status = read_file(system.procfs / "self/status", 65536).value_or("");
+  constexpr std::string_view key = "Cpus_allowed_list:";
+  const std::size_t at = status.find(key);
+  if (at == std::string::npos) return cpus;
+  const std::size_t start = at + key.size();
+  const auto allowed = parse_cpu_list(status.substr(start, status.find('\n', start) - start));
+  std::vector<int> both;
+  std::ranges::set_intersection(cpus, allowed, std::back_inserter(both));
+  // LXCFS renumbers a container's CPUs in /proc/stat, which then lists just the allowed ones.
+  return both.size() < allowed.size() && cpus.size() <= allowed.size() ? cpus : both;
+}
+
+}  // namespace
+
+CpuShare cpu_share(const System& system, int socket, int socket_count) {
+  const Path stat = system.procfs / "stat";
+  std::vector<int> online;
+  for_each_cpu(read_file(stat, std::size_t{1} << 20U).value_or(""),
+               [&](int cpu, std::int64_t /*busy*/) { online.push_back(cpu); });
+  std::vector<int> allowed = only_allowed(online, system);
+  const auto machine_cpus = static_cast<double>(allowed.size());
+
+  // Without a topology, each socket is given an equal part of the whole machine.
+  double part = 1.0 / socket_count;
+  if (socket_count > 1 && !online.empty() && socket_of(system, online.front())) {
+    const auto elsewhere = [&](int cpu) { return socket_of(system, cpu) != socket; };
+    std::erase_if(online, elsewhere);
+    std::erase_if(allowed, elsewhere);
+    part = 1;
+  }
+  const auto watched = static_cast<double>(allowed.size());
+  const auto ticks_per_second = static_cast<double>(sysconf(_SC_CLK_TCK));
+  CpuShare share{.cpus = watched * part, .installed = static_cast<double>(online.size()) * part};
+  share.busy_time = {{.quantity = Quantity::busy_time,
+                      .scale = 1 / ticks_per_second / std::max(watched, 1.0),
+                      .source = stat},
+                     busy_ticks_reader(stat, std::move(allowed))};
+  if (const auto limit = cpu_limit(system); limit && limit->amount < machine_cpus) {
+    share.cpus *= limit->amount / machine_cpus;
+    if (limit->usage().ok()) {
+      share.busy_time = {
+          {.quantity = Quantity::busy_time, .scale = 1e-6 / limit->amount, .source = "cgroup"},
+          limit->usage};
+    }
+  }
+  return share;
+}
+
+MemoryShare memory_share(const System& system) {
+  const Path meminfo = system.procfs / "meminfo";
+  const auto file = std::make_shared<Attribute>(meminfo, 256);
+  const std::int64_t total = keyed_integer(file->read().value_or(""), "MemTotal:").value_or(0);
+  MemoryShare share{.bytes = static_cast<double>(total) * 1024};
+  share.in_use = {{.quantity = Quantity::memory, .scale = 1024, .source = meminfo}, [file, total] {
+                    const auto spare = keyed_integer(file->read().value_or(""), "MemAvailable:");
+                    return spare ? Reading::of(total - *spare) : file->failure();
+                  }};
+  if (const auto limit = memory_limit(system); limit && limit->amount < share.bytes) {
+    share.bytes = limit->amount;
+    share.limited = true;
+    if (limit->usage().ok()) {
+      share.in_use = {{.quantity = Quantity::memory, .source = "cgroup"}, limit->usage};
+    }
+  }
+  return share;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+// A recording folder holds manifest.json and one subfolder for each run. No file is ever shared
+// between writers, so they need no lock, on any file system.
+
+#include <string>
+
+#include "base/file.h"
+#include "model/recording.h"
+
+namespace joulemark::detail {
+
+/// The right to add runs to a recording folder.
+class RecordingFolder {
+ public:
+  /// Starts a recording in a new or empty folder, or joins one of the same non-empty `job`.
+  /// Throws Error for anything else, and changes nothing that was there.
+  RecordingFolder(const Path& path, const std::string& job);
+
+  /// Makes the subfolder for one run. Throws SystemError.
+  Path add_run();
+  /// Takes back everything that this object made, when there turns out to be nothing to record.
+  void discard();
+
+  [[nodiscard]] const Path& path() const { return path_; }
+
+ private:
+  Path path_;  ///< Absolute, because the program may change its directory.
+  bool made_folder_ = false;
+  bool exclusive_ = false;
+  std::vector<Path> runs_;
+};
+
+/// Opens a recording folder, or the subfolder of one run. Throws Error if it is neither.
+Recording open_folder(const Path& path);
+
+}  // namespace joulemark::detail

@@ -1,0 +1,48 @@
+#include "format/log_writer.h"
+
+#include <fcntl.h>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "format/event_codec.h"
+#include "format/sample_codec.h"
+
+namespace joulemark::detail {
+
+LogWriter::LogWriter(const Path& path, const Header& header)
+    : path_(path), file_(path, O_WRONLY | O_CREAT | O_EXCL) {
+  if (!file_) fail(errno);
+  write(FrameKind::header, encode(header));
+}
+
+void LogWriter::samples(std::span<const Sample> batch) {
+  // Small frames bound both the reader's memory and what one damaged byte can cost.
+  constexpr std::size_t per_frame = 4096;
+  for (std::size_t start = 0; start < batch.size(); start += per_frame) {
+    write(FrameKind::samples,
+          encode_samples(batch.subspan(start, std::min(per_frame, batch.size() - start))));
+  }
+}
+
+void LogWriter::fault(const Fault& fault) { write(FrameKind::fault, encode(fault)); }
+
+void LogWriter::end(const Ending& ending) { write(FrameKind::end, encode(ending)); }
+
+void LogWriter::close() { write(FrameKind::close, ""); }
+
+void LogWriter::write(FrameKind kind, std::string_view payload) {
+  if (failure_) return;
+  append_frame(pending_, kind, payload);
+  if (const int code = write_fully(file_.descriptor(), pending_); code != 0) fail(code);
+  pending_.clear();
+}
+
+void LogWriter::fail(int code) {
+  failure_ = Warning{
+      "recording-failed",
+      text("The recording stops early, because {} could not be written: {}. The totals here are "
+           "unaffected. Free some space, or record to another disk.",
+           in_quotes(path_.native()), errno_text(code))};
+}
+
+}  // namespace joulemark::detail

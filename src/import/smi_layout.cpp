@@ -1,0 +1,158 @@
+#include "import/smi_layout.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "import/line_reader.h"
+
+namespace joulemark::detail {
+namespace {
+
+constexpr std::size_t lines_to_search = 200;
+constexpr const char* how_to_log =
+    "Log with: nvidia-smi --query-gpu=timestamp,index,power.draw --format=csv -lms 100";
+
+using Names = std::initializer_list<std::string_view>;
+
+// Each list is in order of preference. The default power reading is first because it is the one
+// that misses the least; the instant one of an A100 or H100 sees a quarter of the time.
+const Names power_names{"power.draw", "power.draw.average", "power.draw.instant", "power"};
+const Names time_names{"timestamp", "time", "datetime"};
+const Names uuid_names{"uuid", "gpu.uuid"};
+const Names model_names{"name", "gpu.name"};
+
+class Headings {
+ public:
+  explicit Headings(const Cells& cells) {
+    for (const std::string_view cell : cells) headings_.push_back(parse_heading(cell));
+  }
+
+  [[nodiscard]] std::vector<SmiColumn> all(Names names) const {
+    std::vector<SmiColumn> columns;
+    for (const std::string_view name : names) {
+      const auto found = std::ranges::find(headings_, name, &Heading::name);
+      if (found == headings_.end()) continue;
+      columns.push_back(
+          {static_cast<std::size_t>(found - headings_.begin()), found->name, found->unit});
+    }
+    return columns;
+  }
+
+  [[nodiscard]] std::optional<std::size_t> position(Names names) const {
+    const auto columns = all(names);
+    return columns.empty() ? std::nullopt : std::optional(columns.front().position);
+  }
+
+ private:
+  std::vector<Heading> headings_;
+};
+
+/// Older cards log "[N/A]" for the newer power fields, and the other way round.
+SmiColumn best_power(const std::vector<SmiColumn>& candidates, LineReader& lines, char separator) {
+  std::size_t best = candidates.size();
+  Cells cells;
+  for (std::size_t i = 0; i < lines_to_search && best > 0; ++i) {
+    const auto line = lines.next();
+    if (!line) break;
+    split_cells(*line, separator, cells);
+    for (std::size_t rank = 0; rank < best; ++rank) {
+      const std::size_t at = candidates[rank].position;
+      if (at < cells.size() && parse_figure(cells[at])) best = rank;
+    }
+  }
+  return candidates[best % candidates.size()];
+}
+
+void assign_columns(const Headings& headings, SmiColumn power, SmiLayout& layout) {
+  layout.time = headings.position(time_names);
+  layout.uuid = headings.position(uuid_names);
+  layout.name = headings.position(model_names);
+  // A shell loop that asks for one GPU at a time gets index 0 for each, and adds its own "gpu".
+  layout.identity = headings.position({"gpu", "index"});
+  layout.identity_is_index = layout.identity.has_value();
+  if (!layout.identity) {
+    layout.identity = headings.position(
+        {"uuid", "gpu.uuid", "pci.bus.id", "gpu.bus.id", "pci.bus", "serial", "gpu.serial"});
+  }
+  layout.quantities.emplace_back(Quantity::power, std::move(power));
+  const auto add = [&](Quantity quantity, Names names) {
+    const auto columns = headings.all(names);
+    if (!columns.empty()) layout.quantities.emplace_back(quantity, columns.front());
+  };
+  add(Quantity::utilization, {"utilization.gpu", "utilization"});
+  add(Quantity::memory, {"memory.used", "memory"});
+  add(Quantity::temperature, {"temperature.gpu", "temperature"});
+  add(Quantity::clock, {"clocks.current.sm", "clocks.sm", "clocks.current.graphics", "clocks.gr"});
+  add(Quantity::memory_clock, {"clocks.current.memory", "clocks.mem"});
+  add(Quantity::throttle, {"clocks.event.reasons.active", "clocks.throttle.reasons.active"});
+}
+
+SmiLayout named_by_user(const Path& path, const std::vector<std::string>& names) {
+  const Headings headings(Cells(names.begin(), names.end()));
+  const auto power = headings.all(power_names);
+  if (power.empty()) {
+    throw UsageError("--columns names no power column",
+                     "Name the columns in order, as in --columns time,gpu,power");
+  }
+  SmiLayout layout;
+  LineReader lines(path);
+  Cells cells;
+  while (const auto line = lines.next()) {
+    layout.separator = separator_of(*line);
+    split_cells(*line, layout.separator, cells);
+    layout.width = cells.size();
+    const std::size_t at = power.front().position;
+    if (cells.size() >= names.size() && at < cells.size() && parse_figure(cells[at])) {
+      layout.header_line = lines.number() - 1;
+      assign_columns(headings, power.front(), layout);
+      return layout;
+    }
+    if (lines.number() > lines_to_search) break;
+  }
+  throw Error(text("no row of {} has {} columns with a number for power", in_quotes(path.native()),
+                   names.size()),
+              "Correct --columns");
+}
+
+SmiLayout named_by_header(const Path& path) {
+  LineReader lines(path);
+  Cells cells;
+  bool blank = true;
+  bool other_header = false;
+  while (const auto line = lines.next()) {
+    if (lines.number() > lines_to_search) break;
+    SmiLayout layout{.separator = separator_of(*line), .header_line = lines.number()};
+    split_cells(*line, layout.separator, cells);
+    const Headings headings(cells);
+    blank = blank && cells.empty();
+    other_header =
+        other_header || headings.position({"timestamp", "utilization.gpu", "memory.used"});
+    const auto power = headings.all(power_names);
+    // A title may well say "Power".
+    if (power.empty() || (cells.size() == 1 && power.front().name == "power")) continue;
+    layout.width = cells.size();
+    layout.first_heading = cells.front();
+    assign_columns(headings, best_power(power, lines, layout.separator), layout);
+    return layout;
+  }
+  const std::string file = in_quotes(path.native());
+  if (blank) throw Error(file + " is empty", how_to_log);
+  if (other_header) throw Error(file + " has no power column, so it holds no energy", how_to_log);
+  throw Error(file + " is not a recording, and has no nvidia-smi CSV header",
+              "For a log without a header, name its columns, as in --columns time,gpu,power");
+}
+
+}  // namespace
+
+SmiLayout find_layout(const Path& path, const ImportOptions& options) {
+  SmiLayout layout =
+      options.columns.empty() ? named_by_header(path) : named_by_user(path, options.columns);
+  if (!layout.time && !options.interval) {
+    throw Error(text("{} has no timestamp column", in_quotes(path.native())),
+                "Give the time between its readings, as in --interval 1s");
+  }
+  return layout;
+}
+
+}  // namespace joulemark::detail

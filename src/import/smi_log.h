@@ -1,0 +1,12 @@
+#pragma once
+
+#include "import/smi_layout.h"
+#include "model/recording.h"
+
+namespace joulemark::detail {
+
+/// Opens the CSV that `nvidia-smi --query-gpu` writes. Throws Error if it has no energy to give,
+/// or cannot be read without guessing.
+std::shared_ptr<const Run> open_smi_log(const Path& path, const ImportOptions& options);
+
+}  // namespace joulemark::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "joulemark/report.h"
+
+namespace joulemark::detail {
+
+/// What a channel measures. A raw value times the channel's scale is in the unit given here.
+enum class Quantity : std::uint8_t {
+  energy,        ///< Joules, cumulative.
+  power,         ///< Watts.
+  busy_time,     ///< Seconds at full utilization, cumulative.
+  utilization,   ///< Percent.
+  memory,        ///< Bytes in use.
+  temperature,   ///< Degrees Celsius.
+  clock,         ///< MHz.
+  memory_clock,  ///< MHz.
+  throttle,      ///< NVML's clock-event bits.
+};
+inline constexpr std::size_t quantity_count = 9;
+
+/// The clock-event bits that mean a slowdown for power or heat.
+inline constexpr std::uint64_t throttling_bits = 0x4U | 0x8U | 0x20U | 0x40U | 0x80U;
+
+std::string_view name_of(Quantity quantity);
+std::optional<Quantity> quantity_named(std::string_view name);
+std::string_view name_of(Method method);
+
+/// One quantity of one device. A device has at most one channel for each quantity.
+struct Channel {
+  Quantity quantity = Quantity::energy;
+  double scale = 1;
+  /// The raw value at which a counter returns to zero; 0 if it never does, or it is unknown.
+  double range = 0;
+  /// How often the hardware is expected to publish a new value; 0 if that is unknown.
+  Nanos period{};
+  /// The time that one power reading averages, if it is known.
+  std::optional<Nanos> window;
+  /// A counter of a kind known to go wrong: used only if the power readings agree with it.
+  bool suspect = false;
+  /// The file or call behind it, for messages.
+  std::string source;
+  /// Index into Header::devices.
+  std::uint32_t device = 0;
+
+  /// Whether readings are stale for long enough that the time of each update matters.
+  [[nodiscard]] bool stepped() const { return period > 5ms; }
+};
+
+/// Power as a straight line in utilization, for a device whose sensor cannot be read.
+struct PowerModel {
+  Watts idle;
+  Watts full;
+  double low = 1;  ///< The band, as factors of the estimate.
+  double high = 1;
+  std::string basis;   ///< The model in words.
+  std::string reason;  ///< Why there is no sensor; empty if there is one and this is its fallback.
+};
+
+/// More than any one chip or module draws. Readings above a device's ceiling are rejected.
+inline constexpr Watts chip_ceiling{5'000};
+inline constexpr Watts socket_ceiling{2'000};
+inline constexpr Watts machine_ceiling{200'000};
+
+struct DeviceInfo {
+  std::string id;
+  std::string name;
+  std::string uuid;
+  std::string sensor;  ///< The back end.
+  std::string error;   ///< Why it has no energy or power channel.
+  bool in_total = true;
+  bool shared = false;
+  Watts ceiling = chip_ceiling;
+  std::optional<PowerModel> model;
+};
+
+/// "gpu" for "gpu:0", "cpu" for "cpu:0/core", "platform" for "platform/battery".
+std::string_view kind_of(std::string_view id);
+/// Whether the id names a part of another device, as "cpu:0/core" does.
+bool is_part(std::string_view id);
+
+}  // namespace joulemark::detail

@@ -1,0 +1,88 @@
+#pragma once
+
+// A recording is a list of runs. A run is a header and a stream of events, which may come from a
+// live recorder, a sample log or another tool's file. Consumers cannot tell these apart.
+//
+// Invariants of the stream: each channel's samples come in time order, and `end` comes before any
+// sample later than it. Samples before `Header::begin` and after `end` serve to interpolate.
+
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "model/device.h"
+
+namespace joulemark::detail {
+
+enum class Outcome : std::uint8_t {
+  ok,
+  failed,  ///< This read gave nothing. A counter's next good reading continues the count.
+  lost,    ///< The device vanished or the machine slept. Nothing carries across.
+};
+
+struct Sample {
+  Nanos time{};
+  std::uint32_t channel = 0;  ///< Index into Header::channels.
+  Outcome outcome = Outcome::ok;
+  std::int64_t value = 0;  ///< Raw, and meaningless unless the outcome is ok.
+
+  bool operator==(const Sample&) const = default;
+};
+
+/// Why a channel could not be read.
+struct Fault {
+  std::uint32_t channel = 0;
+  std::string message;
+};
+
+struct Ending {
+  Nanos time{};
+  std::optional<int> exit_status;
+};
+
+struct Header {
+  std::string host;
+  /// Runs with the same boot id share a clock. Empty for imported logs.
+  std::string boot;
+  std::optional<int> rank;
+  std::vector<std::string> command;
+  Labels labels;
+  Nanos begin{};
+  Nanos wall_begin{};  ///< `begin` as Unix time.
+  Nanos interval{};    ///< The usual time between two readings of energy or power.
+  std::vector<DeviceInfo> devices;
+  std::vector<Channel> channels;
+  std::vector<Warning> warnings;
+
+  [[nodiscard]] bool imported() const { return boot.empty(); }
+  /// The device's channel for a quantity, or null.
+  [[nodiscard]] const Channel* channel(std::size_t device, Quantity quantity) const;
+};
+
+/// Receives a run's events.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void samples(std::span<const Sample> batch) = 0;
+  virtual void fault(const Fault& /*fault*/) {}
+  virtual void end(const Ending& /*ending*/) {}
+  /// Nothing is missing and nothing follows. A crashed run never says this.
+  virtual void close() {}
+};
+
+class Run {
+ public:
+  virtual ~Run() = default;
+  [[nodiscard]] virtual const Header& header() const = 0;
+  /// Streams all events in constant memory, and returns what it had to drop. May be repeated.
+  virtual std::vector<Warning> replay(Sink& sink) const = 0;
+};
+
+struct Recording {
+  std::vector<std::shared_ptr<const Run>> runs;
+  /// Damage that belongs to no readable run.
+  std::vector<Warning> damage;
+};
+
+}  // namespace joulemark::detail

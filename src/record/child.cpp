@@ -1,0 +1,169 @@
+#include "record/child.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/errors.h"
+#include "base/file.h"
+#include "base/text.h"
+
+namespace joulemark::detail {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& string : strings) pointers.push_back(string.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> with_inherited(const std::vector<std::string>& variables) {
+  std::vector<std::string> all;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view inherited = *entry;
+    const auto replaces = [&](const std::string& variable) {
+      return inherited.starts_with(variable.substr(0, variable.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces)) all.emplace_back(inherited);
+  }
+  all.insert(all.end(), variables.begin(), variables.end());
+  return all;
+}
+
+/// The terminal signals the whole process group, so the command already has those. Only a hang-up
+/// goes to the session's leader alone.
+bool reached_only_us(const siginfo_t& signal, pid_t child) {
+  if (signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM) {
+    return signal.si_signo == SIGHUP && getsid(0) == getpid();
+  }
+  return signal.si_pid != child;
+}
+
+/// Our own children in our own session. As a subreaper, we inherit the command's orphans.
+std::vector<pid_t> adopted_processes() {
+  std::vector<pid_t> ids;
+  for (const Path& process : list_folder("/proc")) {
+    const auto id = parse_integer(process.filename().native());
+    if (!id) continue;
+    // After the name, which may hold anything: state, parent, group, session.
+    const std::string stat = read_word(process / "stat");
+    const auto fields = split(trim(stat.substr(stat.rfind(')') + 1)), ' ');
+    if (fields.size() > 3 && parse_integer(fields[1]) == getpid() &&
+        parse_integer(fields[3]) == getsid(0)) {
+      ids.push_back(static_cast<pid_t>(*id));
+    }
+  }
+  return ids;
+}
+
+}  // namespace
+
+SignalGate::SignalGate() {
+  sigemptyset(&awaited_);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) {
+    sigaddset(&awaited_, signal);
+  }
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&awaited_, signal);
+  // A closed pipe or a file size limit must be an error to handle, not the end of the recorder.
+  sigset_t blocked = awaited_;
+  sigaddset(&blocked, SIGPIPE);
+  sigaddset(&blocked, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &blocked, &inherited_mask_);
+  // If SIGCHLD stayed ignored, the command's exit status would be thrown away.
+  const struct sigaction standard{};
+  sigaction(SIGCHLD, &standard, &inherited_child_action_);
+}
+
+std::optional<siginfo_t> SignalGate::next(std::optional<Nanos> timeout) const {
+  const Nanos deadline = now() + timeout.value_or(0ns);
+  while (true) {
+    const auto left = std::max(deadline - now(), 0ns).count();
+    const timespec limit{.tv_sec = left / 1'000'000'000, .tv_nsec = left % 1'000'000'000};
+    siginfo_t signal{};
+    if (sigtimedwait(&awaited_, &signal, timeout ? &limit : nullptr) > 0) return signal;
+    if (errno != EINTR) return std::nullopt;
+  }
+}
+
+void SignalGate::restore_in_child() const {
+  sigaction(SIGCHLD, &inherited_child_action_, nullptr);
+  pthread_sigmask(SIG_SETMASK, &inherited_mask_, nullptr);
+}
+
+LaunchError::LaunchError(const std::string& program, int code)
+    : Error(text("cannot run {}: {}", in_quotes(program), errno_text(code)),
+            code == ENOENT ? "Check its name and PATH; for shell syntax, use sh -c '...'"
+                           : "Check that it is a program that you may execute"),
+      status_(code == ENOENT ? 127 : 126) {}
+
+Child::Child(const SignalGate& gate, std::vector<std::string> command,
+             std::vector<std::string> variables)
+    : gate_(gate) {
+  variables = with_inherited(variables);
+  const std::vector<char*> arguments = pointers_to(command);
+  const std::vector<char*> environment_block = pointers_to(variables);
+  // The pipe closes when exec succeeds, and carries errno when it does not.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw LaunchError(command.front(), errno);
+  const File reader(ends[0]);
+  File writer(ends[1]);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  id_ = fork();
+  if (id_ < 0) throw LaunchError(command.front(), errno);
+  int code = 0;
+  if (id_ == 0) {
+    gate.restore_in_child();
+    execvpe(arguments.front(), arguments.data(), environment_block.data());
+    code = errno;
+    write_fully(writer.descriptor(), {reinterpret_cast<const char*>(&code), sizeof code});
+    _exit(127);
+  }
+  writer = File();
+  if (read_fully(reader, {reinterpret_cast<char*>(&code), sizeof code}) > 0) {
+    waitpid(id_, nullptr, 0);
+    throw LaunchError(command.front(), code);
+  }
+}
+
+int Child::wait() {
+  while (true) {
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == id_) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    const auto signal = gate_.next();
+    if (!signal || signal->si_signo == SIGCHLD || !reached_only_us(*signal, id_)) continue;
+    kill(id_, signal->si_signo);
+    // Under nohup a hang-up ends nothing, so it must not end the orphans later either.
+    struct sigaction action{};
+    sigaction(signal->si_signo, nullptr, &action);
+    if ((signal->si_signo == SIGTERM || signal->si_signo == SIGHUP || signal->si_signo == SIGINT) &&
+        action.sa_handler != SIG_IGN) {
+      told_to_end_ = true;
+    }
+  }
+}
+
+void Child::terminate_orphans() const {
+  if (!told_to_end_) return;
+  std::set<pid_t> told;
+  // Each one that ends may leave orphans of its own.
+  for (const Nanos deadline = now() + 2s; now() < deadline; std::ignore = gate_.next(20ms)) {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+    const std::vector<pid_t> orphans = adopted_processes();
+    if (orphans.empty()) return;
+    for (const pid_t orphan : orphans) {
+      if (told.insert(orphan).second) kill(orphan, SIGTERM);
+    }
+  }
+}
+
+}  // namespace joulemark::detail

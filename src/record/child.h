@@ -1,0 +1,62 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "joulemark/error.h"
+
+namespace joulemark::detail {
+
+/// Holds back this process's signals, so that they can be taken one by one with no handler. For
+/// joulemark's own programs only. Make it before any thread; it is never undone.
+class SignalGate {
+ public:
+  SignalGate();
+
+  /// The next signal, or nothing after `timeout`.
+  [[nodiscard]] std::optional<siginfo_t> next(std::optional<Nanos> timeout = std::nullopt) const;
+  /// Gives a forked child the signal state that this process started with.
+  void restore_in_child() const;
+
+ private:
+  sigset_t awaited_{};
+  sigset_t inherited_mask_{};
+  struct sigaction inherited_child_action_{};
+};
+
+/// The command could not be started. `status` is what a shell would exit with.
+class LaunchError : public Error {
+ public:
+  LaunchError(const std::string& program, int code);
+  [[nodiscard]] int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+/// A command that runs as if the shell had started it: the same files, terminal, process group
+/// and signal state.
+class Child {
+ public:
+  /// `variables` are NAME=VALUE, and replace inherited ones. Throws LaunchError.
+  Child(const SignalGate& gate, std::vector<std::string> command,
+        std::vector<std::string> variables);
+
+  /// Passes signals on until the command ends. Returns its status, or 128 plus its fatal signal.
+  int wait();
+  /// If the command was told to terminate, tells the processes that it left behind too, and gives
+  /// them a moment. Those that detached into a session of their own are left alone.
+  void terminate_orphans() const;
+
+ private:
+  const SignalGate& gate_;
+  pid_t id_ = 0;
+  bool told_to_end_ = false;
+};
+
+}  // namespace joulemark::detail

@@ -1,0 +1,90 @@
+#include "record/poller.h"
+
+#include <algorithm>
+
+namespace joulemark::detail {
+namespace {
+
+Nanos cadence_of(const Channel& channel, Nanos interval) {
+  switch (channel.quantity) {
+    case Quantity::energy:
+      // Two wraps between readings would look like one.
+      return std::min<Nanos>(interval, 5s);
+    case Quantity::power:
+      return channel.period >= 500ms ? std::max(interval, channel.period / 2) : interval;
+    default:
+      // These cost more to read than energy does, and change more slowly.
+      return std::clamp<Nanos>(10 * interval, 200ms, std::max<Nanos>(interval, 1s));
+  }
+}
+
+}  // namespace
+
+Poller::Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, Nanos interval,
+               const Clock& clock)
+    : clock_(&clock), suspended_(clock.suspended()) {
+  for (const Sensor& sensor : sensors) {
+    entries_.push_back({sensor, first_channel++, cadence_of(sensor.channel, interval)});
+  }
+}
+
+void Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
+  Nanos time = clock_->time();
+  const Nanos suspended = clock_->suspended();
+  const bool slept = suspended - std::exchange(suspended_, suspended) > 100ms;
+  for (Entry& entry : entries_) {
+    if (slept) entry.note({Outcome::lost, 0, "the machine was suspended"}, time, out);
+    const bool due = entry.last_read + entry.cadence <= time + slack || entry.last_read == 0ns;
+    if (!due && !slept && entry.last_read >= demand.read_after && entry.covered >= demand.cover) {
+      continue;
+    }
+    const Reading reading = entry.sensor.read();
+    // Readings taken together share one time, which keeps the log small.
+    if (const Nanos after = clock_->time(); after - time > 200us) time = after;
+    entry.note(reading, time, out);
+  }
+}
+
+void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
+  out.samples.push_back({time, channel, reading.outcome, reading.value});
+  constexpr int most_faults = 16;
+  if (!reading.ok() && reading.error != last_error && faults < most_faults) {
+    out.faults.push_back({channel, reading.error});
+    last_error = reading.error;
+    ++faults;
+  }
+  if (first_read == 0ns) first_read = time;
+  const bool changed = reading.ok() && value && *value != reading.value;
+  if (reading.ok()) value = reading.value;
+  moved = moved || changed;
+
+  const Channel& kind = sensor.channel;
+  if (kind.quantity != Quantity::energy || reading.outcome == Outcome::lost) {
+    covered = time;
+  } else if (kind.stepped()) {
+    // An update came after the previous reading. One that is long overdue is not waited for.
+    covered = std::max(covered, changed ? last_read : time - 3 * kind.period);
+  } else {
+    // A failed read gets a few more tries, and a counter gets a moment to show that it moves.
+    const bool alive = moved || time - first_read > 50ms;
+    covered = std::max(covered, reading.ok() && alive ? time : time - 50ms);
+  }
+  last_read = time;
+}
+
+Nanos Poller::cadence() const {
+  Nanos shortest = latest_time;
+  for (const Entry& entry : entries_) shortest = std::min(shortest, entry.cadence);
+  return shortest;
+}
+
+Demand Poller::met() const {
+  Demand demand{latest_time, latest_time};
+  for (const Entry& entry : entries_) {
+    demand.read_after = std::min(demand.read_after, entry.last_read);
+    demand.cover = std::min(demand.cover, entry.covered);
+  }
+  return demand;
+}
+
+}  // namespace joulemark::detail

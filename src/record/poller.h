@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "devices/sensor.h"
+
+namespace joulemark::detail {
+
+struct Batch {
+  std::vector<Sample> samples;
+  std::vector<Fault> faults;
+};
+
+/// Requests for readings ahead of the regular schedule.
+struct Demand {
+  /// Every sensor is to be read once at or after this time.
+  Nanos read_after{};
+  /// Counters are to be read quickly until an update accounts for all energy up to this time.
+  Nanos cover{};
+};
+
+/// Decides when to read each sensor of one device, and reads them. It has no thread of its own.
+class Poller {
+ public:
+  /// The sensors' channels are numbered from `first_channel`.
+  Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, Nanos interval,
+         const Clock& clock);
+
+  /// Reads the sensors that are due within `slack`, or that `demand` asks for.
+  void poll(const Demand& demand, Nanos slack, Batch& out);
+
+  /// The time between regular readings of its most frequently read sensor.
+  [[nodiscard]] Nanos cadence() const;
+  /// The latest demand that is already met.
+  [[nodiscard]] Demand met() const;
+
+ private:
+  struct Entry {
+    Sensor sensor;
+    std::uint32_t channel = 0;
+    Nanos cadence{};
+    Nanos first_read{};
+    Nanos last_read{};
+    Nanos covered{};
+    std::optional<std::int64_t> value;
+    bool moved = false;
+    std::string last_error;
+    int faults = 0;
+
+    void note(const Reading& reading, Nanos time, Batch& out);
+  };
+
+  std::vector<Entry> entries_;
+  const Clock* clock_;
+  Nanos suspended_;
+};
+
+}  // namespace joulemark::detail

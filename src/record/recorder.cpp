@@ -1,0 +1,122 @@
+#include "record/recorder.h"
+
+#include "base/thread.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// The most that a crash can lose.
+constexpr Nanos flush_interval = 500ms;
+
+}  // namespace
+
+Recorder::Recorder(Selection selection, Header header) : header_(std::move(header)) {
+  header_.host = host_name();
+  header_.boot = read_word("/proc/sys/kernel/random/boot_id");
+  if (header_.boot.empty()) header_.boot = unique_suffix();
+  std::ranges::move(selection.warnings, std::back_inserter(header_.warnings));
+  std::vector<Poller> pollers;
+  Nanos longest_period{};
+  for (Device& device : selection.devices) {
+    if (!device.sensors.empty()) {
+      pollers.emplace_back(device.sensors, header_.channels.size(), header_.interval,
+                           system_clock());
+    }
+    for (Sensor& sensor : device.sensors) {
+      sensor.channel.device = static_cast<std::uint32_t>(header_.devices.size());
+      if (sensor.channel.quantity == Quantity::energy) {
+        longest_period = std::max(longest_period, sensor.channel.period);
+      }
+      header_.channels.push_back(sensor.channel);
+    }
+    header_.devices.push_back(std::move(device.info));
+  }
+  patience_ += 3 * longest_period;
+
+  const Nanos before = now();
+  sampler_ = std::make_unique<Sampler>(std::move(pollers));
+  sampler_->request({.read_after = before}, patience_);
+  header_.begin = now();
+  header_.wall_begin = wall_time();
+  // Catching the first updates exactly tells how much of the first one predates the run.
+  if (longest_period > 5ms) sampler_->request({.cover = header_.begin + longest_period}, 0ns);
+}
+
+Recorder::~Recorder() { stop_writer(); }
+
+void Recorder::start(Sink& live, const Path& log) {
+  live_ = &live;
+  log_path_ = log;
+  writer_ = background_thread([this] { write_regularly(); });
+}
+
+std::optional<Warning> Recorder::stop(std::optional<int> exit_status) {
+  Ending ending{.exit_status = exit_status};
+  {
+    // Under the lock, so that no later sample is passed on before the ending.
+    const std::lock_guard lock(mutex_);
+    ending.time = now();
+    sampler_->request({ending.time, ending.time}, 0ns);
+    live_->end(ending);
+    unwritten_.emplace_back(ending);
+  }
+  await(ending.time);
+  stop_writer();
+  flush();
+  const std::scoped_lock lock(log_mutex_, mutex_);
+  live_->close();
+  if (!log_) return std::nullopt;
+  log_->close();
+  return log_->failure();
+}
+
+void Recorder::read_now() { sampler_->request({.read_after = now()}, 100ms); }
+
+void Recorder::await(Nanos time) { sampler_->request({time, time}, patience_); }
+
+void Recorder::collect() {
+  Batch batch = sampler_->take();
+  for (Fault& fault : batch.faults) {
+    live_->fault(fault);
+    unwritten_.emplace_back(std::move(fault));
+  }
+  if (batch.samples.empty()) return;
+  live_->samples(batch.samples);
+  auto* open = unwritten_.empty() ? nullptr : std::get_if<std::vector<Sample>>(&unwritten_.back());
+  if (open != nullptr) {
+    open->insert(open->end(), batch.samples.begin(), batch.samples.end());
+  } else {
+    unwritten_.emplace_back(std::move(batch.samples));
+  }
+}
+
+void Recorder::flush() {
+  const std::lock_guard log_lock(log_mutex_);
+  const std::vector<Event> events = inspect([this] { return std::exchange(unwritten_, {}); });
+  if (log_path_.empty()) return;
+  if (!log_) log_.emplace(log_path_, header_);
+  for (const Event& event : events) {
+    if (const auto* samples = std::get_if<std::vector<Sample>>(&event)) log_->samples(*samples);
+    if (const auto* fault = std::get_if<Fault>(&event)) log_->fault(*fault);
+    if (const auto* ending = std::get_if<Ending>(&event)) log_->end(*ending);
+  }
+}
+
+void Recorder::write_regularly() {
+  while (true) {
+    flush();
+    std::unique_lock lock(mutex_);
+    if (wake_.wait_for(lock, flush_interval, [this] { return stopping_; })) return;
+  }
+}
+
+void Recorder::stop_writer() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  if (writer_.joinable()) writer_.join();
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <variant>
+
+#include "devices/selection.h"
+#include "format/log_writer.h"
+#include "record/sampler.h"
+
+namespace joulemark::detail {
+
+/// Samples the selected devices for one run, into a live sink and a sample log.
+///
+/// The sink never waits for the disk, so totals stay right when the disk is full or slow.
+class Recorder {
+ public:
+  /// Takes a first reading of everything; the run begins then. `header` supplies the command,
+  /// labels, rank and interval.
+  Recorder(Selection selection, Header header);
+  ~Recorder();
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  [[nodiscard]] const Header& header() const { return header_; }
+
+  /// Starts passing events on. `live` must outlive this object. An empty path writes no log.
+  void start(Sink& live, const Path& log);
+  /// Ends the run now, and waits for readings that cover its end. Returns the log's failure.
+  std::optional<Warning> stop(std::optional<int> exit_status);
+
+  /// Reads every sensor once, ahead of the schedule.
+  void read_now();
+  /// Waits, for a bounded time, until every sensor has accounted for the energy up to `time`.
+  void await(Nanos time);
+  /// Brings the live sink up to date, and calls `look` while no other thread touches it.
+  template <class Look>
+  auto inspect(Look look) {
+    const std::lock_guard lock(mutex_);
+    collect();
+    return look();
+  }
+  /// Writes all that was read so far.
+  void flush();
+
+ private:
+  using Event = std::variant<std::vector<Sample>, Fault, Ending>;
+
+  void collect();
+  void write_regularly();
+  void stop_writer();
+
+  Header header_;
+  Nanos patience_ = 1s;
+  std::unique_ptr<Sampler> sampler_;
+
+  std::mutex mutex_;  ///< Guards the next four members.
+  std::condition_variable wake_;
+  Sink* live_ = nullptr;
+  std::vector<Event> unwritten_;
+  bool stopping_ = false;
+
+  std::mutex log_mutex_;  ///< Guards the next two, and is taken before `mutex_`.
+  Path log_path_;
+  std::optional<LogWriter> log_;
+  std::thread writer_;
+};
+
+}  // namespace joulemark::detail

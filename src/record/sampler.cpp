@@ -1,0 +1,178 @@
+#include "record/sampler.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "base/thread.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// The time between readings while a demand is unmet.
+constexpr Nanos hurried_cadence = 2ms;
+constexpr Nanos slow_read = 1ms;
+constexpr int slow_reads_to_move = 3;
+constexpr Nanos hung_read = 50ms;
+
+bool satisfies(const Demand& met, const Demand& demand) {
+  return met.read_after >= demand.read_after && met.cover >= demand.cover;
+}
+
+}  // namespace
+
+/// Everything is guarded by `mutex`, except that a slot's poller belongs to its lane's thread.
+struct Sampler::Shared : std::enable_shared_from_this<Shared> {
+  struct Slot {
+    Poller poller;
+    std::size_t lane = 0;
+    Demand met;
+    std::optional<Nanos> reading_since;
+    int slow_reads = 0;
+  };
+  using Lock = std::unique_lock<std::mutex>;
+
+  std::mutex mutex;
+  std::condition_variable wake_lanes;
+  std::condition_variable wake_callers;
+  std::vector<Slot> slots;
+  std::deque<std::thread> lanes;
+  std::size_t running = 0;
+  Batch queue;
+  Demand demand;
+  std::uint64_t requests = 0;
+  bool stopping = false;
+
+  /// Moves the slots that `moves` accepts to a new thread, if the system grants one.
+  template <class Predicate>
+  bool open_lane(Predicate moves) {
+    const std::size_t lane = lanes.size();
+    try {
+      lanes.push_back(background_thread([self = shared_from_this(), lane] { self->run(lane); }));
+    } catch (const std::system_error&) {
+      return false;
+    }
+    ++running;
+    for (Slot& slot : slots) {
+      if (moves(slot)) slot.lane = lane;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool has_company(const Slot& slot) const {
+    return std::ranges::count(slots, slot.lane, &Slot::lane) > 1;
+  }
+
+  void rescue_from_hangs() {
+    for (const Slot& stuck : slots) {
+      if (stuck.reading_since && now() - *stuck.reading_since > hung_read && has_company(stuck)) {
+        open_lane([&](const Slot& slot) { return slot.lane == stuck.lane && &slot != &stuck; });
+      }
+    }
+  }
+
+  void serve(Slot& slot, Nanos slack, Lock& lock, Batch& batch) {
+    const Demand wanted = demand;
+    const Nanos start = now();
+    slot.reading_since = start;
+    lock.unlock();
+    slot.poller.poll(wanted, slack, batch);
+    const Nanos took = now() - start;
+    lock.lock();
+    slot.reading_since.reset();
+    slot.met = slot.poller.met();
+    if (batch.samples.empty()) return;
+    queue.samples.insert(queue.samples.end(), batch.samples.begin(), batch.samples.end());
+    queue.faults.insert(queue.faults.end(), batch.faults.begin(), batch.faults.end());
+    batch.samples.clear();
+    batch.faults.clear();
+    slot.slow_reads = took > slow_read ? slot.slow_reads + 1 : 0;
+    if ((slot.slow_reads >= slow_reads_to_move || took > hung_read) && has_company(slot) &&
+        !stopping) {
+      open_lane([&](const Slot& other) { return &other == &slot; });
+    }
+  }
+
+  [[nodiscard]] Nanos cadence_of(std::size_t lane) const {
+    Nanos cadence = 1h;
+    for (const Slot& slot : slots) {
+      if (slot.lane == lane) cadence = std::min(cadence, slot.poller.cadence());
+    }
+    return cadence;
+  }
+
+  void run(std::size_t lane) {
+    Lock lock(mutex);
+    Batch batch;
+    auto tick = std::chrono::steady_clock::now();
+    while (!stopping) {
+      const std::uint64_t seen = requests;
+      // Sensors update on round periods. Polling a little off them slides across the updates,
+      // and so finds their times far more exactly than one interval.
+      const Nanos cadence = cadence_of(lane) / 1000 * 983;
+      const auto time = std::chrono::steady_clock::now();
+      const bool regular = time >= tick;
+      if (regular) tick = time - tick < cadence / 2 ? tick + cadence : time + cadence;
+      bool behind = false;
+      for (Slot& slot : slots) {
+        if (slot.lane != lane || stopping) continue;
+        serve(slot, regular ? cadence * 3 / 4 : 0ns, lock, batch);
+        behind = behind || (slot.lane == lane && !satisfies(slot.met, demand));
+      }
+      wake_callers.notify_all();
+      const auto soon = std::chrono::steady_clock::now() + hurried_cadence;
+      wake_lanes.wait_until(lock, behind ? std::min(tick, soon) : tick,
+                            [&] { return stopping || requests != seen; });
+    }
+    --running;
+    wake_callers.notify_all();
+  }
+};
+
+Sampler::Sampler(std::vector<Poller> pollers) : shared_(std::make_shared<Shared>()) {
+  const std::lock_guard lock(shared_->mutex);
+  for (Poller& poller : pollers) shared_->slots.push_back({std::move(poller)});
+  if (!shared_->open_lane([](const Shared::Slot& /*slot*/) { return true; })) {
+    throw Error("cannot start a thread", "Raise the limit on processes (ulimit -u)");
+  }
+}
+
+Sampler::~Sampler() {
+  Shared::Lock lock(shared_->mutex);
+  shared_->stopping = true;
+  shared_->wake_lanes.notify_all();
+  const bool ended =
+      shared_->wake_callers.wait_for(lock, 200ms, [&] { return shared_->running == 0; });
+  lock.unlock();
+  for (std::thread& lane : shared_->lanes) ended ? lane.join() : lane.detach();
+}
+
+bool Sampler::request(const Demand& demand, Nanos patience) {
+  Shared& shared = *shared_;
+  const auto done = [&] {
+    return std::ranges::all_of(
+        shared.slots, [&](const Shared::Slot& slot) { return satisfies(slot.met, demand); });
+  };
+  Shared::Lock lock(shared.mutex);
+  if (done()) return true;
+  shared.demand.read_after = std::max(shared.demand.read_after, demand.read_after);
+  shared.demand.cover = std::max(shared.demand.cover, demand.cover);
+  ++shared.requests;
+  shared.wake_lanes.notify_all();
+  for (const Nanos deadline = now() + patience; now() < deadline; shared.rescue_from_hangs()) {
+    if (shared.wake_callers.wait_for(lock, std::min(hung_read, deadline - now()), done))
+      return true;
+  }
+  return false;
+}
+
+Batch Sampler::take() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->rescue_from_hangs();
+  Batch batch = std::exchange(shared_->queue, {});
+  shared_->queue.samples.reserve(batch.samples.size());
+  return batch;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "record/poller.h"
+
+namespace joulemark::detail {
+
+/// Runs pollers on background threads, and queues what they read.
+///
+/// Waking a thread costs more than reading most sensors, so all devices start on one thread. One
+/// that proves slow moves to a thread of its own. If one hangs, the others move on without it.
+/// Any thread may call any function.
+class Sampler {
+ public:
+  explicit Sampler(std::vector<Poller> pollers);
+  /// Stops the threads. One that hangs inside a driver is left behind.
+  ~Sampler();
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+
+  /// Asks for readings, and waits at most `patience` for them. Returns whether they came.
+  bool request(const Demand& demand, Nanos patience);
+  /// Takes what was read since the last call. Call it regularly: it also looks for a hang.
+  Batch take();
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace joulemark::detail

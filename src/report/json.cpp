@@ -1,0 +1,81 @@
+#include "base/json.h"
+
+#include "model/device.h"
+
+namespace joulemark {
+namespace {
+
+using detail::Json;
+using detail::or_null;
+
+template <class Unit>
+Json amount(const std::optional<detail::Amount<Unit>>& value) {
+  return value ? Json(value->value) : Json();
+}
+
+Json amount(const std::optional<Seconds>& time) { return time ? Json(time->count()) : Json(); }
+
+Json unless_empty(const std::string& words) { return words.empty() ? Json() : Json(words); }
+
+Json device_json(const DeviceReport& device) {
+  const auto& band = device.band;
+  return {{"id", device.id},
+          {"host", unless_empty(device.host)},
+          {"name", device.name},
+          {"uuid", unless_empty(device.uuid)},
+          {"sensor", unless_empty(device.sensor)},
+          {"method", device.method ? Json(detail::name_of(*device.method)) : Json()},
+          {"in_total", device.in_total},
+          {"shared", device.shared},
+          {"joules", amount(device.joules)},
+          {"mean_watts", amount(device.mean_watts)},
+          {"low_joules", band ? Json(band->low.value) : Json()},
+          {"high_joules", band ? Json(band->high.value) : Json()},
+          {"gap_seconds", device.gap.count()},
+          {"error", unless_empty(device.error)},
+          {"rejected_readings", device.rejected_readings},
+          {"sensor_window_seconds", amount(device.sensor_window)},
+          {"mean_utilization_percent", or_null(device.mean_utilization_percent)},
+          {"peak_memory_bytes", or_null(device.peak_memory_bytes)},
+          {"peak_temperature_celsius", or_null(device.peak_temperature_celsius)},
+          {"mean_clock_mhz", or_null(device.mean_clock_mhz)},
+          {"throttled_seconds", amount(device.throttled)}};
+}
+
+Json run_json(const RunReport& run) {
+  return {{"host", unless_empty(run.host)}, {"rank", or_null(run.rank)},
+          {"command", run.command},         {"exit_status", or_null(run.exit_status)},
+          {"labels", run.labels},           {"seconds", run.seconds.count()},
+          {"finished", run.finished}};
+}
+
+Json warning_json(const Warning& warning) {
+  return {{"code", warning.code}, {"message", warning.message}};
+}
+
+template <class Item>
+Json list_json(const std::vector<Item>& items, Json (*convert)(const Item&)) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  const Json json{{"schema", 1},
+                  {"seconds", report.seconds.count()},
+                  {"complete", report.complete},
+                  {"joules", amount(report.joules)},
+                  {"measured_joules", amount(report.measured_joules)},
+                  {"estimated_joules", amount(report.estimated_joules)},
+                  {"unmarked_joules", amount(report.unmarked_joules)},
+                  {"labels", report.labels},
+                  {"devices", list_json(report.devices, device_json)},
+                  {"regions", Json::array()},
+                  {"runs", list_json(report.runs, run_json)},
+                  {"warnings", list_json(report.warnings, warning_json)}};
+  return detail::dump(json, 2) + "\n";
+}
+
+}  // namespace joulemark

@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+joulemark_find_headers(nvml_headers nvml.h nvidia-nvml-dev libnvidia-ml-dev)
+
+# The C++ tests load this copy of the fake; fakes/gpus.py builds its own for everything else.
+add_library(fake_nvml SHARED fakes/nvml.cpp fakes/nvml_abi.cpp)
+target_link_libraries(fake_nvml PRIVATE nvml_headers joulemark_private)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 UNITY_BUILD OFF)
+# Built here only to be checked by the compiler's warnings and by clang-tidy.
+add_library(checked_only OBJECT fakes/cuda.cpp package/main.cpp)
+target_link_libraries(checked_only PRIVATE joulemark)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE joulemark joulemark_private GTest::gtest_main
+                                         -Wl,--no-as-needed fake_nvml)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)

@@ -1,0 +1,182 @@
+from datetime import datetime, timedelta
+
+import pytest
+
+from harness import DATA, near, needs_data
+
+pytestmark = pytest.mark.asan
+
+START = datetime(2024, 1, 2, 23, 59, 55)
+SMI = "%Y/%m/%d %H:%M:%S.%f"
+
+
+def rows(stamp=SMI, gpus=1, count=101):
+    """Ten seconds across midnight, in which GPU n draws 100.25 * (n + 1) W."""
+    for step in range(count):
+        for gpu in range(gpus):
+            time = START + timedelta(milliseconds=100 * step + 2 * gpu)
+            yield stamp(time) if callable(stamp) else time.strftime(stamp), gpu, 100.25 * (gpu + 1)
+
+
+def log(stamp=SMI, gpus=1):
+    lines = [f"{time}, {gpu}, {watts:.2f} W" for time, gpu, watts in rows(stamp, gpus)]
+    return "\n".join(["timestamp, index, power.draw [W]", *lines, ""])
+
+
+@pytest.fixture
+def report(machine):
+    def read(content, *options, status=0):
+        (machine.folder / "log.csv").write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+        if status:
+            return machine.call("report", "log.csv", *options, status=status).stderr
+        return machine.report("log.csv", *options)
+
+    return read
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "options", "joules"),
+    [
+        ("a100-query.csv", [], 1775),
+        ("8gpu-own-header.csv", [], 3964),
+        ("epoch-no-header.csv", ["--columns", "time,gpu,power"], 89207),
+        ("power-only.txt", ["--columns", "power", "--interval", "1s"], 675.1),
+    ],
+)
+def test_real_logs(machine, name, options, joules):
+    result = machine.report(DATA / "logs" / name, *options)
+    assert result["measured_joules"] == near(joules)
+
+
+def test_repeated_readings_all_count(report):
+    result = report("timestamp, power.draw [W]\n" + "".join(f"{n / 10}, 300\n" for n in range(21)))
+    assert result["joules"] == pytest.approx(600)
+    assert (result["seconds"], result["complete"], result.codes) == (2, True, [])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace("\n", ",,\n\n"),
+        lambda text: text.rstrip("\n"),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.upper(),
+        lambda text: text.replace(", ", "\t"),
+        lambda text: text.replace(", ", ";").replace(".25", ",25").replace(".50", ",5"),
+        lambda text: "\n".join(
+            ",".join(f'"{c}"' for c in line.split(", ")) for line in text.splitlines()
+        ),
+        lambda text: "Power\nRun 7, node 3\n\n" + text,
+        lambda text: text.replace("\n2", "\ntimestamp, index, power.draw [W]\n2"),
+        lambda text: text.replace("100.25 W", "100250 mW").replace("200.50 W", "0.2005 kW"),
+    ],
+)
+def test_a_log_saved_another_way_gives_the_same_result(report, change):
+    result = report(change(log(gpus=2)))
+    assert [result.joules(name) for name in ("gpu:0", "gpu:1")] == pytest.approx([1002.5, 2005])
+    assert (result["complete"], result.codes) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y-%m-%d %H:%M:%S.%f+08:00",
+        "%d.%m.%Y %H:%M:%S.%f",
+        "%d/%m/%Y %H:%M:%S.%f",
+        "%m/%d/%y %I:%M:%S.%f %p",
+        "%a %b %d %H:%M:%S.%f %Y",
+        lambda time: f"{time.timestamp():.3f}",
+        lambda time: f"{time.timestamp() * 1000:.0f}",
+    ],
+)
+def test_times_in_any_common_spelling(report, stamp):
+    assert report(log(stamp))["joules"] == pytest.approx(1002.5)
+
+
+def test_gpus_told_apart_only_by_timing_all_count(report):
+    lines = "".join(f"{time}, {watts}\n" for time, _, watts in rows(gpus=3))
+    result = report("timestamp, power.draw [W]\n" + lines)
+    assert result["joules"] == pytest.approx(6015)
+    assert result.codes == ["gpus-inferred"]
+
+
+def test_gpus_that_may_be_interleaved_are_not_guessed(report):
+    content = "power.draw [W]\n" + "100\n300\n" * 11
+    assert "--gpus 2" in report(content, "--interval", "1s", status=1)
+    assert report(content, "--interval", "1s", "--gpus", "2")["joules"] == pytest.approx(4000)
+
+
+@pytest.mark.parametrize("column", ["uuid", "pci.bus_id", "name"])
+def test_gpus_named_without_an_index(report, column):
+    lines = "".join(f"{time}, card-{gpu}, {watts}\n" for time, gpu, watts in rows(gpus=2))
+    assert report(f"timestamp, {column}, power.draw\n{lines}").joules("gpu:1") == pytest.approx(
+        2005
+    )
+
+
+@pytest.mark.parametrize("cut", [6, 7, 10, 20])
+def test_a_last_line_that_is_cut_is_dropped(report, cut):
+    result = report(log()[:-cut])
+    assert result["joules"] == pytest.approx(1002.5 * 0.99)
+    assert result.codes == ["rows-skipped"]
+
+
+def test_rows_joined_by_a_missing_newline_do_not_lose_the_run(report):
+    lines = log().splitlines(keepends=True)
+    lines[50] = lines[50].rstrip()
+    assert report("".join(lines))["joules"] == pytest.approx(1002.5)
+
+
+def test_an_unavailable_reading_is_a_gap_and_never_zero(report):
+    result = report("timestamp, power.draw\n0, 50\n1, 50\n2, [N/A]\n3, 50\n4, 50\n")
+    assert (result["joules"], result.devices["gpu:0"]["gap_seconds"]) == (pytest.approx(100), 2)
+    assert "line 4" in result.text
+
+
+def test_a_column_that_the_card_does_not_support_is_passed_over(report):
+    content = (
+        "timestamp, power.draw, power.draw.instant\n0, [Not Supported], 5\n1, [Not Supported], 5\n"
+    )
+    assert report(content)["joules"] == pytest.approx(5)
+
+
+def test_a_clock_that_steps_changes_nothing_or_is_a_gap(report):
+    def stepped(by):
+        return "timestamp, power.draw\n" + "".join(
+            f"{9000 + n + by * (n > 5)}, 20\n" for n in range(11)
+        )
+
+    assert report(stepped(-3600))["joules"] == pytest.approx(200)
+    forward = report(stepped(3600))
+    assert (forward["joules"], forward["complete"]) == (pytest.approx(180), False)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "is empty"),
+        ("timestamp, utilization.gpu [%]\n0, 5\n", "no power column"),
+        ("timestamp, power.draw\n", "no power readings"),
+        ("timestamp, power.draw\n0, [N/A]\n1, [N/A]\n", "no power readings"),
+        ("timestamp, power.draw\n0, 5\n", "one sample has no energy"),
+        ("power.draw [W]\n5\n6\n", "--interval"),
+        ("1, 0, 5\n2, 0, 5\n", "--columns"),
+        ("timestamp, power.draw\nnoon, 5\nlater, 5\n", "line 2 has 'noon'"),
+        ('timestamp, power.draw\n0, "1,234"\n1, 5\n', "decimals or thousands"),
+        ("timestamp, power.draw\n3, 5\n2, 5\n1, 5\n0, 5\n", "Sort"),
+        ("timestamp, power.draw\n0, 5 %\n1, 5 %\n", "not W"),
+        (b"\x1f\x8b\x08\x00", "compressed"),
+        ("x" * 2_000_000, "1 MiB"),
+    ],
+    ids=range(13),
+)
+def test_a_log_that_cannot_give_energy_says_why(report, content, words):
+    assert words in report(content, status=1)

@@ -1,0 +1,1 @@
+"""Fakes at the system's edge: NVIDIA's libraries, and sysfs trees."""

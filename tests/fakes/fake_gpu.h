@@ -1,0 +1,168 @@
+#pragma once
+
+// A GPU with a known true power, seen through a realistic sensor. Times are in seconds since the
+// GPU's `epoch` on the boot clock.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <ctime>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace fake {
+
+inline double boot_seconds() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+struct Stretch {
+  double from = 0;
+  double until = 0;
+
+  [[nodiscard]] bool contains(double time) const { return time >= from && time < until; }
+};
+
+class Gpu {
+  std::map<std::string, std::string> keys_;
+
+  [[nodiscard]] Stretch stretch(const std::string& key) const {
+    return {number(key + "_from"), number(key + "_until")};
+  }
+
+ public:
+  explicit Gpu(std::map<std::string, std::string> keys) : keys_(std::move(keys)) {}
+
+  [[nodiscard]] std::string text(const std::string& key) const {
+    const auto found = keys_.find(key);
+    return found == keys_.end() ? "" : found->second;
+  }
+  [[nodiscard]] double number(const std::string& key) const {
+    return std::strtod(text(key).c_str(), nullptr);
+  }
+  [[nodiscard]] bool lacks(const char* feature) const {
+    return !missing_.empty() &&
+           (" " + missing_ + " ").find(std::string(" ") + feature + " ") != std::string::npos;
+  }
+  [[nodiscard]] double now() const { return boot_seconds() - epoch_; }
+
+  /// The energy counter, in joules.
+  double counter() {
+    double time = last_update();
+    const auto total = [&](double at) { return energy(at) + module_watts * at; };
+    double missed = 0;
+    if (frozen_.contains(time)) time = std::max(frozen_.from, -1.0);
+    if (time >= frozen_.until && frozen_.until > frozen_.from) {
+      missed = total(frozen_.until) - total(frozen_.from);
+    }
+    const double since_boot = reset_at_ > 0 && time >= reset_at_ ? -total(reset_at_) : 264'000;
+    return since_boot + gain_ * (total(time) - missed) + (spike_.contains(time) ? 1e15 : 0);
+  }
+
+  /// A power reading that averages `length` seconds.
+  double reading(double length) {
+    const double time = last_update();
+    return std::max(0.001,
+                    (energy(time) - energy(time - length)) / length + noise_ * gaussian(time));
+  }
+
+  /// Sets the true power from now on, for every process. Needs the key `load`.
+  void set_load(double watts) const {
+    const std::array<double, 2> change{boot_seconds(), watts};
+    if (write(load_, change.data(), sizeof change) < 0) std::abort();
+  }
+
+  const double window = number("window");
+  const double module_watts = number("module_watts");
+  const double latency = number("latency");
+  const Stretch lost = stretch("lost");
+  const Stretch failing = stretch("failing");
+  const Stretch hung = stretch("hung");
+
+ private:
+  struct Change {
+    double time;
+    double watts;
+    double joules;  ///< Since the epoch.
+  };
+
+  [[nodiscard]] double last_update() const { return std::floor(now() / period_) * period_; }
+
+  /// The same for every reader of one update.
+  [[nodiscard]] double gaussian(double time) const {
+    auto state = static_cast<unsigned long long>(std::llround(time / period_));
+    double sum = -6;
+    for (int i = 0; i < 12; ++i) {
+      state = (state ^ (state >> 29U)) * 0xBF58476D1CE4E5B9ULL + 0x9E3779B97F4A7C15ULL;
+      sum += static_cast<double>(state >> 11U) * 0x1p-53;
+    }
+    return sum;
+  }
+
+  /// True joules since the epoch.
+  double energy(double time) {
+    if (load_ >= 0) return load_energy(time);
+    if (wave_period_ <= 0) return watts_ * time;
+    const double cycles = std::floor(time / wave_period_);
+    const double high =
+        cycles * wave_period_ / 2 + std::max(0.0, time - (cycles + 0.5) * wave_period_);
+    return watts_ * time + (high_watts_ - watts_) * high;
+  }
+
+  double load_energy(double time) {
+    const std::lock_guard lock(mutex_);
+    std::array<double, 2> change{};
+    while (pread(load_, change.data(), sizeof change,
+                 static_cast<off_t>((changes_.size() - 1) * sizeof change)) == sizeof change) {
+      const Change last = changes_.back();
+      const double at = std::max(change[0] - epoch_, last.time);
+      changes_.push_back({at, change[1], last.joules + last.watts * (at - last.time)});
+    }
+    const Change& before =
+        *(std::ranges::upper_bound(changes_.begin() + 1, changes_.end(), time, {}, &Change::time) -
+          1);
+    return before.joules + before.watts * (time - before.time);
+  }
+
+  const std::string missing_ = text("lacks");
+  const double epoch_ = number("epoch");
+  const double period_ = number("period");
+  const double watts_ = number("watts");
+  const double high_watts_ = number("high_watts");
+  const double wave_period_ = number("wave_period");
+  const double noise_ = number("noise");
+  const double gain_ = number("counter_gain");
+  const double reset_at_ = number("reset_at");
+  const Stretch frozen_ = stretch("frozen");
+  const Stretch spike_ = stretch("spike");
+  const int load_ = open(text("load").c_str(), O_RDWR | O_APPEND | O_CLOEXEC);
+  std::mutex mutex_;
+  std::vector<Change> changes_{{0, watts_, 0}};
+};
+
+inline std::deque<Gpu> gpus_from_environment() {
+  const char* description = std::getenv("FAKE_NVML");
+  std::istringstream groups(description != nullptr ? description : "");
+  std::deque<Gpu> gpus;
+  for (std::string group; std::getline(groups, group, ';');) {
+    std::map<std::string, std::string> keys;
+    std::istringstream pairs(group);
+    for (std::string pair; std::getline(pairs, pair, ',');) {
+      keys[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
+    }
+    gpus.emplace_back(std::move(keys));
+  }
+  return gpus;
+}
+
+}  // namespace fake

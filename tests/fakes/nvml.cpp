@@ -1,0 +1,248 @@
+// A libnvidia-ml.so.1 for tests, built against NVIDIA's real header.
+//
+// FAKE_NVML describes the GPUs: "key=value,key=value;key=value", with one group for each.
+// hardware.py writes it, and documents the keys. All processes see the same GPUs, because every
+// reading is a function of the boot clock.
+
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+#include <cstdio>
+#include <cstring>
+#include <deque>
+#include <thread>
+
+#include "fake_gpu.h"
+
+struct nvmlDevice_st {
+  fake::Gpu* gpu = nullptr;
+  int slice = -1;
+  std::vector<nvmlDevice_st> slices;
+
+  [[nodiscard]] std::string uuid() const {
+    const std::string own = gpu->text("uuid");
+    return slice < 0 ? own : "MIG-" + std::to_string(slice) + own.substr(5);
+  }
+};
+
+namespace {
+
+struct Machine {
+  std::deque<fake::Gpu> gpus = fake::gpus_from_environment();
+  std::deque<nvmlDevice_st> devices;
+
+  Machine() {
+    for (fake::Gpu& gpu : gpus) {
+      nvmlDevice_st& device = devices.emplace_back(nvmlDevice_st{&gpu});
+      for (int slice = 0; slice < static_cast<int>(gpu.number("mig_slices")); ++slice) {
+        device.slices.push_back({&gpu, slice});
+      }
+    }
+  }
+};
+
+Machine& machine() {
+  static auto* const instance = new Machine;
+  return *instance;
+}
+
+/// Applies the faults that every query shares, then stores the answer.
+template <class Out, class Answer>
+nvmlReturn_t reply(nvmlDevice_t device, const char* feature, Out* out, Answer answer) {
+  if (device == nullptr || out == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  fake::Gpu& gpu = *device->gpu;
+  const auto pause = [](double seconds) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  };
+  pause(gpu.latency);
+  while (gpu.hung.contains(gpu.now())) pause(0.01);
+  if (gpu.lost.contains(gpu.now())) return NVML_ERROR_GPU_IS_LOST;
+  if (gpu.failing.contains(gpu.now())) return NVML_ERROR_UNKNOWN;
+  if (device->slice >= 0 || gpu.lacks(feature)) return NVML_ERROR_NOT_SUPPORTED;
+  *out = static_cast<Out>(answer(gpu));
+  return NVML_SUCCESS;
+}
+
+template <class Out>
+nvmlReturn_t reply_with(nvmlDevice_t device, const char* key, Out* out) {
+  return reply(device, key, out,
+               [&](const fake::Gpu& gpu) { return static_cast<unsigned>(gpu.number(key)); });
+}
+
+nvmlReturn_t copy_text(const std::string& value, char* out, unsigned length) {
+  if (value.size() >= length) return NVML_ERROR_INSUFFICIENT_SIZE;
+  std::memcpy(out, value.c_str(), value.size() + 1);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t power_field(nvmlDevice_t device, nvmlFieldValue_t& field) {
+  const bool instant = field.fieldId == NVML_FI_DEV_POWER_INSTANT;
+  if (!instant && field.fieldId != NVML_FI_DEV_POWER_AVERAGE) return NVML_ERROR_NOT_SUPPORTED;
+  const bool module = field.scopeId == NVML_POWER_SCOPE_MODULE;
+  if (!module && device->gpu->lacks("gpu_scope")) return NVML_ERROR_NOT_SUPPORTED;
+  field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+  field.value.ullVal = ~0ULL;  // Only the member that valueType names may be read.
+  return reply(device, instant ? "instant" : "average", &field.value.uiVal, [&](fake::Gpu& gpu) {
+    if (module && gpu.module_watts == 0) return 0.0;  // As real drivers without that scope do.
+    return 1e3 * (gpu.reading(instant ? gpu.window : 1.0) + (module ? gpu.module_watts : 0));
+  });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+#pragma GCC visibility push(default)
+extern "C" {
+
+nvmlReturn_t nvmlInit_v2() {
+  const auto& gpus = machine().gpus;
+  if (gpus.empty()) return NVML_ERROR_DRIVER_NOT_LOADED;
+  return static_cast<nvmlReturn_t>(static_cast<int>(gpus.front().number("init_error")));
+}
+
+nvmlReturn_t nvmlShutdown() { return NVML_SUCCESS; }
+
+const char* nvmlErrorString(nvmlReturn_t result) {
+  switch (result) {
+    case NVML_ERROR_NOT_SUPPORTED:
+      return "Not Supported";
+    case NVML_ERROR_DRIVER_NOT_LOADED:
+      return "Driver Not Loaded";
+    case NVML_ERROR_GPU_IS_LOST:
+      return "GPU is lost";
+    case NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+      return "Driver/library version mismatch";
+    default:
+      return "Unknown Error";
+  }
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = static_cast<unsigned>(machine().devices.size());
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device) {
+  if (index >= machine().devices.size()) return NVML_ERROR_INVALID_ARGUMENT;
+  *device = &machine().devices[index];
+  return static_cast<nvmlReturn_t>(static_cast<int>((*device)->gpu->number("handle_error")));
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
+  *device = nullptr;
+  for (nvmlDevice_st& card : machine().devices) {
+    if (card.uuid() == uuid) *device = &card;
+    for (nvmlDevice_st& slice : card.slices) {
+      if (slice.uuid() == uuid) *device = &slice;
+    }
+  }
+  return *device != nullptr ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned length) {
+  return copy_text(device->uuid(), uuid, length);
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned length) {
+  return copy_text(device->gpu->text("name"), name, length);
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* pci) {
+  *pci = {.bus = static_cast<unsigned>(device->gpu->number("bus"))};
+  std::snprintf(pci->busId, sizeof pci->busId, NVML_DEVICE_PCI_BUS_ID_FMT, 0U, pci->bus, 0U);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device, nvmlDeviceArchitecture_t* out) {
+  return reply_with(device, "architecture", out);
+}
+
+nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned* cores) {
+  return reply_with(device, "cores", cores);
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long* energy) {
+  return reply(device, "counter", energy, [](fake::Gpu& gpu) { return 1e3 * gpu.counter(); });
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* power) {
+  return reply(device, "power", power, [](fake::Gpu& gpu) {
+    return 1e3 * gpu.reading(gpu.lacks("average") ? gpu.window : 1.0);
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t* fields) {
+  for (int i = 0; i < count; ++i) fields[i].nvmlReturn = power_field(device, fields[i]);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
+  return reply(device, "memory", &memory->used,
+               [](const fake::Gpu& gpu) { return gpu.number("memory_mib") * 0x1p20; });
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return reply(device, "new_calls", &memory->used,
+               [](const fake::Gpu& gpu) { return gpu.number("memory_mib") * 0x1p20; });
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* rates) {
+  return reply_with(device, "utilization", &rates->gpu);
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t /*sensor*/,
+                                      unsigned* celsius) {
+  return reply_with(device, "celsius", celsius);
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t* temperature) {
+  if (temperature->version != nvmlTemperature_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  if (device->gpu->lacks("new_calls")) return NVML_ERROR_FUNCTION_NOT_FOUND;
+  return reply_with(device, "celsius", &temperature->temperature);
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned* clock) {
+  return reply_with(device, type == NVML_CLOCK_MEM ? "memory_mhz" : "mhz", clock);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned* clock) {
+  return nvmlDeviceGetClockInfo(device, type, clock);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long* bits) {
+  if (device->gpu->lacks("new_calls")) return NVML_ERROR_FUNCTION_NOT_FOUND;
+  return reply_with(device, "clock_events", bits);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
+                                                       unsigned long long* bits) {
+  return reply_with(device, "clock_events", bits);
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {
+  *current = *pending = device->slices.empty() ? NVML_DEVICE_MIG_DISABLE : NVML_DEVICE_MIG_ENABLE;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t /*device*/, unsigned* count) {
+  *count = 7;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index,
+                                                 nvmlDevice_t* slice) {
+  if (device->gpu->lacks("slice_list")) return NVML_ERROR_NO_PERMISSION;
+  if (index >= device->slices.size()) return NVML_ERROR_NOT_FOUND;
+  *slice = &device->slices[index];
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t slice,
+                                                          nvmlDevice_t* parent) {
+  if (slice->slice < 0) return NVML_ERROR_INVALID_ARGUMENT;
+  return nvmlDeviceGetHandleByUUID(slice->gpu->text("uuid").c_str(), parent);
+}
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

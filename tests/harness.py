@@ -1,0 +1,153 @@
+"""Runs the real executable on a machine whose sensors are all fake."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from fakes.gpus import gpu_environment
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("JOULEMARK_TEST_DATA", ROOT.parent / "shared" / "data"))
+EXECUTABLE = os.environ.get("JOULEMARK_EXECUTABLE") or shutil.which(
+    "joulemark", path=f"{Path(sys.executable).parent}:{ROOT / 'build/dev/bin'}"
+)
+
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real recordings in {DATA}")
+
+
+def needs_program(name):
+    return pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not installed")
+
+
+def near(value, percent=1):
+    return pytest.approx(value, rel=percent / 100)
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def writes(*changes):
+    """A shell command that replaces files, given (path, content) pairs."""
+    steps = []
+    for path, content in changes:
+        target = shlex.quote(str(path))
+        steps.append(f"echo {content} > {target}.new; mv {target}.new {target}")
+    return "; ".join(steps)
+
+
+class Result(dict):
+    """The JSON result, which must add up, with the summary in `text`."""
+
+    def __init__(self, content, text=""):
+        super().__init__(json.loads(content))
+        self.text = " ".join(text.split())
+        self.devices = {device["id"]: device for device in self["devices"]}
+        self.regions = {region["path"]: region for region in self["regions"]}
+        self.codes = [warning["code"] for warning in self["warnings"]]
+        counted = [
+            d["joules"] for d in self["devices"] if d["in_total"] and d["joules"] is not None
+        ]
+        if counted:
+            assert self["joules"] == pytest.approx(sum(counted))
+            assert self["joules"] == pytest.approx(
+                self["measured_joules"] + self["estimated_joules"]
+            )
+            own = sum(region["self_joules"] or 0 for region in self["regions"])
+            assert self["joules"] == pytest.approx(own + self["unmarked_joules"])
+
+    def joules(self, device):
+        return self.devices[device]["joules"]
+
+    def watts(self, device):
+        """Over the whole run, so that a gap lowers it."""
+        return self.joules(device) / self["seconds"]
+
+
+class Machine:
+    def __init__(self, sysfs, folder):
+        self.sysfs = sysfs
+        self.folder = folder
+        self.temporary = folder / "tmp"
+        self.temporary.mkdir()
+        self.gpus = []
+        self.variables = {}
+        self.prefix = []
+        self._started = []
+
+    def environment(self):
+        kept = {
+            key: value
+            for key, value in os.environ.items()
+            if key in ("HOME", "LANG") or key.endswith("SAN_OPTIONS")
+        }
+        return {
+            **kept,
+            "PATH": f"{Path(EXECUTABLE).parent}:{os.environ['PATH']}",
+            "PYTHONPATH": str(ROOT / "tests"),
+            "TMPDIR": str(self.temporary),
+            "JOULEMARK_SYSFS_ROOT": str(self.sysfs.root),
+            **gpu_environment(self.gpus),
+            **self.variables,
+        }
+
+    def start(self, *arguments, program=EXECUTABLE, **options):
+        defaults = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "stdin": subprocess.DEVNULL,
+        }
+        process = subprocess.Popen(
+            [*self.prefix, program, *map(str, arguments)],
+            env=self.environment(),
+            cwd=self.folder,
+            text=True,
+            errors="replace",
+            **defaults | options,
+        )
+        self._started.append(process)
+        return process
+
+    def stop_all(self):
+        for process in self._started:
+            with process:
+                process.kill()
+
+    def call(self, *arguments, status=0, input=None, **options):
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(input, timeout=120)
+        assert process.returncode == status, err
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def run(self, *options, script="sleep 0.6", status=0):
+        done = self.call(
+            "run", "--json", "result.json", *options, "--", "sh", "-c", script, status=status
+        )
+        return Result((self.folder / "result.json").read_text(), done.stderr)
+
+    def report(self, *arguments):
+        done = self.call("report", "--json", "-", *arguments)
+        return Result(done.stdout, done.stderr)
+
+    def doctor(self):
+        done = self.call("doctor", "--json", "-")
+        sensors = {entry["sensor"]: entry for entry in json.loads(done.stdout)["sensors"]}
+        return sensors, " ".join(done.stderr.split())
+
+    def deny(self, path):
+        """Makes a file unreadable, as a root-only counter is to an ordinary user."""
+        path.chmod(0)
+        if os.geteuid() == 0:
+            self.prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]

@@ -1,0 +1,6 @@
+# A separate project, built against the installed package by scripts/check-install.
+cmake_minimum_required(VERSION 3.25)
+project(consumer CXX)
+find_package(joulemark 0.1 REQUIRED)
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE joulemark::joulemark)

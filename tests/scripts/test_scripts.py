@@ -1,0 +1,31 @@
+import sys
+
+import pytest
+
+from fakes.gpus import Gpu
+from harness import EXECUTABLE, ROOT, Result, near
+
+
+def test_one_command_starts_the_fakes(machine):
+    arguments = ["--watts", "250", "joulemark", "run", "--json", "-", "sleep", "2.5"]
+    result = Result(
+        machine.call(ROOT / "scripts/with-fakes", *arguments, program=sys.executable).stdout
+    )
+    watts = {name: result.watts(name) for name in result.devices}
+    assert watts == near({"gpu:0": 250, "gpu:1": 250, "cpu:0": 80, "ram:0": 10}, 3)
+
+
+@pytest.mark.parametrize(("gain", "status"), [(1, 0), (0.7, 1)])
+def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, gain, status):
+    load = machine.folder / "load"
+    load.touch()
+    machine.gpus = [Gpu(watts=100, high_watts=400, load=str(load), noise=1, counter_gain=gain)]
+    machine.variables["PATH"] = f"{ROOT / 'tests/fakes/bin'}:{machine.environment()['PATH']}"
+    arguments = ["--joulemark", EXECUTABLE, "--seconds", "3", "-o", "out"]
+    out = machine.call(
+        ROOT / "scripts/check-gpu", *arguments, program=sys.executable, status=status
+    ).stdout
+    assert "updates every" in out
+    assert "a read takes" in out
+    assert out.split()[-1] == ("FAILED" if status else "passed")
+    assert machine.report("out/recording")["joules"] > 800

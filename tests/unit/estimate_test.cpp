@@ -1,0 +1,96 @@
+#include "base/text.h"
+#include "devices/selection.h"
+#include "support.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// A bare-metal machine with eight CPUs and a terabyte, and no readable sensor.
+class Estimates : public testing::Test {
+ protected:
+  Estimates() {
+    std::string stat = "cpu  0 0 0 0 0 0 0 0\n";
+    for (int cpu = 0; cpu < 8; ++cpu) stat += text("cpu{} 100 20 3 9000 400 0 0 5000\n", cpu);
+    root.write("proc/stat", stat);
+    root.write("proc/meminfo", "MemTotal: 1073741824 kB\nMemAvailable: 1073740800 kB\n");
+    root.write("proc/cpuinfo", "model name\t: Test CPU\nflags\t: fpu\n");
+    root.write("proc/self/cgroup", "0::/job/step\n");
+  }
+
+  Device device(const std::string& id) {
+    const System system{root.path() / "sys", root.path() / "proc"};
+    return select(discover(system, {}, false), {.devices = {id}}).devices.at(0);
+  }
+
+  PowerModel model(const std::string& id) { return device(id).info.model.value_or(PowerModel{}); }
+
+  /// A zone whose counter cannot be read.
+  void add_socket(int socket, std::int64_t rated_microwatts) {
+    const Path zone = text("sys/class/powercap/intel-rapl:{}", socket);
+    root.write(zone / "name", text("package-{}", socket));
+    root.write(zone / "constraint_0_max_power_uw", std::to_string(rated_microwatts));
+  }
+
+  TestFolder root;
+};
+
+TEST_F(Estimates, AnUnknownCpuGoesByItsLogicalCpus) {
+  EXPECT_DOUBLE_EQ(model("cpu:0").idle.value, 8 * 0.74);
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 8 * 3.5);
+  EXPECT_EQ(device("cpu:0").info.name, "Test CPU");
+}
+
+TEST_F(Estimates, WaitingAndStolenTimeAreNotBusy) {
+  EXPECT_EQ(device("cpu:0").sensors.at(0).read().value, 8 * 123);
+}
+
+TEST_F(Estimates, BareMetalGoesByItsRatedPowerAndAGuestDoesNot) {
+  add_socket(0, 200'000'000);
+  EXPECT_DOUBLE_EQ(model("cpu:0").idle.value, 24);
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 204);
+  root.write("proc/cpuinfo", "flags\t: fpu hypervisor\n");
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 8 * 3.5);
+}
+
+TEST_F(Estimates, EachSocketCountsTheCpusThatTheJobMayUse) {
+  for (int cpu = 0; cpu < 8; ++cpu) {
+    add_socket(cpu / 4, 200'000'000);
+    root.write(text("sys/devices/system/cpu/cpu{}/topology/physical_package_id", cpu),
+               std::to_string(cpu / 4));
+  }
+  root.write("proc/self/status", "Name:\tx\nCpus_allowed_list:\t0-3,6\nOther:\t1\n");
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 204);
+  EXPECT_DOUBLE_EQ(model("cpu:1").full.value, 51);
+}
+
+TEST_F(Estimates, ACpuQuotaLimitsBothTheModelAndTheUsage) {
+  root.write("sys/fs/cgroup/job/cpu.max", "150000 100000\n");
+  root.write("sys/fs/cgroup/job/cpu.stat", "usage_usec 3000000\n");
+  root.write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 1.5 * 3.5);
+  const Sensor busy = device("cpu:0").sensors.at(0);
+  EXPECT_DOUBLE_EQ(static_cast<double>(busy.read().value) * busy.channel.scale, 2);
+}
+
+TEST_F(Estimates, AContainerIsNotChargedForTheHostsMemory) {
+  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 1024 * 0.15);
+  root.write("sys/fs/cgroup/job/memory.max", std::to_string(100LL << 30U));
+  root.write("sys/fs/cgroup/job/memory.current", "5000");
+  root.write("sys/fs/cgroup/job/memory.stat", "anon 1\ninactive_file 2000\n");
+  root.write("sys/fs/cgroup/job/step/memory.max", "max");
+  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 15);
+  EXPECT_EQ(device("ram:0").sensors.at(0).read().value, 3000);
+}
+
+TEST_F(Estimates, TheOlderCgroupsAreHonoredToo) {
+  root.write("proc/self/cgroup", "4:memory:/job\n3:cpu,cpuacct:/job\n");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
+  root.write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", std::to_string(10LL << 30U));
+  root.write("sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "200000");
+  root.write("sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "100000");
+  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 1.5);
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 7);
+}
+
+}  // namespace
+}  // namespace joulemark::detail
