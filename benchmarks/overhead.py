@@ -41,7 +41,8 @@ def start_up(setups: dict[str, Environment]) -> None:
         ours = median_seconds(["joulemark", "run", "--", "true"], environment, 31)
         theirs = median_seconds([*CODECARBON, "true"], environment, 5)
         print(
-            f"  {name:<12} joulemark {ours * 1e3:6.1f} ms   CodeCarbon {theirs * 1e3:5.0f} ms   {theirs / ours:.0f} times faster"
+            f"  {name:<12} joulemark {ours * 1e3:6.1f} ms   "
+            f"CodeCarbon {theirs * 1e3:5.0f} ms   {theirs / ours:.0f} times faster"
         )
 
 
@@ -103,10 +104,13 @@ def main() -> None:
     arguments = parser.parse_args()
     with Sysfs() as sysfs, tempfile.TemporaryDirectory() as work:
         os.chdir(work)
-        # The counter stands still, so that its writer does not keep the cores awake.
-        sysfs.rapl("intel-rapl:0", "package-0")
+        # A number from the real sysfs stands in for the counter: a plain file costs more to read,
+        # and a process that kept it moving would keep the cores awake.
+        counter = sysfs.rapl("intel-rapl:0", "package-0")
+        counter.unlink()
+        counter.symlink_to("/sys/kernel/uevent_seqnum")
         plain = dict(os.environ)
-        gpu = plain | gpu_environment([square_wave(noise=2)])
+        gpu = plain | gpu_environment([square_wave()])
         both = gpu | {"JOULEMARK_SYSFS_ROOT": str(sysfs.root)}
         if arguments.only in (None, "start-up"):
             start_up({"no sensor": plain, "GPU": gpu})

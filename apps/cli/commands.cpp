@@ -3,6 +3,8 @@
 namespace joulemark::cli {
 namespace {
 
+namespace common {
+
 constexpr Option output{"output",          'o', "DIR", "keep the recording in a new folder", "",
                         Completion::folder};
 constexpr Option json{
@@ -21,7 +23,10 @@ constexpr Option unit{"unit", 0, "UNIT", "J, Wh or kWh, for text", "J Wh kWh"};
 constexpr Option job{"job", 0, "ID", "let runs with the same ID share the -o folder"};
 constexpr Option config{"config", 0, "FILE", "read options from a JSON file", "", Completion::file};
 
+}  // namespace common
+
 Command describe_run() {
+  using namespace common;
   return {
       .name = "run",
       .summary = "measure a command",
@@ -42,6 +47,7 @@ Examples:
 }
 
 Command describe_report() {
+  using namespace common;
   return {.name = "report",
           .summary = "analyze recordings or nvidia-smi logs",
           .operands = "PATH...",
@@ -70,6 +76,7 @@ Examples:
 }
 
 Command describe_watch() {
+  using namespace common;
   return {
       .name = "watch",
       .summary = "show power, memory and energy live",
@@ -97,6 +104,7 @@ Examples:
 }
 
 Command describe_doctor() {
+  using namespace common;
   return {.name = "doctor",
           .summary = "say what can be measured here, and how to get the rest",
           .options = {json, sensors, require, config},

@@ -35,9 +35,7 @@ Arguments interpret(const Given& given) {
   return arguments;
 }
 
-}  // namespace
-
-std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
+std::pair<std::string, std::vector<option>> getopt_tables(const Command& command) {
   std::string letters = command.completion == Completion::command ? "+:h" : ":h";
   std::vector<option> table{{"help", no_argument, nullptr, 'h'}};
   for (const Option& entry : command.options) {
@@ -47,7 +45,13 @@ std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
     if (entry.letter != 0) letters += text("{}{}", entry.letter, entry.value.empty() ? "" : ":");
   }
   table.push_back({});
+  return {letters, table};
+}
 
+}  // namespace
+
+std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
+  const auto [letters, table] = getopt_tables(command);
   const std::string see_help = text("See `joulemark {} --help`", command.name);
   const auto count = static_cast<int>(words.size());
   Given given;

@@ -56,8 +56,9 @@ void CounterSteps::add(const Sample& sample, Segments& out, Incidents& incidents
     incidents.longest_stall = std::max(incidents.longest_stall, last_read_ - anchor_->time);
     // Two readings at one time: the next step takes this energy along.
     if (step.length() <= 0ns) return;
+    const bool first = anchor_->first;
     release_first(&step, out);
-    if (stepped_ && anchor_->first) {
+    if (stepped_ && first) {
       first_step_ = step;
     } else {
       out.push_back(step);

@@ -35,9 +35,9 @@ class CurveSink final : public Sink {
     }
   }
 
-  void finish() {
+  void finish(Nanos run_end) {
     for (std::size_t device = 0; device < curves_.size(); ++device) {
-      if (auto& curve = curves_[device]) curve->finish(scratch_);
+      if (auto& curve = curves_[device]) curve->finish(run_end, scratch_);
       pass_on(device);
     }
   }
@@ -60,7 +60,7 @@ class CurveSink final : public Sink {
 void replay_curves(const RunPlan& plan, const SegmentVisitor& visit) {
   CurveSink sink(plan, visit);
   plan.run->replay(sink);
-  sink.finish();
+  sink.finish(plan.end);
 }
 
 }  // namespace joulemark::detail

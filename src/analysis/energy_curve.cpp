@@ -133,7 +133,13 @@ void EnergyCurve::end_at(Nanos run_end) {
   if (counter_) counter_->end_at(run_end);
 }
 
-void EnergyCurve::finish(Segments& out) {
+void EnergyCurve::finish(Nanos run_end, Segments& out) {
+  // A constant model holds to the end of a run that was cut between two of its rare readings.
+  if (basis_ == Method::estimate && usage_ != Quantity::busy_time && previous_ &&
+      previous_->time < run_end) {
+    out.push_back(
+        {previous_->time, run_end, idle_ * (run_end - previous_->time), Method::estimate});
+  }
   if (!counter_) return;
   counter_->finish(steps_, incidents_);
   merge_steps(out);

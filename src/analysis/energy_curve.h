@@ -21,7 +21,7 @@ class EnergyCurve {
   /// Takes a sample of any of the device's channels, and appends the segments that it completes.
   void add(const Channel& channel, const Sample& sample, Segments& out);
   void end_at(Nanos run_end);
-  void finish(Segments& out);
+  void finish(Nanos run_end, Segments& out);
 
   [[nodiscard]] Method basis() const { return basis_; }
   [[nodiscard]] const Incidents& incidents() const { return incidents_; }

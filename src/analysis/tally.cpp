@@ -9,7 +9,11 @@ void accumulate(Segments& segments, Nanos from, Nanos to, CurveTotals& totals) {
     if (part.length() <= 0ns) continue;
     totals.joules += part.joules;
     totals.covered += part.length();
-    if (part.method == Method::power) totals.from_power += part.length();
+    if (part.method == Method::power) {
+      totals.from_power += part.length();
+      totals.lowest = std::min(totals.lowest, part.reading);
+      totals.highest = std::max(totals.highest, part.reading);
+    }
     totals.first = std::min(totals.first, part.start);
     totals.last = part.end;
   }
@@ -77,7 +81,7 @@ RunTally Tally::result() const {
     DeviceTally& tally = result.devices[device];
     for (std::size_t i = 0; i < tally.curves.size(); ++i) {
       EnergyCurve curve = curves_[device][i];
-      curve.finish(rest);
+      curve.finish(result.end, rest);
       accumulate(rest, tally.from, result.end, tally.curves[i]);
       tally.curves[i].incidents = curve.incidents();
     }

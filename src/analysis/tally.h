@@ -13,6 +13,9 @@ struct CurveTotals {
   Nanos from_power{};  ///< The part of `covered` that came from power readings.
   Nanos first = latest_time;
   Nanos last{};
+  /// The extremes of the power readings.
+  Watts lowest = machine_ceiling;
+  Watts highest;
   Incidents incidents;
 
   [[nodiscard]] Watts mean() const { return joules / covered; }

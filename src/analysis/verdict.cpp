@@ -47,23 +47,25 @@ class Judge {
     return std::max(power_->period, power_->window.value_or(0ns));
   }
 
+  [[nodiscard]] bool disagree(const CurveTotals& counted, const CurveTotals& integrated) const {
+    const Nanos lag = std::max(resolution(Method::power) + power_->period, header_.interval);
+    const Watts smaller = std::min(counted.mean(), integrated.mean());
+    // Readings trail the counter, which alone shifts some energy across the run's edges.
+    const Watts shifted = (integrated.highest - integrated.lowest) * lag / integrated.covered;
+    const Watts difference = std::max(counted.mean(), integrated.mean()) - smaller - shifted;
+    // From a few readings, or from other times, only a gross error of a doubted counter shows.
+    const bool comparable =
+        integrated.covered >= 4 * lag && integrated.covered * 10 >= counted.covered * 9;
+    if (!comparable) return counter_->suspect && difference > smaller * 0.5;
+    return difference > smaller * tolerated_disagreement;
+  }
+
   const CurveTotals* cross_checked() {
     const CurveTotals* counted = tally_.curve(Method::counter);
     const CurveTotals* integrated = tally_.curve(Method::power);
     if (counted == nullptr || integrated == nullptr)
       return counted != nullptr ? counted : integrated;
-    // Over a short run, or from a few readings, the two differ for harmless reasons.
-    const Nanos needed =
-        9 * std::max({resolution(Method::power), counter_->period, header_.interval});
-    const bool comparable =
-        integrated->covered >= needed && integrated->covered * 10 >= counted->covered * 9;
-    const double difference = std::abs((counted->mean() - integrated->mean()).value);
-    const double larger = std::max(counted->mean(), integrated->mean()).value;
-    if (difference <=
-            tolerated_disagreement * std::min(counted->mean(), integrated->mean()).value ||
-        (!comparable && (!counter_->suspect || difference < larger / 3))) {
-      return counted;
-    }
+    if (!disagree(*counted, *integrated)) return counted;
     const std::string figures =
         text("{}'s energy counter says {:.4g} J, but its power readings add up to {:.4g} J.", id_,
              counted->joules.value, integrated->joules.value);

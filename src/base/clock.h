@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ using Nanos = std::chrono::nanoseconds;
 inline constexpr Nanos latest_time{4'000'000'000'000'000'000};
 
 inline double seconds(Nanos time) { return Seconds(time).count(); }
+inline timespec as_timespec(Nanos time) { return {time / 1s, (time % 1s).count()}; }
 inline Nanos nanos(Seconds time) { return std::chrono::round<Nanos>(time); }
 
 /// CLOCK_BOOTTIME: shared by all processes, never stepped, and running during suspend.

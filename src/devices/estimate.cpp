@@ -47,8 +47,9 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
   const auto sockets = wholes_of_kind(devices, "cpu");
   for (Device* device : sockets) {
     if (device->info.name.empty()) device->info.name = cpu.model;
-    const CpuShare share = cpu_share(system, number_after(device->info.id, "cpu:").value_or(0),
-                                     static_cast<int>(sockets.size()));
+    CpuShare share = cpu_share(system, number_after(device->info.id, "cpu:").value_or(0),
+                               static_cast<int>(sockets.size()));
+    share.busy_time.costly = device->measured();
     // A socket that the job may not run on has no utilization of the job's to estimate from.
     if (share.cpus <= 0 && share.installed > 0 && !device->measured()) device->visible = false;
     if (share.cpus <= 0 || !device->probe(share.busy_time)) continue;
@@ -57,7 +58,8 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
   }
 
   const auto memories = wholes_of_kind(devices, "ram");
-  const MemoryShare memory = memory_share(system);
+  MemoryShare memory = memory_share(system);
+  memory.in_use.costly = true;
   if (memories.empty() || memory.bytes <= 0) return;
   memories.front()->probe(memory.in_use);
   for (Device* device : memories) {

@@ -25,8 +25,8 @@ void add_hwmon_rails(const Path& monitor, std::vector<Rail>& rails) {
       microwatts.value *= volts.value;
       return microwatts;
     };
-    rails.push_back(
-        {name, {{.quantity = Quantity::power, .scale = 1e-6, .source = current}, read}});
+    const Channel channel{.quantity = Quantity::power, .scale = 1e-6, .source = current};
+    rails.push_back({name, {channel, read}});
   }
 }
 

@@ -25,6 +25,8 @@ using Read = std::function<Reading()>;
 struct Sensor {
   Channel channel;
   Read read;
+  /// It takes the kernel long to compute, and no energy figure needs it often.
+  bool costly = false;
 };
 
 struct Device {

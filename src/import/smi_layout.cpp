@@ -138,7 +138,8 @@ SmiLayout named_by_header(const Path& path) {
   }
   const std::string file = in_quotes(path.native());
   if (blank) throw Error(file + " is empty", how_to_log);
-  if (other_header) throw Error(file + " has no power column, so it holds no energy", how_to_log);
+  if (other_header)
+    throw Error(file + " has no power column of nvidia-smi's, such as power.draw", how_to_log);
   throw Error(file + " is not a recording, and has no nvidia-smi CSV header",
               "For a log without a header, name its columns, as in --columns time,gpu,power");
 }

@@ -84,8 +84,7 @@ SignalGate::SignalGate() {
 std::optional<siginfo_t> SignalGate::next(std::optional<Nanos> timeout) const {
   const Nanos deadline = now() + timeout.value_or(0ns);
   while (true) {
-    const auto left = std::max(deadline - now(), 0ns).count();
-    const timespec limit{.tv_sec = left / 1'000'000'000, .tv_nsec = left % 1'000'000'000};
+    const timespec limit = as_timespec(std::max(deadline - now(), 0ns));
     siginfo_t signal{};
     if (sigtimedwait(&awaited_, &signal, timeout ? &limit : nullptr) > 0) return signal;
     if (errno != EINTR) return std::nullopt;

@@ -5,7 +5,8 @@
 namespace joulemark::detail {
 namespace {
 
-Nanos cadence_of(const Channel& channel, Nanos interval) {
+Nanos cadence_of(const Sensor& sensor, Nanos interval) {
+  const Channel& channel = sensor.channel;
   switch (channel.quantity) {
     case Quantity::energy:
       // Two wraps between readings would look like one.
@@ -14,6 +15,8 @@ Nanos cadence_of(const Channel& channel, Nanos interval) {
       return channel.period >= 500ms ? std::max(interval, channel.period / 2) : interval;
     default:
       // These cost more to read than energy does, and change more slowly.
+      if (sensor.costly) return std::clamp<Nanos>(50 * interval, 1s, std::max<Nanos>(interval, 5s));
+      if (channel.quantity == Quantity::busy_time) return std::max<Nanos>(interval, 200ms);
       return std::clamp<Nanos>(10 * interval, 200ms, std::max<Nanos>(interval, 1s));
   }
 }
@@ -24,14 +27,21 @@ Poller::Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, 
                const Clock& clock)
     : clock_(&clock), suspended_(clock.suspended()) {
   for (const Sensor& sensor : sensors) {
-    entries_.push_back({sensor, first_channel++, cadence_of(sensor.channel, interval)});
+    entries_.push_back({sensor, first_channel++, cadence_of(sensor, interval)});
+    cadence_ = std::min(cadence_, entries_.back().cadence);
   }
 }
 
-void Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
-  Nanos time = clock_->time();
+bool Poller::slept_since_last_poll(Nanos time) {
+  constexpr Nanos shortest_sleep = 100ms;
+  if (time - std::exchange(polled_, time) <= shortest_sleep) return false;
   const Nanos suspended = clock_->suspended();
-  const bool slept = suspended - std::exchange(suspended_, suspended) > 100ms;
+  return suspended - std::exchange(suspended_, suspended) > shortest_sleep;
+}
+
+Nanos Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
+  Nanos time = clock_->time();
+  const bool slept = slept_since_last_poll(time);
   for (Entry& entry : entries_) {
     if (slept) entry.note({Outcome::lost, 0, "the machine was suspended"}, time, out);
     const bool due = entry.last_read + entry.cadence <= time + slack || entry.last_read == 0ns;
@@ -43,6 +53,7 @@ void Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
     if (const Nanos after = clock_->time(); after - time > 200us) time = after;
     entry.note(reading, time, out);
   }
+  return time - polled_;
 }
 
 void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
@@ -70,12 +81,6 @@ void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
     covered = std::max(covered, reading.ok() && alive ? time : time - 50ms);
   }
   last_read = time;
-}
-
-Nanos Poller::cadence() const {
-  Nanos shortest = latest_time;
-  for (const Entry& entry : entries_) shortest = std::min(shortest, entry.cadence);
-  return shortest;
 }
 
 Demand Poller::met() const {

@@ -26,11 +26,12 @@ class Poller {
   Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, Nanos interval,
          const Clock& clock);
 
-  /// Reads the sensors that are due within `slack`, or that `demand` asks for.
-  void poll(const Demand& demand, Nanos slack, Batch& out);
+  /// Reads the sensors that are due within `slack`, or that `demand` asks for. Returns about
+  /// how long that took.
+  Nanos poll(const Demand& demand, Nanos slack, Batch& out);
 
   /// The time between regular readings of its most frequently read sensor.
-  [[nodiscard]] Nanos cadence() const;
+  [[nodiscard]] Nanos cadence() const { return cadence_; }
   /// The latest demand that is already met.
   [[nodiscard]] Demand met() const;
 
@@ -50,7 +51,11 @@ class Poller {
     void note(const Reading& reading, Nanos time, Batch& out);
   };
 
+  bool slept_since_last_poll(Nanos time);
+
   std::vector<Entry> entries_;
+  Nanos cadence_ = latest_time;
+  Nanos polled_{};
   const Clock* clock_;
   Nanos suspended_;
 };

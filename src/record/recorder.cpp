@@ -5,8 +5,8 @@
 namespace joulemark::detail {
 namespace {
 
-/// The most that a crash can lose.
-constexpr Nanos flush_interval = 500ms;
+/// With the time since a sensor was last read, this keeps what a crash loses under a second.
+constexpr Nanos flush_interval = 750ms;
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include <deque>
 #include <mutex>
 
+#include "base/doorbell.h"
 #include "base/thread.h"
 
 namespace joulemark::detail {
@@ -34,14 +35,14 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   using Lock = std::unique_lock<std::mutex>;
 
   std::mutex mutex;
-  std::condition_variable wake_lanes;
+  Doorbell wake_lanes;
   std::condition_variable wake_callers;
   std::vector<Slot> slots;
   std::deque<std::thread> lanes;
   std::size_t running = 0;
+  std::size_t waiting = 0;  ///< Callers of `request`.
   Batch queue;
   Demand demand;
-  std::uint64_t requests = 0;
   bool stopping = false;
 
   /// Moves the slots that `moves` accepts to a new thread, if the system grants one.
@@ -74,11 +75,9 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
 
   void serve(Slot& slot, Nanos slack, Lock& lock, Batch& batch) {
     const Demand wanted = demand;
-    const Nanos start = now();
-    slot.reading_since = start;
+    slot.reading_since = now();
     lock.unlock();
-    slot.poller.poll(wanted, slack, batch);
-    const Nanos took = now() - start;
+    const Nanos took = slot.poller.poll(wanted, slack, batch);
     lock.lock();
     slot.reading_since.reset();
     slot.met = slot.poller.met();
@@ -105,25 +104,28 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   void run(std::size_t lane) {
     Lock lock(mutex);
     Batch batch;
-    auto tick = std::chrono::steady_clock::now();
+    Nanos tick = now();
     while (!stopping) {
-      const std::uint64_t seen = requests;
+      const std::uint32_t seen = wake_lanes.rings();
       // Sensors update on round periods. Polling a little off them slides across the updates,
       // and so finds their times far more exactly than one interval.
       const Nanos cadence = cadence_of(lane) / 1000 * 983;
-      const auto time = std::chrono::steady_clock::now();
+      const Nanos time = now();
       const bool regular = time >= tick;
       if (regular) tick = time - tick < cadence / 2 ? tick + cadence : time + cadence;
       bool behind = false;
       for (Slot& slot : slots) {
         if (slot.lane != lane || stopping) continue;
+        if (slot.met.read_after + slot.poller.cadence() > time + cadence &&
+            satisfies(slot.met, demand))
+          continue;
         serve(slot, regular ? cadence * 3 / 4 : 0ns, lock, batch);
         behind = behind || (slot.lane == lane && !satisfies(slot.met, demand));
       }
-      wake_callers.notify_all();
-      const auto soon = std::chrono::steady_clock::now() + hurried_cadence;
-      wake_lanes.wait_until(lock, behind ? std::min(tick, soon) : tick,
-                            [&] { return stopping || requests != seen; });
+      if (waiting > 0) wake_callers.notify_all();
+      lock.unlock();
+      wake_lanes.sleep(seen, behind ? std::min(tick - now(), hurried_cadence) : tick - now());
+      lock.lock();
     }
     --running;
     wake_callers.notify_all();
@@ -141,7 +143,7 @@ Sampler::Sampler(std::vector<Poller> pollers) : shared_(std::make_shared<Shared>
 Sampler::~Sampler() {
   Shared::Lock lock(shared_->mutex);
   shared_->stopping = true;
-  shared_->wake_lanes.notify_all();
+  shared_->wake_lanes.ring();
   const bool ended =
       shared_->wake_callers.wait_for(lock, 200ms, [&] { return shared_->running == 0; });
   lock.unlock();
@@ -158,13 +160,13 @@ bool Sampler::request(const Demand& demand, Nanos patience) {
   if (done()) return true;
   shared.demand.read_after = std::max(shared.demand.read_after, demand.read_after);
   shared.demand.cover = std::max(shared.demand.cover, demand.cover);
-  ++shared.requests;
-  shared.wake_lanes.notify_all();
+  shared.wake_lanes.ring();
+  ++shared.waiting;
   for (const Nanos deadline = now() + patience; now() < deadline; shared.rescue_from_hangs()) {
-    if (shared.wake_callers.wait_for(lock, std::min(hung_read, deadline - now()), done))
-      return true;
+    if (shared.wake_callers.wait_for(lock, std::min(hung_read, deadline - now()), done)) break;
   }
-  return false;
+  --shared.waiting;
+  return done();
 }
 
 Batch Sampler::take() {

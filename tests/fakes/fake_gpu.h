@@ -72,8 +72,8 @@ class Gpu {
   /// A power reading that averages `length` seconds.
   double reading(double length) {
     const double time = last_update();
-    return std::max(0.001,
-                    (energy(time) - energy(time - length)) / length + noise_ * gaussian(time));
+    const double error = noise_ > 0 ? noise_ * gaussian(time) : 0;
+    return std::max(0.001, (energy(time) - energy(time - length)) / length + error);
   }
 
   /// Sets the true power from now on, for every process. Needs the key `load`.

@@ -54,7 +54,7 @@ nvmlReturn_t reply(nvmlDevice_t device, const char* feature, Out* out, Answer an
   const auto pause = [](double seconds) {
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   };
-  pause(gpu.latency);
+  if (gpu.latency > 0) pause(gpu.latency);
   while (gpu.hung.contains(gpu.now())) pause(0.01);
   if (gpu.lost.contains(gpu.now())) return NVML_ERROR_GPU_IS_LOST;
   if (gpu.failing.contains(gpu.now())) return NVML_ERROR_UNKNOWN;
