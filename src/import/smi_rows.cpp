@@ -48,6 +48,10 @@ std::string SmiRows::problem() {
   if (cells_.size() > layout.width || short_row) {
     return text("has {} cells in place of {}", cells_.size(), layout.width);
   }
+  if (const std::string_view index = cell(layout.identity);
+      layout.identity_is_index && !number_after(index, "") && !lower(index).starts_with("gpu")) {
+    return text("has {} in place of a GPU's index", in_quotes(index));
+  }
   if (cut_inside_power()) return "is cut short";
   if (!layout.time) return "";
   const auto time = parse_timestamp(cell(layout.time), file_.order);

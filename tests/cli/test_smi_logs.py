@@ -180,3 +180,8 @@ def test_a_clock_that_steps_changes_nothing_or_is_a_gap(report):
 )
 def test_a_log_that_cannot_give_energy_says_why(report, content, words):
     assert words in report(content, status=1)
+
+
+def test_a_damaged_index_does_not_make_another_gpu(report):
+    result = report(log().replace(", 0, ", ", #REF!, ", 1))
+    assert (list(result.devices), result.codes) == (["gpu:0"], ["rows-skipped"])
