@@ -6,6 +6,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 option(JOULEMARK_TESTS "Build the tests and benchmarks" OFF)
+option(JOULEMARK_PYTHON "Build the Python extension, as pip always does" OFF)
 option(JOULEMARK_WERROR "Treat warnings as errors" OFF)
 set(JOULEMARK_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
@@ -39,6 +40,9 @@ include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 add_subdirectory(src)
 add_subdirectory(apps/cli)
+if(SKBUILD OR JOULEMARK_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
 include(cmake/Install.cmake)
 
 if(JOULEMARK_TESTS)

@@ -1,6 +1,6 @@
 # Finds the header-only dependencies, in the current Python environment or else on the system.
 find_package(Threads REQUIRED)
-find_package(Python 3.10 COMPONENTS Interpreter)
+find_package(Python 3.10 COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
 
 set(JOULEMARK_HEADER_HINTS "")
 if(Python_Interpreter_FOUND)
@@ -26,4 +26,5 @@ endfunction()
 
 joulemark_find_headers(fmt_headers fmt/format.h cmeel-fmt libfmt-dev)
 target_compile_definitions(fmt_headers INTERFACE FMT_HEADER_ONLY)
+joulemark_find_headers(eigen_headers Eigen/Core cmeel-eigen libeigen3-dev)
 joulemark_find_headers(json_headers nlohmann/json.hpp nlohmann-json nlohmann-json3-dev)

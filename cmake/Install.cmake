@@ -1,13 +1,16 @@
 if(SKBUILD)
   # The wheel carries the real executable, so that no interpreter starts in front of it.
   install(TARGETS joulemark_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS _core LIBRARY DESTINATION joulemark)
+  install(TARGETS mark LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib)
+  install(FILES include/joulemark/mark.h DESTINATION ${SKBUILD_DATA_DIR}/include/joulemark)
   return()
 endif()
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/joulemark)
 install(TARGETS joulemark_cli)
-install(TARGETS joulemark EXPORT joulemark-targets)
+install(TARGETS joulemark mark EXPORT joulemark-targets)
 install(DIRECTORY include/joulemark TYPE INCLUDE)
 install(EXPORT joulemark-targets NAMESPACE joulemark:: DESTINATION ${package_folder})
 write_basic_package_version_file(joulemark-config-version.cmake COMPATIBILITY AnyNewerVersion)

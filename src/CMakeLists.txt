@@ -8,7 +8,7 @@ target_link_libraries(joulemark PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The private headers, for the folders below and for this project's own programs.
 add_library(joulemark_private INTERFACE)
 target_include_directories(joulemark_private INTERFACE . ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(joulemark_private INTERFACE fmt_headers json_headers)
+target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json_headers)
 
 # One target for each folder. The other arguments are the folders upstream of it, the only ones
 # whose headers it may include; scripts/check-layers reads these calls and enforces that.
@@ -22,13 +22,29 @@ endfunction()
 
 joulemark_folder(base)
 joulemark_folder(model base)
-joulemark_folder(format base model)
+joulemark_folder(mark)
+joulemark_folder(format base model mark)
 joulemark_folder(devices base model)
-joulemark_folder(record base model devices format)
+joulemark_folder(record base model mark devices format)
 joulemark_folder(import base model)
 joulemark_folder(analysis base model)
+joulemark_folder(regions base model analysis)
 joulemark_folder(report base model analysis)
-joulemark_folder(api base model format devices record import analysis report)
+joulemark_folder(api base model mark format devices record import analysis regions report)
 
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")
+
+# Unoptimized, Eigen is too slow for the tests that simulate hundreds of runs.
+target_compile_options(joulemark_regions PRIVATE $<$<CONFIG:Debug>:-O2>)
+
+# mark.h alone, for other languages. Linking as C proves that it needs only the C library.
+target_compile_options(joulemark_mark PRIVATE -fno-exceptions -fno-rtti -U_GLIBCXX_ASSERTIONS)
+add_library(mark SHARED $<TARGET_OBJECTS:joulemark_mark>)
+add_library(joulemark::mark ALIAS mark)
+set_target_properties(mark PROPERTIES OUTPUT_NAME joulemark_mark LINKER_LANGUAGE C)
+target_include_directories(mark INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# It leaves handlers for fork and thread exit behind, so it must never be unloaded.
+target_link_options(mark PRIVATE -Wl,-z,nodelete -Wl,-z,defs -Wl,--as-needed)
+target_link_libraries(mark PRIVATE Threads::Threads)

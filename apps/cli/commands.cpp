@@ -53,7 +53,12 @@ Command describe_report() {
           .operands = "PATH...",
           .completion = Completion::file,
           .options = {{"format", 0, "FORMAT", "text, json or csv", "text json csv"},
-                      {"by", 0, "WHAT", "in CSV, totals by device in place of samples", "device"},
+                      {"by", 0, "WHAT", "CSV of totals by device or region, in place of samples",
+                       "device region"},
+                      {"regions", 0, "FILE", "regions from a CSV of name, start and end", "",
+                       Completion::file},
+                      {"sensor-window", 0, "TIME",
+                       "what each power reading averages (default: inferred)"},
                       json,
                       label,
                       devices,
@@ -71,6 +76,7 @@ Examples:
   joulemark report runs/a --format csv > samples.csv
   nvidia-smi --query-gpu=timestamp,index,power.draw --format=csv -lms 100 > log.csv
   joulemark report log.csv --unit Wh
+  joulemark report log.csv --regions regions.csv
 )",
           .run = report_command};
 }
@@ -103,6 +109,23 @@ Examples:
       .run = watch_command};
 }
 
+Command describe_mark() {
+  return {
+      .name = "mark",
+      .summary = "begin or end a region, from a shell script",
+      .operands = "begin|end NAME",
+      .choices = "begin end",
+      .options = {{"work", 0, "UNIT=N", "the amount of work in the region; may be repeated"}},
+      .details = R"(Under `joulemark run`, the summary then has the region's energy. When nothing
+records, it does nothing and exits 0.
+
+Examples:
+  joulemark mark begin build; make; joulemark mark end build
+  joulemark mark end convert --work files=120
+)",
+      .run = mark_command};
+}
+
 Command describe_doctor() {
   using namespace common;
   return {.name = "doctor",
@@ -133,8 +156,8 @@ Command describe_completion() {
 }  // namespace
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{describe_run(), describe_report(), describe_watch(),
-                                        describe_doctor(), describe_completion()};
+  static const std::vector<Command> all{describe_run(),  describe_report(), describe_watch(),
+                                        describe_mark(), describe_doctor(), describe_completion()};
   return all;
 }
 

@@ -12,6 +12,9 @@
 
 namespace joulemark::cli {
 
+/// As with `env` and `timeout`: a status that the measured command is unlikely to have.
+inline constexpr int exit_before_launch = 125;
+
 enum class Completion : std::uint8_t { none, file, folder, command };
 
 struct Option {
@@ -62,6 +65,7 @@ std::string help(const Command& command);
 int run_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int watch_command(const Arguments& arguments);
+int mark_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 int completion_command(const Arguments& arguments);
 

@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "base/text.h"
+#include "format/folder.h"
 
 namespace joulemark::cli {
 
@@ -33,8 +36,17 @@ detail::Style style_for(int descriptor, const detail::Settings& settings) {
           is_terminal(descriptor) && detail::environment("NO_COLOR").value_or("").empty()};
 }
 
-void check_json_target(const detail::Settings& settings) {
-  if (!settings.json.empty() && settings.json != "-") detail::check_replaceable(settings.json);
+void check_json_target(const detail::Settings& settings, const std::vector<detail::Path>& inputs) {
+  if (settings.json.empty() || settings.json == "-") return;
+  std::error_code ignored;
+  const auto is_target = [&](const detail::Path& input) {
+    return std::filesystem::equivalent(input, settings.json, ignored);
+  };
+  if (std::ranges::any_of(inputs, is_target) || detail::is_part_of_recording(settings.json)) {
+    throw Error("--json would replace the data in " + detail::in_quotes(settings.json.native()),
+                "Name another file");
+  }
+  detail::check_replaceable(settings.json);
 }
 
 void write_json(const detail::Settings& settings, std::string_view content) {

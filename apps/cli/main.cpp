@@ -11,8 +11,6 @@ namespace {
 
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
-/// As with `env` and `timeout`: a status that the measured command is unlikely to have.
-constexpr int exit_before_launch = 125;
 
 const Command& command_named(std::string_view name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);

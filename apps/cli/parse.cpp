@@ -27,7 +27,7 @@ Arguments interpret(const Given& given) {
   // A repeated list adds to the earlier ones.
   std::map<std::string, std::string> lists;
   for (auto [name, value] : given) {
-    if (name == "devices" || name == "require" || name == "sensors") {
+    if (name == "devices" || name == "require" || name == "sensors" || name == "work") {
       value = lists[name] += (lists[name].empty() ? "" : ",") + value;
     }
     if (!arguments.settings.set(name, value)) arguments.options[name] = value;

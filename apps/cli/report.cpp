@@ -25,9 +25,9 @@ detail::ImportOptions import_options(const Arguments& arguments) {
   return options;
 }
 
-void print_samples(const detail::Profile& profile) {
+void print_samples(const Report& report) {
   std::string pending;
-  samples_csv(profile, [&](std::string_view row) {
+  detail::samples_csv(report, [&](std::string_view row) {
     pending += row;
     if (pending.size() > 65536) print(std::exchange(pending, ""));
   });
@@ -41,12 +41,16 @@ int report_command(const Arguments& arguments) {
   const bool totals = arguments.option("by").has_value();
   const std::string format = totals ? arguments.choice("format", {"csv", "text", "json"})
                                     : arguments.choice("format", {"text", "json", "csv"});
-  std::ignore = arguments.choice("by", {"device"});
-  check_json_target(settings);
+  const bool by_region = arguments.choice("by", {"device", "region"}) == "region";
+  LoadOptions options{.regions = arguments.option("regions").value_or("")};
+  if (const auto window = arguments.option("sensor-window"))
+    options.sensor_window = detail::parse_duration(*window, "--sensor-window");
   const std::vector<detail::Path> paths(arguments.operands.begin(), arguments.operands.end());
-  const detail::Profile profile =
-      analyze(narrowed(open_paths(paths, import_options(arguments)), settings));
-  const Report& report = profile.report;
+  std::vector<detail::Path> inputs = paths;
+  inputs.push_back(options.regions);
+  check_json_target(settings, inputs);
+  const Report report =
+      report_on(narrowed(open_paths(paths, import_options(arguments)), settings), options);
 
   // Standard output holds one thing only, so that a program can read it.
   if (settings.json == "-") {
@@ -57,7 +61,8 @@ int report_command(const Arguments& arguments) {
     print(to_json(report));
   } else {
     tell_warnings(report.warnings);
-    totals ? print(detail::devices_csv(report)) : print_samples(profile);
+    totals ? print(by_region ? detail::regions_csv(report) : detail::devices_csv(report))
+           : print_samples(report);
   }
   write_json(settings, to_json(report));
   return 0;

@@ -1,28 +1,34 @@
 #include <unistd.h>
 
-#include "api/session.h"
+#include "api/load.h"
 #include "commands.h"
 #include "console.h"
-#include "record/child.h"
 #include "report/summary.h"
+#include "startup.h"
 
 namespace joulemark::cli {
 
 int run_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
   const detail::SignalGate gate;
-  detail::Selection selection = detail::select_here(settings.wanted);
-  detail::Storage storage(settings);
-  std::optional<detail::Session> session;
-  std::optional<detail::Child> child;
-  try {
-    check_json_target(settings);  // Only now, because it may lie in the new folder.
-    session.emplace(std::move(selection), settings, storage, arguments.operands);
-    child.emplace(gate, arguments.operands, std::vector<std::string>{});
-  } catch (const Error& error) {
-    // Leave the folder free for the corrected command.
+  detail::Selection selection = discover_patiently(gate, settings.wanted, exit_before_launch);
+  const auto storage = prepare_outputs(settings);
+  std::unique_ptr<detail::Session> session;
+  std::unique_ptr<detail::Child> child;
+  const auto leave_folder_free = [&] {
     session.reset();
-    storage.discard();
+    storage->discard();
+  };
+  try {
+    session = std::make_unique<detail::Session>(std::move(selection), settings, storage,
+                                                arguments.operands);
+    if (const auto signal = gate.pending_request_to_end()) {
+      leave_folder_free();
+      return 128 + *signal;
+    }
+    child = std::make_unique<detail::Child>(gate, arguments.operands, session->marks().variables());
+  } catch (const Error& error) {
+    leave_folder_free();
     const auto* launch = dynamic_cast<const detail::LaunchError*>(&error);
     if (launch == nullptr) throw;
     tell_error(error.what());
@@ -33,7 +39,7 @@ int run_command(const Arguments& arguments) {
   try {
     session->stop(status);
     child->terminate_orphans();
-    const Report report = detail::analyze({session->snapshot()}).report;
+    const Report report = finished_report(detail::analyze({session->snapshot()}));
     tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
     write_json(settings, to_json(report));
   } catch (const std::exception& error) {

@@ -2,14 +2,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "api/session.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
-#include "record/child.h"
 #include "report/csv.h"
 #include "report/summary.h"
+#include "startup.h"
 
 namespace joulemark::cli {
 namespace {
@@ -33,16 +32,16 @@ Moment moment_of(detail::Session& session) {
   return {std::move(profile.report), std::move(run.tally), std::move(profile.plans.front())};
 }
 
-/// A device's mean power between two moments.
-std::optional<Watts> power_between(const Moment& before, const Moment& after, std::size_t device) {
+/// What a device's sensor has accounted for between two moments.
+detail::CurveTotals change_between(const Moment& before, const Moment& after, std::size_t device) {
   const auto basis = after.plan.devices[device].basis;
-  if (!basis) return std::nullopt;
+  if (!basis) return {};
   detail::CurveTotals change = *after.tally.devices[device].curve(*basis);
   if (const auto* earlier = before.tally.devices[device].curve(*basis)) {
     change.joules = std::max(change.joules - earlier->joules, Joules{});
     change.covered -= earlier->covered;
   }
-  return change.covered > 0ns ? std::optional(change.mean()) : std::nullopt;
+  return change;
 }
 
 Row live_row(const DeviceReport& device, std::optional<Watts> watts, const detail::Status& status,
@@ -71,6 +70,9 @@ class Display {
  public:
   Display(const detail::Settings& settings, bool csv, Moment first)
       : style_(style_for(STDOUT_FILENO, settings)), previous_(std::move(first)) {
+    // The first rows then reach back to the very start.
+    for (detail::DeviceTally& device : previous_.tally.devices) device.curves.clear();
+    for (DeviceReport& device : previous_.report.devices) device.gap = {};
     if (csv) print(csv_.emplace(previous_.report).header());
   }
 
@@ -82,16 +84,21 @@ class Display {
     for (std::size_t index = 0; index < moment.plan.devices.size(); ++index) {
       const DeviceReport& device = report.devices[moment.plan.devices[index].index];
       const detail::Status& status = moment.tally.devices[index].status;
-      const auto watts = power_between(previous_, moment, index);
-      rows.push_back(live_row(device, watts, status, style_));
+      const detail::CurveTotals change = change_between(previous_, moment, index);
+      const bool known = change.covered > 0ns;
+      rows.push_back(
+          live_row(device, known ? std::optional(change.mean()) : std::nullopt, status, style_));
       if (!csv_) continue;
-      const Seconds length = report.seconds - previous_.report.seconds;
-      detail::SampleRow row{device, status, previous_.report.seconds, length};
-      if (watts && length > 0s) {
-        row.method = device.method;
-        row.joules = *watts * length;
-      }
-      out += csv_->row(row, report.labels);
+      Seconds& start = written_until_[index];
+      if (known)
+        out += csv_->row({device, status, start, change.covered, device.method, change.joules},
+                         report.labels);
+      if (known) start += change.covered;
+      const Seconds gap =
+          device.gap - previous_.report.devices[moment.plan.devices[index].index].gap;
+      if (gap <= 0s) continue;
+      out += csv_->row({device, status, start, gap}, report.labels);
+      start += gap;
     }
     if (!csv_) {
       const auto lines = detail::table_lines(std::move(rows), "lrrrrrrl");
@@ -128,13 +135,14 @@ class Display {
   detail::Style style_;
   std::optional<detail::SamplesCsv> csv_;
   Moment previous_;
+  std::map<std::size_t, Seconds> written_until_;
   std::size_t drawn_ = 0;
 };
 
 /// False if a signal asked to stop first.
 bool sleep_until(const detail::SignalGate& gate, Nanos time) {
   while (const auto signal = gate.next(time - detail::now())) {
-    if (signal->si_signo != SIGCHLD) return false;
+    if (signal->si_signo != SIGCHLD && signal->si_signo != SIGWINCH) return false;
   }
   return true;
 }
@@ -156,15 +164,8 @@ int watch_command(const Arguments& arguments) {
   settings.interval = std::min(refresh, detail::Settings::default_interval);
 
   const detail::SignalGate gate;
-  detail::Selection selection = detail::select_here(settings.wanted);
-  detail::Storage storage(settings);
-  try {
-    check_json_target(settings);
-  } catch (const Error&) {
-    storage.discard();
-    throw;
-  }
-  detail::Session session(std::move(selection), settings, storage);
+  detail::Selection selection = discover_patiently(gate, settings.wanted, 1);
+  detail::Session session(std::move(selection), settings, prepare_outputs(settings));
   const Nanos end = detail::now() + length;
   int status = 0;
   try {

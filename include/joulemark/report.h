@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,10 @@
 
 // The structures mirror the JSON result (docs/results.md). An unknown figure is empty, never zero.
 namespace joulemark {
+
+namespace detail {
+struct Profile;
+}  // namespace detail
 
 using Labels = std::map<std::string, std::string>;
 
@@ -59,6 +64,35 @@ struct DeviceReport {
   std::optional<Seconds> throttled;
 };
 
+/// The energy of a window, or of all calls of a region.
+struct Energy {
+  /// Measured plus estimated, over the devices that are in the total.
+  std::optional<Joules> joules;
+  std::optional<Joules> measured_joules;
+  std::optional<Joules> estimated_joules;
+  /// One standard deviation, without the sensor's own gain error or an estimate's band.
+  std::optional<Joules> error_joules;
+  /// False where the sensor cannot tell it from its neighbors, or some of it is missing.
+  bool resolved = false;
+  std::map<std::string, std::optional<Joules>> devices;
+};
+
+struct WindowResult : Energy {
+  std::vector<Warning> warnings;
+};
+
+/// Its `joules` are all energy while it was open, so children and overlapping regions count it too.
+struct RegionReport : Energy {
+  std::string name;
+  std::string path;       ///< Such as "train/step".
+  std::size_t depth = 0;  ///< The number of regions around it.
+  std::uint64_t count = 0;
+  Seconds seconds{};  ///< For which at least one call was open.
+  /// Each instant, split equally among the innermost open regions.
+  std::optional<Joules> self_joules;
+  std::map<std::string, double> work;
+};
+
 /// One recorder's part of a recording. A job has one for each rank and requeue.
 struct RunReport {
   std::string host;
@@ -79,12 +113,33 @@ struct Report {
   std::optional<Joules> unmarked_joules;
   Labels labels;  ///< Those on which the runs agree.
   std::vector<DeviceReport> devices;
+  std::vector<RegionReport> regions;  ///< Each is followed by its children.
   std::vector<RunReport> runs;
   std::vector<Warning> warnings;
+
+  /// Private: where `timeline` finds the samples.
+  std::shared_ptr<const detail::Profile> source;
+};
+
+/// A device's mean power from one update of its sensor to the next.
+struct PowerSample {
+  Seconds start{};  ///< Since the recording began.
+  Seconds length{};
+  std::optional<Watts> watts;  ///< Empty for a gap.
+};
+
+/// Reads the samples again, by device id. Temporary ones are kept for as long as the report lives.
+std::map<std::string, std::vector<PowerSample>> timeline(const Report& report);
+
+struct LoadOptions {
+  /// A CSV of name, start and end, in place of the recording's own marks.
+  std::filesystem::path regions;
+  /// The time that each power reading averages. By default it is inferred.
+  std::optional<Seconds> sensor_window;
 };
 
 /// Analyzes a recording folder or an nvidia-smi log. Throws Error if it is neither.
-Report load(const std::filesystem::path& path);
+Report load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 std::string to_json(const Report& report);
 std::string to_text(const Report& report);

@@ -2,12 +2,20 @@
 
 namespace joulemark::detail {
 
-CounterSteps::CounterSteps(const Channel& channel, Watts ceiling, Nanos run_begin)
+namespace {
+
+/// A counter that has been moving all along has frozen if it stands still for longer.
+constexpr Nanos longest_rest = 250ms;
+
+}  // namespace
+
+CounterSteps::CounterSteps(const Channel& channel, const DeviceInfo& device, Nanos run_begin)
     : scale_(channel.scale),
       range_(channel.range),
       period_(channel.period),
       stepped_(channel.stepped()),
-      ceiling_(ceiling),
+      ceiling_(device.ceiling),
+      may_rest_(is_part(device.id)),
       run_begin_(run_begin) {}
 
 /// A fast counter's reading within one update of the run's edge is its reading at the edge.
@@ -60,9 +68,12 @@ void CounterSteps::add(const Sample& sample, Segments& out, Incidents& incidents
     release_first(&step, out);
     if (stepped_ && first) {
       first_step_ = step;
-    } else {
+    } else if (!froze(step)) {
       out.push_back(step);
     }
+    const bool lively = last_read_ - step.start < longest_rest + 2 * period_;
+    lively_steps_ = lively ? std::min(lively_steps_ + 1, 100) : 0;
+    if (lively) recent_power_ = recent_power_ * 0.8 + step.joules / step.length() * 0.2;
     anchor_ = {sample.value, step.end, false};
   } else {
     incidents.moved = true;
@@ -72,6 +83,13 @@ void CounterSteps::add(const Sample& sample, Segments& out, Incidents& incidents
   const bool first_after_end = time >= run_end_ && last_read_ < run_end_;
   last_read_ = time;
   if (first_after_end) close_standstill(out, incidents);
+}
+
+/// Whether a counter that had been moving all along stood still, and did not make up for it.
+bool CounterSteps::froze(const Segment& step) const {
+  return !may_rest_ && lively_steps_ >= 10 &&
+         last_read_ - step.start >= longest_rest + 2 * period_ &&
+         step.joules < recent_power_ * 0.2 * step.length();
 }
 
 /// The first reading was already stale, so the first step began before it.
@@ -91,7 +109,7 @@ void CounterSteps::release_first(const Segment* second, Segments& out) {
 void CounterSteps::close_standstill(Segments& out, const Incidents& incidents) {
   if (!anchor_ || stepped_ || !incidents.moved) return;
   const Segment rest{anchor_->time, last_read_};
-  if (rest.length() <= 0ns || rest.length() >= stall) return;
+  if (rest.length() <= 0ns || froze(rest) || (rest.length() >= stall && !may_rest_)) return;
   out.push_back(rest);
   anchor_->time = last_read_;
 }

@@ -7,10 +7,10 @@ namespace joulemark::detail {
 /// Turns the readings of an energy counter into one segment for each of its updates.
 ///
 /// It emits nothing for time that the counter cannot vouch for: across a reset, a loss, an
-/// impossible jump, or a silence long enough to hide a wrap.
+/// impossible jump, a freeze, or a silence long enough to hide a wrap.
 class CounterSteps {
  public:
-  CounterSteps(const Channel& channel, Watts ceiling, Nanos run_begin);
+  CounterSteps(const Channel& channel, const DeviceInfo& device, Nanos run_begin);
 
   void add(const Sample& sample, Segments& out, Incidents& incidents);
   void end_at(Nanos run_end) { run_end_ = run_end; }
@@ -30,6 +30,7 @@ class CounterSteps {
   [[nodiscard]] Nanos snapped(Nanos time) const;
   [[nodiscard]] std::optional<Joules> increase(const Anchor& anchor, std::int64_t value, Nanos time,
                                                Incidents& incidents) const;
+  [[nodiscard]] bool froze(const Segment& step) const;
   void release_first(const Segment* second, Segments& out);
   void close_standstill(Segments& out, const Incidents& incidents);
 
@@ -38,10 +39,13 @@ class CounterSteps {
   Nanos period_;
   bool stepped_;
   Watts ceiling_;
+  bool may_rest_;  ///< A part of a chip can be switched off, and then draws nothing.
   Nanos run_begin_;
   Nanos run_end_ = latest_time;
   std::optional<Anchor> anchor_;
   Nanos last_read_{};
+  int lively_steps_ = 0;  ///< How many came in quick succession.
+  Watts recent_power_;
   /// A stepped counter's first step, held until the second shows how long a step is.
   std::optional<Segment> first_step_;
 };

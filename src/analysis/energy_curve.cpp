@@ -27,7 +27,8 @@ EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Method basis)
       ceiling_(header.devices[device].ceiling),
       longest_silence_(std::max<Nanos>(5 * header.interval, 3s)) {
   if (basis == Method::counter) {
-    counter_.emplace(*header.channel(device, Quantity::energy), ceiling_, header.begin);
+    counter_.emplace(*header.channel(device, Quantity::energy), header.devices[device],
+                     header.begin);
   }
   if (const auto& model = header.devices[device].model; model && basis == Method::estimate) {
     idle_ = model->idle;
@@ -89,7 +90,7 @@ void EnergyCurve::add_usage(const Channel& channel, const Sample& sample, Segmen
 
 /// Whether the counter stood still and then went on without catching up.
 bool EnergyCurve::stalled(const Segment& step) const {
-  if (step.length() < 500ms) return false;
+  if (step.length() < 250ms) return false;
   // Part of it has been bridged already, so only power readings can tell what is left.
   if (emitted_until_ > step.start + 500ms) return true;
   Joules integrated;

@@ -15,6 +15,7 @@ struct Account {
   Nanos covered{};
   Band band;
   Status status;
+  std::vector<int> cpus;  ///< Of an estimate.
 };
 
 void fill_status(const Status& status, DeviceReport& device) {
@@ -64,7 +65,7 @@ class Ledger {
     RunPlan plan{.run = std::move(run), .offset = offset};
     const Header& header = plan.run->header();
     for (const DeviceInfo& info : header.devices) {
-      const std::size_t index = account_of(header.host, info);
+      const std::size_t index = account_of(header, info);
       const Nanos counted = std::max(accounts_[index].counted_until, header.begin + offset);
       plan.devices.push_back({index, counted - offset});
     }
@@ -74,6 +75,7 @@ class Ledger {
   void add(RunPlan plan, const RunTally& tally, const std::vector<Warning>& damage) {
     const Header& header = plan.run->header();
     plan.end = tally.end;
+    plan.crashed = !tally.closed && !tally.live;
     for (const Warning& warning : header.warnings) warn(warning);
     for (std::size_t device = 0; device < plan.devices.size(); ++device) {
       book(header, tally, device, plan);
@@ -85,7 +87,7 @@ class Ledger {
     report.seconds += timed_until_ - fresh_from;
     report.runs.push_back({header.host, header.rank, header.command, tally.exit_status,
                            header.labels, tally.end - header.begin, tally.closed});
-    if (!tally.closed && !tally.live) {
+    if (plan.crashed) {
       report.complete = false;
       warn({"incomplete",
             text("The run on {}{} did not finish: it is still going, or its recorder was killed. "
@@ -118,24 +120,42 @@ class Ledger {
 
  private:
   void warn(const Warning& warning) {
+    if (warning.code == "gpu-unavailable") profile_.report.complete = false;
     if (said_.insert(warning.message).second) profile_.report.warnings.push_back(warning);
   }
 
-  std::size_t account_of(const std::string& host, const DeviceInfo& info) {
-    const auto [entry, added] =
-        index_.emplace(std::pair(host, info.uuid.empty() ? info.id : info.uuid), accounts_.size());
-    if (!added) return entry->second;
+  std::size_t account_of(const Header& header, const DeviceInfo& info) {
+    const std::string& host = header.host;
+    // Logs do not know their host, but a UUID that is not blanked out still names one card.
+    const bool anywhere =
+        header.imported() && info.uuid.find_first_of("123456789abcdef") != std::string::npos;
+    std::vector<std::size_t>& known =
+        index_[{anywhere ? "" : host, info.uuid.empty() ? info.id : info.uuid}];
+    const bool only_estimated = info.model && !info.model->reason.empty();
+    const std::vector<int> cpus = only_estimated ? info.model->cpus : std::vector<int>{};
+    for (const std::size_t index : known) {
+      Account& account = accounts_[index];
+      if (!cpus.empty() && !account.cpus.empty() &&
+          std::ranges::find_first_of(cpus, account.cpus) == cpus.end())
+        continue;
+      // It is out of the total if any rank's device includes it.
+      account.report.in_total = account.report.in_total && info.in_total;
+      return index;
+    }
+    known.push_back(accounts_.size());
     std::string id = several_hosts_ ? host + "/" + info.id : info.id;
-    // Ranks that are confined to different GPUs may each call theirs gpu:0.
-    if (!ids_.insert(id).second) id += "@" + info.uuid;
+    // Ranks that are confined to different GPUs or CPUs may each call theirs number 0.
+    if (!ids_.insert(id).second)
+      id += "@" + (cpus.empty() ? info.uuid : std::to_string(cpus.front()));
     accounts_.push_back({.report = {.id = id,
                                     .host = host,
                                     .name = info.name,
                                     .uuid = info.uuid,
                                     .sensor = info.sensor,
                                     .in_total = info.in_total,
-                                    .shared = info.shared}});
-    return entry->second;
+                                    .shared = info.shared},
+                         .cpus = cpus});
+    return known.back();
   }
 
   void book(const Header& header, const RunTally& tally, std::size_t device, RunPlan& plan) {
@@ -155,7 +175,7 @@ class Ledger {
     if (!verdict.curve) return;
 
     const CurveTotals& curve = *verdict.curve;
-    contribution.basis = curve.basis;
+    contribution.basis = verdict.basis();
     contribution.joules = curve.joules;
     report.joules = report.joules.value_or(Joules{}) + curve.joules;
     // Across runs, a figure is only as good as its weakest part.
@@ -171,7 +191,7 @@ class Ledger {
   bool several_hosts_;
   Profile profile_;
   std::vector<Account> accounts_;
-  std::map<std::pair<std::string, std::string>, std::size_t> index_;
+  std::map<std::pair<std::string, std::string>, std::vector<std::size_t>> index_;
   std::set<std::string> ids_;
   std::set<std::string> said_;
   Nanos timed_until_ = Nanos::min();

@@ -17,6 +17,7 @@ struct RunPlan {
   /// Added to the run's times, gives the time since the recording began.
   Nanos offset{};
   Nanos end{};
+  bool crashed = false;
   std::vector<Contribution> devices;
 };
 

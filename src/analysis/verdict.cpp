@@ -148,9 +148,12 @@ class Judge {
                                  "other jobs' work too.",
                                  id_));
     }
-    const Nanos step = resolution(verdict_.method);
+    // Between two power readings anything may have happened, whereas a counter misses nothing.
+    const Nanos unseen =
+        verdict_.method == Method::power && !header_.imported() ? header_.interval : 0ns;
+    const Nanos step = std::max(resolution(verdict_.method), unseen);
     if (info_.in_total && run_.end - header_.begin < 5 * step) {
-      warn("short-run", text("The sensor of {} resolves only {}, so the figure for a run this "
+      warn("short-run", text("The readings of {} resolve only {}, so the figure for a run this "
                              "short includes what happened around it. Run for {} or more.",
                              id_, duration_text(step), duration_text(20 * step)));
     }

@@ -11,6 +11,12 @@ struct Verdict {
   Nanos gap{};
   std::string error;
   std::vector<Warning> warnings;
+
+  /// The simplest basis that gives the same curve.
+  [[nodiscard]] std::optional<Method> basis() const {
+    if (!curve) return std::nullopt;
+    return curve->from_power == curve->covered ? Method::power : curve->basis;
+  }
 };
 
 /// `id` is what the warnings call the device.

@@ -58,6 +58,10 @@ class NarrowedRun final : public Run {
             static_cast<std::uint32_t>(header_.devices.size());
       }
       header_.devices.push_back(devices[device]);
+      const std::string& within = devices[device].within;
+      const auto outer = std::ranges::find(devices, within, &DeviceInfo::id);
+      if (outer != devices.end() && !is_wanted(*outer, settings.wanted))
+        header_.devices.back().in_total = true;
       if (!settings.wanted.estimates) header_.devices.back().model.reset();
     }
   }
@@ -67,6 +71,10 @@ class NarrowedRun final : public Run {
   std::vector<Warning> replay(Sink& sink) const override {
     Renumbering renumbering(numbers_, sink);
     return whole_->replay(renumbering);
+  }
+
+  void read_marks(const Extent& extent, Marks& marks) const override {
+    whole_->read_marks(extent, marks);
   }
 
  private:
@@ -86,11 +94,10 @@ Recording narrowed(Recording recording, const Settings& settings) {
         return is_wanted(info, {.devices = {selector}});
       });
     };
-    const bool optional =
-        selector == kind_of(selector) && selector != "cuda" && wanted.devices.size() > 1;
+    const bool optional = selector == kind_of(selector) && wanted.devices.size() > 1;
     if (!optional && std::ranges::none_of(recording.runs, has_it)) {
       throw Error(text("the recording has no device {}", in_quotes(selector)),
-                  "Use the ids that the report shows without --devices");
+                  "Use the ids that the report shows without --devices, less any host");
     }
   }
   for (auto& run : recording.runs) run = std::make_shared<NarrowedRun>(run, settings);

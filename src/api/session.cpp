@@ -1,6 +1,7 @@
 #include "api/session.h"
 
 #include "format/log_reader.h"
+#include "format/mark_reader.h"
 #include "record/job.h"
 
 namespace joulemark::detail {
@@ -9,7 +10,8 @@ namespace {
 /// A run of this process. Its header is in memory, and its events are on disk if they fitted.
 class OwnRun final : public Run {
  public:
-  OwnRun(Header header, Path folder) : header_(std::move(header)), folder_(std::move(folder)) {}
+  OwnRun(Header header, Path folder, std::shared_ptr<Storage> storage)
+      : header_(std::move(header)), folder_(std::move(folder)), storage_(std::move(storage)) {}
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
@@ -19,44 +21,76 @@ class OwnRun final : public Run {
     return run ? run->replay(sink) : std::vector<Warning>{};
   }
 
+  void read_marks(const Extent& extent, Marks& marks) const override {
+    if (!folder_.empty()) read_mark_files(folder_, extent, marks);
+  }
+
  private:
   Header header_;
   Path folder_;
+  std::shared_ptr<Storage> storage_;  ///< Keeps a temporary folder in place.
 };
 
 }  // namespace
 
-Session::Session(Selection selection, const Settings& settings, Storage& storage,
-                 std::vector<std::string> command)
-    : folder_(storage.add_run(selection.warnings)) {
-  Recorder& recorder =
-      recorder_.emplace(std::move(selection),
-                        Header{.rank = launcher_rank(),
-                               .command = std::move(command),
-                               .labels = settings.labels,
-                               .interval = settings.interval.value_or(Settings::default_interval)});
-  header_ = std::make_shared<Header>(recorder.header());
-  tally_ = std::make_unique<Tally>(*header_);
-  recorder.start(*tally_, folder_.empty() ? Path() : folder_ / log_name);
+Session::Session(Selection selection, const Settings& settings, std::shared_ptr<Storage> storage,
+                 std::vector<std::string> command, const Follower& follower)
+    : storage_(std::move(storage)),
+      folder_(storage_->add_run(selection.warnings)),
+      marks_(folder_, settings.output.empty()) {
+  Header header{.rank = launcher_rank(),
+                .command = std::move(command),
+                .labels = settings.labels,
+                .interval = settings.interval.value_or(Settings::default_interval)};
+  recorder_ = std::make_unique<Recorder>(std::move(selection), std::move(header));
+  header_ = recorder_->header();
+  tally_ = std::make_unique<Tally>(header_);
+  std::vector<Sink*> sinks{tally_.get()};
+  if (follower.sink_for) sinks.push_back(&follower.sink_for(header_));
+  recorder_->start(std::move(sinks), folder_.empty() ? Path() : folder_ / log_name,
+                   [this, regularly = follower.regularly] {
+                     flush_marks();
+                     if (regularly) regularly();
+                   });
 }
 
 void Session::stop(std::optional<int> exit_status) {
   if (!recorder_) return;
-  log_failure_ = recorder_->stop(exit_status);
+  if (const auto failure = recorder_->stop(exit_status)) add_warning(*failure);
   recorder_.reset();
+  if (const auto failure = marks_.close()) add_warning(*failure);
 }
 
 void Session::read_now() {
-  if (recorder_) recorder_->read_now();
+  if (!recorder_) return;
+  recorder_->read_now();
+  recorder_->inspect([] {});
+}
+
+void Session::await(Nanos time) {
+  if (!recorder_) return;
+  recorder_->await(time);
+  recorder_->inspect([] {});
+}
+
+void Session::flush() {
+  if (!recorder_) return;
+  recorder_->flush();
+  flush_marks();
+}
+
+void Session::flush_marks() {
+  const std::lock_guard lock(marks_mutex_);
+  marks_.flush();
 }
 
 TalliedRun Session::snapshot() {
-  Header header = *header_;
-  if (log_failure_) header.warnings.push_back(*log_failure_);
+  Header header = header_;
+  header.warnings.insert(header.warnings.end(), late_warnings_.begin(), late_warnings_.end());
   const auto result = [this] { return tally_->result(); };
   RunTally totals = recorder_ ? recorder_->inspect(result) : result();
-  totals.live = recorder_.has_value();
-  return {std::make_shared<OwnRun>(std::move(header), folder_), std::move(totals)};
+  totals.live = recorder_ != nullptr;
+  return {std::make_shared<OwnRun>(std::move(header), folder_, storage_), std::move(totals)};
 }
 
 }  // namespace joulemark::detail

@@ -139,9 +139,9 @@ Finding find_amdgpu(const System& system) {
   for (std::size_t index = 0; index < cards.size(); ++index) {
     Device device = amd_device(cards[index], system.gpu_numbers_taken + static_cast<int>(index));
     const std::string uuid = device.info.uuid;
-    if (index > 0 && devices.back().aliases.empty() && devices.back().measured() &&
+    if (index > 0 && devices.back().info.aliases.empty() && devices.back().measured() &&
         is_second_die(cards[index], device, cards[index - 1])) {
-      devices.back().aliases.push_back(device.info.id);
+      devices.back().info.aliases.push_back(device.info.id);
       devices.back().info.shared = true;
     } else {
       devices.push_back(std::move(device));

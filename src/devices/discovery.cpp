@@ -71,7 +71,8 @@ void note_for_later_backends(const Finding& finding, bool gpu_driver, System& sy
   for (const Device& device : finding.devices) {
     if (finding.sensor == "grace" && number_after(device.info.id, "cpu:")) ++system.grace_sockets;
     if (!gpu_driver) continue;
-    const std::string& last = device.aliases.empty() ? device.info.id : device.aliases.back();
+    const std::string& last =
+        device.info.aliases.empty() ? device.info.id : device.info.aliases.back();
     system.gpu_numbers_taken = number_after(last, "gpu:").value_or(0) + 1;
   }
 }
@@ -117,6 +118,10 @@ Inventory discover(System system, const std::vector<std::string>& backends, bool
     finding.sensor = backend.name;
     for (Device& device : finding.devices) device.info.sensor = backend.name;
     note_for_later_backends(finding, backend.gpu_driver, system);
+    for (Device& device : finding.devices) {
+      for (const int ordinal : device.ordinals)
+        device.info.aliases.push_back(text("cuda:{}", ordinal));
+    }
     if (backend.gpu_driver) {
       std::ranges::copy(finding.devices, std::back_inserter(inventory.devices));
     } else {

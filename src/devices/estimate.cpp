@@ -54,7 +54,8 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
     if (share.cpus <= 0 && share.installed > 0 && !device->measured()) device->visible = false;
     if (share.cpus <= 0 || !device->probe(share.busy_time)) continue;
     // A guest sees the host's rating, but owns only a part of the socket.
-    device->info.model = cpu_model(share, cpu.virtualized ? std::nullopt : device->tdp);
+    device->info.model.emplace(cpu_model(share, cpu.virtualized ? std::nullopt : device->tdp))
+        .cpus = share.allowed;
   }
 
   const auto memories = wholes_of_kind(devices, "ram");

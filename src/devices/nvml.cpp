@@ -119,9 +119,11 @@ void add_card_sensors(const nvml::SharedApi& api, const std::vector<NvidiaCard>&
   // Two GPUs on one module, as in GB200, would each report all of it.
   const bool modules_are_shared =
       system.grace_sockets > 0 && std::ranges::count_if(cards, in_module) > system.grace_sockets;
-  int socket = 0;
+  int next_socket = 0;
   for (const NvidiaCard& card : cards) {
     Device& device = devices[card.runtime.device];
+    const int socket = next_socket++;
+    if (!device.visible && !system.with_hidden_gpus) continue;
     nvml::Scope scope = in_module(card) ? nvml::Scope::module : nvml::Scope::gpu;
     if (scope == nvml::Scope::module && modules_are_shared &&
         reports_gpu_alone(*api, card.handle)) {
@@ -130,7 +132,6 @@ void add_card_sensors(const nvml::SharedApi& api, const std::vector<NvidiaCard>&
     if (scope == nvml::Scope::module) {
       device.info.name += " with its CPU and memory";
       device.includes = {text("cpu:{}", socket), text("ram:{}", socket)};
-      ++socket;
     }
     add_sensors(device, api, card.handle, scope);
   }
@@ -175,8 +176,8 @@ Finding find_nvml(const System& system) {
   }
   std::ranges::stable_sort(cards, {}, &NvidiaCard::bus);
   add_named_slices(*api, cards, listed);
-  add_card_sensors(api, cards, system, listed.devices);
   set_ordinals(listed.devices, visible_cards(*api, cards, listed.warnings));
+  add_card_sensors(api, cards, system, listed.devices);
   // A card too broken to identify may be this job's, so it must not vanish from the report.
   const std::string chosen = environment("CUDA_VISIBLE_DEVICES").value_or("all");
   for (Device& device : listed.devices) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <map>
+#include <thread>
 
+#include "base/errors.h"
 #include "base/text.h"
 #include "devices/attribute.h"
 #include "devices/backends.h"
@@ -104,7 +106,13 @@ Finding find_powercap(const System& system) {
     Device& device = devices.emplace_back(rapl_device(domain.name, domain.socket));
     std::vector<Sensor> dies;
     for (const Path& path : paths) dies.push_back(zone_counter(path));
-    device.probe(sum_of_dies(std::move(dies), true));
+    const Sensor counter = sum_of_dies(std::move(dies), true);
+    // One bad read must not turn a whole run into an estimate. A denial, though, is final.
+    for (int retry = 0;
+         !device.probe(counter) && retry < 5 && !contains(device.info.error, errno_text(EACCES));
+         ++retry) {
+      std::this_thread::sleep_for(5ms);
+    }
     if (domain.name == "package") device.tdp = rated_power(paths.front());
   }
   return found(std::move(devices),

@@ -95,6 +95,9 @@ void check_required(const Inventory& inventory, const std::vector<Device>& picke
   for (const Device& device : picked) {
     if (!matches(device) || is_part(device.info.id)) continue;
     if (!device.measured()) throw refuse(text("{}: {}", device.info.id, device.info.error));
+    if (const Reading reading = device.sensors.front().read(); !reading.ok()) {
+      throw refuse(text("{}: {}", device.info.id, reading.error));
+    }
     if (is_frozen(device)) throw refuse(text("the counter of {} is frozen", device.info.id));
   }
 }
@@ -104,19 +107,25 @@ void resolve_overlaps(std::vector<Device>& devices) {
   const bool cpu_measured = std::ranges::any_of(devices, [](const Device& device) {
     return kind_of(device.info.id) == "cpu" && device.info.in_total && device.measured();
   });
-  std::vector<std::string> included;
+  std::vector<std::pair<std::string, std::string>> included;
   for (Device& device : devices) {
-    if (device.integrated && cpu_measured) device.info.in_total = false;
+    if (device.integrated && cpu_measured) {
+      device.info.in_total = false;
+      device.info.within = "cpu:0";
+    }
     if (!device.info.in_total || !device.measured()) continue;
-    std::ranges::copy(device.includes, std::back_inserter(included));
+    for (const std::string& id : device.includes) included.emplace_back(id, device.info.id);
   }
-  for (const std::string& id : included) {
+  for (const auto& overlap : included) {
+    const std::string& id = overlap.first;
     // An estimate stands for all devices of its kind, so it would overlap whatever its number.
     std::erase_if(devices, [&](const Device& device) {
       return !device.measured() && kind_of(device.info.id) == kind_of(id);
     });
     for (Device& device : devices) {
-      if (device.info.id == id) device.info.in_total = false;
+      if (device.info.id != id) continue;
+      device.info.in_total = false;
+      device.info.within = overlap.second;
     }
   }
 }
@@ -195,13 +204,13 @@ std::vector<std::string> parse_backends(std::string_view list) {
 
 bool selects(std::string_view selector, const Device& device) {
   const std::string& id = device.info.id;
-  if (const auto ordinal = number_after(selector, "cuda:")) {
-    return std::ranges::count(device.ordinals, *ordinal) > 0;
+  if (selector == "cuda") {
+    return std::ranges::any_of(device.info.aliases,
+                               [](const std::string& alias) { return kind_of(alias) == "cuda"; });
   }
-  if (selector == "cuda") return !device.ordinals.empty();
   if (selector == kind_of(id)) return device.visible;
   return selector == id || selector == id.substr(0, id.find('/')) ||
-         std::ranges::count(device.aliases, selector) > 0;
+         std::ranges::count(device.info.aliases, selector) > 0;
 }
 
 Selection select(const Inventory& inventory, const Wanted& wanted) {
@@ -217,7 +226,10 @@ Selection select(const Inventory& inventory, const Wanted& wanted) {
 }
 
 Selection select_here(const Wanted& wanted) {
-  return select(discover(System::current(), wanted.sensors, wanted.includes_gpus()), wanted);
+  System system = System::current();
+  const auto by_index = [](const std::string& selector) { return selector.starts_with("gpu:"); };
+  system.with_hidden_gpus = std::ranges::any_of(wanted.devices, by_index);
+  return select(discover(system, wanted.sensors, wanted.includes_gpus()), wanted);
 }
 
 }  // namespace joulemark::detail

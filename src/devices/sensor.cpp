@@ -17,7 +17,7 @@ bool gives_energy(const Sensor& sensor) {
 
 bool Device::probe(Sensor sensor) {
   const Reading first = sensor.read();
-  if (!first.ok()) {
+  if (!first.ok() && (first.outcome != Outcome::lost || !gives_energy(sensor))) {
     if (gives_energy(sensor) && !measured()) info.error = first.error;
     return false;
   }

@@ -37,8 +37,6 @@ struct Device {
   bool visible = true;
   /// The N for which `cuda:N` names it. Several MIG slices may lie on one card.
   std::vector<int> ordinals;
-  /// Other ids that resolve to it, such as the second die of its card.
-  std::vector<std::string> aliases;
   /// The ids of devices whose energy its sensor includes.
   std::vector<std::string> includes;
   /// A GPU inside the CPU's package. Each one's sensor sees both.
@@ -46,7 +44,7 @@ struct Device {
   /// A socket's rated power, where the firmware tells it.
   std::optional<Watts> tdp;
 
-  /// Keeps the sensor if it can be read now, and otherwise keeps the reason in `info.error`.
+  /// Keeps the sensor if it can be read now, or may come back. Otherwise keeps the reason.
   bool probe(Sensor sensor);
   /// Whether it has an energy or power sensor.
   [[nodiscard]] bool measured() const;
@@ -73,6 +71,8 @@ struct System {
   /// Filled in as discovery goes, for the back ends that follow.
   int gpu_numbers_taken = 0;
   int grace_sockets = 0;
+  /// Another job's GPU is not even read unless it is asked for, because it may hang.
+  bool with_hidden_gpus = true;
 
   /// Honors JOULEMARK_SYSFS_ROOT. Throws Error if that names no folder.
   static System current();

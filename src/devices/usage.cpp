@@ -84,7 +84,8 @@ CpuShare cpu_share(const System& system, int socket, int socket_count) {
   share.busy_time = {{.quantity = Quantity::busy_time,
                       .scale = 1 / ticks_per_second / std::max(watched, 1.0),
                       .source = stat},
-                     busy_ticks_reader(stat, std::move(allowed))};
+                     busy_ticks_reader(stat, allowed)};
+  share.allowed = std::move(allowed);
   if (const auto limit = cpu_limit(system); limit && limit->amount < machine_cpus) {
     share.cpus *= limit->amount / machine_cpus;
     if (limit->usage().ok()) {

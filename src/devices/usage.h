@@ -9,6 +9,7 @@ struct CpuShare {
   double cpus = 0;       ///< Logical CPUs, after affinity and cgroup quota.
   double installed = 0;  ///< All logical CPUs of the socket.
   Sensor busy_time;
+  std::vector<int> allowed;
 };
 
 /// The job's share of one of `socket_count` sockets.

@@ -48,16 +48,18 @@ std::optional<int> count_in(const Input& json) {
 }
 
 Json device_out(const DeviceInfo& device) {
-  Json json{{"id", device.id},         {"name", device.name},
-            {"uuid", device.uuid},     {"sensor", device.sensor},
-            {"error", device.error},   {"in_total", device.in_total},
-            {"shared", device.shared}, {"ceiling_watts", device.ceiling.value}};
+  Json json{{"id", device.id},           {"name", device.name},
+            {"uuid", device.uuid},       {"sensor", device.sensor},
+            {"error", device.error},     {"in_total", device.in_total},
+            {"shared", device.shared},   {"ceiling_watts", device.ceiling.value},
+            {"aliases", device.aliases}, {"within", device.within}};
   if (const auto& model = device.model) {
     json["model"] = {{"idle_watts", model->idle.value},
                      {"full_watts", model->full.value},
                      {"low", model->low},
                      {"high", model->high},
                      {"basis", model->basis},
+                     {"cpus", model->cpus},
                      {"reason", model->reason}};
   }
   return json;
@@ -71,7 +73,9 @@ DeviceInfo device_in(const Input& json) {
                     .error = json.at("error"),
                     .in_total = json.at("in_total"),
                     .shared = json.at("shared"),
-                    .ceiling = {amount_in(json.at("ceiling_watts"))}};
+                    .ceiling = {amount_in(json.at("ceiling_watts"))},
+                    .aliases = json.at("aliases").get<std::vector<std::string>>(),
+                    .within = json.at("within")};
   if (json.contains("model")) {
     const Input& model = json.at("model");
     device.model = PowerModel{.idle = {amount_in(model.at("idle_watts"))},
@@ -79,6 +83,7 @@ DeviceInfo device_in(const Input& json) {
                               .low = amount_in(model.at("low")),
                               .high = amount_in(model.at("high")),
                               .basis = model.at("basis"),
+                              .cpus = model.at("cpus").get<std::vector<int>>(),
                               .reason = model.at("reason")};
   }
   return device;

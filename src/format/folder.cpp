@@ -65,14 +65,13 @@ bool holds_files(const Path& folder) {
 
 }  // namespace
 
-RecordingFolder::RecordingFolder(const Path& path, const std::string& job) {
+RecordingFolder::RecordingFolder(const Path& path, const std::string& job) : job_(job) {
   std::error_code error;
   path_ = std::filesystem::absolute(path, error);
   if (!error) made_folder_ = std::filesystem::create_directories(path_, error);
   if (error) throw folder_failure(error.value(), path);
   if (!holds_files(path_)) {
     const int code = publish_manifest(path_, job);
-    exclusive_ = code == 0 && job.empty();
     if (code == 0) return;
     if (code != EEXIST) throw folder_failure(code, path);
   }
@@ -93,15 +92,25 @@ Path RecordingFolder::add_run() {
   Path run = path_ / (std::string(run_prefix) + unique_suffix());
   if (mkdir(run.c_str(), 0777) != 0) throw folder_failure(errno, path_);
   runs_.push_back(run);
+  // Another rank, which failed to launch, may just have taken the manifest back.
+  if (!path_exists(path_ / manifest_name)) publish_manifest(path_, job_);
   return run;
 }
 
 void RecordingFolder::discard() {
   std::error_code ignored;
   for (const Path& run : std::exchange(runs_, {})) std::filesystem::remove_all(run, ignored);
-  if (!exclusive_) return;
+  if (!list_folder(path_, run_prefix).empty()) return;
   std::filesystem::remove(path_ / manifest_name, ignored);
-  if (made_folder_) rmdir(path_.c_str());
+  if (made_folder_ && job_.empty()) rmdir(path_.c_str());
+}
+
+bool is_part_of_recording(const Path& file) {
+  std::error_code ignored;
+  const Path path = std::filesystem::weakly_canonical(file, ignored);
+  const Path folder = path.parent_path();
+  if (path.filename() == manifest_name) return read_manifest(folder).has_value();
+  return folder.filename().native().starts_with(run_prefix) && read_manifest(folder.parent_path());
 }
 
 Recording open_folder(const Path& path) {

@@ -26,10 +26,13 @@ class RecordingFolder {
 
  private:
   Path path_;  ///< Absolute, because the program may change its directory.
+  std::string job_;
   bool made_folder_ = false;
-  bool exclusive_ = false;
   std::vector<Path> runs_;
 };
+
+/// Whether the file is a recording's manifest, or lies in the folder of one of its runs.
+bool is_part_of_recording(const Path& file);
 
 /// Opens a recording folder, or the subfolder of one run. Throws Error if it is neither.
 Recording open_folder(const Path& path);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "format/event_codec.h"
 #include "format/frame.h"
+#include "format/mark_reader.h"
 #include "format/sample_codec.h"
 
 namespace joulemark::detail {
@@ -132,6 +133,10 @@ class LoggedRun final : public Run {
       }
     }
     return {};
+  }
+
+  void read_marks(const Extent& extent, Marks& marks) const override {
+    read_mark_files(path_.parent_path(), extent, marks);
   }
 
  private:

@@ -11,7 +11,8 @@
 namespace joulemark::detail {
 namespace {
 
-constexpr std::string_view scratch_prefix = "scratch-";
+/// It holds the host's name, because locks may not cross a network file system.
+std::string own_prefix() { return text("scratch-{}-", host_name()); }
 
 File open_directory(const Path& path) { return {path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW}; }
 
@@ -23,7 +24,6 @@ bool is_private(const Path& path) {
          (S_ISDIR(status.st_mode) && status.st_uid == geteuid() && (status.st_mode & 077U) == 0);
 }
 
-/// `prefix` holds the host's name, because locks may not cross a network file system.
 void remove_abandoned(const Path& parent, std::string_view prefix) {
   for (const Path& folder : list_folder(parent, prefix)) {
     const File lock = open_directory(folder);
@@ -39,7 +39,7 @@ ScratchFolder::ScratchFolder() {
   std::error_code ignored;
   const Path root = std::filesystem::absolute(configured.empty() ? "/tmp" : configured, ignored);
   const Path parent = root / text("joulemark-{}", geteuid());
-  const std::string prefix = text("{}{}-", scratch_prefix, host_name());
+  const std::string prefix = own_prefix();
   const std::string remedy = "Set TMPDIR to a writable folder with space";
   int code = 0;
   // Other runs remove the parent when it is empty, and a new folder until it is locked.
@@ -65,6 +65,9 @@ ScratchFolder::ScratchFolder() {
 }
 
 ScratchFolder::~ScratchFolder() {
+  if (process_.inherited()) return;
+  // A forked child that made one of its own may have ended without running destructors.
+  remove_abandoned(path_.parent_path(), own_prefix());
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
   rmdir(path_.parent_path().c_str());

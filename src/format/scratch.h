@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/process.h"
 
 namespace joulemark::detail {
 
@@ -19,6 +20,7 @@ class ScratchFolder {
   [[nodiscard]] const Path& path() const { return path_; }
 
  private:
+  OwningProcess process_;
   Path path_;
   File lock_;
 };

@@ -132,7 +132,7 @@ SmiLayout named_by_header(const Path& path) {
     // A title may well say "Power".
     if (power.empty() || (cells.size() == 1 && power.front().name == "power")) continue;
     layout.width = cells.size();
-    layout.first_heading = cells.front();
+    layout.headings.assign(cells.begin(), cells.end());
     assign_columns(headings, best_power(power, lines, layout.separator), layout);
     return layout;
   }

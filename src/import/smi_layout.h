@@ -27,9 +27,9 @@ struct SmiColumn {
 /// Where things are in an `nvidia-smi --query-gpu --format=csv` log.
 struct SmiLayout {
   char separator = ',';
-  std::size_t header_line = 0;  ///< 0 if there is none.
-  std::string first_heading;    ///< To know the header when it is repeated.
-  std::size_t width = 0;        ///< The number of cells in a whole row.
+  std::size_t header_line = 0;        ///< 0 if there is none.
+  std::vector<std::string> headings;  ///< To know the header when it is repeated.
+  std::size_t width = 0;              ///< The number of cells in a whole row.
   std::optional<std::size_t> time;
   std::optional<std::size_t> identity;  ///< The best column for telling GPUs apart.
   bool identity_is_index = false;

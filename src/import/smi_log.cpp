@@ -38,10 +38,17 @@ class RowPlacer {
     LoggedGpu& gpu = gpus[index];
     Nanos time = gpu.last ? *gpu.last + interval_ : 0ns;
     if (file_.layout.time) time = rows.time().time + shift_;
+    if (const auto step = std::exchange(last_step_, std::nullopt);
+        step && time - step->by >= step->from) {
+      // Only that one row was dated wrongly.
+      shift_ -= step->by;
+      time = std::max(time - step->by, gpu.last.value_or(0ns));
+    }
     if (gpu.last && time < *gpu.last) {
       // Summer time ended, or the clock was set. The readings went on at their usual pace.
       if (steps_back++ == 0) first_step_back = rows.line_number();
-      shift_ += *gpu.last + gpu.step - time;
+      last_step_ = {*gpu.last, *gpu.last + gpu.step - time};
+      shift_ += last_step_->by;
       time = *gpu.last + gpu.step;
     }
     if (time > latest_time) {
@@ -80,6 +87,11 @@ class RowPlacer {
   Nanos interval_;
   std::size_t rows_ = 0;
   Nanos shift_{};
+  struct Step {
+    Nanos from;
+    Nanos by;
+  };
+  std::optional<Step> last_step_;  ///< Made by the row before.
 };
 
 /// What a first pass over the whole log finds.
@@ -196,6 +208,27 @@ void check_survey(const Survey& survey, const std::string& file, std::vector<War
   }
 }
 
+/// Times cut to whole seconds give several readings one time. Their mean stands for them all.
+class SameTimeMean {
+ public:
+  void add(const Sample& sample, std::vector<Sample>& out) {
+    if (sample.time != held_.time || sample.outcome != held_.outcome) flush(out);
+    held_ = sample;
+    sum_ += static_cast<double>(sample.value);
+    ++count_;
+  }
+
+  void flush(std::vector<Sample>& out) {
+    if (count_ > 0) out.emplace_back(held_).value = std::llround(sum_ / count_);
+    sum_ = count_ = 0;
+  }
+
+ private:
+  Sample held_;
+  double sum_ = 0;
+  double count_ = 0;
+};
+
 class SmiRun final : public Run {
  public:
   SmiRun(SmiFile file, const ImportOptions& options)
@@ -217,6 +250,7 @@ class SmiRun final : public Run {
     RowPlacer placer(file_, turns_, interval_);
     std::vector<Sample> batch;
     std::set<std::uint32_t> faulty;
+    std::vector<SameTimeMean> means(first_channels_.size());
     for (SmiRows rows(file_); rows.next();) {
       const auto [gpu, time] = placer.place(rows);
       if (gpu >= first_channels_.size()) {
@@ -231,11 +265,13 @@ class SmiRun final : public Run {
           sink.fault({channel, text("line {} has the power {}", rows.line_number(),
                                     in_quotes(rows.cell(column.position)))});
         }
-        batch.push_back({time, channel++, value ? Outcome::ok : Outcome::failed,
-                         std::llround(std::clamp(raw, -1e18, 1e18))});
+        const Sample sample{time, channel++, value ? Outcome::ok : Outcome::failed,
+                            std::llround(std::clamp(raw, -1e18, 1e18))};
+        quantity == Quantity::power ? means[gpu].add(sample, batch) : batch.push_back(sample);
       }
       if (batch.size() >= rows_to_sample) sink.samples(std::exchange(batch, {}));
     }
+    for (SameTimeMean& mean : means) mean.flush(batch);
     sink.samples(batch);
     sink.end({end_});
     sink.close();

@@ -1,5 +1,7 @@
 #include "import/smi_rows.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -28,7 +30,12 @@ bool SmiRows::next() {
     if (lines_.number() <= layout.header_line) continue;
     split_cells(*line, layout.separator, cells_);
     if (cells_.empty() || cells_.front().starts_with('#')) continue;
-    if (!layout.first_heading.empty() && cells_.front() == layout.first_heading) continue;
+    if (!layout.headings.empty() && cells_.front() == layout.headings.front()) {
+      if (std::ranges::equal(cells_, layout.headings) || !lines_.terminated()) continue;
+      throw Error(text("line {} of {} is a header with other columns", lines_.number(),
+                       in_quotes(file_.path.native())),
+                  "Split the file there, and report on the parts");
+    }
     const std::string why = problem();
     if (why.empty()) {
       previous_power_ = cell(layout.quantities.front().second.position);

@@ -27,6 +27,14 @@ std::string_view name_of(Method method) {
   return names.at(static_cast<std::size_t>(method));
 }
 
+void add_part(Energy& energy, Joules part, bool estimated) {
+  const Joules measured = energy.measured_joules.value_or(Joules{}) + part * (estimated ? 0 : 1);
+  const Joules modelled = energy.estimated_joules.value_or(Joules{}) + part * (estimated ? 1 : 0);
+  energy.measured_joules = measured;
+  energy.estimated_joules = modelled;
+  energy.joules = measured + modelled;
+}
+
 std::string_view kind_of(std::string_view id) { return id.substr(0, id.find_first_of(":/")); }
 
 bool is_part(std::string_view id) { return id.find('/') != std::string_view::npos; }

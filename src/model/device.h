@@ -58,7 +58,9 @@ struct PowerModel {
   Watts full;
   double low = 1;  ///< The band, as factors of the estimate.
   double high = 1;
-  std::string basis;   ///< The model in words.
+  std::string basis;  ///< The model in words.
+  /// The logical CPUs that it stands for. Ranks pinned to different ones each add their own.
+  std::vector<int> cpus;
   std::string reason;  ///< Why there is no sensor; empty if there is one and this is its fallback.
 };
 
@@ -77,7 +79,14 @@ struct DeviceInfo {
   bool shared = false;
   Watts ceiling = chip_ceiling;
   std::optional<PowerModel> model;
+  /// Other names that select it: "cuda:0", or the id of its card's second die.
+  std::vector<std::string> aliases;
+  /// The device whose sensor sees this one too, if that is why it is not in the total.
+  std::string within;
 };
+
+/// Adds a device's part to the sums of a window or region.
+void add_part(Energy& energy, Joules part, bool estimated);
 
 /// "gpu" for "gpu:0", "cpu" for "cpu:0/core", "platform" for "platform/battery".
 std::string_view kind_of(std::string_view id);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "model/device.h"
+#include "model/marks.h"
 
 namespace joulemark::detail {
 
@@ -77,6 +78,8 @@ class Run {
   [[nodiscard]] virtual const Header& header() const = 0;
   /// Streams all events in constant memory, and returns what it had to drop. May be repeated.
   virtual std::vector<Warning> replay(Sink& sink) const = 0;
+  /// Adds the regions that lie within `extent`.
+  virtual void read_marks(const Extent& /*extent*/, Marks& /*marks*/) const {}
 };
 
 struct Recording {

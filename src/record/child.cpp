@@ -46,6 +46,14 @@ bool reached_only_us(const siginfo_t& signal, pid_t child) {
   return signal.si_pid != child;
 }
 
+/// A signal that is ignored, as a hang-up is under nohup, asks nothing.
+bool asks_to_end(int signal) {
+  struct sigaction action{};
+  sigaction(signal, nullptr, &action);
+  return (signal == SIGTERM || signal == SIGHUP || signal == SIGINT) &&
+         action.sa_handler != SIG_IGN;
+}
+
 /// Our own children in our own session. As a subreaper, we inherit the command's orphans.
 std::vector<pid_t> adopted_processes() {
   std::vector<pid_t> ids;
@@ -67,7 +75,8 @@ std::vector<pid_t> adopted_processes() {
 
 SignalGate::SignalGate() {
   sigemptyset(&awaited_);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) {
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
+                           SIGABRT, SIGXCPU, SIGPWR, SIGWINCH}) {
     sigaddset(&awaited_, signal);
   }
   for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&awaited_, signal);
@@ -89,6 +98,13 @@ std::optional<siginfo_t> SignalGate::next(std::optional<Nanos> timeout) const {
     if (sigtimedwait(&awaited_, &signal, timeout ? &limit : nullptr) > 0) return signal;
     if (errno != EINTR) return std::nullopt;
   }
+}
+
+std::optional<int> SignalGate::pending_request_to_end() const {
+  while (const auto signal = next(0ns)) {
+    if (asks_to_end(signal->si_signo)) return signal->si_signo;
+  }
+  return std::nullopt;
 }
 
 void SignalGate::restore_in_child() const {
@@ -140,13 +156,7 @@ int Child::wait() {
     const auto signal = gate_.next();
     if (!signal || signal->si_signo == SIGCHLD || !reached_only_us(*signal, id_)) continue;
     kill(id_, signal->si_signo);
-    // Under nohup a hang-up ends nothing, so it must not end the orphans later either.
-    struct sigaction action{};
-    sigaction(signal->si_signo, nullptr, &action);
-    if ((signal->si_signo == SIGTERM || signal->si_signo == SIGHUP || signal->si_signo == SIGINT) &&
-        action.sa_handler != SIG_IGN) {
-      told_to_end_ = true;
-    }
+    told_to_end_ = told_to_end_ || asks_to_end(signal->si_signo);
   }
 }
 

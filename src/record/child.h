@@ -20,6 +20,8 @@ class SignalGate {
 
   /// The next signal, or nothing after `timeout`.
   [[nodiscard]] std::optional<siginfo_t> next(std::optional<Nanos> timeout = std::nullopt) const;
+  /// Takes the signals that have come, and returns one that asks this process to end, if any does.
+  [[nodiscard]] std::optional<int> pending_request_to_end() const;
   /// Gives a forked child the signal state that this process started with.
   void restore_in_child() const;
 

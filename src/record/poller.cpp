@@ -26,8 +26,12 @@ Nanos cadence_of(const Sensor& sensor, Nanos interval) {
 Poller::Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, Nanos interval,
                const Clock& clock)
     : clock_(&clock), suspended_(clock.suspended()) {
+  const bool has_counter = std::ranges::any_of(
+      sensors, [](const Sensor& sensor) { return sensor.channel.quantity == Quantity::energy; });
   for (const Sensor& sensor : sensors) {
     entries_.push_back({sensor, first_channel++, cadence_of(sensor, interval)});
+    const Channel& channel = sensor.channel;
+    entries_.back().awaits_update = !has_counter && channel.stepped() && channel.period <= 200ms;
     cadence_ = std::min(cadence_, entries_.back().cadence);
   }
 }
@@ -70,7 +74,9 @@ void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
   moved = moved || changed;
 
   const Channel& kind = sensor.channel;
-  if (kind.quantity != Quantity::energy || reading.outcome == Outcome::lost) {
+  if (awaits_update && reading.ok()) {
+    covered = std::max(covered, time - kind.period);
+  } else if (kind.quantity != Quantity::energy || reading.outcome == Outcome::lost) {
     covered = time;
   } else if (kind.stepped()) {
     // An update came after the previous reading. One that is long overdue is not waited for.

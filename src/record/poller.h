@@ -45,6 +45,8 @@ class Poller {
     Nanos covered{};
     std::optional<std::int64_t> value;
     bool moved = false;
+    /// Power that stands in for a counter, and so is worth waiting one update for.
+    bool awaits_update = false;
     std::string last_error;
     int faults = 0;
 

@@ -44,8 +44,9 @@ Recorder::Recorder(Selection selection, Header header) : header_(std::move(heade
 
 Recorder::~Recorder() { stop_writer(); }
 
-void Recorder::start(Sink& live, const Path& log) {
-  live_ = &live;
+void Recorder::start(std::vector<Sink*> live, const Path& log, std::function<void()> after_write) {
+  live_ = std::move(live);
+  after_write_ = std::move(after_write);
   log_path_ = log;
   writer_ = background_thread([this] { write_regularly(); });
 }
@@ -57,14 +58,14 @@ std::optional<Warning> Recorder::stop(std::optional<int> exit_status) {
     const std::lock_guard lock(mutex_);
     ending.time = now();
     sampler_->request({ending.time, ending.time}, 0ns);
-    live_->end(ending);
+    for (Sink* sink : live_) sink->end(ending);
     unwritten_.emplace_back(ending);
   }
   await(ending.time);
   stop_writer();
   flush();
   const std::scoped_lock lock(log_mutex_, mutex_);
-  live_->close();
+  for (Sink* sink : live_) sink->close();
   if (!log_) return std::nullopt;
   log_->close();
   return log_->failure();
@@ -77,11 +78,11 @@ void Recorder::await(Nanos time) { sampler_->request({time, time}, patience_); }
 void Recorder::collect() {
   Batch batch = sampler_->take();
   for (Fault& fault : batch.faults) {
-    live_->fault(fault);
+    for (Sink* sink : live_) sink->fault(fault);
     unwritten_.emplace_back(std::move(fault));
   }
   if (batch.samples.empty()) return;
-  live_->samples(batch.samples);
+  for (Sink* sink : live_) sink->samples(batch.samples);
   auto* open = unwritten_.empty() ? nullptr : std::get_if<std::vector<Sample>>(&unwritten_.back());
   if (open != nullptr) {
     open->insert(open->end(), batch.samples.begin(), batch.samples.end());
@@ -105,6 +106,7 @@ void Recorder::flush() {
 void Recorder::write_regularly() {
   while (true) {
     flush();
+    after_write_();
     std::unique_lock lock(mutex_);
     if (wake_.wait_for(lock, flush_interval, [this] { return stopping_; })) return;
   }

@@ -25,8 +25,9 @@ class Recorder {
 
   [[nodiscard]] const Header& header() const { return header_; }
 
-  /// Starts passing events on. `live` must outlive this object. An empty path writes no log.
-  void start(Sink& live, const Path& log);
+  /// Starts passing events on. The sinks must outlive this object. An empty path writes no log.
+  /// The writing thread calls `after_write` each time.
+  void start(std::vector<Sink*> live, const Path& log, std::function<void()> after_write);
   /// Ends the run now, and waits for readings that cover its end. Returns the log's failure.
   std::optional<Warning> stop(std::optional<int> exit_status);
 
@@ -57,13 +58,14 @@ class Recorder {
 
   std::mutex mutex_;  ///< Guards the next four members.
   std::condition_variable wake_;
-  Sink* live_ = nullptr;
+  std::vector<Sink*> live_;
   std::vector<Event> unwritten_;
   bool stopping_ = false;
 
   std::mutex log_mutex_;  ///< Guards the next two, and is taken before `mutex_`.
   Path log_path_;
   std::optional<LogWriter> log_;
+  std::function<void()> after_write_;
   std::thread writer_;
 };
 

@@ -1,57 +1,9 @@
 #include "report/csv.h"
 
-#include "analysis/curve_replay.h"
-#include "base/text.h"
+#include "report/csv_row.h"
 
 namespace joulemark::detail {
 namespace {
-
-class CsvRow {
- public:
-  CsvRow& operator<<(std::string_view words) {
-    const bool formula = !words.empty() && contains("=+-@\t\r", words.substr(0, 1)) &&
-                         !parse_number(words.substr(words.front() == '+' ? 1 : 0));
-    const bool quote = words.find_first_of(",\"\r\n") != std::string_view::npos;
-    if (quote) line_ += '"';
-    if (formula) line_ += '\'';
-    for (const char c : words) line_.append(c == '"' ? 2 : 1, c);
-    line_ += quote ? "\"," : ",";
-    return *this;
-  }
-
-  CsvRow& operator<<(std::optional<double> number) {
-    line_ += number ? text("{:.12g},", *number) : ",";
-    return *this;
-  }
-
-  template <class Unit>
-  CsvRow& operator<<(std::optional<Amount<Unit>> amount) {
-    return *this << (amount ? std::optional(amount->value) : std::nullopt);
-  }
-
-  CsvRow& operator<<(std::optional<Seconds> time) {
-    return *this << (time ? std::optional(time->count()) : std::nullopt);
-  }
-
-  CsvRow& operator<<(std::optional<Method> method) {
-    return *this << (method ? name_of(*method) : "");
-  }
-
-  CsvRow& flag(bool value) { return *this << (value ? "true" : "false"); }
-
-  /// Ends the row with a cell for each of `keys`.
-  std::string finish(const Labels& keys, const Labels& labels) {
-    for (const auto& entry : keys) {
-      const auto label = labels.find(entry.first);
-      *this << (label == labels.end() ? std::string_view() : label->second);
-    }
-    line_.back() = '\n';
-    return std::move(line_);
-  }
-
- private:
-  std::string line_;
-};
 
 std::string header_line(std::string_view columns, const Labels& keys) {
   CsvRow row;
@@ -78,6 +30,44 @@ std::string devices_csv(const Report& report) {
         << (band ? std::optional(band->high) : std::nullopt) << device.mean_utilization_percent
         << device.peak_memory_bytes << device.peak_temperature_celsius << device.mean_clock_mhz
         << device.throttled;
+    out += row.finish(report.labels, report.labels);
+  }
+  return out;
+}
+
+std::string regions_csv(const Report& report) {
+  Labels units;
+  for (const RegionReport& region : report.regions) {
+    for (const auto& entry : region.work) units[entry.first];
+  }
+  CsvRow header;
+  for (const char* column :
+       {"path", "name", "count", "seconds", "joules", "measured_joules", "estimated_joules",
+        "self_joules", "error_joules", "resolved", "joules_per_call"}) {
+    header << column;
+  }
+  for (const DeviceReport& device : report.devices) header << "joules." + device.id;
+  for (const auto& unit : units) header << "work." + unit.first << "joules_per_unit." + unit.first;
+  for (const auto& label : report.labels) header << "label." + label.first;
+  std::string out = header.finish({}, {});
+  for (const RegionReport& region : report.regions) {
+    const auto each = [&](double count) {
+      return region.joules && count > 0 ? std::optional(*region.joules * (1 / count))
+                                        : std::nullopt;
+    };
+    CsvRow row;
+    row << region.path << region.name << static_cast<double>(region.count) << region.seconds
+        << region.joules << region.measured_joules << region.estimated_joules << region.self_joules
+        << region.error_joules;
+    row.flag(region.resolved) << each(static_cast<double>(region.count));
+    for (const DeviceReport& device : report.devices) {
+      row << (region.devices.contains(device.id) ? region.devices.at(device.id) : std::nullopt);
+    }
+    for (const auto& unit : units) {
+      const auto work = region.work.find(unit.first);
+      const auto amount = work == region.work.end() ? std::nullopt : std::optional(work->second);
+      row << amount << each(amount.value_or(0));
+    }
     out += row.finish(report.labels, report.labels);
   }
   return out;
@@ -117,33 +107,11 @@ std::string SamplesCsv::row(const SampleRow& sample, const Labels& labels) const
   return row.finish(keys_, labels);
 }
 
-void samples_csv(const Profile& profile, const std::function<void(std::string_view)>& write) {
-  const SamplesCsv table(profile.report);
+void samples_csv(const Report& report, const std::function<void(std::string_view)>& write) {
+  const SamplesCsv table(report);
   write(table.header());
-  for (const RunPlan& plan : profile.plans) {
-    std::vector<Nanos> written_until;
-    written_until.reserve(plan.devices.size());
-    for (const Contribution& device : plan.devices) written_until.push_back(device.from);
-    const auto put = [&](std::size_t device, Nanos end, const Status& status, const Segment* part) {
-      const DeviceReport& report = profile.report.devices[plan.devices[device].index];
-      const Nanos start = std::exchange(written_until[device], end);
-      if (end <= start || (part == nullptr && report.gap == 0s)) return;
-      SampleRow row{report, status, start + plan.offset, end - start};
-      if (part != nullptr) {
-        row.method = part->method;
-        row.joules = part->joules;
-      }
-      write(table.row(row, plan.run->header().labels));
-    };
-    replay_curves(plan, [&](std::size_t device, const Segment& segment, const Status& status) {
-      const Segment part = segment.within(plan.devices[device].from, plan.end);
-      if (part.length() <= 0ns) return;
-      put(device, part.start, {}, nullptr);
-      put(device, part.end, status, &part);
-    });
-    for (std::size_t device = 0; device < plan.devices.size(); ++device)
-      put(device, plan.end, {}, nullptr);
-  }
+  for_each_sample(
+      report, [&](const SampleRow& row, const Labels& labels) { write(table.row(row, labels)); });
 }
 
 }  // namespace joulemark::detail

@@ -42,6 +42,30 @@ Json device_json(const DeviceReport& device) {
           {"throttled_seconds", amount(device.throttled)}};
 }
 
+Json region_json(const RegionReport& region) {
+  const auto each = [&](double count) {
+    return region.joules && count > 0 ? Json(region.joules->value / count) : Json();
+  };
+  Json per_unit = Json::object();
+  for (const auto& [unit, count] : region.work) per_unit[unit] = each(count);
+  Json devices = Json::object();
+  for (const auto& [id, joules] : region.devices) devices[id] = amount(joules);
+  return {{"name", region.name},
+          {"path", region.path},
+          {"count", region.count},
+          {"seconds", region.seconds.count()},
+          {"joules", amount(region.joules)},
+          {"measured_joules", amount(region.measured_joules)},
+          {"estimated_joules", amount(region.estimated_joules)},
+          {"self_joules", amount(region.self_joules)},
+          {"error_joules", amount(region.error_joules)},
+          {"resolved", region.resolved},
+          {"joules_per_call", each(static_cast<double>(region.count))},
+          {"work", region.work},
+          {"joules_per_unit", per_unit},
+          {"devices", devices}};
+}
+
 Json run_json(const RunReport& run) {
   return {{"host", unless_empty(run.host)}, {"rank", or_null(run.rank)},
           {"command", run.command},         {"exit_status", or_null(run.exit_status)},
@@ -72,7 +96,7 @@ std::string to_json(const Report& report) {
                   {"unmarked_joules", amount(report.unmarked_joules)},
                   {"labels", report.labels},
                   {"devices", list_json(report.devices, device_json)},
-                  {"regions", Json::array()},
+                  {"regions", list_json(report.regions, region_json)},
                   {"runs", list_json(report.runs, run_json)},
                   {"warnings", list_json(report.warnings, warning_json)}};
   return detail::dump(json, 2) + "\n";

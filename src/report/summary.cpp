@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/device.h"
+#include "report/region_table.h"
 
 namespace joulemark::detail {
 namespace {
@@ -99,7 +100,7 @@ std::string summary(const Report& report, const Style& style) {
   for (const auto& [key, value] : report.labels) {
     out += text("  {}={}\n", printable(key), printable(value));
   }
-  out += "\n" + device_table(report, style);
+  out += "\n" + device_table(report, style) + region_table(report, style);
   if (!report.warnings.empty()) out += "\n";
   for (const Warning& warning : report.warnings) {
     out += text("  {} {}\n", style.caution("warning:"), wrapped(warning.message, "           "));

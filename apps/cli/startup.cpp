@@ -1,0 +1,40 @@
+#include "startup.h"
+
+#include <unistd.h>
+
+#include <future>
+
+#include "console.h"
+
+namespace joulemark::cli {
+
+using namespace std::chrono_literals;
+
+detail::Selection discover_patiently(const detail::SignalGate& gate, const detail::Wanted& wanted,
+                                     int failure_status) {
+  auto discovery = std::async(std::launch::async, [&] { return detail::select_here(wanted); });
+  for (int round = 1;; ++round) {
+    const bool done = discovery.wait_for(50ms) == std::future_status::ready;
+    // Exiting in the ordinary way would wait for the thread that hangs.
+    if (const auto signal = gate.pending_request_to_end()) _exit(128 + *signal);
+    if (done) return discovery.get();
+    if (round == 100) tell_error("still waiting for a sensor's driver; --devices can leave it out");
+    if (round < 1200) continue;
+    tell_error(
+        "a sensor's driver did not answer in a minute. Leave it out with --devices or --sensors.");
+    _exit(failure_status);
+  }
+}
+
+std::shared_ptr<detail::Storage> prepare_outputs(const detail::Settings& settings) {
+  auto storage = std::make_shared<detail::Storage>(settings);
+  try {
+    check_json_target(settings);
+  } catch (const Error&) {
+    storage->discard();
+    throw;
+  }
+  return storage;
+}
+
+}  // namespace joulemark::cli

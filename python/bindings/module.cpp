@@ -1,0 +1,194 @@
+// joulemark._core. It is private: python/joulemark gives it the public shape.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/live_meter.h"
+#include "api/replay.h"
+#include "base/text.h"
+#include "joulemark/version.h"
+#include "mark/layout.h"
+#include "region_type.h"
+#include "report/summary.h"
+
+namespace joulemark::python {
+namespace {
+
+namespace nb = nanobind;
+using detail::LiveMeter;
+using detail::LiveWindow;
+using detail::Replay;
+
+/// Other Python threads run while this one waits or computes.
+template <class Work>
+decltype(auto) unlocked(Work work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+template <class Unit>
+std::optional<double> number(std::optional<detail::Amount<Unit>> amount) {
+  return amount ? std::optional(amount->value) : std::nullopt;
+}
+
+template <class Value>
+std::map<std::string, std::optional<double>> numbers(const std::map<std::string, Value>& amounts) {
+  std::map<std::string, std::optional<double>> result;
+  for (const auto& [id, amount] : amounts) result[id] = number(amount);
+  return result;
+}
+
+/// Names that came from C or a file may not be UTF-8.
+nb::object lenient(const std::string& words) {
+  return nb::steal(PyUnicode_DecodeUTF8(words.data(), std::ssize(words), "replace"));
+}
+
+std::string bytes_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+nb::dict result_dict(const WindowResult& result) {
+  nb::dict dict;
+  dict["joules"] = number(result.joules);
+  dict["measured_joules"] = number(result.measured_joules);
+  dict["estimated_joules"] = number(result.estimated_joules);
+  dict["error_joules"] = number(result.error_joules);
+  dict["resolved"] = result.resolved;
+  dict["devices"] = numbers(result.devices);
+  nb::list warnings;
+  for (const Warning& warning : result.warnings) {
+    nb::dict entry;
+    entry["code"] = warning.code;
+    entry["message"] = lenient(warning.message);
+    warnings.append(entry);
+  }
+  dict["warnings"] = warnings;
+  return dict;
+}
+
+std::shared_ptr<LiveMeter> make_meter(const std::map<std::string, std::string>& words,
+                                      const std::map<std::string, nb::bytes>& paths,
+                                      std::optional<bool> estimates, const Labels& labels) {
+  const std::string& interval = words.at("interval");
+  return LiveMeter::make(
+      {.devices = words.at("devices"),
+       .sensors = words.at("sensors"),
+       .require = words.at("require"),
+       .interval = interval.empty()
+                       ? std::nullopt
+                       : std::optional<Seconds>(detail::parse_duration(interval, "interval")),
+       .estimates = estimates,
+       .output = bytes_of(paths.at("output")),
+       .job = words.at("job"),
+       .config = bytes_of(paths.at("config")),
+       .labels = labels,
+       .window_log = bytes_of(paths.at("window_log"))});
+}
+
+void bind_report(nb::module_& module) {
+  nb::class_<Report>(module, "Report")
+      .def("json", [](const Report& report) { return to_json(report); })
+      .def("text",
+           [](const Report& report, const std::string& unit) {
+             return lenient(detail::summary(report, {detail::parse_unit(unit)}));
+           })
+      .def("timeline", [](const Report& report) {
+        nb::dict devices;
+        for (const auto& [id, samples] : unlocked([&] { return timeline(report); })) {
+          nb::list rows;
+          for (const PowerSample& sample : samples) {
+            rows.append(
+                nb::make_tuple(sample.start.count(), sample.length.count(), number(sample.watts)));
+          }
+          devices[lenient(id)] = rows;
+        }
+        return devices;
+      });
+  module.def("load",
+             [](const nb::bytes& path, const nb::bytes& regions, const std::string& window) {
+               LoadOptions options{.regions = bytes_of(regions)};
+               if (!window.empty())
+                 options.sensor_window = detail::parse_duration(window, "sensor_window");
+               return unlocked([&, file = bytes_of(path)] { return load(file, options); });
+             });
+}
+
+void bind_meter(nb::module_& module) {
+  nb::class_<LiveWindow>(module, "Window")
+      .def("close", [](LiveWindow& window) { window.close(false); })
+      .def("add_work", [](const LiveWindow& window, const std::string& unit,
+                          double amount) { window.add_work(unit, amount); })
+      .def("seconds", [](const LiveWindow& window) { return window.seconds().count(); })
+      .def("result", [](const LiveWindow& window) {
+        return result_dict(unlocked([&] { return window.result(); }));
+      });
+
+  const auto without_lock = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<LiveMeter>(module, "Meter")
+      // These two change the environment, which Python's threads read only while they hold the
+      // lock.
+      .def("start", &LiveMeter::start)
+      .def("stop", &LiveMeter::stop)
+      .def("shut_down", &LiveMeter::shut_down)
+      .def("inherited", &LiveMeter::inherited)
+      .def("has_devices", &LiveMeter::has_devices)
+      .def("open",
+           [](LiveMeter& meter, const std::string& name, const std::string& devices) {
+             return meter.open(name, devices, current_task());
+           })
+      .def("begin", [](LiveMeter& meter, const std::string& name,
+                       const std::string& devices) { meter.begin(name, devices, current_task()); })
+      .def("end", [](LiveMeter& meter, const std::string& name,
+                     bool cancelled) { return meter.end(name, cancelled, current_task()); })
+      .def("power",
+           [](const LiveMeter& meter) { return numbers(unlocked([&] { return meter.power(); })); })
+      .def("report", &LiveMeter::report, without_lock);
+  module.def("make_meter", make_meter, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("mark_variables", [] {
+    nb::dict variables;
+    for (const char* name : {detail::mark::folder_variable, detail::mark::outer_folders_variable}) {
+      const std::string value = detail::environment(name).value_or("");
+      variables[name] = nb::bytes(value.data(), value.size());
+    }
+    return variables;
+  });
+}
+
+void bind_replay(nb::module_& module) {
+  nb::class_<Replay>(module, "Replay")
+      .def("__init__", [](Replay* replay, const nb::bytes& path,
+                          bool match_names) { new (replay) Replay(bytes_of(path), match_names); })
+      .def("check_devices", &Replay::check_devices)
+      .def("play",
+           [](Replay& replay, const std::string& name, const std::string& devices) {
+             const auto [length, result] = replay.play(name, devices);
+             return nb::make_tuple(length.count(), result_dict(result));
+           })
+      .def("power", [](const Replay& replay) { return numbers(replay.power()); })
+      .def("report", &Replay::report);
+}
+
+}  // namespace
+}  // namespace joulemark::python
+
+NB_MODULE(_core, module) {
+  namespace python = joulemark::python;
+  nanobind::set_leak_warnings(false);  // A forked child leaves its parent's Meters alone.
+  module.attr("version") = joulemark::version();
+  const nanobind::exception<joulemark::Error> error(module, "Error", PyExc_RuntimeError);
+  error.attr("__module__") = "joulemark";
+  PyObject* region = python::make_region_type();
+  if (region == nullptr) throw nanobind::python_error();
+  module.attr("region") = nanobind::steal(region);
+  module.def("checked_work", [](nanobind::handle work) {
+    PyObject* checked = python::checked_work(work.ptr());
+    if (checked == nullptr) throw nanobind::python_error();
+    return nanobind::steal(checked);
+  });
+  python::bind_report(module);
+  python::bind_meter(module);
+  python::bind_replay(module);
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <Python.h>
+
+#include <cstdint>
+
+namespace joulemark::python {
+
+/// The type `region`. It is written against Python's C API directly, because the three calls of a
+/// `with` statement would otherwise cost more than the marks themselves. Null on failure.
+PyObject* make_region_type();
+
+/// A number for the running asyncio task, or 0 outside any. It never raises.
+std::uint64_t current_task();
+
+/// Checks a mapping of units to amounts. Returns a new list of (str, float), or null and raises.
+PyObject* checked_work(PyObject* work);
+
+}  // namespace joulemark::python

@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+from joulemark._core import region
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import Any, TypeVar
+
+    from joulemark._arguments import Work
+
+    Item = TypeVar("Item")
+
+
+def steps(
+    loader: Iterable[Item], name: str = "step", *, work: Work | Callable[[Item], Work] | None = None
+) -> Iterable[Item]:
+    """Iterate over `loader`, with a region for each iteration and one for waiting on the loader.
+
+    They are called `name` and "wait". `work` is each iteration's, as in {"samples": 64}, or a
+    function that gives it for an item. Like `region`, it does nothing when nothing records.
+    """
+    region(name, None if callable(work) else work)  # Bad arguments fail here, not in the loop.
+    kind = _SizedSteps if hasattr(loader, "__len__") else _Steps
+    return kind(loader, name, work)
+
+
+class _Steps:
+    def __init__(self, loader: Any, name: str, work: Work | Callable[[Any], Work] | None) -> None:
+        self._loader = loader
+        self._name = name
+        self._work = work
+
+    def __iter__(self) -> Iterator[Any]:
+        wait, items = region("wait"), None
+        while True:
+            with wait:
+                try:
+                    # Starting a loader's workers is a part of the first wait.
+                    items = iter(self._loader) if items is None else items
+                    item = next(items)
+                except StopIteration:
+                    wait._cancel()
+                    return
+            with region(self._name, self._work(item) if callable(self._work) else self._work):
+                yield item
+            del item  # So that two batches are never held at once on our account.
+
+
+class _SizedSteps(_Steps):
+    """Progress bars and schedulers ask for the length."""
+
+    def __len__(self) -> int:
+        return len(self._loader)

@@ -1,0 +1,108 @@
+#include "import/regions_file.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "import/csv_rows.h"
+#include "import/timestamp.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// March 1973. No log is that old, and no run lasts that long.
+constexpr Nanos least_unix_time = 100'000'000s;
+
+/// The spans' times are Unix times.
+Marks read_regions(const Path& path, Nanos origin) {
+  CsvRows rows(path, {"name", "start", "end"}, "Start it with the row name,start,end");
+  const std::size_t name_column = rows.column("name");
+  const std::size_t start_column = rows.column("start");
+  const std::size_t end_column = rows.column("end");
+  const auto time_in = [&](std::size_t column) {
+    std::string_view cell = rows.cell(column);
+    const std::string& unit = rows.headings()[column].unit;
+    if (!unit.empty() && lower(unit) != "s") {
+      throw rows.refusal(text("has times in {}", in_quotes(unit)), "Give them in seconds");
+    }
+    auto time = parse_timestamp(cell, DateOrder::month_first);
+    if (!time || time->order_matters) {
+      // Of the two ways to read 01/02/2024, the right one is near the recording.
+      const auto other = parse_timestamp(cell, DateOrder::day_first);
+      if (other && (!time || abs(other->time - origin) < abs(time->time - origin))) time = other;
+    }
+    if (!time) {
+      throw rows.refusal(
+          text("has {} in place of a time", in_quotes(cell)),
+          "Give a date and time as in the log, a Unix time, or seconds since its start");
+    }
+    return time->time < least_unix_time && origin >= least_unix_time ? time->time + origin
+                                                                     : time->time;
+  };
+
+  Marks marks;
+  const std::uint32_t track = marks.track_id(0, 0, 0);
+  while (rows.next()) {
+    if (rows.cells().size() > rows.headings().size()) {
+      throw rows.refusal("has more cells than the header",
+                         "Put names and numbers that hold commas in quotes");
+    }
+    const Span span{time_in(start_column), time_in(end_column),
+                    marks.name_id(cell_text(rows.cell(name_column))), track};
+    if (rows.cell(name_column).empty()) throw rows.refusal("has no name", "Name every region");
+    if (span.end < span.start)
+      throw rows.refusal("ends before it starts", "Give its end, not its length");
+    marks.spans.push_back(span);
+  }
+  if (marks.spans.empty()) {
+    throw Error(text("{} has no regions", in_quotes(path.native())),
+                "Add a row for each, below the header");
+  }
+  return marks;
+}
+
+class RunWithRegions final : public Run {
+ public:
+  RunWithRegions(std::shared_ptr<const Run> run, std::shared_ptr<const Marks> regions,
+                 bool only_run)
+      : run_(std::move(run)), regions_(std::move(regions)), only_run_(only_run) {}
+
+  [[nodiscard]] const Header& header() const override { return run_->header(); }
+  std::vector<Warning> replay(Sink& sink) const override { return run_->replay(sink); }
+
+  void read_marks(const Extent& extent, Marks& marks) const override {
+    const Nanos shift = header().begin - header().wall_begin;
+    const std::uint32_t track = marks.track_id(0, 0, 0);
+    std::size_t outside = 0;
+    for (const Span& region : regions_->spans) {
+      const Nanos start = region.start + shift;
+      const Nanos end = region.end + shift;
+      if (start < extent.begin || end > extent.end) ++outside;
+      if (start > extent.end || end < extent.begin) continue;
+      marks.spans.push_back({std::max(start, extent.begin), std::min(end, extent.end),
+                             marks.name_id(regions_->names[region.name]), track});
+    }
+    if (outside == 0 || !only_run_) return;
+    marks.warnings.push_back(
+        {"regions-outside", text("{} of the {} regions reach outside the readings, "
+                                 "and count only where there are some.",
+                                 outside, regions_->spans.size())});
+  }
+
+ private:
+  std::shared_ptr<const Run> run_;
+  std::shared_ptr<const Marks> regions_;
+  bool only_run_;
+};
+
+}  // namespace
+
+Recording with_regions_file(Recording recording, const Path& path) {
+  Nanos origin = latest_time;
+  for (const auto& run : recording.runs) origin = std::min(origin, run->header().wall_begin);
+  const auto regions = std::make_shared<const Marks>(read_regions(path, origin));
+  for (auto& run : recording.runs)
+    run = std::make_shared<RunWithRegions>(run, regions, recording.runs.size() == 1);
+  return recording;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,320 @@
+#include "mark/client.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+
+namespace joulemark::detail::mark {
+namespace {
+
+constexpr std::size_t most_recorders = 8;
+using PathBuffer = std::array<char, PATH_MAX + 64>;
+
+/// A recorder that this process marks for.
+struct Destination {
+  char* run;          ///< Null if the slot is free.
+  std::uint32_t id;   ///< Never reused, and 0 if the slot is free.
+  std::int64_t file;  ///< Names this process's file; 0 until there is one.
+  off_t size;
+};
+
+/// One thread's place in one destination's file.
+struct Stream {
+  std::uint32_t destination;
+  bool failed;
+  void* chunk;
+  std::size_t chunk_size;
+  Record* next;
+  Record* last;  ///< Kept free, to say that no further chunk could be had.
+  std::uint64_t task;
+  std::array<std::uint64_t, 256> defined;  ///< A cache: a name that drops out is defined again.
+};
+
+struct Thread {
+  std::uint32_t epoch;
+  std::size_t slots;  ///< No stream beyond these is in use.
+  std::array<Stream, most_recorders> streams;
+};
+
+// The mutex guards what is not atomic. Marking takes it only for a new chunk or epoch.
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+pthread_once_t once = PTHREAD_ONCE_INIT;
+pthread_key_t exit_key;
+std::array<Destination, most_recorders> destinations;
+std::uint32_t last_id;
+std::uint32_t forks;
+std::uint32_t acting_for;
+/// Changes whenever the destinations do, and is 0 until the environment has been read.
+std::atomic<std::uint32_t> epoch;
+std::atomic<std::uint32_t> current_ticket;
+thread_local Thread* own_thread;
+
+/// Holds the mutex, and keeps the caller's errno.
+class Guard {
+ public:
+  Guard() { pthread_mutex_lock(&mutex); }
+  ~Guard() {
+    pthread_mutex_unlock(&mutex);
+    errno = saved_;
+  }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+
+ private:
+  int saved_ = errno;
+};
+
+std::int64_t boot_time() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+void publish() {
+  const bool any =
+      std::ranges::any_of(destinations, [](const Destination& d) { return d.id != 0; });
+  current_ticket = any ? forks + 1 : 0;
+  ++epoch;
+}
+
+bool add_destination(const char* run, std::size_t length) {
+  auto* slot = std::ranges::find(destinations, 0U, &Destination::id);
+  if (length == 0 || length >= PATH_MAX || slot == destinations.end()) return false;
+  for (const Destination& known : destinations) {
+    if (known.id != 0 && std::string_view(known.run) == std::string_view(run, length)) return true;
+  }
+  char* copy = strndup(run, length);
+  if (copy != nullptr) *slot = {copy, ++last_id};
+  return copy != nullptr;
+}
+
+void remove_destination(Destination& destination) {
+  std::free(destination.run);
+  destination = {};
+  publish();
+}
+
+void release(Stream& stream) {
+  if (stream.chunk != nullptr) munmap(stream.chunk, stream.chunk_size);
+  stream = {};
+}
+
+void at_thread_exit(void* thread) {
+  for (Stream& stream : static_cast<Thread*>(thread)->streams) release(stream);
+  std::free(thread);
+  own_thread = nullptr;
+}
+
+/// The chunks are not inherited, so the child starts its own file.
+void in_forked_child() {
+  if (own_thread != nullptr) *own_thread = {};
+  for (Destination& destination : destinations) destination.file = destination.size = 0;
+  ++forks;
+  publish();
+  pthread_mutex_unlock(&mutex);
+}
+
+void read_environment() {
+  pthread_key_create(&exit_key, at_thread_exit);
+  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
+                 in_forked_child);
+  const Guard guard;
+  // A privileged program must not write where its caller tells it to.
+  if (const char* run = secure_getenv(folder_variable)) {
+    add_destination(run, std::strlen(run));
+    const char* outer = secure_getenv(outer_folders_variable);
+    while (outer != nullptr && *outer != '\0') {
+      const std::size_t length = std::strcspn(outer, "\n");
+      add_destination(outer, length);
+      outer += length + (outer[length] == '\n' ? 1 : 0);
+    }
+  }
+  publish();
+}
+
+void initialize() {
+  if (epoch.load(std::memory_order_acquire) == 0) pthread_once(&once, read_environment);
+}
+
+/// Growing a file past this limit would raise SIGXFSZ, and kill the program.
+bool within_size_limit(off_t size) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || static_cast<rlim_t>(size) <= limit.rlim_cur;
+}
+
+/// Null if there is no space. If the run is over, the destination is removed too.
+void* map_chunk(Destination& destination, std::size_t size) {
+  PathBuffer path;
+  std::snprintf(path.data(), path.size(), "%s/%s/%s", destination.run, folder_name, closed_name);
+  const bool closed = access(path.data(), F_OK) == 0;
+  if (destination.file == 0) destination.file = boot_time();
+  std::snprintf(path.data(), path.size(), "%s/%s/%d-%lld", destination.run, folder_name, getpid(),
+                static_cast<long long>(destination.file));
+  // No descriptor is kept: the program might close it, and use its number for something else.
+  const int file = closed ? -1 : open(path.data(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (file < 0) {
+    if (closed || errno == ENOENT) remove_destination(destination);
+    return nullptr;
+  }
+  // The lock lasts as long as the mapping, and tells a copier that the file may still change.
+  flock(file, LOCK_SH);
+  void* chunk = MAP_FAILED;
+  const auto length = static_cast<off_t>(size);
+  // With its blocks reserved, a full disk is an error here and not a SIGBUS later.
+  if (within_size_limit(destination.size + length) &&
+      posix_fallocate(file, destination.size, length) == 0) {
+    chunk = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, destination.size);
+  }
+  close(file);
+  if (chunk == MAP_FAILED) return nullptr;
+  madvise(chunk, size, MADV_DONTFORK);
+  destination.size += length;
+  return chunk;
+}
+
+void store(Record* at, Kind kind, std::uint64_t key, std::uint64_t value) {
+  at->value = value;
+  std::atomic_ref(at->tag).store(key << 8U | static_cast<std::uint8_t>(kind),
+                                 std::memory_order_release);
+}
+
+/// Chunks start at one page and double, so that a thread that marks little costs little.
+[[gnu::noinline]] bool next_chunk(Stream& stream) {
+  const Guard guard;
+  auto* destination = std::ranges::find(destinations, stream.destination, &Destination::id);
+  const auto size = std::clamp<std::size_t>(2 * stream.chunk_size, getpagesize(), largest_chunk);
+  void* chunk = destination == destinations.end() ? nullptr : map_chunk(*destination, size);
+  if (chunk == nullptr) {
+    const bool wanted = destination != destinations.end() && destination->id != 0;
+    if (wanted && stream.chunk != nullptr) store(stream.next, Kind::lost, 0, 0);
+    stream.failed = true;
+    return false;
+  }
+  if (stream.chunk != nullptr) munmap(stream.chunk, stream.chunk_size);
+  const auto process = static_cast<std::uint32_t>(getpid());
+  const auto thread = static_cast<std::uint32_t>(syscall(SYS_gettid));
+  const ChunkHeader header{chunk_magic, static_cast<std::uint32_t>(size),
+                           acting_for != 0 ? acting_for : process,
+                           acting_for != 0 ? acting_for : thread};
+  std::memcpy(chunk, &header, sizeof header);
+  stream.chunk = chunk;
+  stream.chunk_size = size;
+  stream.next = static_cast<Record*>(chunk) + 1;
+  stream.last = static_cast<Record*>(chunk) + size / sizeof(Record) - 1;
+  // Each chunk starts outside any task.
+  stream.task = 0;
+  return true;
+}
+
+/// Makes room for `extra` records, after writing the name and the task if they are new.
+bool prepare(Stream& stream, const Name& name, std::uint64_t task, std::ptrdiff_t extra) {
+  if (stream.destination == 0 || stream.failed) return false;
+  std::uint64_t& defined = stream.defined[name.key % stream.defined.size()];
+  const bool define = defined != name.key && name.text.data() != nullptr;
+  const std::size_t length = std::min(name.text.size(), longest_name);
+  const auto needed =
+      extra + 1 + (define ? 1 + static_cast<std::ptrdiff_t>(records_for_text(length)) : 0);
+  if (stream.last - stream.next < needed && !next_chunk(stream)) return false;
+  if (define) {
+    std::memcpy(stream.next + 1, name.text.data(), length);
+    store(stream.next, Kind::name, name.key, length);
+    stream.next += 1 + records_for_text(length);
+    defined = name.key;
+  }
+  if (task != stream.task) store(stream.next++, Kind::task, 0, stream.task = task);
+  return true;
+}
+
+[[gnu::noinline]] Thread* refresh_thread() {
+  initialize();
+  const Guard guard;
+  if (own_thread == nullptr) {
+    own_thread = static_cast<Thread*>(std::calloc(1, sizeof(Thread)));
+    if (own_thread == nullptr) return nullptr;
+    pthread_setspecific(exit_key, own_thread);
+  }
+  own_thread->epoch = epoch;
+  own_thread->slots = 0;
+  for (std::size_t slot = 0; slot < most_recorders; ++slot) {
+    Stream& stream = own_thread->streams[slot];
+    if (stream.destination != destinations[slot].id) release(stream);
+    stream.destination = destinations[slot].id;
+    if (stream.destination != 0) own_thread->slots = slot + 1;
+  }
+  return own_thread;
+}
+
+template <class Visit>
+void for_each_stream(Visit visit) {
+  Thread* thread = own_thread;
+  if (thread == nullptr || thread->epoch != epoch.load(std::memory_order_acquire)) {
+    thread = refresh_thread();
+  }
+  for (std::size_t slot = 0; thread != nullptr && slot < thread->slots; ++slot) {
+    visit(thread->streams[slot]);
+  }
+}
+
+}  // namespace
+
+std::uint32_t ticket() noexcept {
+  initialize();
+  return current_ticket.load(std::memory_order_relaxed);
+}
+
+std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task) noexcept {
+  // The clock is read late at a region's start and early at its end, to keep our work outside it.
+  std::int64_t time = kind == Kind::end ? boot_time() : 0;
+  for_each_stream([&](Stream& stream) {
+    if (!prepare(stream, name, task, 1)) return;
+    if (time == 0) time = boot_time();
+    store(stream.next++, kind, name.key, time);
+  });
+  return time != 0 ? time : boot_time();
+}
+
+void add_work(const Name& unit, double amount, std::uint64_t region, std::uint64_t task) noexcept {
+  for_each_stream([&](Stream& stream) {
+    if (!prepare(stream, unit, task, 2)) return;
+    if (region != 0) store(stream.next++, Kind::work_for, region, 0);
+    store(stream.next++, Kind::work, unit.key, std::bit_cast<std::uint64_t>(amount));
+  });
+}
+
+bool attach(const char* run) noexcept {
+  initialize();
+  const Guard guard;
+  const bool added = add_destination(run, std::strlen(run));
+  publish();
+  return added;
+}
+
+void detach(const char* run) noexcept {
+  const Guard guard;
+  for (Destination& destination : destinations) {
+    if (destination.id != 0 && std::strcmp(destination.run, run) == 0)
+      remove_destination(destination);
+  }
+}
+
+void act_for(std::uint32_t process) noexcept {
+  const Guard guard;
+  acting_for = process;
+}
+
+}  // namespace joulemark::detail::mark

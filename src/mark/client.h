@@ -1,0 +1,36 @@
+#pragma once
+
+// The writing side of marks. It needs only the C library, so that any language can link it, and
+// nothing in it throws.
+
+#include "mark/layout.h"
+
+namespace joulemark::detail::mark {
+
+struct Name {
+  std::uint64_t key = 0;
+  /// May be left empty for a name that this process has already begun a region with.
+  std::string_view text;
+
+  static constexpr Name of(std::string_view text) { return {key_of(text), text}; }
+};
+
+/// Zero if nothing records. Otherwise a number that changes only in a forked child, so that the
+/// child can tell which open regions are its parent's to end.
+std::uint32_t ticket() noexcept;
+
+/// Records the present moment for every recorder, and returns it in nanoseconds of the boot clock.
+std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task = 0) noexcept;
+/// For the open region with the key `region`, or if that is 0, the latest one.
+void add_work(const Name& unit, double amount, std::uint64_t region,
+              std::uint64_t task = 0) noexcept;
+
+/// Starts or stops marking for a recorder in this process. `run` is the folder that holds `marks`.
+/// Attaching fails if too many recorders are nested.
+bool attach(const char* run) noexcept;
+void detach(const char* run) noexcept;
+
+/// Makes this process's marks count as those of another, such as the shell that started it.
+void act_for(std::uint32_t process) noexcept;
+
+}  // namespace joulemark::detail::mark

@@ -1,0 +1,67 @@
+#pragma once
+
+// A run's `marks` folder has one file for each process that marked. A file is a sequence of
+// chunks. Each chunk belongs to one thread, and is a ChunkHeader followed by records.
+//
+// A thread maps its chunk and stores records into it, with no lock or system call. The pages
+// belong to the kernel, so they outlive SIGKILL. A record's tag is stored last, and a zero tag ends
+// the chunk, so a reader sees only whole records at any moment. docs/format.md is the
+// specification.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace joulemark::detail::mark {
+
+inline constexpr const char* folder_variable = "JOULEMARK_DIR";
+/// The folders of enclosing recorders, one on each line.
+inline constexpr const char* outer_folders_variable = "JOULEMARK_OUTER_DIRS";
+inline constexpr const char* folder_name = "marks";
+/// Appears in the marks folder when its run has ended.
+inline constexpr const char* closed_name = "closed";
+
+inline constexpr std::uint32_t chunk_magic = 0x314B'4D4A;  // "JMK1"
+inline constexpr std::size_t largest_chunk = std::size_t{1} << 20U;
+inline constexpr std::size_t longest_name = 1000;
+
+struct ChunkHeader {
+  std::uint32_t magic;
+  std::uint32_t size;  ///< In bytes, with this header.
+  std::uint32_t process;
+  std::uint32_t thread;
+};
+static_assert(sizeof(ChunkHeader) == 16);
+
+enum class Kind : std::uint8_t {
+  begin = 1,  ///< The value is a time, as for the next three.
+  end = 2,
+  cancel = 3,    ///< Ends a region and discards it.
+  resume = 4,    ///< Begins a region without counting a call.
+  work = 5,      ///< The value is a double, and the key is the unit's.
+  name = 6,      ///< The value is a length. That many bytes follow, padded to whole records.
+  task = 7,      ///< The value is the coroutine that the next records belong to; 0 for none.
+  lost = 8,      ///< There was no space for the thread's further records.
+  work_for = 9,  ///< The next work record is for the region with this key, not the latest one.
+};
+
+struct Record {
+  std::uint64_t value;
+  std::uint64_t tag;  ///< A name's key, shifted left by 8, plus the kind.
+};
+static_assert(sizeof(Record) == 16);
+
+/// A name's identity, a 56-bit hash. Threads and processes agree on it without sharing a table.
+constexpr std::uint64_t key_of(std::string_view name) {
+  std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
+  for (std::size_t i = 0; i < name.size() && i < longest_name; ++i) {
+    hash = (hash ^ static_cast<unsigned char>(name[i])) * 0x100'0000'01B3;
+  }
+  return (hash ^ (hash << 40U)) >> 8U;
+}
+
+constexpr std::size_t records_for_text(std::size_t length) {
+  return (length + sizeof(Record) - 1) / sizeof(Record);
+}
+
+}  // namespace joulemark::detail::mark

@@ -1,0 +1,19 @@
+#include "model/marks.h"
+
+namespace joulemark::detail {
+
+std::uint32_t Marks::name_id(const std::string& name) {
+  const auto [entry, added] = name_ids_.try_emplace(name, names.size());
+  if (added) names.push_back(name);
+  return entry->second;
+}
+
+std::uint32_t Marks::track_id(std::uint32_t process, std::uint32_t thread, std::uint64_t task) {
+  const auto [own, new_thread] = track_ids_.try_emplace({process, thread, 0}, threads.size());
+  if (new_thread) threads.push_back(own->second);
+  const auto [entry, new_task] = track_ids_.try_emplace({process, thread, task}, threads.size());
+  if (new_task) threads.push_back(own->second);
+  return entry->second;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "base/clock.h"
+#include "joulemark/report.h"
+
+namespace joulemark::detail {
+
+/// One pass through a region.
+struct Span {
+  Nanos start{};
+  Nanos end{};
+  std::uint32_t name = 0;   ///< Index into Marks::names.
+  std::uint32_t track = 0;  ///< Index into Marks::threads.
+  std::uint32_t work = 0;   ///< The first of its Marks::work, counted from 1; 0 for none.
+  bool resumed = false;     ///< It goes on with a call that was counted before.
+  bool unfinished = false;  ///< It never ended, so `end` is only an upper bound.
+};
+static_assert(sizeof(Span) == 32);
+
+struct Work {
+  double amount = 0;
+  std::uint32_t unit = 0;  ///< Index into Marks::names.
+  std::uint32_t next = 0;  ///< As Span::work.
+};
+
+/// The regions of all runs that share a clock.
+class Marks {
+ public:
+  std::uint32_t name_id(const std::string& name);
+  /// A track is a thread (task 0) or one coroutine on it. Regions nest only within a track, and
+  /// those of a coroutine within those of its thread.
+  std::uint32_t track_id(std::uint32_t process, std::uint32_t thread, std::uint64_t task);
+
+  std::vector<std::string> names;
+  /// For each track, the track of its thread.
+  std::vector<std::uint32_t> threads;
+  /// Of two with the same start and end, the earlier one contains the later.
+  std::vector<Span> spans;
+  std::vector<Work> work;
+  std::vector<Warning> warnings;
+
+ private:
+  std::unordered_map<std::string, std::uint32_t> name_ids_;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>, std::uint32_t> track_ids_;
+};
+
+/// The time for which a run's marks count.
+struct Extent {
+  Nanos begin{};
+  Nanos end{};
+  /// The recorder died at about `end`. The marks outlive it, so later ones are kept.
+  bool crashed = false;
+};
+
+}  // namespace joulemark::detail

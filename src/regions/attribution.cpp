@@ -1,0 +1,239 @@
+#include "regions/attribution.h"
+
+#include <set>
+
+#include "analysis/curve_replay.h"
+#include "base/text.h"
+#include "regions/device_fit.h"
+#include "regions/resolution.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// One path's sums for one device, across runs.
+struct DevicePart {
+  Joules joules;
+  Seconds covered{};
+  Seconds open{};  ///< On the device's own host.
+};
+
+struct DeviceSensor {
+  Nanos period{};
+  Nanos window{};
+};
+
+struct PathSums {
+  std::map<std::size_t, DevicePart> devices;  ///< By index into Report::devices.
+  Joules own;
+  Uncertainty error;
+};
+
+/// Nested recorders each hold a copy of the same marks.
+void remove_copies(std::vector<Span>& spans) {
+  const auto key = [](const Span& span) { return std::tuple(span.start, span.track, span.name); };
+  std::ranges::stable_sort(
+      spans, {}, [&](const Span& span) { return std::tuple(key(span), span.unfinished); });
+  spans.erase(std::ranges::unique(spans, {}, key).begin(), spans.end());
+}
+
+/// Names a few regions in one warning, in place of one warning each.
+class NameList {
+ public:
+  void add(const std::string& path, Nanos detail = {}) {
+    if (count_++ < 3) names_.push_back(in_quotes(path));
+    longest = std::max(longest, detail);
+  }
+  explicit operator bool() const { return count_ > 0; }
+  [[nodiscard]] std::string str() const {
+    return join(names_, ", ") + (count_ > 3 ? text(" and {} more", count_ - 3) : "");
+  }
+
+  Nanos longest{};
+
+ private:
+  std::vector<std::string> names_;
+  std::size_t count_ = 0;
+};
+
+class Attribution {
+ public:
+  Attribution(Profile& profile, const AttributionOptions& options)
+      : profile_(profile),
+        report_(profile.report),
+        options_(options),
+        sensors_(report_.devices.size()) {}
+
+  /// `runs` are indices of plans that share a clock.
+  void add_host(const std::vector<std::size_t>& runs) {
+    Marks marks;
+    std::size_t sources = 0;
+    for (const std::size_t run : runs) {
+      const RunPlan& plan = profile_.plans[run];
+      const std::size_t before = marks.spans.size();
+      plan.run->read_marks({plan.run->header().begin, plan.end, plan.crashed}, marks);
+      if (marks.spans.size() > before) ++sources;
+    }
+    for (const Warning& warning : marks.warnings) warn(warning);
+    if (sources == 0) return;
+    if (sources > 1) remove_copies(marks.spans);
+
+    std::vector<Nanos> open_before;
+    for (const RegionTree::Node& node : tree_.nodes) open_before.push_back(node.open);
+    const Timeline timeline(std::move(marks), tree_);
+    sums_.resize(tree_.nodes.size());
+    open_before.resize(tree_.nodes.size());
+    std::set<std::size_t> devices;
+    for (const std::size_t run : runs) fit_run(profile_.plans[run], timeline, devices);
+    for (PathId path = 1; path < tree_.nodes.size(); ++path) {
+      const Nanos open = tree_.nodes[path].open - open_before[path];
+      if (open == 0ns && tree_.nodes[path].open > 0ns) continue;
+      for (const std::size_t device : devices) sums_[path].devices[device].open += open;
+    }
+  }
+
+  void finish() {
+    std::vector<std::vector<PathId>> children(tree_.nodes.size());
+    for (PathId path = 1; path < tree_.nodes.size(); ++path)
+      children[tree_.nodes[path].parent].push_back(path);
+    add_subtree(children, 0, "");
+    if (report_.joules) {
+      Joules marked;
+      for (const RegionReport& region : report_.regions)
+        marked += region.self_joules.value_or(Joules{});
+      report_.unmarked_joules = std::max(*report_.joules - marked, Joules{});
+    }
+    if (too_short_) warn(too_short_warning(too_short_.str(), too_short_.longest));
+    if (averaged_) warn(below_window_warning(averaged_.str(), averaged_.longest));
+    if (vague_) warn(inseparable_warning(vague_.str()));
+    if (gapped_) warn(region_gap_warning(gapped_.str()));
+    if (unfinished_) {
+      warn({"region-open", text("{} never ended, and is counted up to the end of the run. Its code "
+                                "was killed, lacks an end mark, or is still running.",
+                                unfinished_.str())});
+    }
+    if (tree_.overflowed) {
+      warn({"regions-merged", text("Regions past {} paths were merged, and those more than {} deep "
+                                   "were moved up. Give repeated code one name.",
+                                   RegionTree::most_paths, RegionTree::deepest)});
+    }
+  }
+
+  void warn(const Warning& warning) {
+    if (warning.code == "marks-lost") report_.complete = false;
+    if (std::ranges::count(report_.warnings, warning) == 0) report_.warnings.push_back(warning);
+  }
+
+ private:
+  void fit_run(const RunPlan& plan, const Timeline& timeline, std::set<std::size_t>& devices) {
+    std::vector<std::optional<DeviceFit>> fits(plan.devices.size());
+    for (std::size_t device = 0; device < fits.size(); ++device) {
+      const Contribution& contribution = plan.devices[device];
+      devices.insert(contribution.index);
+      if (!contribution.basis) continue;
+      SensorTraits traits = SensorTraits::of(plan.run->header(), device, *contribution.basis);
+      if (options_.sensor_window) traits.window = options_.sensor_window;
+      fits[device].emplace(timeline, traits, contribution.from, plan.end);
+    }
+    replay_curves(plan, [&](std::size_t device, const Segment& segment, const Status& /*status*/) {
+      if (auto& fit = fits[device]) fit->add(segment);
+    });
+    for (std::size_t device = 0; device < fits.size(); ++device) {
+      if (auto& fit = fits[device]) book(plan.devices[device], *fit);
+    }
+  }
+
+  void book(const Contribution& contribution, DeviceFit& fit) {
+    DeviceReport& device = report_.devices[contribution.index];
+    for (const auto& [path, share] : fit.finish(contribution.joules)) {
+      PathSums& sums = sums_[path];
+      sums.devices[contribution.index].joules += share.joules;
+      sums.devices[contribution.index].covered += share.covered;
+      if (!device.in_total) continue;
+      sums.own += share.own;
+      sums.error += share.error;
+    }
+    sensors_[contribution.index] = {fit.period(), fit.window().value_or(0ns)};
+    if (const auto window = fit.window()) device.sensor_window = *window;
+  }
+
+  void add_subtree(const std::vector<std::vector<PathId>>& children, PathId parent,
+                   const std::string& prefix) {
+    for (const PathId path : children[parent]) {
+      const std::string name = prefix + tree_.nodes[path].name;
+      report_.regions.push_back(describe(path, name));
+      add_subtree(children, path, name + "/");
+    }
+  }
+
+  RegionReport describe(PathId path, const std::string& full_name) {
+    const RegionTree::Node& node = tree_.nodes[path];
+    RegionReport region;
+    region.name = node.name;
+    region.path = full_name;
+    region.depth = node.depth - 1;
+    region.count = node.count;
+    region.seconds = node.open;
+    region.work = node.work;
+    Resolution resolution;
+    bool gapped = false;
+    for (const auto& [index, part] : sums_[path].devices) {
+      const DeviceReport& device = report_.devices[index];
+      const bool seen = device.joules && (part.covered > 0s || part.open == 0s);
+      region.devices[device.id] = seen ? std::optional(part.joules) : std::nullopt;
+      if (!device.in_total || !device.joules) continue;
+      gapped = gapped || part.covered < 0.98 * part.open;
+      if (seen) add_part(region, part.joules, device.method == Method::estimate);
+      resolution.add(part.joules, part.open, sensors_[index].period, sensors_[index].window);
+    }
+    const Joules error = sums_[path].error.total();
+    if (region.joules) {
+      region.self_joules = sums_[path].own;
+      region.error_joules = error;
+    }
+    if (resolution.below_window()) averaged_.add(full_name, resolution.longest_window);
+    if (node.unfinished) {
+      unfinished_.add(full_name);
+    } else if (gapped) {
+      gapped_.add(full_name);
+    } else if (resolution.too_short()) {
+      too_short_.add(full_name, resolution.longest_period);
+    } else if (resolution.too_vague(error)) {
+      vague_.add(full_name);
+    } else {
+      region.resolved = region.joules && node.open > 0ns;
+    }
+    return region;
+  }
+
+  Profile& profile_;
+  Report& report_;
+  const AttributionOptions& options_;
+  RegionTree tree_;
+  std::vector<PathSums> sums_;
+  std::vector<DeviceSensor> sensors_;
+  NameList too_short_;
+  NameList averaged_;
+  NameList vague_;
+  NameList gapped_;
+  NameList unfinished_;
+};
+
+}  // namespace
+
+void attribute(Profile& profile, const AttributionOptions& options) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::size_t>> hosts;
+  for (std::size_t run = 0; run < profile.plans.size(); ++run) {
+    const Header& header = profile.plans[run].run->header();
+    hosts[{header.host, header.boot}].push_back(run);
+  }
+  Attribution attribution(profile, options);
+  try {
+    for (const auto& host : hosts) attribution.add_host(host.second);
+    attribution.finish();
+  } catch (const Error& error) {
+    // The totals stand without the regions.
+    attribution.warn({"marks-lost", text("Regions are left out: {}", error.what())});
+  }
+}
+
+}  // namespace joulemark::detail

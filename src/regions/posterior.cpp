@@ -1,0 +1,200 @@
+#include "regions/posterior.h"
+
+#include <cmath>
+
+namespace joulemark::detail {
+namespace {
+
+using Eigen::Index;
+
+/// Cholesky's method, in place, on a matrix laid out as Design::bands.
+void factorize(RowMatrix& band) {
+  const Index width = band.cols();
+  for (Index row = 0; row < band.rows(); ++row) {
+    double* own = &band(row, width - 1);
+    const Index reach = std::min(row, width - 1);
+    for (Index back = reach; back >= 0; --back) {
+      const double* other = &band(row - back, width - 1);
+      double sum = own[-back];
+      for (Index k = 1; k <= reach - back; ++k) sum -= own[-back - k] * other[-k];
+      own[-back] = back > 0 ? sum / other[0] : std::sqrt(std::max(sum, 1e-300));
+    }
+  }
+}
+
+double log_determinant_of(const Eigen::LLT<Eigen::MatrixXd>& solver) {
+  return 2 * solver.matrixLLT().diagonal().array().log().sum();
+}
+
+}  // namespace
+
+template <class Matrix>
+void Evidence::whiten(Matrix& rows) const {
+  const Index width = factor_.cols();
+  const Index count = rows.cols();
+  for (Index row = 0; row < rows.rows(); ++row) {
+    const double* weights = &factor_(row, width - 1);
+    double* own = rows.data() + row * count;
+    for (Index back = std::min(row, width - 1); back > 0; --back) {
+      for (Index k = 0; k < count; ++k) own[k] -= weights[-back] * own[k - back * count];
+    }
+    for (Index k = 0; k < count; ++k) own[k] /= weights[0];
+  }
+}
+
+Evidence::Evidence(const Design& design, const Prior& prior)
+    : design_(design), prior_(prior), levels_(design.levels), watts_(design.watts) {
+  const auto variance = [&](std::size_t term) { return prior.spreads[term] * prior.spreads[term]; };
+  factor_ = variance(fast_drift) * design.bands[fast_drift] +
+            variance(slow_drift) * design.bands[slow_drift] +
+            variance(own_drift) * design.bands[own_drift];
+  factor_.rightCols<1>().array() += variance(Prior::noise);
+  factorize(factor_);
+  whiten(levels_);
+  whiten(watts_);
+
+  precisions_.setConstant(levels_.cols(), 1 / (prior.level * prior.level));
+  precisions_[0] /= 100;  // Next to nothing is assumed about the mean.
+  information_ = levels_.transpose() * levels_;
+  solver_.compute(information_ + Eigen::MatrixXd(precisions_.asDiagonal()));
+  means_ = solver_.solve(levels_.transpose() * watts_);
+  squares_ =
+      (watts_ - levels_ * means_).squaredNorm() + means_.dot(precisions_.cwiseProduct(means_));
+  log_determinant_ = 2 * factor_.rightCols<1>().array().log().sum() + log_determinant_of(solver_) -
+                     precisions_.array().log().sum();
+}
+
+double Evidence::rescaled_deviance() const {
+  const double scale = std::max(misfit(), 0.25);
+  return squares_ / scale + static_cast<double>(watts_.size()) * std::log(scale) + log_determinant_;
+}
+
+Posterior::Posterior(Evidence evidence) : fit_(std::move(evidence)) {
+  choose_levels();
+  compute_powers();
+  if (fit_.design_.cumulative) keep_steps();
+}
+
+/// A level that the readings barely constrain would soak up whatever happened near its region. So
+/// such levels count only if the readings clearly call for them; otherwise those regions get the
+/// power of their surroundings. Their errors come from the full model either way.
+void Posterior::choose_levels() {
+  levels_ = fit_.means_;
+  const Index count = levels_.size();
+  const Eigen::VectorXd deviations =
+      fit_.solver_.solve(Eigen::MatrixXd::Identity(count, count)).diagonal().cwiseSqrt();
+  const double vague = 0.05 * fit_.design_.watts.mean();
+  Eigen::VectorXd precisions = fit_.precisions_;
+  for (Index level = 1; level < count; ++level) {
+    if (deviations[level] > vague && std::abs(levels_[level]) < 4 * deviations[level])
+      precisions[level] *= 1e4;
+  }
+  if (precisions == fit_.precisions_) return;
+
+  const Eigen::VectorXd pull = fit_.levels_.transpose() * fit_.watts_;
+  const Eigen::LLT<Eigen::MatrixXd> solver(fit_.information_ +
+                                           Eigen::MatrixXd(precisions.asDiagonal()));
+  const Eigen::VectorXd narrow = solver.solve(pull);
+  const double with =
+      log_determinant_of(fit_.solver_) - fit_.precisions_.array().log().sum() - pull.dot(levels_);
+  const double without =
+      log_determinant_of(solver) - precisions.array().log().sum() - pull.dot(narrow);
+  constexpr double clear_gain = 8;  // A likelihood ratio of about 50.
+  if (without - with < clear_gain) levels_ = narrow;
+}
+
+void Posterior::compute_powers() {
+  const Design& design = fit_.design_;
+  const RowMatrix& factor = fit_.factor_;
+  Eigen::VectorXd weights = fit_.watts_ - fit_.levels_ * levels_;
+  for (Index row = weights.size() - 1, width = factor.cols(); row >= 0; --row) {
+    weights[row] /= factor(row, width - 1);
+    for (Index back = std::min(row, width - 1); back > 0; --back) {
+      weights[row - back] -= factor(row, width - 1 - back) * weights[row];
+    }
+  }
+  std::vector<double> heights(design.features.size());
+  for (std::size_t index = 0; index < heights.size(); ++index) {
+    const Design::Feature& feature = design.features[index];
+    const auto column = design.column(index);
+    const double spread = fit_.prior_.spreads[feature.kind];
+    heights[index] =
+        spread * spread * column.dot(weights.segment(feature.first_update, column.size()));
+  }
+  std::vector<double> bases;
+  for (const Design::State& state : design.states) {
+    double& base = bases.emplace_back();
+    for (const std::uint32_t level : state.levels) base += levels_[level];
+  }
+  // No device that is on draws nothing.
+  const double least = 0.05 * design.watts.minCoeff() + 1e-6 * design.watts.mean();
+  powers_.reserve(design.pieces.size());
+  for (const Design::Piece& piece : design.pieces) {
+    double power = bases[piece.state];
+    Design::for_each_feature(
+        piece, [&](std::uint32_t feature, double weight) { power += weight * heights[feature]; });
+    powers_.push_back(std::max(least, power));
+  }
+}
+
+void Posterior::keep_steps() {
+  const Design& design = fit_.design_;
+  std::vector<double> fitted(design.watts.size());
+  const auto for_each_counted = [&](auto visit) {
+    for (const Design::Slot& slot : design.slots) {
+      if (slot.first_update >= slot.last_update) continue;
+      for (std::uint32_t piece = slot.first_piece; piece < slot.last_piece; ++piece)
+        visit(slot.first_update, piece);
+    }
+  };
+  for_each_counted([&](std::uint32_t step, std::uint32_t piece) {
+    fitted[step] += powers_[piece] * design.pieces[piece].seconds / design.lengths[step];
+  });
+  for_each_counted([&](std::uint32_t step, std::uint32_t piece) {
+    if (fitted[step] > 0) powers_[piece] *= design.watts[step] / fitted[step];
+  });
+}
+
+Joules Posterior::joules(const Exposure& exposure) const {
+  Joules sum;
+  for (const auto& [piece, time] : exposure) sum.value += powers_[piece] * time;
+  return sum;
+}
+
+Uncertainty Posterior::uncertainty(const Exposure& exposure) const {
+  const Design& design = fit_.design_;
+  std::vector<double> on_features(design.features.size());
+  Eigen::VectorXd on_levels = Eigen::VectorXd::Zero(levels_.size());
+  for (const auto& part : exposure) {
+    const Design::Piece& piece = design.pieces[part.first];
+    for (const std::uint32_t level : design.states[piece.state].levels)
+      on_levels[level] += part.second;
+    Design::for_each_feature(piece, [&](std::uint32_t feature, double weight) {
+      on_features[feature] += weight * part.second;
+    });
+  }
+  double drift_variance = 0;
+  Eigen::VectorXd with_updates = Eigen::VectorXd::Zero(design.watts.size());
+  for (std::size_t index = 0; index < on_features.size(); ++index) {
+    if (on_features[index] == 0) continue;
+    const Design::Feature& feature = design.features[index];
+    const double spread = fit_.prior_.spreads[feature.kind];
+    const double covariance = spread * spread * on_features[index];
+    drift_variance += covariance * on_features[index];
+    const auto column = design.column(index);
+    with_updates.segment(feature.first_update, column.size()) += covariance * column;
+  }
+  fit_.whiten(with_updates);
+  drift_variance -= with_updates.squaredNorm();
+
+  // What the energy still depends on the levels by, once drift has explained all that it can.
+  const Eigen::VectorXd leverage = on_levels - fit_.levels_.transpose() * with_updates;
+  const Eigen::VectorXd response = fit_.solver_.solve(leverage);
+  const double from_prior = response.dot(fit_.precisions_.cwiseProduct(response));
+  const double shrinkage = leverage.dot(fit_.means_ - levels_);
+  return {
+      std::max(0.0, drift_variance + leverage.dot(response) - from_prior) + shrinkage * shrinkage,
+      std::sqrt(from_prior)};
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <span>
+
+#include "model/marks.h"
+
+namespace joulemark::detail {
+
+/// A region's place in the tree. Path 0 is the root, which stands for unmarked time.
+using PathId = std::uint32_t;
+/// A combination of open regions. State 0 is the one in which none is open.
+using StateId = std::uint32_t;
+
+/// Every distinct path of nested names, with what its calls add up to.
+class RegionTree {
+ public:
+  static constexpr std::size_t most_paths = 100'000;
+  static constexpr std::uint32_t deepest = 64;
+
+  struct Node {
+    std::string name;
+    PathId parent = 0;
+    std::uint32_t depth = 0;
+    std::uint64_t count = 0;
+    Nanos open{};  ///< The time for which at least one call was open.
+    bool unfinished = false;
+    std::map<std::string, double> work;
+  };
+
+  /// Past `most_paths`, new names share one child of each parent. Past `deepest`, they go beside
+  /// their parent.
+  PathId child(PathId parent, const std::string& name);
+
+  std::vector<Node> nodes{1};
+  bool overflowed = false;
+
+ private:
+  std::map<std::pair<PathId, std::string>, PathId> children_;
+};
+
+/// Which regions are open at each moment on one clock: time, cut into cells at every mark.
+class Timeline {
+ public:
+  /// One of a state's innermost regions, and its share of the state's energy.
+  struct Owner {
+    PathId path = 0;
+    double share = 1;
+  };
+
+  /// Adds the regions to `tree`, which must outlive it. Throws Error if they overlap in more ways
+  /// than memory allows.
+  Timeline(Marks marks, RegionTree& tree);
+
+  /// Calls `visit(state, length)` for the parts of the cells between two times. `cursor` speeds up
+  /// calls that move forward: start it at 0, and keep it between them.
+  template <class Visit>
+  void walk(Nanos from, Nanos to, std::size_t& cursor, Visit visit) const {
+    if (starts_[cursor] > from || starts_[cursor + 1] < from) cursor = cell_at(from);
+    for (; from < to; ++cursor) {
+      const Nanos end = std::min(to, starts_[cursor + 1]);
+      if (end > from) visit(states_[cursor], end - from);
+      if (end == to) return;
+      from = end;
+    }
+  }
+
+  /// The state, if it is the same throughout.
+  [[nodiscard]] std::optional<StateId> only_state(Nanos from, Nanos to) const;
+  [[nodiscard]] std::span<const Owner> owners(StateId state) const {
+    return std::span(owners_).subspan(first_owner_[state],
+                                      first_owner_[state + 1] - first_owner_[state]);
+  }
+  /// Replaces `paths` with all regions that are open in the state, each once.
+  void open_paths(StateId state, std::vector<PathId>& paths) const;
+
+ private:
+  class Builder;
+
+  [[nodiscard]] std::size_t cell_at(Nanos time) const;
+
+  const RegionTree& tree_;
+  /// One more than there are cells, from the earliest time to the latest.
+  std::vector<Nanos> starts_;
+  std::vector<StateId> states_;
+  std::vector<Owner> owners_{{}};
+  std::vector<std::size_t> first_owner_{0, 1};
+};
+
+}  // namespace joulemark::detail

@@ -1,0 +1,181 @@
+#include "regions/tuning.h"
+
+#include <cmath>
+
+namespace joulemark::detail {
+namespace {
+
+/// Enough to find the timing, and few enough to keep hundreds of trials quick.
+constexpr std::size_t levels_while_tuning = 24;
+
+/// Drift and noise are reckoned in parts of this.
+double scale_of(const Series& series) { return std::max(series.mean_watts, 1e-3); }
+
+double level_spread(const Series& series, const SensorTraits& traits) {
+  return std::max({traits.swing.value, 1.5 * scale_of(series), series.peak_watts});
+}
+
+/// What is usual for each term, and the least that is believed of it, in parts of the mean power.
+constexpr std::array<double, 4> usual_spreads{0.02, 0.02, 0.02, 0.01};
+constexpr std::array<double, 4> least_spreads{0.0003, 0.0003, 0.001, 0.001};
+
+struct Trial {
+  SensorTiming timing;
+  Prior prior;
+  double deviance = 0;
+};
+
+class Tuner {
+ public:
+  Tuner(const Series& series, const SensorTraits& traits, const Timeline& timeline)
+      : series_(series), timeline_(timeline), scale_(scale_of(series)) {
+    usual_.level = level_spread(series, traits);
+    for (std::size_t term = 0; term < usual_spreads.size(); ++term)
+      usual_.spreads[term] = usual_spreads[term] * scale_;
+    // A sensor that publishes in steps does so a little after the time that it measured.
+    latency_ =
+        !series.cumulative || traits.period > 5ms ? std::min<Nanos>(series.period / 10, 10ms) : 0ns;
+  }
+
+  /// The best lag and prior for a window. Every lag that was tried is added to `trials`.
+  void explore(Nanos window, double penalty, std::vector<Trial>& trials) const {
+    Trial best = with_best_prior({window, 0ns}, usual_);
+    const Nanos earliest = -series_.doubt - latency_ / 2;
+    const Nanos latest = series_.doubt + 3 * latency_;
+    if (latest - earliest > 200us) {
+      const Nanos sharpness =
+          series_.cumulative ? series_.period : std::min(window, series_.period);
+      const auto steps = std::clamp<std::int64_t>(
+          (latest - earliest) / std::max<Nanos>(sharpness / 12, 1us), 6, 24);
+      const Nanos step = (latest - earliest) / steps;
+      std::vector<Nanos> lags;
+      for (std::int64_t i = 0; i <= steps; ++i) lags.push_back(earliest + i * step);
+      Nanos lag = best_lag(window, lags, best.prior);
+      for (const Nanos finer : {step / 3, step / 9})
+        lag = best_lag(window, {lag, lag - finer, lag + finer}, best.prior);
+      best = std::min(best, with_best_prior({window, lag}, best.prior),
+                      [](const Trial& a, const Trial& b) { return a.deviance < b.deviance; });
+      for (const Nanos other : lags) {
+        const SensorTiming timing{window, other};
+        trials.push_back({timing, best.prior, score(design(timing), timing, best.prior) + penalty});
+      }
+    }
+    best.deviance += penalty;
+    trials.push_back(best);
+  }
+
+ private:
+  [[nodiscard]] Design design(SensorTiming timing) const {
+    return {series_, timing, timeline_, {}, levels_while_tuning};
+  }
+
+  [[nodiscard]] double lag_penalty(Nanos lag) const {
+    const Nanos excess = abs(lag) - series_.doubt;
+    if (excess <= 0ns) return 0;
+    const double sigmas =
+        seconds(excess) / seconds(std::max<Nanos>(lag > 0ns ? latency_ : latency_ / 4, 1us));
+    return sigmas * sigmas;
+  }
+
+  /// With few readings, likelihood alone would make drift vanish and errors look small.
+  [[nodiscard]] double score(const Design& model, SensorTiming timing, const Prior& prior) const {
+    double total = Evidence(model, prior).deviance() + lag_penalty(timing.lag);
+    for (std::size_t term = 0; term < prior.spreads.size(); ++term) {
+      const double sigmas = std::log(prior.spreads[term] / usual_.spreads[term]) / std::log(5.0);
+      total += sigmas * sigmas;
+    }
+    return total;
+  }
+
+  [[nodiscard]] Nanos best_lag(Nanos window, const std::vector<Nanos>& lags,
+                               const Prior& prior) const {
+    std::pair best(HUGE_VAL, lags.front());
+    for (const Nanos lag : lags) {
+      const Design model = design({window, lag});
+      best = std::min(best, {Evidence(model, prior).rescaled_deviance() + lag_penalty(lag), lag});
+    }
+    return best.second;
+  }
+
+  /// A search along each spread in turn, and along all together, in ever smaller factors.
+  [[nodiscard]] Trial with_best_prior(SensorTiming timing, const Prior& start) const {
+    const Design model = design(timing);
+    Trial best{timing, start, score(model, timing, start)};
+    const std::size_t terms = start.spreads.size();
+    const auto improves = [&](std::size_t which, double factor) {
+      Prior prior = best.prior;
+      for (std::size_t term = 0; term < terms; ++term) {
+        if (which != terms && which != term) continue;
+        prior.spreads[term] =
+            std::clamp(prior.spreads[term] * factor, least_spreads[term] * scale_, 10 * scale_);
+      }
+      if (prior.spreads == best.prior.spreads) return false;
+      const double deviance = score(model, timing, prior);
+      if (!(deviance < best.deviance)) return false;
+      best = {timing, prior, deviance};
+      return true;
+    };
+    for (const double factor : {3.0, 2.0, 1.4}) {
+      for (std::size_t which = terms + 1; which-- > 0;) {
+        const double direction = improves(which, factor) ? factor : 1 / factor;
+        while (improves(which, direction)) {
+        }
+      }
+    }
+    return best;
+  }
+
+  const Series& series_;
+  const Timeline& timeline_;
+  double scale_;
+  Prior usual_;
+  Nanos latency_{};
+};
+
+}  // namespace
+
+Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& timeline) {
+  const Tuner tuner(series, traits, timeline);
+  std::vector<Trial> trials;
+  if (series.cumulative || traits.window) {
+    tuner.explore(series.cumulative ? 0ns : std::max<Nanos>(traits.window.value_or(0ns), 1us), 0,
+                  trials);
+  } else {
+    // The first are the windows that NVIDIA's cards are known to have. Others must prove
+    // themselves.
+    for (const Nanos window : {100ms, 25ms, 1000ms, 10ms}) tuner.explore(window, 0, trials);
+    for (const Nanos window : {50ms, 200ms, 500ms}) tuner.explore(window, 12, trials);
+  }
+  std::ranges::stable_sort(trials, {}, &Trial::deviance);
+  Tuning tuning{trials.front().timing, trials.front().prior};
+  const auto odds = [&](const Trial& trial) {
+    return std::exp((trials.front().deviance - trial.deviance) / 2);
+  };
+  constexpr std::size_t most_rivals = 12;
+  double sum = 1;
+  for (const Trial& trial : std::span(trials).subspan(1)) {
+    if (odds(trial) < 0.01 || tuning.rivals.size() == most_rivals) break;
+    tuning.rivals.emplace_back(trial.timing, odds(trial));
+    sum += odds(trial);
+  }
+  for (auto& rival : tuning.rivals) rival.second /= sum;
+  return tuning;
+}
+
+Evidence adapt(const Design& design, const Series& series, const SensorTraits& traits,
+               Prior& prior) {
+  prior.level = level_spread(series, traits);
+  const auto scale_by = [&](double factor) {
+    for (std::size_t term = 0; term < prior.spreads.size(); ++term) {
+      prior.spreads[term] =
+          std::max(prior.spreads[term] * factor, least_spreads[term] * scale_of(series));
+    }
+  };
+  scale_by(1);
+  Evidence first(design, prior);
+  if (design.watts.size() < 50 || std::abs(std::log(first.misfit())) < 0.5) return first;
+  scale_by(std::sqrt(first.misfit()));
+  return {design, prior};
+}
+
+}  // namespace joulemark::detail

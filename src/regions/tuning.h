@@ -1,0 +1,22 @@
+#pragma once
+
+#include "regions/posterior.h"
+
+namespace joulemark::detail {
+
+/// The parts of the model that are chosen by their marginal likelihood.
+struct Tuning {
+  SensorTiming timing;
+  Prior prior;
+  /// Other timings that the readings allow, each with its probability.
+  std::vector<std::pair<SensorTiming, double>> rivals;
+};
+
+/// Finds the averaging window if `traits` lack it, the lag, and the sizes of drift and noise.
+Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& timeline);
+
+/// Weighs the readings of a later stretch, with the prior's drift and noise scaled to them.
+Evidence adapt(const Design& design, const Series& series, const SensorTraits& traits,
+               Prior& prior);
+
+}  // namespace joulemark::detail
