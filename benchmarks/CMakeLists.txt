@@ -1,1 +1,6 @@
+find_package(benchmark REQUIRED)
 add_executable(bare_timer bare_timer.c)
+add_executable(region_cost region_cost.cpp)
+target_link_libraries(region_cost PRIVATE joulemark benchmark::benchmark)
+add_executable(make_recording make_recording.cpp)
+target_link_libraries(make_recording PRIVATE joulemark joulemark_private)

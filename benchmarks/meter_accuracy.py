@@ -21,7 +21,9 @@ def figures() -> list[dict]:
     for row in rows:
         case = DATA / "meter" / row["case"]
         result = jm.load(case / "nvidia-smi.csv", regions=case / "regions.csv").to_dict()
-        row["ours"] = next(region for region in result["regions"] if region["name"] == row["region"])
+        row["ours"] = next(
+            region for region in result["regions"] if region["name"] == row["region"]
+        )
         row["window_ms"] = 1e3 * result["devices"][0]["sensor_window_seconds"]
         row["expected"] = float(row["expected_joules"])
         row["error"] = row["ours"]["joules"] / row["expected"] - 1
@@ -41,7 +43,9 @@ def print_table(rows: list[dict]) -> None:
             f"| {row['error']:+.1%} | {row['trapezoid_error']:+.1%} |"
         )
     for name, summarize in (("Mean", statistics.mean), ("Worst", max)):
-        ours, trapezoid = (summarize(abs(row[key]) for row in rows) for key in ("error", "trapezoid_error"))
+        ours, trapezoid = (
+            summarize(abs(row[key]) for row in rows) for key in ("error", "trapezoid_error")
+        )
         print(f"| **{name}** | | | | | **{ours:.1%}** | **{trapezoid:.1%}** |")
 
 
@@ -52,8 +56,18 @@ def draw(rows: list[dict], path: Path) -> None:
     axes = figure.subplots()
     labels = [f"{row['case']}: {row['region']}" for row in rows]
     axes.axvline(0, color="0.3", linewidth=1)
-    for key, name, marker, color in (("trapezoid_error", "Trapezoid rule", "x", "#d55e00"), ("error", "joulemark", "o", "#0072b2")):
-        axes.scatter([100 * row[key] for row in rows], labels, label=name, marker=marker, color=color, zorder=3)
+    for key, name, marker, color in (
+        ("trapezoid_error", "Trapezoid rule", "x", "#d55e00"),
+        ("error", "joulemark", "o", "#0072b2"),
+    ):
+        axes.scatter(
+            [100 * row[key] for row in rows],
+            labels,
+            label=name,
+            marker=marker,
+            color=color,
+            zorder=3,
+        )
     axes.set_xlabel("Error against the external meter (%)")
     axes.invert_yaxis()
     axes.grid(color="0.92")

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -18,6 +19,15 @@ DATA = Path(os.environ.get("JOULEMARK_TEST_DATA", ROOT.parent / "shared" / "data
 EXECUTABLE = os.environ.get("JOULEMARK_EXECUTABLE") or shutil.which(
     "joulemark", path=f"{Path(sys.executable).parent}:{ROOT / 'build/dev/bin'}"
 )
+
+PRELUDE = """
+import json, os, sys, warnings
+from time import sleep
+import joulemark as jm
+warnings.filterwarnings("ignore", ".*fork.*", DeprecationWarning)
+def say(value):
+    print(json.dumps(value), flush=True)
+"""
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real recordings in {DATA}")
 
@@ -50,7 +60,7 @@ class Result(dict):
     """The JSON result, which must add up, with the summary in `text`."""
 
     def __init__(self, content, text=""):
-        super().__init__(json.loads(content))
+        super().__init__(json.loads(content) if isinstance(content, str | bytes) else content)
         self.text = " ".join(text.split())
         self.devices = {device["id"]: device for device in self["devices"]}
         self.regions = {region["path"]: region for region in self["regions"]}
@@ -136,6 +146,22 @@ class Machine:
             "run", "--json", "result.json", *options, "--", "sh", "-c", script, status=status
         )
         return Result((self.folder / "result.json").read_text(), done.stderr)
+
+    def script(self, source):
+        path = self.folder / "script.py"
+        path.write_text(PRELUDE + textwrap.dedent(source))
+        return path
+
+    def python(self, source, status=0):
+        """Runs a script in which `jm`, `sleep` and `say` are defined. Returns what it said."""
+        done = self.call("-W", "error", self.script(source), program=sys.executable, status=status)
+        assert status or not done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def run_python(self, source, *options, status=0):
+        return self.run(
+            *options, script=f"exec {sys.executable} {self.script(source)}", status=status
+        )
 
     def report(self, *arguments):
         done = self.call("report", "--json", "-", *arguments)

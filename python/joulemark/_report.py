@@ -48,7 +48,7 @@ class Report:
     def to_pandas(
         self, by: Literal["region", "device", "sample"] | None = None
     ) -> pandas.DataFrame:
-        """A row for each region, device or sample. By default regions, or devices if it has none."""
+        """A row for each region, device or sample. The default is regions, if there are any."""
         try:
             import pandas
         except ImportError:

@@ -84,4 +84,5 @@ class Window:
         energy = "unknown energy" if self.joules is None else f"{self.joules:.4g} J"
         if self.estimated_joules:
             energy += f" ({self.estimated_joules:.4g} J estimated)"
-        return f"<Window {self.name!r}: {energy} in {seconds:.4g} s{'' if self.resolved else ', unresolved'}>"
+        doubt = "" if self.resolved else ", unresolved"
+        return f"<Window {self.name!r}: {energy} in {seconds:.4g} s{doubt}>"

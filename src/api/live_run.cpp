@@ -42,7 +42,7 @@ LiveRun::LiveRun(Selection selection, const Settings& settings, std::shared_ptr<
                                    },
                                    .regularly =
                                        [this] {
-                                         book_->upkeep();
+                                         book_->upkeep(now());
                                          log_until(now() - 3s);
                                        }};
   session_ = std::make_unique<Session>(std::move(selection), settings, std::move(storage),

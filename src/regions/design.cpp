@@ -6,10 +6,11 @@ namespace joulemark::detail {
 
 Design::Design(const Series& series, SensorTiming timing, const Timeline& timeline,
                std::span<const Nanos> cuts, std::size_t level_limit)
-    : cumulative(series.cumulative), timeline_(&timeline) {
+    : cumulative(series.cumulative), timeline_(&timeline), period_(series.period) {
   cut_slots(series, timing, cuts);
   cut_pieces();
-  place_features(series.period);
+  find_marks();
+  place_features();
   choose_levels(level_limit);
   fill_matrices();
 }
@@ -18,17 +19,15 @@ void Design::cut_slots(const Series& series, SensorTiming timing, std::span<cons
   const std::size_t count = series.updates.size();
   watts.resize(static_cast<Eigen::Index>(count));
   lengths.resize(watts.size());
-  std::vector<Nanos> starts;
-  std::vector<Nanos> ends;
   for (const Update& update : series.updates) {
-    const auto i = std::ssize(ends);
-    ends.push_back(update.end - timing.lag);
-    starts.push_back(cumulative ? update.start - timing.lag : ends.back() - timing.window);
+    const auto i = std::ssize(ends_);
+    ends_.push_back(update.end - timing.lag);
+    starts_.push_back(cumulative ? update.start - timing.lag : ends_.back() - timing.window);
     watts[i] = update.watts;
-    lengths[i] = seconds(ends.back() - starts.back());
+    lengths[i] = seconds(ends_.back() - starts_.back());
   }
   std::vector<Nanos> edges(2 * count);
-  std::ranges::merge(starts, ends, edges.begin());
+  std::ranges::merge(starts_, ends_, edges.begin());
   const auto insert = [&](Nanos time) {
     edges.insert(std::ranges::upper_bound(edges, time), time);
   };
@@ -40,8 +39,9 @@ void Design::cut_slots(const Series& series, SensorTiming timing, std::span<cons
   for (std::size_t i = 1; i < edges.size(); ++i) {
     const Nanos length = edges[i] - edges[i - 1];
     if (length == 0ns) continue;
-    while (slot.first_update < count && ends[slot.first_update] < edges[i]) ++slot.first_update;
-    while (slot.last_update < count && starts[slot.last_update] <= edges[i - 1]) ++slot.last_update;
+    while (slot.first_update < count && ends_[slot.first_update] < edges[i]) ++slot.first_update;
+    while (slot.last_update < count && starts_[slot.last_update] <= edges[i - 1])
+      ++slot.last_update;
     // About two slots a period let power vary inside one update.
     const std::int64_t parts =
         std::clamp<std::int64_t>((2 * length + series.period / 2) / series.period, 1, 16);
@@ -54,42 +54,57 @@ void Design::cut_slots(const Series& series, SensorTiming timing, std::span<cons
 }
 
 void Design::cut_pieces() {
-  struct Seen {
-    std::uint32_t state;
-    std::uint32_t piece;
-  };
-  std::unordered_map<StateId, Seen> seen;
+  std::vector<std::uint32_t> latest_piece;
   std::size_t cursor = 0;
   pieces.reserve(2 * slots.size());
   for (Slot& slot : slots) {
     slot.first_piece = static_cast<std::uint32_t>(pieces.size());
     timeline_->walk(slot.start, slot.end, cursor, [&](StateId id, Nanos length) {
-      const auto [entry, added] =
-          seen.try_emplace(id, Seen{static_cast<std::uint32_t>(states.size()), 0});
-      if (added) states.push_back({id});
-      Seen& last = entry->second;
-      if (added || last.piece < slot.first_piece) {
-        last.piece = static_cast<std::uint32_t>(pieces.size());
-        pieces.push_back({last.state});
+      const auto [entry, added] = state_numbers_.try_emplace(id, states.size());
+      const std::uint32_t state = entry->second;
+      if (added) {
+        states.push_back({id});
+        latest_piece.emplace_back();
       }
-      pieces[last.piece].seconds += seconds(length);
-      states[last.state].seconds += seconds(length);
+      if (added || latest_piece[state] < slot.first_piece) {
+        latest_piece[state] = static_cast<std::uint32_t>(pieces.size());
+        pieces.push_back({state});
+      }
+      pieces[latest_piece[state]].seconds += seconds(length);
+      states[state].seconds += seconds(length);
     });
     slot.last_piece = static_cast<std::uint32_t>(pieces.size());
   }
 }
 
-void Design::place_features(Nanos period) {
+void Design::find_marks() {
+  const auto has_mark = [&](std::size_t i) {
+    const Slot& slot = slots[i];
+    return slot.last_piece - slot.first_piece > 1 ||
+           (i > 0 && pieces[slot.first_piece - 1].state != pieces[slot.first_piece].state);
+  };
+  Nanos until = Nanos::min();
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (has_mark(i)) {
+      until = slots[i].end + period_;
+      for (std::size_t j = i;
+           j-- > 0 && !slots[j].near_mark && slots[j].end > slots[i].start - period_ / 2;)
+        slots[j].near_mark = true;
+    }
+    slots[i].near_mark = slots[i].start < until;
+  }
+}
+
+void Design::place_features() {
   /// The two knots of one broken line that lie around the present slot.
   struct Line {
     std::int64_t knot = -2;
     std::array<std::uint32_t, 2> features{};
   };
-  std::array<Line, 2> common;
+  std::array<Line, drift_kinds> common;
   std::vector<Line> own(states.size());
-  const double fast = seconds(period);
-  const double slow = 5 * fast;
-  const std::array<double, drift_kinds> spacings{fast, slow, slow};
+  const double period = seconds(period_);
+  const std::array<double, drift_kinds> spacings{period / 2, 3 * period, 5 * period, period / 2};
   const auto fresh = [&](DriftKind kind) {
     features.push_back({kind});
     return static_cast<std::uint32_t>(features.size() - 1);
@@ -98,7 +113,7 @@ void Design::place_features(Nanos period) {
     const double time = seconds(slot.start - slots.front().start + (slot.end - slot.start) / 2);
     for (Piece& piece :
          std::span(pieces).subspan(slot.first_piece, slot.last_piece - slot.first_piece)) {
-      for (const DriftKind kind : {fast_drift, slow_drift, own_drift}) {
+      for (const DriftKind kind : {fast_drift, slow_drift, own_drift, edge_drift}) {
         Line& line = kind == own_drift ? own[piece.state] : common[kind];
         const double place = time / spacings[kind];
         const auto knot = static_cast<std::int64_t>(place);
@@ -106,7 +121,8 @@ void Design::place_features(Nanos period) {
           line = {knot, {knot == line.knot + 1 ? line.features[1] : fresh(kind), fresh(kind)}};
         }
         piece.features[kind] = line.features;
-        piece.along[kind] = place - static_cast<double>(knot);
+        const auto along = static_cast<float>(place - static_cast<double>(knot));
+        if (kind != edge_drift || slot.near_mark) piece.weights[kind] = {1 - along, along};
       }
       if (slot.first_update >= slot.last_update) continue;
       for_each_feature(piece, [&](std::uint32_t index, double /*weight*/) {
@@ -178,6 +194,29 @@ void Design::fill_matrices() {
       for (Eigen::Index j = 0; j <= i; ++j) diagonal[j - i] += weights[i] * weights[j];
     }
   }
+}
+
+RowMatrix Design::level_wobble() const {
+  const Nanos step = std::min<Nanos>(period_ / 50, 1500us);
+  RowMatrix wobble = RowMatrix::Zero(levels.rows(), levels.cols());
+  std::array<std::size_t, 2> cursors{};
+  for (Eigen::Index update = 0; update < levels.rows(); ++update) {
+    // A power reading's window moves as a whole, whereas a step's two ends move apart.
+    const double direction = (update * update / 3 + update / 5) % 2 == 0 ? 1 : -1;
+    for (const std::size_t side : {0, 1}) {
+      const Nanos edge = side == 0 ? starts_[update] : ends_[update];
+      const double sign = side == 0 && !cumulative ? -direction : direction;
+      timeline_->walk(edge, edge + step, cursors.at(side), [&](StateId id, Nanos length) {
+        const auto number = state_numbers_.find(id);
+        if (number == state_numbers_.end()) return;
+        const double share = sign * seconds(length) / std::max(lengths[update], seconds(step));
+        wobble.row(update) -= share * levels.row(update);
+        for (const std::uint32_t level : states[number->second].levels)
+          wobble(update, level) += share;
+      });
+    }
+  }
+  return wobble;
 }
 
 Exposure Design::exposure(Nanos from, Nanos to) const {

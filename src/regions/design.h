@@ -4,6 +4,7 @@
 //
 //   a mean + a level for each innermost open region
 //     + fast drift + slow drift + slow drift of its own for each state
+//     + fast drift near marks, where power ramps up or stops a little early
 //
 // A drift is a broken line, whose heights at its knots are the unknowns ("features"). Each update
 // of the sensor is a known average of that power, plus noise. A feature touches only a few
@@ -29,8 +30,8 @@ struct SensorTiming {
   bool operator==(const SensorTiming&) const = default;
 };
 
-enum DriftKind : std::uint8_t { fast_drift, slow_drift, own_drift };
-inline constexpr std::size_t drift_kinds = 3;
+enum DriftKind : std::uint8_t { fast_drift, slow_drift, own_drift, edge_drift };
+inline constexpr std::size_t drift_kinds = 4;
 
 /// A fit's cost grows with the square of this. Regions beyond it are split by time.
 inline constexpr std::size_t most_levels = 128;
@@ -49,14 +50,15 @@ class Design {
     std::uint32_t last_update = 0;
     std::uint32_t first_piece = 0;
     std::uint32_t last_piece = 0;
+    bool near_mark = false;
   };
   /// The time in one slot that is spent in one state. Its power is taken to be constant.
   struct Piece {
     std::uint32_t state = 0;  ///< Index into `states`.
     double seconds = 0;
-    /// For each drift, the features at the knots before and after it, and its place between them.
+    /// For each drift, the features at the knots before and after it, and their weights.
     std::array<std::array<std::uint32_t, 2>, drift_kinds> features{};
-    std::array<double, drift_kinds> along{};
+    std::array<std::array<float, 2>, drift_kinds> weights{};
   };
   struct State {
     StateId id = 0;
@@ -80,8 +82,8 @@ class Design {
   template <class Visit>
   static void for_each_feature(const Piece& piece, Visit visit) {
     for (std::size_t kind = 0; kind < drift_kinds; ++kind) {
-      visit(piece.features[kind][0], 1 - piece.along[kind]);
-      visit(piece.features[kind][1], piece.along[kind]);
+      visit(piece.features[kind][0], piece.weights[kind][0]);
+      visit(piece.features[kind][1], piece.weights[kind][1]);
     }
   }
 
@@ -101,6 +103,8 @@ class Design {
   std::vector<Feature> features;
   /// Each update's share of each level. Level 0 is the mean.
   RowMatrix levels;
+  /// How `levels` would change if the updates' times were off by about a millisecond.
+  [[nodiscard]] RowMatrix level_wobble() const;
   /// The paths that are innermost at some time, but have no level.
   std::vector<PathId> without_level;
   /// The updates' covariance from each drift of height 1. Row i ends with the diagonal.
@@ -109,11 +113,16 @@ class Design {
  private:
   void cut_slots(const Series& series, SensorTiming timing, std::span<const Nanos> cuts);
   void cut_pieces();
-  void place_features(Nanos period);
+  void find_marks();
+  void place_features();
   void choose_levels(std::size_t level_limit);
   void fill_matrices();
 
   const Timeline* timeline_;
+  Nanos period_;
+  std::vector<Nanos> starts_;  ///< Of what each update averages.
+  std::vector<Nanos> ends_;
+  std::unordered_map<StateId, std::uint32_t> state_numbers_;
   RowMatrix columns_;
 };
 

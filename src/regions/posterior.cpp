@@ -26,6 +26,16 @@ double log_determinant_of(const Eigen::LLT<Eigen::MatrixXd>& solver) {
   return 2 * solver.matrixLLT().diagonal().array().log().sum();
 }
 
+/// Calls `visit(step, piece)` for the pieces that lie within a counter's steps.
+template <class Visit>
+void for_each_counted(const Design& design, Visit visit) {
+  for (const Design::Slot& slot : design.slots) {
+    if (slot.first_update >= slot.last_update) continue;
+    for (std::uint32_t piece = slot.first_piece; piece < slot.last_piece; ++piece)
+      visit(slot.first_update, piece);
+  }
+}
+
 }  // namespace
 
 template <class Matrix>
@@ -47,7 +57,8 @@ Evidence::Evidence(const Design& design, const Prior& prior)
   const auto variance = [&](std::size_t term) { return prior.spreads[term] * prior.spreads[term]; };
   factor_ = variance(fast_drift) * design.bands[fast_drift] +
             variance(slow_drift) * design.bands[slow_drift] +
-            variance(own_drift) * design.bands[own_drift];
+            variance(own_drift) * design.bands[own_drift] +
+            variance(edge_drift) * design.bands[edge_drift];
   factor_.rightCols<1>().array() += variance(Prior::noise);
   factorize(factor_);
   whiten(levels_);
@@ -70,8 +81,13 @@ double Evidence::rescaled_deviance() const {
 }
 
 Posterior::Posterior(Evidence evidence) : fit_(std::move(evidence)) {
+  RowMatrix wobble = fit_.design_.level_wobble();
+  fit_.whiten(wobble);
+  spurious_ = wobble.transpose() * wobble;
   choose_levels();
-  compute_powers();
+  powers_ = drifts();
+  if (fit_.design_.cumulative) limit_overshoot();
+  add_levels();
   if (fit_.design_.cumulative) keep_steps();
 }
 
@@ -103,7 +119,7 @@ void Posterior::choose_levels() {
   if (without - with < clear_gain) levels_ = narrow;
 }
 
-void Posterior::compute_powers() {
+std::vector<double> Posterior::drifts() const {
   const Design& design = fit_.design_;
   const RowMatrix& factor = fit_.factor_;
   Eigen::VectorXd weights = fit_.watts_ - fit_.levels_ * levels_;
@@ -121,6 +137,17 @@ void Posterior::compute_powers() {
     heights[index] =
         spread * spread * column.dot(weights.segment(feature.first_update, column.size()));
   }
+  std::vector<double> result(design.pieces.size());
+  for (std::size_t piece = 0; piece < result.size(); ++piece) {
+    Design::for_each_feature(design.pieces[piece], [&](std::uint32_t feature, double weight) {
+      result[piece] += weight * heights[feature];
+    });
+  }
+  return result;
+}
+
+void Posterior::add_levels() {
+  const Design& design = fit_.design_;
   std::vector<double> bases;
   for (const Design::State& state : design.states) {
     double& base = bases.emplace_back();
@@ -128,30 +155,44 @@ void Posterior::compute_powers() {
   }
   // No device that is on draws nothing.
   const double least = 0.05 * design.watts.minCoeff() + 1e-6 * design.watts.mean();
-  powers_.reserve(design.pieces.size());
-  for (const Design::Piece& piece : design.pieces) {
-    double power = bases[piece.state];
-    Design::for_each_feature(
-        piece, [&](std::uint32_t feature, double weight) { power += weight * heights[feature]; });
-    powers_.push_back(std::max(least, power));
+  for (std::size_t piece = 0; piece < powers_.size(); ++piece) {
+    powers_[piece] = std::max(least, powers_[piece] + bases[design.pieces[piece].state]);
   }
 }
 
-void Posterior::keep_steps() {
+std::vector<double> Posterior::step_means() const {
   const Design& design = fit_.design_;
-  std::vector<double> fitted(design.watts.size());
-  const auto for_each_counted = [&](auto visit) {
-    for (const Design::Slot& slot : design.slots) {
-      if (slot.first_update >= slot.last_update) continue;
-      for (std::uint32_t piece = slot.first_piece; piece < slot.last_piece; ++piece)
-        visit(slot.first_update, piece);
-    }
-  };
-  for_each_counted([&](std::uint32_t step, std::uint32_t piece) {
-    fitted[step] += powers_[piece] * design.pieces[piece].seconds / design.lengths[step];
+  std::vector<double> means(design.watts.size());
+  for_each_counted(design, [&](std::uint32_t step, std::uint32_t piece) {
+    means[step] += powers_[piece] * design.pieces[piece].seconds / design.lengths[step];
   });
-  for_each_counted([&](std::uint32_t step, std::uint32_t piece) {
-    if (fitted[step] > 0) powers_[piece] *= design.watts[step] / fitted[step];
+  return means;
+}
+
+/// A smooth curve overshoots next to a jump. So inside each step, drift keeps only as much of its
+/// shape as stays between the step's own mean and its neighbors'.
+void Posterior::limit_overshoot() {
+  const Design& design = fit_.design_;
+  const Eigen::VectorXd unexplained = design.watts - design.levels * levels_;
+  const std::vector<double> means = step_means();
+  std::vector<double> kept(means.size(), 1);
+  for_each_counted(design, [&](std::uint32_t step, std::uint32_t piece) {
+    const Index first = std::max<Index>(Index{step} - 1, 0);
+    const auto around =
+        unexplained.segment(first, std::min<Index>(step + 2, unexplained.size()) - first);
+    const double swing = powers_[piece] - means[step];
+    const double room = (swing > 0 ? around.maxCoeff() : around.minCoeff()) - unexplained[step];
+    if (swing != 0) kept[step] = std::min(kept[step], room / swing);
+  });
+  for_each_counted(design, [&](std::uint32_t step, std::uint32_t piece) {
+    powers_[piece] = unexplained[step] + kept[step] * (powers_[piece] - means[step]);
+  });
+}
+
+void Posterior::keep_steps() {
+  const std::vector<double> means = step_means();
+  for_each_counted(fit_.design_, [&](std::uint32_t step, std::uint32_t piece) {
+    if (means[step] > 0) powers_[piece] *= fit_.design_.watts[step] / means[step];
   });
 }
 
@@ -191,10 +232,14 @@ Uncertainty Posterior::uncertainty(const Exposure& exposure) const {
   const Eigen::VectorXd leverage = on_levels - fit_.levels_.transpose() * with_updates;
   const Eigen::VectorXd response = fit_.solver_.solve(leverage);
   const double from_prior = response.dot(fit_.precisions_.cwiseProduct(response));
+  // Where a slight shift in time changes the mix as much as anything does, as it does for regions
+  // in fixed order, what the readings seem to tell about the levels is an accident of timing.
+  const double unaided = fit_.prior_.level * leverage.tail(leverage.size() - 1).norm();
+  const double accidental = std::min(unaided, fit_.prior_.level * (spurious_ * response).norm());
   const double shrinkage = leverage.dot(fit_.means_ - levels_);
   return {
       std::max(0.0, drift_variance + leverage.dot(response) - from_prior) + shrinkage * shrinkage,
-      std::sqrt(from_prior)};
+      std::sqrt(from_prior + accidental * accidental)};
 }
 
 }  // namespace joulemark::detail

@@ -75,10 +75,15 @@ class Posterior {
 
  private:
   void choose_levels();
-  void compute_powers();
+  [[nodiscard]] std::vector<double> drifts() const;
+  [[nodiscard]] std::vector<double> step_means() const;
+  void limit_overshoot();
+  void add_levels();
   void keep_steps();
 
   Evidence fit_;
+  Eigen::MatrixXd
+      spurious_;  ///< The information about the levels that timing errors alone would give.
   Eigen::VectorXd levels_;
   std::vector<double> powers_;
 };

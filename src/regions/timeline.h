@@ -55,7 +55,10 @@ class Timeline {
   /// calls that move forward: start it at 0, and keep it between them.
   template <class Visit>
   void walk(Nanos from, Nanos to, std::size_t& cursor, Visit visit) const {
-    if (starts_[cursor] > from || starts_[cursor + 1] < from) cursor = cell_at(from);
+    constexpr std::size_t near = 64;
+    if (starts_[cursor] > from || starts_[std::min(cursor + near, states_.size())] < from)
+      cursor = cell_at(from);
+    while (starts_[cursor + 1] < from) ++cursor;
     for (; from < to; ++cursor) {
       const Nanos end = std::min(to, starts_[cursor + 1]);
       if (end > from) visit(states_[cursor], end - from);

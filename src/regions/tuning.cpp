@@ -16,8 +16,8 @@ double level_spread(const Series& series, const SensorTraits& traits) {
 }
 
 /// What is usual for each term, and the least that is believed of it, in parts of the mean power.
-constexpr std::array<double, 4> usual_spreads{0.02, 0.02, 0.02, 0.01};
-constexpr std::array<double, 4> least_spreads{0.0003, 0.0003, 0.001, 0.001};
+constexpr std::array<double, drift_kinds + 1> usual_spreads{0.02, 0.02, 0.02, 0.05, 0.01};
+constexpr std::array<double, drift_kinds + 1> least_spreads{0.0003, 0.0003, 0.001, 0.0003, 0.001};
 
 struct Trial {
   SensorTiming timing;
@@ -141,10 +141,14 @@ Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& ti
     tuner.explore(series.cumulative ? 0ns : std::max<Nanos>(traits.window.value_or(0ns), 1us), 0,
                   trials);
   } else {
-    // The first are the windows that NVIDIA's cards are known to have. Others must prove
-    // themselves.
-    for (const Nanos window : {100ms, 25ms, 1000ms, 10ms}) tuner.explore(window, 0, trials);
-    for (const Nanos window : {50ms, 200ms, 500ms}) tuner.explore(window, 12, trials);
+    // NVIDIA's cards mostly average one period or one second. A sensor that is blind for part of
+    // the time, or is of no known kind, must prove itself.
+    for (const Nanos window : {100ms, 1000ms, 25ms, 10ms, 50ms, 200ms, 500ms}) {
+      const bool usual =
+          window == 100ms || window == 1s || (window == 10ms && series.period < 50ms);
+      const double penalty = window == 25ms ? 10 : 20;
+      tuner.explore(window, usual ? 0 : penalty, trials);
+    }
   }
   std::ranges::stable_sort(trials, {}, &Trial::deviance);
   Tuning tuning{trials.front().timing, trials.front().prior};

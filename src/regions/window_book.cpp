@@ -174,8 +174,8 @@ bool WindowBook::has_result(const WindowRecord& window) {
   return window.result.has_value();
 }
 
-void WindowBook::upkeep() {
-  const Nanos old = now() - History::kept * 3 / 4;
+void WindowBook::upkeep(Nanos time) {
+  const Nanos old = time - History::kept * 3 / 4;
   std::vector<std::shared_ptr<WindowRecord>> due;
   {
     const std::lock_guard lock(windows_mutex_);

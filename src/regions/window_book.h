@@ -43,7 +43,7 @@ class WindowBook final : public Sink {
   const WindowResult& result(WindowRecord& window);
   [[nodiscard]] bool has_result(const WindowRecord& window);
   /// Saves what windows need from readings that are about to be dropped. Call it every second.
-  void upkeep();
+  void upkeep(Nanos time);
 
   /// Each device's latest power; empty if it has no recent reading.
   std::map<std::string, std::optional<Watts>> power();

@@ -1,5 +1,8 @@
 import csv
 import io
+import os
+
+import pytest
 
 from harness import near
 
@@ -46,3 +49,11 @@ def test_memory_is_estimated_for_the_container_and_not_the_host(machine, sysfs):
     result = machine.run("--devices", "ram", script="true")
     assert result.watts("ram:0") == near(0.075)
     assert result["measured_joules"] == 0
+
+
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="needs CPUs 0 and 1")
+def test_ranks_pinned_to_different_cpus_each_add_their_estimate(machine):
+    for cpu in "010":
+        machine.prefix = ["taskset", "-c", cpu]
+        machine.call("run", "-o", "out", "--job", "1", "--devices", "cpu", "true")
+    assert list(machine.report("out").devices) == ["cpu:0", "cpu:0@1"]

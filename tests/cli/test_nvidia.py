@@ -1,10 +1,11 @@
 import csv
 import io
+from pathlib import Path
 
 import pytest
 
 from fakes.gpus import FOREVER, Gpu, boot_time, square_wave, uuid_of
-from harness import near
+from harness import near, wait_for
 
 
 def gpus_of(result):
@@ -244,3 +245,33 @@ def test_status_comes_from_nvml_alone_on_old_and_new_drivers(machine, lacks):
     assert devices["gpu:0"]["mean_clock_mhz"] == pytest.approx(1410)
     assert devices["gpu:0"]["throttled_seconds"] > 0.4
     assert devices["gpu:1"]["throttled_seconds"] == 0
+
+
+def test_ranks_on_different_modules_count_each_cpu_once(machine, sysfs):
+    machine.gpus = [Gpu(watts=400, module_watts=100), Gpu(watts=400, module_watts=100)]
+    ranks = []
+    for rank in range(2):
+        sysfs.power_meter(rank, 100, f"Grace Power Socket {rank}")
+    for rank in range(2):
+        machine.variables["CUDA_VISIBLE_DEVICES"] = str(rank)
+        ranks.append(machine.start("run", "-o", "out", "--job", "1", "sleep", "1"))
+    assert [process.wait() for process in ranks] == [0, 0]
+    result = machine.report("out")
+    assert result["joules"] == result.joules("gpu:0") + result.joules("gpu:1")
+    assert machine.report("out", "--devices", "cpu")["joules"] > 190
+
+
+def test_a_gpu_that_is_lost_at_the_start_is_measured_when_it_returns(machine):
+    machine.gpus = [Gpu(watts=200, lost=(-1, 0.7))]
+    assert machine.run(script="sleep 2").devices["gpu:0"]["mean_watts"] == near(200, 10)
+
+
+def test_a_hung_gpu_can_be_interrupted_and_matters_only_to_its_own_job(machine):
+    machine.gpus = [Gpu(), Gpu(hung=FOREVER)]
+    process = machine.start("run", "touch", "ran")
+    wait_for(lambda: len(list(Path(f"/proc/{process.pid}/task").iterdir())) > 1)
+    process.terminate()
+    assert process.wait(20) == 143
+    assert not (machine.folder / "ran").exists()
+    machine.variables["CUDA_VISIBLE_DEVICES"] = "0"
+    assert gpus_of(machine.run(script="true")) == ["gpu:0"]

@@ -187,6 +187,20 @@ def test_the_golden_recording_of_version_1_opens_whole(machine):
     result = machine.report(ROOT / "tests/golden/v1")
     assert result["complete"]
     assert result["labels"] == expected["labels"]
+    assert {path: [r["count"], r["work"]] for path, r in result.regions.items()} == expected[
+        "regions"
+    ]
     assert {name: result.joules(name) for name in result.devices} == pytest.approx(
         expected["devices"], rel=0.01
     )
+
+
+def test_json_never_replaces_a_part_of_a_recording(machine):
+    machine.call("run", "-o", "out", "true")
+    for target in [*machine.folder.glob("out/*/samples"), "out/manifest.json"]:
+        assert "would replace" in machine.call("run", "--json", target, "true", status=125).stderr
+
+
+def test_a_failed_launch_of_one_job_leaves_the_folder_free_for_the_next(machine):
+    machine.call("run", "-o", "out", "--job", "4", "nope", status=127)
+    machine.call("run", "-o", "out", "--job", "5", "true")

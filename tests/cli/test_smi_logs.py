@@ -185,3 +185,26 @@ def test_a_log_that_cannot_give_energy_says_why(report, content, words):
 def test_a_damaged_index_does_not_make_another_gpu(report):
     result = report(log().replace(", 0, ", ", #REF!, ", 1))
     assert (list(result.devices), result.codes) == (["gpu:0"], ["rows-skipped"])
+
+
+def test_a_second_header_with_other_columns_is_refused(report):
+    assert "line 103" in report(log() + "timestamp, power.limit [W], power.draw [W]\n", status=1)
+
+
+def test_readings_that_share_a_time_all_count(report):
+    lines = "".join(f"{n // 4}, 0, {100 if n % 4 in (0, 3) else 300}\n" for n in range(44))
+    assert report("timestamp, index, power.draw\n" + lines)["joules"] == pytest.approx(2000)
+
+
+def test_one_backdated_row_does_not_stretch_the_log(report):
+    times = [*range(10, 15), 3, *range(16, 21)]
+    assert report("timestamp, power.draw\n" + "".join(f"{t}, 9\n" for t in times))["seconds"] == 10
+
+
+def test_one_card_in_two_logs_counts_once(machine):
+    for name in ("a.csv", "b.csv"):
+        (machine.folder / name).write_text(
+            "timestamp, uuid, power.draw\n0, GPU-7f, 9\n1, GPU-7f, 9\n"
+        )
+    assert machine.report("a.csv", "b.csv")["joules"] == pytest.approx(9)
+    assert "would replace" in machine.call("report", "a.csv", "--json", "a.csv", status=1).stderr

@@ -53,3 +53,23 @@ def test_it_ends_with_its_total_when_the_reader_leaves(machine):
     process.stdout.close()
     assert process.wait(20) == 0
     assert "estimated" in process.stderr.read()
+
+
+def test_csv_rows_show_a_gap_as_a_gap(machine):
+    machine.gpus = [Gpu(watts=300, lost=(0.8, 1.9))]
+    options = [
+        "--interval",
+        "500ms",
+        "--duration",
+        "2.5s",
+        "--format",
+        "csv",
+        "--json",
+        "total.json",
+    ]
+    rows = list(
+        csv.DictReader(io.StringIO(machine.call("watch", "--devices", "gpu", *options).stdout))
+    )
+    total = Result((machine.folder / "total.json").read_text())
+    assert sum(float(row["joules"] or 0) for row in rows) == near(total["joules"], 3)
+    assert any(not row["joules"] for row in rows)

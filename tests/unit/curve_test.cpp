@@ -74,7 +74,7 @@ TEST(Counter, AFrozenOneFallsBackToPower) {
 }
 
 TEST(Counter, AStallOfAnyLengthCountsOnceWhetherOrNotItCatchesUp) {
-  for (const double stall : {0.7, 3.0, 12.9, 13.2, 13.7, 14.5, 40.0}) {
+  for (const double stall : {0.3, 0.7, 3.0, 12.9, 13.2, 13.7, 14.5, 40.0}) {
     for (const bool catches_up : {false, true}) {
       Rig rig;
       rig.add(gpu_counter(), [&](double t) {
@@ -87,6 +87,24 @@ TEST(Counter, AStallOfAnyLengthCountsOnceWhetherOrNotItCatchesUp) {
       EXPECT_NEAR(joules_of(rig.report(60s)), 12'000, 25) << stall << " s, " << catches_up;
     }
   }
+}
+
+TEST(Counter, AFreezeWithoutPowerReadingsIsAGap) {
+  for (const double thaw : {4.0, 99.0}) {
+    Rig rig;
+    rig.add(rapl_counter(0),
+            [&](double t) { return 100e6 * (t - std::clamp(t - 3, 0.0, thaw - 3)); });
+    const Report report = rig.report(4500ms);
+    EXPECT_NEAR(report.devices[0].mean_watts.value_or(Watts{}).value, 100, 0.01);
+    EXPECT_NEAR(report.devices[0].gap.count(), std::min(thaw, 4.5) - 3, 0.05);
+  }
+}
+
+TEST(Power, ReadingsTooFarApartForTheRunAreFlagged) {
+  Rig rig;
+  rig.header.interval = 5s;
+  rig.add(gpu_power(), [](double /*t*/) { return 50e3; });
+  EXPECT_TRUE(warns(rig.report(3500ms), "short-run"));
 }
 
 TEST(Counter, SlowUpdatesOfAnyPhaseAndPeriodGiveTheRunsOwnEnergy) {

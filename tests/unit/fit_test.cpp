@@ -32,7 +32,8 @@ TEST(Fit, RegionsInRandomOrderComeOutWithinFivePercent) {
     EXPECT_EQ(report.devices[0].sensor_window, 100ms) << seed;
     for (const RegionReport& region : report.regions) {
       EXPECT_NEAR(value_of(region.joules) / run.truth[region.name], 1, 0.05) << seed;
-      EXPECT_LT(value_of(region.error_joules), 0.05 * run.truth[region.name]) << seed;
+      EXPECT_LT(value_of(region.error_joules), 0.05 * run.truth[region.name])
+          << seed << " " << value_of(region.error_joules) / run.truth[region.name];
       EXPECT_TRUE(region.resolved) << seed;
     }
   }
@@ -53,11 +54,13 @@ TEST_P(Sensors, TheErrorIsHonestAndWhatIsResolvedIsRight) {
       const double miss = std::abs(value_of(region.joules) - run.truth[region.name]);
       inside += miss <= 2 * value_of(region.error_joules) ? 1 : 0;
       ++count;
-      EXPECT_TRUE(!region.resolved || miss < 0.1 * run.truth[region.name]) << seed << region.name;
+      EXPECT_TRUE(!region.resolved || miss < 0.1 * run.truth[region.name])
+          << seed << region.name << value_of(region.joules) / run.truth[region.name];
       EXPECT_TRUE(region.resolved || warns(report, "region-unresolved"));
     }
   }
   EXPECT_GE(inside, 0.9 * count);
+  RecordProperty("inside_two_errors", text("{} of {}", inside, count));
 }
 
 INSTANTIATE_TEST_SUITE_P(Fit, Sensors,
@@ -117,9 +120,9 @@ TEST(Fit, WhateverTheMarksJoulesAddUpAndNoneIsNegative) {
     const double longest = std::pow(10, -uniform(3));
     for (const double length = 0.01 + uniform(6); run.length() < length;) {
       run.add("", 1e-4 + uniform(longest),
-              seed % 3 == 0 ? 5 + 600 * (run.random() % 2) : 5 + uniform(500));
+              seed % 3 == 0 ? 5 + 600 * std::round(uniform(1)) : 5 + uniform(500));
     }
-    for (unsigned i = 0, count = 1 + run.random() % 200; i < count; ++i) {
+    for (std::size_t i = 0, count = 1 + run.random() % 200; i < count; ++i) {
       const double start = uniform(run.length());
       const double end =
           i % 17 == 16 ? start

@@ -1,9 +1,11 @@
 #include "joulemark/meter.h"
 
+#include <atomic>
 #include <csignal>
 #include <thread>
 
 #include "base/text.h"
+#include "joulemark/mark.h"
 #include "support.h"
 
 namespace joulemark::detail {
@@ -64,6 +66,78 @@ TEST_F(Meters, APauseIsNotCountedAndTheRecordingAgrees) {
   EXPECT_EQ(report.runs.size(), 2);
   EXPECT_LT(report.seconds, now() - before - 590ms);
   EXPECT_EQ(to_json(load(options.output)), to_json(report));
+}
+
+std::map<std::string, std::uint64_t> counts_of(const Report& report) {
+  std::map<std::string, std::uint64_t> counts;
+  for (const RegionReport& region : report.regions) counts[region.path] = region.count;
+  return counts;
+}
+
+TEST_F(Meters, ManyThreadsMarkMeasureAndReportAtOnce) {
+  options.window_log = folder.path() / "windows.csv";
+  Meter meter(options);
+  meter.start();
+  std::vector<std::thread> threads;
+  for (int thread = 0; thread < 6; ++thread) {
+    threads.emplace_back([&] {
+      for (int round = 0; round < 5; ++round) {
+        meter.begin("window");
+        for (int i = 0; i < 500; ++i) Region("inner").work("items", 2);
+        std::this_thread::sleep_for(150ms);
+        const Window window = meter.end("window");
+        EXPECT_NEAR(window.joules().value_or(Joules{}).value / window.seconds().count(), 300, 45);
+        EXPECT_TRUE(meter.power().at("gpu:0"));
+      }
+      EXPECT_FALSE(meter.report().regions.empty());
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  meter.stop();
+  const Report report = meter.report();
+  const std::map<std::string, std::uint64_t> expected{{"window", 30}, {"window/inner", 15'000}};
+  EXPECT_EQ(counts_of(report), expected);
+  EXPECT_EQ(report.regions.at(1).work.at("items"), 30'000);
+  EXPECT_EQ(split(read_word(options.window_log), '\n').size(), 31);
+}
+
+TEST_F(Meters, StoppingWhileOthersMarkAndReadIsSafe) {
+  Meter meter(options);
+  std::atomic<bool> done = false;
+  std::thread marker([&] {
+    for (; !done; std::this_thread::sleep_for(100us)) {
+      joulemark_begin("loop");
+      joulemark_end("loop");
+    }
+  });
+  for (int round = 0; round < 10; ++round) {
+    meter.start();
+    const Window window = meter.measure("nap", [] { std::this_thread::sleep_for(30ms); });
+    std::thread reader([&] { EXPECT_GT(window.joules(), Joules{}); });
+    meter.stop();
+    reader.join();
+  }
+  done = true;
+  marker.join();
+  EXPECT_EQ(counts_of(meter.report()).at("nap"), 10);
+}
+
+TEST_F(Meters, AWindowEndsWhenItsWorkThrowsAndOutlivesItsMeter) {
+  std::optional<Window> kept;
+  {
+    Meter meter(options);
+    meter.start();
+    EXPECT_THROW(meter.measure("fails", [] { throw std::runtime_error("no"); }),
+                 std::runtime_error);
+    meter.begin("dropped");
+    meter.cancel("dropped");
+    kept = meter.measure("kept", [] { std::this_thread::sleep_for(200ms); });
+    const Report report = meter.report();
+    EXPECT_EQ(counts_of(report), (std::map<std::string, std::uint64_t>{{"fails", 1}, {"kept", 1}}));
+    EXPECT_FALSE(warns(report, "region-open"));
+    EXPECT_GT(timeline(report).at("gpu:0").size(), 3);
+  }
+  EXPECT_NEAR(kept->joules().value_or(Joules{}).value / kept->seconds().count(), 300, 30);
 }
 
 TEST_F(Meters, MisuseSaysWhatToDo) {

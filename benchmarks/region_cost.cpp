@@ -1,0 +1,50 @@
+// The cost of a C++ region, beside that of the two clock readings that any region needs.
+
+#include <benchmark/benchmark.h>
+
+#include <ctime>
+
+#include "joulemark/mark.h"
+#include "joulemark/meter.h"
+
+namespace {
+
+constexpr int regions = 2'000'000;
+
+void two_clock_readings(benchmark::State& state) {
+  timespec time{};
+  for ([[maybe_unused]] auto round : state) {
+    clock_gettime(CLOCK_BOOTTIME, &time);
+    clock_gettime(CLOCK_BOOTTIME, &time);
+  }
+}
+
+void region_when_nothing_records(benchmark::State& state) {
+  for ([[maybe_unused]] auto round : state) const joulemark::Region region("forward");
+}
+
+void region(benchmark::State& state) {
+  joulemark::Meter meter;
+  meter.start();
+  for ([[maybe_unused]] auto round : state) const joulemark::Region region("forward");
+}
+
+void region_from_c(benchmark::State& state) {
+  joulemark::Meter meter;
+  meter.start();
+  for ([[maybe_unused]] auto round : state) {
+    joulemark_begin("forward");
+    joulemark_end("forward");
+  }
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  benchmark::Initialize(&count, words);
+  benchmark::RegisterBenchmark("two_clock_readings", two_clock_readings);
+  benchmark::RegisterBenchmark("region_when_nothing_records", region_when_nothing_records);
+  benchmark::RegisterBenchmark("region", region)->Iterations(regions);
+  benchmark::RegisterBenchmark("region_from_c", region_from_c)->Iterations(regions);
+  benchmark::RunSpecifiedBenchmarks();
+}
