@@ -36,10 +36,11 @@ def print_table(rows: list[dict]) -> None:
     print("|---|---|--:|--:|--:|--:|--:|")
     for row in rows:
         ours = row["ours"]
+        flag = "" if ours["resolved"] else "*"
         print(
             f"| {row['case']} | {row['region']} "
             f"| {row['sensor_window_ms']}, {row['window_ms']:.0f} ms | {row['expected']:.1f} J "
-            f"| {ours['joules']:.1f} ± {ours['error_joules']:.1f} J{'' if ours['resolved'] else '*'} "
+            f"| {ours['joules']:.1f} ± {ours['error_joules']:.1f} J{flag} "
             f"| {row['error']:+.1%} | {row['trapezoid_error']:+.1%} |"
         )
     for name, summarize in (("Mean", statistics.mean), ("Worst", max)):

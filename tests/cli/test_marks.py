@@ -94,7 +94,8 @@ def test_eight_workers_each_count_once(machine, method):
             with jm.region("worker"): sleep(0.01)
         if __name__ == "__main__":
             with jm.region("main"):
-                workers = [multiprocessing.get_context("{method}").Process(target=work) for _ in range(8)]
+                context = multiprocessing.get_context("{method}")
+                workers = [context.Process(target=work) for _ in range(8)]
                 for worker in workers: worker.start()
                 for worker in workers: worker.join()
     """)
@@ -133,7 +134,8 @@ def test_marks_survive_sigkill(machine):
 
 
 def test_nested_recorders_all_get_the_marks_and_a_shared_folder_counts_them_once(machine):
-    inner = "joulemark run -o out --job 1 --json inner.json sh -c 'joulemark mark begin x; joulemark mark end x; :'"
+    marks = "joulemark mark begin x; joulemark mark end x; true"
+    inner = f"joulemark run -o out --job 1 --json inner.json sh -c '{marks}'"
     assert counts(machine.run("-o", "out", "--job", "1", script=inner)) == {"x": 1}
     assert counts(Result((machine.folder / "inner.json").read_text())) == {"x": 1}
     assert counts(machine.report("out")) == {"x": 1}

@@ -125,7 +125,7 @@ def test_a_disk_that_fills_warns_and_keeps_what_was_written(machine):
     if subprocess.run(["unshare", "-rm", "true"], check=False).returncode != 0:
         pytest.skip("mounting a small disk needs namespaces")
     machine.gpus = [Gpu(watts=300)]
-    command = "sleep 0.7; cat /dev/zero > disk/filler; sleep 2; echo done; exit 5"
+    command = "sleep 1.1; cat /dev/zero > disk/filler; sleep 2; echo done; exit 5"
     script = f"""mkdir disk; mount -t tmpfs -o size=256k none disk
         {EXECUTABLE} run -o disk/out --interval 1ms -- sh -c '{command}'; echo $?
         cp -r disk/out kept; {EXECUTABLE} run -o disk/late -- echo late"""

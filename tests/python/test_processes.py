@@ -23,8 +23,8 @@ def test_importing_loads_no_heavy_module(machine):
 def test_it_starts_from_any_thread_and_installs_no_handler(machine):
     before, after, joules = machine.python("""
         import threading
-        def handlers(): return [line for line in open("/proc/self/status").read().split("\\n") if line.startswith("SigCgt")]
-        warnings.simplefilter("ignore", ResourceWarning)
+        from pathlib import Path
+        def handlers(): return Path("/proc/self/status").read_text().split("SigCgt:")[1].split()[0]
         def work():
             say(handlers())
             with jm.measure("x") as m: sleep(0.05)
@@ -60,7 +60,8 @@ def test_eight_workers_measure_for_themselves_and_for_the_parent(machine, method
 def test_a_forked_childs_exit_neither_stops_the_parent_nor_repeats_it(machine, output):
     machine.gpus = [Gpu(watts=300)]
     complaint, report = machine.python(f"""
-        with jm.Meter("gpu", output={output!r}, window_log="w.csv") as meter, meter.measure("parent") as m:
+        meter = jm.Meter("gpu", output={output!r}, window_log="w.csv")
+        with meter, meter.measure("parent"):
             if (child := os.fork()) == 0:
                 try: meter.power()
                 except jm.Error as error: say(str(error))
@@ -84,7 +85,8 @@ def test_children_mark_for_the_meter_only_while_it_runs(machine):
     report, variable = machine.python("""
         import subprocess
         with jm.Meter() as meter:
-            subprocess.run("joulemark mark begin x; joulemark mark end x", shell=True, env=dict(os.environ), check=True)
+            for edge in ("begin", "end"):
+                subprocess.run(["joulemark", "mark", edge, "x"], env=dict(os.environ), check=True)
         say(meter.report().to_dict()); say(os.environ.get("JOULEMARK_DIR"))
     """)
     assert (list(Result(report).regions), variable) == (["x"], None)
@@ -101,14 +103,17 @@ def test_edges_wait_only_for_frameworks_that_are_in_use(machine):
     calls = machine.python("""
         from types import SimpleNamespace as N
         state = N(started=False)
-        cuda = N(is_initialized=lambda: state.started, device_count=lambda: 3, current_device=lambda: 1,
-                 is_current_stream_capturing=lambda: False, synchronize=lambda index: say(f"torch {index}"))
+        cuda = N(is_initialized=lambda: state.started, device_count=lambda: 3,
+                 current_device=lambda: 1, is_current_stream_capturing=lambda: False,
+                 synchronize=lambda index: say(f"torch {index}"))
         sys.modules["torch"] = N(cuda=cuda, _C=N(_cuda_hasPrimaryContext=lambda index: index == 1))
         with jm.measure("unused"): pass
         state.started = True
         with jm.measure("off", sync=False), jm.region("never"): pass
-        sys.modules["jax"] = N(live_arrays=lambda: [N(is_deleted=lambda: False, block_until_ready=lambda: say("jax"))])
-        sys.modules["cupy"] = N(cuda=N(driver=N(ctxGetCurrent=lambda: 7), runtime=N(deviceSynchronize=lambda: say("cupy")),
+        array = N(is_deleted=lambda: False, block_until_ready=lambda: say("jax"))
+        sys.modules["jax"] = N(live_arrays=lambda: [array])
+        sys.modules["cupy"] = N(cuda=N(driver=N(ctxGetCurrent=lambda: 7),
+                                       runtime=N(deviceSynchronize=lambda: say("cupy")),
                                        get_current_stream=lambda: N(is_capturing=lambda: False)))
         with jm.measure("on"): say("work")
     """)

@@ -42,7 +42,8 @@ def test_back_to_back_windows_sum_to_the_total(machine, length):
             with meter.measure("whole") as whole:
                 while monotonic() < end:
                     meter.begin("part"); sleep({length}); windows.append(meter.end("part"))
-            say([[w.joules for w in windows], 1 - sum(w.seconds for w in windows) / whole.seconds, whole.joules])
+            slivers = 1 - sum(w.seconds for w in windows) / whole.seconds
+            say([[w.joules for w in windows], slivers, whole.joules])
     """)
     assert min(parts) > 0
     assert sum(parts) == near(whole * (1 - slivers), 0.5)
@@ -81,7 +82,8 @@ def test_interleaved_regions_are_told_apart_through_the_real_sampler(machine):
         from fakes.gpus import set_load
         random.seed(2)
         load = os.open("load", os.O_WRONLY | os.O_APPEND)
-        for name, watts, seconds in random.choices([("hot", 400, 0.003), ("cool", 100, 0.007)], k=2000):
+        kinds = [("hot", 400, 0.003), ("cool", 100, 0.007)]
+        for name, watts, seconds in random.choices(kinds, k=2000):
             with jm.region(name):
                 set_load(load, watts); sleep(seconds)
         set_load(load, 100)
@@ -107,7 +109,7 @@ def test_windows_overlap_choose_devices_and_stay_fixed(machine, sysfs):
             power = meter.power()
         assert a.joules == early == a.measured_joules + a.estimated_joules
         assert "estimated" in repr(a)
-        for window in (a, b): say({id: joules / window.seconds for id, joules in window.devices.items()})
+        for w in (a, b): say({id: joules / w.seconds for id, joules in w.devices.items()})
         say(power); say(meter.report().to_dict())
     """)
     assert (first["gpu:0"], first["gpu:1"]) == (near(100, 5), near(200, 5))

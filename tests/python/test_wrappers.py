@@ -40,7 +40,8 @@ def test_concurrent_coroutines_do_not_nest_in_each_other(machine):
             with jm.region("backend"): await asyncio.sleep(0.3 - n / 100)
             return n
         async def main(): return await asyncio.gather(*map(request, range(20)))
-        with jm.measure("serve"): say([inspect.iscoroutinefunction(request), sum(asyncio.run(main()))])""",
+        with jm.measure("serve"):
+            say([inspect.iscoroutinefunction(request), sum(asyncio.run(main()))])""",
     )
     assert said == [[True, 190]]
     assert {path: r["count"] for path, r in regions.items()} == {
