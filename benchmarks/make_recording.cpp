@@ -107,7 +107,7 @@ void make(const Path& folder, Nanos length, double mark_count) {
     time = end;
   }
   log.samples(batch);
-  log.end({time});
+  log.end({poll - 19'660us});
   log.close();
   for (std::size_t i = 0; i < phases.size(); ++i)
     std::puts(text("{} {}", phases.at(i).first, truth.at(i)).c_str());

@@ -100,6 +100,13 @@ nvmlReturn_t nvmlInit_v2() {
   return static_cast<nvmlReturn_t>(static_cast<int>(gpus.front().number("init_error")));
 }
 
+// These two are for the other tools that the benchmarks run.
+nvmlReturn_t nvmlInitWithFlags(unsigned /*flags*/) { return nvmlInit_v2(); }
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
+  return copy_text("580.95.05", version, length);
+}
+
 nvmlReturn_t nvmlShutdown() { return NVML_SUCCESS; }
 
 const char* nvmlErrorString(nvmlReturn_t result) {

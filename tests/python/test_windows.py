@@ -6,7 +6,7 @@ from fakes.gpus import Gpu, square_wave
 from harness import Result, near
 
 
-@pytest.mark.parametrize(("length", "count", "limit"), [(0.01, 900, 0.2), (0.2, 150, 0.05)])
+@pytest.mark.parametrize(("length", "count", "limit"), [(0.01, 2000, 0.2), (0.2, 400, 0.05)])
 def test_windows_at_random_times_on_a_square_wave(machine, length, count, limit):
     machine.gpus = [gpu := square_wave()]
     (windows,) = machine.python(f"""
@@ -20,7 +20,7 @@ def test_windows_at_random_times_on_a_square_wave(machine, length, count, limit)
                 start = boot_time()
                 sleep({length})
             return start, window.seconds, window.joules
-        with ThreadPoolExecutor({count // 40}) as pool:
+        with ThreadPoolExecutor(20) as pool:
             say(list(pool.map(one, [random.uniform(0, 0.1) for _ in range({count})])))
     """)
     assert all(joules > 0 for _, _, joules in windows)
