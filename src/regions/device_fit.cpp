@@ -72,8 +72,9 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
   if (retune) tuning_ = tune(series, traits_, timeline_);
   Tuning& tuning = *tuning_;
   const Design design(series, tuning.timing, timeline_, std::array{from, to}, most_levels);
-  const Posterior posterior(retune ? Evidence(design, tuning.prior)
-                                   : adapt(design, series, traits_, tuning.prior));
+  const Posterior posterior(
+      retune ? Evidence(design, tuning.prior) : adapt(design, series, traits_, tuning.prior),
+      tuning.plain);
 
   std::vector<std::pair<Joules, Seconds>> sums(design.states.size());
   for (const auto& [piece, time] : design.exposure(from, to)) {
@@ -157,7 +158,7 @@ void DeviceFit::compare_rivals(const Series& series, const Tuning& tuning, Nanos
   std::unordered_map<PathId, double> squares;
   for (const auto& [timing, probability] : tuning.rivals) {
     const Design design(series, timing, timeline_, std::array{from, to}, most_levels);
-    const Posterior posterior{Evidence(design, tuning.prior)};
+    const Posterior posterior(Evidence(design, tuning.prior), tuning.plain);
     for (const auto& [path, exposure] : by_path(design, from, to)) {
       squares[path] +=
           probability * std::pow((posterior.joules(exposure) - chosen.at(path)).value, 2);

@@ -7,6 +7,9 @@ namespace {
 
 using Eigen::Index;
 
+/// In deviance: a likelihood ratio of about 50.
+constexpr double clear_gain = 8;
+
 /// Cholesky's method, in place, on a matrix laid out as Design::bands.
 void factorize(RowMatrix& band) {
   const Index width = band.cols();
@@ -65,7 +68,7 @@ Evidence::Evidence(const Design& design, const Prior& prior)
   whiten(watts_);
 
   precisions_.setConstant(levels_.cols(), 1 / (prior.level * prior.level));
-  precisions_[0] /= 100;  // Next to nothing is assumed about the mean.
+  precisions_[0] = 1 / (prior.mean * prior.mean);
   information_ = levels_.transpose() * levels_;
   solver_.compute(information_ + Eigen::MatrixXd(precisions_.asDiagonal()));
   means_ = solver_.solve(levels_.transpose() * watts_);
@@ -80,10 +83,19 @@ double Evidence::rescaled_deviance() const {
   return squares_ / scale + static_cast<double>(watts_.size()) * std::log(scale) + log_determinant_;
 }
 
-Posterior::Posterior(Evidence evidence) : fit_(std::move(evidence)) {
+Posterior::Posterior(Evidence evidence, const std::optional<Prior>& plain)
+    : fit_(std::move(evidence)) {
   RowMatrix wobble = fit_.design_.level_wobble();
   fit_.whiten(wobble);
   spurious_ = wobble.transpose() * wobble;
+  compute_powers();
+  if (!plain) return;
+  Evidence other(fit_.design_, *plain);
+  if (other.rescaled_deviance() > fit_.deviance() + clear_gain) return;
+  full_powers_ = std::exchange(powers_, Posterior(std::move(other)).powers_);
+}
+
+void Posterior::compute_powers() {
   choose_levels();
   powers_ = drifts();
   if (fit_.design_.cumulative) limit_overshoot();
@@ -115,7 +127,6 @@ void Posterior::choose_levels() {
       log_determinant_of(fit_.solver_) - fit_.precisions_.array().log().sum() - pull.dot(levels_);
   const double without =
       log_determinant_of(solver) - precisions.array().log().sum() - pull.dot(narrow);
-  constexpr double clear_gain = 8;  // A likelihood ratio of about 50.
   if (without - with < clear_gain) levels_ = narrow;
 }
 
@@ -236,7 +247,10 @@ Uncertainty Posterior::uncertainty(const Exposure& exposure) const {
   // in fixed order, what the readings seem to tell about the levels is an accident of timing.
   const double unaided = fit_.prior_.level * leverage.tail(leverage.size() - 1).norm();
   const double accidental = std::min(unaided, fit_.prior_.level * (spurious_ * response).norm());
-  const double shrinkage = leverage.dot(fit_.means_ - levels_);
+  double shrinkage = leverage.dot(fit_.means_ - levels_);
+  for (const auto& [piece, time] : exposure) {
+    if (!full_powers_.empty()) shrinkage += (full_powers_[piece] - powers_[piece]) * time;
+  }
   return {
       std::max(0.0, drift_variance + leverage.dot(response) - from_prior) + shrinkage * shrinkage,
       std::sqrt(from_prior + accidental * accidental)};

@@ -8,6 +8,7 @@ namespace joulemark::detail {
 
 /// Standard deviations, in watts, of the model's terms before any reading is seen.
 struct Prior {
+  double mean = 0;
   double level = 0;
   /// For each DriftKind, and then the sensor's noise.
   std::array<double, drift_kinds + 1> spreads{};
@@ -67,13 +68,17 @@ class Evidence {
 /// counter keeps its energy.
 class Posterior {
  public:
-  explicit Posterior(Evidence evidence);
+  /// `plain` is a prior in which regions make no difference. Unless the readings clearly speak
+  /// against it, powers come from that one, so that unrelated changes are not pinned on regions.
+  /// Errors always come from the full model.
+  explicit Posterior(Evidence evidence, const std::optional<Prior>& plain = std::nullopt);
 
   [[nodiscard]] double watts(std::uint32_t piece) const { return powers_[piece]; }
   [[nodiscard]] Joules joules(const Exposure& exposure) const;
   [[nodiscard]] Uncertainty uncertainty(const Exposure& exposure) const;
 
  private:
+  void compute_powers();
   void choose_levels();
   [[nodiscard]] std::vector<double> drifts() const;
   [[nodiscard]] std::vector<double> step_means() const;
@@ -86,6 +91,7 @@ class Posterior {
       spurious_;  ///< The information about the levels that timing errors alone would give.
   Eigen::VectorXd levels_;
   std::vector<double> powers_;
+  std::vector<double> full_powers_;  ///< Empty unless `powers_` are the plain prior's.
 };
 
 }  // namespace joulemark::detail

@@ -30,6 +30,7 @@ class Tuner {
   Tuner(const Series& series, const SensorTraits& traits, const Timeline& timeline)
       : series_(series), timeline_(timeline), scale_(scale_of(series)) {
     usual_.level = level_spread(series, traits);
+    usual_.mean = 10 * usual_.level;
     for (std::size_t term = 0; term < usual_spreads.size(); ++term)
       usual_.spreads[term] = usual_spreads[term] * scale_;
     // A sensor that publishes in steps does so a little after the time that it measured.
@@ -64,6 +65,18 @@ class Tuner {
     trials.push_back(best);
   }
 
+  /// The best prior with no levels, and no drift that goes by regions or marks.
+  [[nodiscard]] Trial without_regions(const Trial& full) const {
+    Prior prior = full.prior;
+    prior.level /= 1000;
+    for (const DriftKind kind : {fast_drift, slow_drift}) {
+      prior.spreads[kind] = std::hypot(prior.spreads[kind], prior.spreads[own_drift] / 2,
+                                       prior.spreads[edge_drift] / 2);
+    }
+    prior.spreads[own_drift] = prior.spreads[edge_drift] = 0;
+    return with_best_prior(full.timing, prior);
+  }
+
  private:
   [[nodiscard]] Design design(SensorTiming timing) const {
     return {series_, timing, timeline_, {}, levels_while_tuning};
@@ -81,6 +94,7 @@ class Tuner {
   [[nodiscard]] double score(const Design& model, SensorTiming timing, const Prior& prior) const {
     double total = Evidence(model, prior).deviance() + lag_penalty(timing.lag);
     for (std::size_t term = 0; term < prior.spreads.size(); ++term) {
+      if (prior.spreads[term] == 0) continue;
       const double sigmas = std::log(prior.spreads[term] / usual_.spreads[term]) / std::log(5.0);
       total += sigmas * sigmas;
     }
@@ -105,7 +119,7 @@ class Tuner {
     const auto improves = [&](std::size_t which, double factor) {
       Prior prior = best.prior;
       for (std::size_t term = 0; term < terms; ++term) {
-        if (which != terms && which != term) continue;
+        if ((which != terms && which != term) || prior.spreads[term] == 0) continue;
         prior.spreads[term] =
             std::clamp(prior.spreads[term] * factor, least_spreads[term] * scale_, 10 * scale_);
       }
@@ -152,6 +166,10 @@ Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& ti
   }
   std::ranges::stable_sort(trials, {}, &Trial::deviance);
   Tuning tuning{trials.front().timing, trials.front().prior};
+  if (const Trial plain = tuner.without_regions(trials.front());
+      plain.deviance < trials.front().deviance + 100) {
+    tuning.plain = plain.prior;
+  }
   const auto odds = [&](const Trial& trial) {
     return std::exp((trials.front().deviance - trial.deviance) / 2);
   };
@@ -169,6 +187,7 @@ Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& ti
 Evidence adapt(const Design& design, const Series& series, const SensorTraits& traits,
                Prior& prior) {
   prior.level = level_spread(series, traits);
+  prior.mean = 10 * prior.level;
   const auto scale_by = [&](double factor) {
     for (std::size_t term = 0; term < prior.spreads.size(); ++term) {
       prior.spreads[term] =

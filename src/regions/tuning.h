@@ -8,6 +8,8 @@ namespace joulemark::detail {
 struct Tuning {
   SensorTiming timing;
   Prior prior;
+  /// The best prior in which regions make no difference, unless it is out of the question.
+  std::optional<Prior> plain;
   /// Other timings that the readings allow, each with its probability.
   std::vector<std::pair<SensorTiming, double>> rivals;
 };

@@ -28,7 +28,7 @@ WindowFit::WindowFit(const Segments& segments, Nanos settled_until, const Sensor
       series_(recover_updates(segments, traits)),
       tuning_(tune(series_, traits, timeline_)),
       design_(series_, tuning_.timing, timeline_, {}, most_levels),
-      posterior_(Evidence(design_, tuning_.prior)),
+      posterior_(Evidence(design_, tuning_.prior), tuning_.plain),
       from_(series_.from),
       to_(std::min(series_.to, settled_until)) {}
 
