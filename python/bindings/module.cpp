@@ -1,5 +1,6 @@
 // joulemark._core. It is private: python/joulemark gives it the public shape.
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -7,6 +8,8 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+
+#include <future>
 
 #include "api/live_meter.h"
 #include "api/replay.h"
@@ -24,11 +27,24 @@ using detail::LiveMeter;
 using detail::LiveWindow;
 using detail::Replay;
 
+void retake_lock(PyThreadState* state) {
+  try {
+    PyEval_RestoreThread(state);
+  } catch (const abi::__forced_unwind&) {
+    // At exit, Python ends a daemon thread here by unwinding it, which C++ frames turn into an
+    // abort. The process is about to go, so the thread can simply wait for that.
+    while (true) pause();
+  }
+}
+
 /// Other Python threads run while this one waits or computes.
 template <class Work>
-decltype(auto) unlocked(Work work) {
-  const nb::gil_scoped_release release;
-  return work();
+auto unlocked(Work work) {
+  std::packaged_task<decltype(work())()> task(std::move(work));
+  PyThreadState* state = PyEval_SaveThread();
+  task();
+  retake_lock(state);
+  return task.get_future().get();
 }
 
 template <class Unit>
@@ -126,7 +142,6 @@ void bind_meter(nb::module_& module) {
         return result_dict(unlocked([&] { return window.result(); }));
       });
 
-  const auto without_lock = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<LiveMeter>(module, "Meter")
       // These two change the environment, which Python's threads read only while they hold the
       // lock.
@@ -145,7 +160,8 @@ void bind_meter(nb::module_& module) {
                      bool cancelled) { return meter.end(name, cancelled, current_task()); })
       .def("power",
            [](const LiveMeter& meter) { return numbers(unlocked([&] { return meter.power(); })); })
-      .def("report", &LiveMeter::report, without_lock);
+      .def("report",
+           [](const LiveMeter& meter) { return unlocked([&] { return meter.report(); }); });
   module.def("make_meter", make_meter, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("mark_variables", [] {
     nb::dict variables;
@@ -183,6 +199,7 @@ NB_MODULE(_core, module) {
   PyObject* region = python::make_region_type();
   if (region == nullptr) throw nanobind::python_error();
   module.attr("region") = nanobind::steal(region);
+  module.def("current_task", python::current_task);
   module.def("checked_work", [](nanobind::handle work) {
     PyObject* checked = python::checked_work(work.ptr());
     if (checked == nullptr) throw nanobind::python_error();

@@ -150,6 +150,11 @@ PyObject* add_work_now(PyObject* self, PyObject* arguments, PyObject* keywords) 
   Py_RETURN_NONE;
 }
 
+PyObject* refuse_call(PyObject* /*self*/, PyObject* /*arguments*/, PyObject* /*keywords*/) {
+  return PyErr_Format(PyExc_TypeError,
+                      "a region is for `with`; to decorate a function, use joulemark.measure");
+}
+
 template <class Function>
 PyCFunction method(Function* function) {
   return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
@@ -217,8 +222,9 @@ PyObject* make_region_type() {
       "region(name, work=None)\n--\n\n"
       "Mark a region of code, in a `with` statement. It does nothing when nothing records.\n\n"
       "`work` maps units to amounts, as in {'tokens': 512}; reports then show joules per unit.";
-  std::array<PyType_Slot, 5> slots{{{Py_tp_new, reinterpret_cast<void*>(create_slowly)},
+  std::array<PyType_Slot, 6> slots{{{Py_tp_new, reinterpret_cast<void*>(create_slowly)},
                                     {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                                    {Py_tp_call, reinterpret_cast<void*>(refuse_call)},
                                     {Py_tp_methods, methods.data()},
                                     {Py_tp_doc, const_cast<char*>(documentation)},
                                     {}}};

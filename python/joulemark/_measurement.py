@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _caller() -> tuple[int, int]:
+    return _thread.get_ident(), _core.current_task()
+
+
 class Measurement:
     """What `measure` returns: a context manager that gives a Window, and a decorator."""
 
@@ -36,25 +40,25 @@ class Measurement:
         self._prepare = prepare
         self._work = None if work is None else dict(_core.checked_work(work))
         self._sync = sync
-        self._open: dict[int, list[Source]] = {}
+        self._open: dict[tuple[int, int], list[Source]] = {}
 
     def __enter__(self) -> Window:
         name = "measure" if self._name is None else self._name
         self._prepare()
         self._edge()
         source = self._opener(name)
-        self._open.setdefault(_thread.get_ident(), []).append(source)
+        self._open.setdefault(_caller(), []).append(source)
         for unit, amount in (self._work or {}).items():
             source.add_work(unit, amount)
         return Window(name, source)
 
     def __exit__(self, failure: object, *_: object) -> None:
-        # A generator may be finished by another thread than the one that started it.
-        thread = _thread.get_ident()
-        thread = thread if thread in self._open else next(iter(self._open))
-        source = self._open[thread].pop()
-        if not self._open[thread]:
-            del self._open[thread]
+        # A generator may be finished by another thread or task than the one that started it.
+        caller = _caller()
+        caller = caller if caller in self._open else next(iter(self._open))
+        source = self._open[caller].pop()
+        if not self._open[caller]:
+            del self._open[caller]
         try:
             self._edge(failing=failure is not None)
         finally:

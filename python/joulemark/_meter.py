@@ -45,7 +45,7 @@ class Meter:
         require: Devices = None,
         sensors: Devices = None,
         estimates: bool | None = None,
-        job: str | None = None,
+        job: str | int | None = None,
         window_log: FilePath | None = None,
         sync: bool = True,
     ) -> None:
@@ -53,10 +53,10 @@ class Meter:
         words = {"devices": listed(devices), "require": listed(require), "sensors": listed(sensors)}
         paths = {"output": output, "config": config, "window_log": window_log}
         self._core = _core.make_meter(
-            words | {"interval": duration(interval), "job": job or ""},
+            words | {"interval": duration(interval), "job": "" if job is None else str(job)},
             {name: path_bytes(path) for name, path in paths.items()},
             estimates,
-            {str(key): str(value) for key, value in (labels or {}).items()},
+            {str(key): str(value) for key, value in dict(labels or {}).items()},
         )
 
     def start(self) -> None:

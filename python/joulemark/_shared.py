@@ -92,7 +92,7 @@ def measure(
 
     It starts a shared Meter on first use, whose `joulemark.report()` has all calls. As a decorator
     it takes plain and async functions and generators, and by default uses the function's name.
-    A generator is measured only while its own code runs.
+    A generator is not measured while it is paused at a `yield`.
 
     `work` maps units to amounts, as in {"tokens": 512}. With `sync`, the edges wait for the GPU
     work that PyTorch, JAX or CuPy has queued.

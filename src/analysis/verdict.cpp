@@ -54,8 +54,9 @@ class Judge {
     const Watts shifted = (integrated.highest - integrated.lowest) * lag / integrated.covered;
     const Watts difference = std::max(counted.mean(), integrated.mean()) - smaller - shifted;
     // From a few readings, or from other times, only a gross error of a doubted counter shows.
+    const bool frequent = header_.interval <= std::max<Nanos>(power_->period, 100ms);
     const bool comparable =
-        integrated.covered >= 4 * lag && integrated.covered * 10 >= counted.covered * 9;
+        frequent && integrated.covered >= 4 * lag && integrated.covered * 10 >= counted.covered * 9;
     if (!comparable) return counter_->suspect && difference > smaller * 0.5;
     return difference > smaller * tolerated_disagreement;
   }

@@ -10,6 +10,10 @@ void LiveWindow::close(bool cancelled) {
 }
 
 void LiveWindow::add_work(std::string_view unit, double amount) const {
+  if (!record_->open()) {
+    throw Error(text("the window {} has ended", in_quotes(record_->name)),
+                "Add its work while it is open");
+  }
   mark::add_work(mark::Name::of(unit), amount, mark::key_of(record_->name), task_);
 }
 
@@ -95,8 +99,10 @@ void LiveRun::close(const std::shared_ptr<WindowRecord>& record, bool cancelled)
   const std::lock_guard lock(mutex_);
   const auto entry = open_.extract(record);
   if (!entry) return;
-  const auto kind = cancelled ? mark::Kind::cancel : mark::Kind::end;
-  book_->close(*record, Nanos(mark::stamp(kind, {mark::key_of(record->name)}, entry.mapped())),
+  const std::uint64_t key = mark::key_of(record->name);
+  if (cancelled) mark::cancel(key, record->start.count(), entry.mapped());
+  book_->close(*record,
+               cancelled ? now() : Nanos(mark::stamp(mark::Kind::end, {key}, entry.mapped())),
                cancelled);
   if (log_ && !cancelled) unlogged_.push_back(record);
 }

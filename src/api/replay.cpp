@@ -2,6 +2,7 @@
 
 #include "api/load.h"
 #include "base/text.h"
+#include "regions/resolution.h"
 
 namespace joulemark::detail {
 namespace {
@@ -19,7 +20,7 @@ bool is_named(const std::string& id, const std::string& devices) {
 Replay::Replay(const Path& path, bool match_names)
     : path_(path), log_(read_window_log(path)), played_{log_.devices}, match_names_(match_names) {
   for (std::size_t row = 0; row < log_.windows.size(); ++row) {
-    waiting_[match_names ? log_.windows[row].name : ""].push_back(row);
+    waiting_[std::string(match_names ? trim(log_.windows[row].name) : "")].push_back(row);
   }
 }
 
@@ -36,7 +37,7 @@ void Replay::check_devices(const std::string& devices) const {
 }
 
 std::pair<Seconds, WindowResult> Replay::play(const std::string& name, const std::string& devices) {
-  std::deque<std::size_t>& rows = waiting_[match_names_ ? name : ""];
+  std::deque<std::size_t>& rows = waiting_[std::string(match_names_ ? trim(name) : "")];
   if (rows.empty()) {
     throw Error(text("{} has no window left for {}", in_quotes(path_.native()), in_quotes(name)),
                 "Use the names and the number of windows that were logged");
@@ -55,6 +56,10 @@ std::pair<Seconds, WindowResult> Replay::play(const std::string& name, const std
     result.resolved = result.resolved && joules > Joules{} && window.length >= 100ms;
   }
   result.resolved = result.resolved && result.joules;
+  if (!result.resolved) {
+    result.warnings.push_back(result.joules ? too_short_warning(in_quotes(name), 100ms)
+                                            : region_gap_warning(in_quotes(name)));
+  }
   return {window.length, result};
 }
 
@@ -71,6 +76,9 @@ std::map<std::string, std::optional<Watts>> Replay::power() const {
   return powers;
 }
 
-Report Replay::report() const { return finished_report(analyze(Recording{{as_run(played_)}})); }
+Report Replay::report() const {
+  if (played_.windows.empty()) throw Error("no window has been played", "Begin and end one first");
+  return finished_report(analyze(Recording{{as_run(played_)}}));
+}
 
 }  // namespace joulemark::detail

@@ -42,7 +42,7 @@ void MarkPairing::add(mark::Kind kind, std::uint64_t key, std::uint64_t value) {
     track_->open.push_back(span);
     track_->by_name[name].push_back(span);
   } else if (kind == mark::Kind::work_for) {
-    track_->work_target = name;
+    next_work_ = {time, name};
   } else if (kind == mark::Kind::work) {
     add_work(name, std::bit_cast<double>(value));
   } else {
@@ -59,27 +59,63 @@ void MarkPairing::close(std::uint32_t span, mark::Kind kind, Nanos time) {
 void MarkPairing::add_end(mark::Kind kind, std::uint32_t name, Nanos time) {
   const auto same_name = track_->by_name.find(name);
   if (same_name == track_->by_name.end() || same_name->second.empty()) {
-    loose_.push_back({time, kind, name, track_id_, std::exchange(track_->waiting_work, 0)});
+    loose_.push_back({time, kind, name, track_id_});
     processes_[track_id_] = track_->process;
     return;
   }
-  close(same_name->second.back(), kind, time);
-  same_name->second.pop_back();
+  std::vector<std::uint32_t>& open = same_name->second;
+  const auto start_of = [&](std::uint32_t span) { return marks_.spans[span].start; };
+  auto chosen =
+      kind == mark::Kind::cancel ? std::ranges::lower_bound(open, time, {}, start_of) : open.end();
+  if (chosen == open.end()) --chosen;
+  close(*chosen, kind, time);
+  open.erase(chosen);
   while (!track_->open.empty() && !marks_.spans[track_->open.back()].unfinished)
     track_->open.pop_back();
 }
 
 void MarkPairing::add_work(std::uint32_t unit, double amount) {
-  const std::uint32_t target = std::exchange(track_->work_target, none);
+  LooseWork entry = std::exchange(next_work_, {});
+  entry.work = {amount, unit};
   if (!std::isfinite(amount) || amount < 0) return;
-  // Work for a region that another thread or process began goes along with the end that follows.
-  std::uint32_t* head = &track_->waiting_work;
-  if (target == none && track_->open.empty()) return;
-  const std::vector<std::uint32_t>& candidates =
-      target == none ? track_->open : track_->by_name[target];
-  if (!candidates.empty()) head = &marks_.spans[candidates.back()].work;
-  marks_.work.push_back({amount, unit, *head});
-  *head = static_cast<std::uint32_t>(marks_.work.size());
+  const auto& candidates = entry.region == none ? track_->open : track_->by_name[entry.region];
+  if (!candidates.empty()) {
+    attach(entry.work, candidates.back());
+  } else if (entry.region != none) {
+    loose_work_.push_back(entry);
+  }
+}
+
+void MarkPairing::attach(Work work, std::uint32_t span) {
+  work.next = marks_.spans[span].work;
+  marks_.work.push_back(work);
+  marks_.spans[span].work = static_cast<std::uint32_t>(marks_.work.size());
+}
+
+/// Each goes to the latest call of its region that was open at the time.
+void MarkPairing::place_loose_work() {
+  std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> calls;
+  for (const LooseWork& entry : loose_work_) calls[entry.region];
+  for (std::size_t span = first_span_; span < marks_.spans.size() && !calls.empty(); ++span) {
+    const auto wanted = calls.find(marks_.spans[span].name);
+    if (wanted != calls.end()) wanted->second.push_back(static_cast<std::uint32_t>(span));
+  }
+  for (auto& entry : calls) {
+    std::ranges::sort(entry.second, std::greater{},
+                      [&](std::uint32_t span) { return marks_.spans[span].start; });
+  }
+  std::ranges::sort(loose_work_, {}, &LooseWork::time);
+  std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> begun;
+  for (const LooseWork& entry : loose_work_) {
+    std::vector<std::uint32_t>& later = calls[entry.region];
+    std::vector<std::uint32_t>& open = begun[entry.region];
+    for (; !later.empty() && marks_.spans[later.back()].start <= entry.time; later.pop_back())
+      open.push_back(later.back());
+    while (!open.empty() && !marks_.spans[open.back()].unfinished &&
+           marks_.spans[open.back()].end < entry.time)
+      open.pop_back();
+    if (!open.empty()) attach(entry.work, open.back());
+  }
 }
 
 void MarkPairing::drop_open() {
@@ -115,19 +151,16 @@ void MarkPairing::pair_loose_marks() {
     for (const Loose& loose : loose_) {
       const std::array<std::uint32_t, 3> scopes{loose.track, processes_[loose.track], 0};
       std::vector<std::uint32_t>& candidates = open[{scopes.at(scope), loose.name}];
-      if (loose.kind == mark::Kind::begin) candidates.push_back(loose.span_or_work);
+      if (loose.kind == mark::Kind::begin) candidates.push_back(loose.span);
       if (loose.kind == mark::Kind::begin || candidates.empty()) {
         left.push_back(loose);
         continue;
       }
       close(candidates.back(), loose.kind, loose.time);
-      std::uint32_t* tail = &marks_.spans[candidates.back()].work;
-      while (*tail != 0) tail = &marks_.work[*tail - 1].next;
-      *tail = loose.span_or_work;
       candidates.pop_back();
     }
     std::erase_if(left, [&](const Loose& loose) {
-      return loose.kind == mark::Kind::begin && !marks_.spans[loose.span_or_work].unfinished;
+      return loose.kind == mark::Kind::begin && !marks_.spans[loose.span].unfinished;
     });
     loose_ = std::move(left);
   }
@@ -135,14 +168,16 @@ void MarkPairing::pair_loose_marks() {
 
 void MarkPairing::finish(const Extent& extent) {
   pair_loose_marks();
+  place_loose_work();
   // An end with no text is that of an object whose region began before this run did.
   const auto stray = std::ranges::find_if(loose_, [&](const Loose& loose) {
     return loose.kind == mark::Kind::end && texts_[loose.name] != "(unnamed)";
   });
   if (stray != loose_.end()) {
-    marks_.warnings.push_back({"mark-unmatched", text("The region {} was ended without having been "
-                                                      "begun, so that end was ignored.",
-                                                      in_quotes(texts_[stray->name]))});
+    marks_.warnings.push_back(
+        {"mark-unmatched", text("The region {} was ended without having been "
+                                "begun, so that end and any like it were ignored.",
+                                in_quotes(texts_[stray->name]))});
   }
   std::vector<std::uint32_t> ids;
   for (const std::string& name : texts_) ids.push_back(marks_.name_id(name));

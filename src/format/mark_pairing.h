@@ -33,7 +33,13 @@ class MarkPairing {
     mark::Kind kind{};
     std::uint32_t name = 0;
     std::uint32_t track = 0;
-    std::uint32_t span_or_work = 0;  ///< A beginning's span, or the work that an end brings.
+    std::uint32_t span = 0;  ///< Of a beginning.
+  };
+  /// Work for a region that another track began.
+  struct LooseWork {
+    Nanos time{};
+    std::uint32_t region = none;
+    Work work;
   };
   struct Track {
     std::uint32_t process = 0;
@@ -41,15 +47,15 @@ class MarkPairing {
     std::vector<std::uint32_t> open;
     /// The open spans of each name, oldest first.
     std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> by_name;
-    std::uint32_t work_target = none;
-    std::uint32_t waiting_work = 0;
   };
 
   std::uint32_t name_of(std::uint64_t key);
   void close(std::uint32_t span, mark::Kind kind, Nanos time);
   void add_end(mark::Kind kind, std::uint32_t name, Nanos time);
   void add_work(std::uint32_t unit, double amount);
+  void attach(Work work, std::uint32_t span);
   void pair_loose_marks();
+  void place_loose_work();
 
   Marks& marks_;
   std::size_t first_span_;
@@ -61,6 +67,8 @@ class MarkPairing {
   std::uint32_t track_id_ = 0;
   Track* track_ = nullptr;
   std::vector<Loose> loose_;
+  LooseWork next_work_;
+  std::vector<LooseWork> loose_work_;
   std::size_t first_work_ = marks_.work.size();
 };
 

@@ -288,10 +288,16 @@ std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task) noexcept {
   return time != 0 ? time : boot_time();
 }
 
+void cancel(std::uint64_t region, std::int64_t begun, std::uint64_t task) noexcept {
+  for_each_stream([&](Stream& stream) {
+    if (prepare(stream, {region}, task, 1)) store(stream.next++, Kind::cancel, region, begun);
+  });
+}
+
 void add_work(const Name& unit, double amount, std::uint64_t region, std::uint64_t task) noexcept {
   for_each_stream([&](Stream& stream) {
     if (!prepare(stream, unit, task, 2)) return;
-    if (region != 0) store(stream.next++, Kind::work_for, region, 0);
+    if (region != 0) store(stream.next++, Kind::work_for, region, boot_time());
     store(stream.next++, Kind::work, unit.key, std::bit_cast<std::uint64_t>(amount));
   });
 }

@@ -36,13 +36,13 @@ static_assert(sizeof(ChunkHeader) == 16);
 enum class Kind : std::uint8_t {
   begin = 1,  ///< The value is a time, as for the next three.
   end = 2,
-  cancel = 3,    ///< Ends a region and discards it.
+  cancel = 3,    ///< Discards the open region that began at that time, or else the latest.
   resume = 4,    ///< Begins a region without counting a call.
   work = 5,      ///< The value is a double, and the key is the unit's.
   name = 6,      ///< The value is a length. That many bytes follow, padded to whole records.
   task = 7,      ///< The value is the coroutine that the next records belong to; 0 for none.
   lost = 8,      ///< There was no space for the thread's further records.
-  work_for = 9,  ///< The next work record is for the region with this key, not the latest one.
+  work_for = 9,  ///< The next work is for the region of this key that is open at this time.
 };
 
 struct Record {

@@ -107,9 +107,10 @@ class Attribution {
     if (vague_) warn(inseparable_warning(vague_.str()));
     if (gapped_) warn(region_gap_warning(gapped_.str()));
     if (unfinished_) {
-      warn({"region-open", text("{} never ended, and is counted up to the end of the run. Its code "
-                                "was killed, lacks an end mark, or is still running.",
-                                unfinished_.str())});
+      warn({"region-open",
+            text("{} was still open when the run ended, and counts up to there. Its code "
+                 "was killed, lacks an end mark, or outlasted the recording.",
+                 unfinished_.str())});
     }
     if (tree_.overflowed) {
       warn({"regions-merged", text("Regions past {} paths were merged, and those more than {} deep "

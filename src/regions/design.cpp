@@ -24,6 +24,7 @@ void Design::cut_slots(const Series& series, SensorTiming timing, std::span<cons
     ends_.push_back(update.end - timing.lag);
     starts_.push_back(cumulative ? update.start - timing.lag : ends_.back() - timing.window);
     watts[i] = update.watts;
+    slacks.push_back(update.slack);
     lengths[i] = seconds(ends_.back() - starts_.back());
   }
   std::vector<Nanos> edges(2 * count);

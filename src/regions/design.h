@@ -95,8 +95,9 @@ class Design {
   }
 
   bool cumulative;
-  Eigen::VectorXd watts;    ///< For each update.
-  Eigen::VectorXd lengths;  ///< The seconds that each one averages.
+  Eigen::VectorXd watts;       ///< For each update.
+  Eigen::VectorXd lengths;     ///< The seconds that each one averages.
+  std::vector<double> slacks;  ///< As Update::slack.
   std::vector<Slot> slots;
   std::vector<Piece> pieces;
   std::vector<State> states;

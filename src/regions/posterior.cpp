@@ -88,6 +88,9 @@ Posterior::Posterior(Evidence evidence, const std::optional<Prior>& plain)
   RowMatrix wobble = fit_.design_.level_wobble();
   fit_.whiten(wobble);
   spurious_ = wobble.transpose() * wobble;
+  steps_.assign(fit_.design_.pieces.size(), UINT32_MAX);
+  for_each_counted(fit_.design_,
+                   [&](std::uint32_t step, std::uint32_t piece) { steps_[piece] = step; });
   compute_powers();
   if (!plain) return;
   Evidence other(fit_.design_, *plain);
@@ -213,6 +216,25 @@ Joules Posterior::joules(const Exposure& exposure) const {
   return sum;
 }
 
+/// If a step really ended earlier or later, energy moves between it and the next. That matters
+/// where an exposure has more of the one than of the other, and the more the rarer our readings
+/// are.
+double Posterior::timing_variance(const Exposure& exposure) const {
+  const Design& design = fit_.design_;
+  if (!design.cumulative) return 0;
+  Eigen::VectorXd shares = Eigen::VectorXd::Zero(design.watts.size());
+  for (const auto& [piece, time] : exposure) {
+    if (const std::uint32_t step = steps_[piece]; step < shares.size())
+      shares[step] += time / design.lengths[step];
+  }
+  double variance = 0;
+  for (Index step = 0; step + 1 < shares.size(); ++step) {
+    const double moved = std::max(design.watts[step], design.watts[step + 1]) * design.slacks[step];
+    variance += std::pow(moved * (shares[step] - shares[step + 1]), 2) / 3;
+  }
+  return variance;
+}
+
 Uncertainty Posterior::uncertainty(const Exposure& exposure) const {
   const Design& design = fit_.design_;
   std::vector<double> on_features(design.features.size());
@@ -251,9 +273,9 @@ Uncertainty Posterior::uncertainty(const Exposure& exposure) const {
   for (const auto& [piece, time] : exposure) {
     if (!full_powers_.empty()) shrinkage += (full_powers_[piece] - powers_[piece]) * time;
   }
-  return {
-      std::max(0.0, drift_variance + leverage.dot(response) - from_prior) + shrinkage * shrinkage,
-      std::sqrt(from_prior + accidental * accidental)};
+  return {std::max(0.0, drift_variance + leverage.dot(response) - from_prior) +
+              shrinkage * shrinkage + timing_variance(exposure),
+          std::sqrt(from_prior + accidental * accidental)};
 }
 
 }  // namespace joulemark::detail

@@ -82,6 +82,7 @@ class Posterior {
   void choose_levels();
   [[nodiscard]] std::vector<double> drifts() const;
   [[nodiscard]] std::vector<double> step_means() const;
+  [[nodiscard]] double timing_variance(const Exposure& exposure) const;
   void limit_overshoot();
   void add_levels();
   void keep_steps();
@@ -90,6 +91,8 @@ class Posterior {
   Eigen::MatrixXd
       spurious_;  ///< The information about the levels that timing errors alone would give.
   Eigen::VectorXd levels_;
+  std::vector<std::uint32_t>
+      steps_;  ///< For each piece, the counter's step that it lies in, if any.
   std::vector<double> powers_;
   std::vector<double> full_powers_;  ///< Empty unless `powers_` are the plain prior's.
 };

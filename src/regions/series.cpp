@@ -11,7 +11,8 @@ constexpr Nanos usual_period = 100ms;
 struct Change {
   double earliest = 0;
   double latest = 0;
-  double tick = 0;  ///< Its number on the grid.
+  double tick = 0;   ///< Its number on the grid.
+  double doubt = 0;  ///< What is left of its slack once it is placed there.
 
   [[nodiscard]] double middle() const { return (earliest + latest) / 2; }
   [[nodiscard]] double slack() const { return (latest - earliest) / 2; }
@@ -88,8 +89,7 @@ std::optional<double> find_grid(std::vector<Change>& changes, const SensorTraits
 }
 
 /// Each change's time, from where its neighbors' brackets overlap once they are moved onto it.
-std::vector<double> place_on_grid(const std::vector<Change>& changes, double period,
-                                  Series& series) {
+std::vector<double> place_on_grid(std::vector<Change>& changes, double period, Series& series) {
   constexpr std::size_t reach = 15;
   std::vector<double> times;
   std::vector<double> doubts;
@@ -107,7 +107,7 @@ std::vector<double> place_on_grid(const std::vector<Change>& changes, double per
       latest = std::min(latest, high);
     }
     times.push_back((earliest + latest) / 2);
-    doubts.push_back(std::abs(latest - earliest) / 2);
+    doubts.push_back(changes[i].doubt = std::abs(latest - earliest) / 2);
   }
   series.period = nanos(Seconds(period));
   series.doubt = nanos(Seconds(median_of(doubts)));
@@ -143,16 +143,18 @@ void recover_steps(std::span<const Segment> segments, const SensorTraits& traits
   const auto period = changes.empty() ? std::nullopt : find_grid(changes, traits);
   const auto times = period ? place_on_grid(changes, *period, series) : std::vector<double>{};
   Nanos start = series.from;
-  auto time = times.begin();
+  std::size_t change = 0;
   for (const Segment& step : steps) {
-    Nanos end = period && step.slack > 0ns ? series.from + nanos(Seconds(*time++)) : step.end;
+    const bool placed = period && step.slack > 0ns;
+    const double slack = placed ? changes[change].doubt : seconds(step.slack);
+    Nanos end = placed ? series.from + nanos(Seconds(times[change++])) : step.end;
     end = std::max(end, start + 1ns);
     // The first step began at an update too.
     if (period && series.updates.empty() &&
         abs(end - start - series.period) <= 2 * step.slack + traits.interval / 2) {
       start = end - series.period;
     }
-    series.updates.push_back({start, end, (step.joules / (end - start)).value});
+    series.updates.push_back({start, end, (step.joules / (end - start)).value, slack});
     start = end;
   }
   if (period) return;
@@ -160,7 +162,7 @@ void recover_steps(std::span<const Segment> segments, const SensorTraits& traits
   if (!changes.empty()) series.doubt = nanos(Seconds(changes[changes.size() / 2].slack()));
 }
 
-void fill_grid(const std::vector<Change>& changes, const std::vector<double>& values, double period,
+void fill_grid(std::vector<Change>& changes, const std::vector<double>& values, double period,
                Series& series) {
   const std::vector<double> times = place_on_grid(changes, period, series);
   const auto add = [&](double time, double watts) {

@@ -30,6 +30,7 @@ struct Update {
   Nanos start{};
   Nanos end{};
   double watts = 0;
+  double slack = 0;  ///< For a step: the seconds by which its true end may be off, either way.
 };
 
 struct Series {

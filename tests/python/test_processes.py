@@ -118,3 +118,14 @@ def test_edges_wait_only_for_frameworks_that_are_in_use(machine):
         with jm.measure("on"): say("work")
     """)
     assert calls == ["torch 1", "jax", "cupy", "work", "torch 1", "jax", "cupy"]
+
+
+def test_a_daemon_thread_that_is_reporting_does_not_abort_the_exit(machine):
+    assert machine.python("""
+        import threading
+        with jm.Meter() as meter, meter.measure("x"): sleep(0.1)
+        def log():
+            while True: meter.report()
+        threading.Thread(target=log, daemon=True).start()
+        sleep(0.2); say("done")
+    """) == ["done"]

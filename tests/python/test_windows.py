@@ -152,6 +152,8 @@ def test_an_exception_closes_the_window_and_a_pause_is_not_counted(machine):
     [
         ("with jm.measure('x') as m: m.joules", "still open"),
         ("with jm.measure('x') as m: m.seconds", "still open"),
+        ("with jm.measure('x') as m: pass\n m.add_work(n=1)", "has ended"),
+        ("jm.region('x')(print)", "use joulemark.measure"),
         ("jm.Meter().begin('x')", "Call start()"),
         ("with jm.Meter() as m: m.end('x')", "no open window 'x'"),
         ("with jm.Meter() as m: m.begin('x'); m.begin('x')", "already open"),

@@ -149,3 +149,34 @@ def test_the_cell_magic_prints_a_summary_even_for_a_failed_cell(machine):
 def test_the_example_runs(machine):
     result = machine.run(script=f"{sys.executable} {ROOT / 'examples/regions.py'}")
     assert result.regions["train/step"]["joules_per_unit"]["samples"] > 0
+
+
+def test_work_and_windows_stay_with_their_owner_across_tasks_and_threads(machine):
+    said, regions = regions_of(
+        machine,
+        """
+        import asyncio
+        shared = jm.measure("shared")
+        async def use(delay, seconds):
+            await asyncio.sleep(delay)
+            with shared as window: await asyncio.sleep(seconds)
+            return window.seconds
+        async def add(region): region.add_work(tokens=9)
+        async def main():
+            say(await asyncio.gather(use(0, 0.3), use(0.1, 0.8)))
+            with jm.region("batch") as region:
+                await asyncio.gather(add(region), asyncio.to_thread(region.add_work, tokens=1))
+        asyncio.run(main())""",
+    )
+    assert 0.3 <= said[0][0] < 0.8 <= said[0][1]
+    assert regions["batch"]["work"] == {"tokens": 10}
+
+
+def test_cancel_drops_its_own_window_of_two_with_one_name(machine):
+    ((seconds, report),) = machine.python("""
+        with jm.Meter() as meter:
+            meter.begin("a"); sleep(0.2)
+            with meter.measure("a") as kept: meter.cancel("a")
+        say([kept.seconds, meter.report().to_dict()])
+    """)
+    assert Result(report).regions["a"]["seconds"] == pytest.approx(seconds)

@@ -81,6 +81,19 @@ TEST(Fit, BlocksOfALongRunJoinUp) {
   }
 }
 
+TEST(Fit, RareReadingsOfACounterGiveAnHonestError) {
+  for (const Nanos interval : {98'300us, 245'750us, 491'500us}) {
+    for (unsigned seed = 0; seed < 10; ++seed) {
+      Simulation run(seed);
+      run.add("", 2, 100);
+      run.add("once", 0.3, 400);
+      run.add("", 2, 100);
+      const RegionReport region = run.report(std::nullopt, 0, interval).regions.at(0);
+      EXPECT_NEAR(value_of(region.joules), 120, 3 * value_of(region.error_joules)) << seed;
+    }
+  }
+}
+
 TEST(Fit, OneShortBurstInAQuietRunGetsItsOwnEnergy) {
   Simulation run(5);
   run.add("", 3.03, 100);
