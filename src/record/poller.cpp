@@ -46,18 +46,47 @@ bool Poller::slept_since_last_poll(Nanos time) {
 Nanos Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
   Nanos time = clock_->time();
   const bool slept = slept_since_last_poll(time);
+  const Entry* updated = nullptr;
+  Nanos previous_read{};
   for (Entry& entry : entries_) {
     if (slept) entry.note({Outcome::lost, 0, "the machine was suspended"}, time, out);
-    const bool due = entry.last_read + entry.cadence <= time + slack || entry.last_read == 0ns;
-    if (!due && !slept && entry.last_read >= demand.read_after && entry.covered >= demand.cover) {
-      continue;
-    }
+    const bool demanded = entry.last_read < demand.read_after || entry.covered < demand.cover;
+    if (entry.due > time + slack && !slept && !demanded) continue;
     const Reading reading = entry.sensor.read();
     // Readings taken together share one time, which keeps the log small.
     if (const Nanos after = clock_->time(); after - time > 200us) time = after;
+    if (entry.sensor.channel.quantity == Quantity::energy && reading.ok() &&
+        entry.value != reading.value) {
+      updated = &entry;
+      previous_read = entry.last_read;
+    }
     entry.note(reading, time, out);
   }
+  if (updated != nullptr) rest_after_update(*updated, previous_read);
+  next_due_ = latest_time;
+  for (const Entry& entry : entries_) {
+    // The rarer readings do not wake anybody: they go along with the next frequent one.
+    if (entry.cadence == cadence_) next_due_ = std::min(next_due_, entry.due);
+  }
   return time - polled_;
+}
+
+/// A slow counter that has just been updated has nothing new until its next update. Once it has
+/// proved punctual, the readings in between are skipped, except the last, which shows when that
+/// was.
+void Poller::rest_after_update(const Entry& counter, Nanos previous_read) {
+  const Channel& channel = counter.sensor.channel;
+  if (channel.suspect || channel.period < 3 * counter.cadence) return;
+  const Nanos since = counter.last_read - std::exchange(last_update_, counter.last_read);
+  const Nanos leeway = counter.cadence * 3 / 2;
+  const bool punctual =
+      abs(since - channel.period) < leeway && counter.last_read - previous_read < leeway;
+  punctual_updates_ = punctual ? std::min(punctual_updates_ + 1, 5) : 0;
+  if (punctual_updates_ < 5) return;
+  for (Entry& entry : entries_) {
+    if (entry.cadence == counter.cadence)
+      entry.due = previous_read + channel.period - counter.cadence / 2;
+  }
 }
 
 void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
@@ -87,6 +116,7 @@ void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
     covered = std::max(covered, reading.ok() && alive ? time : time - 50ms);
   }
   last_read = time;
+  due = time + cadence;
 }
 
 Demand Poller::met() const {

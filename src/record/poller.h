@@ -32,6 +32,8 @@ class Poller {
 
   /// The time between regular readings of its most frequently read sensor.
   [[nodiscard]] Nanos cadence() const { return cadence_; }
+  /// When it next has a regular reading to take.
+  [[nodiscard]] Nanos next_due() const { return next_due_; }
   /// The latest demand that is already met.
   [[nodiscard]] Demand met() const;
 
@@ -43,6 +45,7 @@ class Poller {
     Nanos first_read{};
     Nanos last_read{};
     Nanos covered{};
+    Nanos due{};
     std::optional<std::int64_t> value;
     bool moved = false;
     /// Power that stands in for a counter, and so is worth waiting one update for.
@@ -54,10 +57,14 @@ class Poller {
   };
 
   bool slept_since_last_poll(Nanos time);
+  void rest_after_update(const Entry& counter, Nanos previous_read);
 
   std::vector<Entry> entries_;
   Nanos cadence_ = latest_time;
   Nanos polled_{};
+  Nanos next_due_{};
+  Nanos last_update_{};
+  int punctual_updates_ = 0;  ///< In a row, one period after the one before.
   const Clock* clock_;
   Nanos suspended_;
 };

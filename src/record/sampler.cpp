@@ -113,15 +113,19 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
       const Nanos time = now();
       const bool regular = time >= tick;
       if (regular) tick = time - tick < cadence / 2 ? tick + cadence : time + cadence;
+      const Nanos slack = regular ? cadence / 2 : 0ns;
+      Nanos next_due = time + 1h;
       bool behind = false;
       for (Slot& slot : slots) {
         if (slot.lane != lane || stopping) continue;
-        if (slot.met.read_after + slot.poller.cadence() > time + cadence &&
-            satisfies(slot.met, demand))
-          continue;
-        serve(slot, regular ? cadence * 3 / 4 : 0ns, lock, batch);
+        if (slot.poller.next_due() <= time + slack || !satisfies(slot.met, demand))
+          serve(slot, slack, lock, batch);
+        if (slot.lane == lane) next_due = std::min(next_due, slot.poller.next_due());
         behind = behind || (slot.lane == lane && !satisfies(slot.met, demand));
       }
+      // Ticks at which nothing would be due are slept through.
+      if (next_due > tick + cadence / 2)
+        tick += (next_due - tick + cadence / 2) / cadence * cadence;
       if (waiting > 0) wake_callers.notify_all();
       lock.unlock();
       wake_lanes.sleep(seen, behind ? std::min(tick - now(), hurried_cadence) : tick - now());

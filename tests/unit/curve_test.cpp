@@ -107,6 +107,19 @@ TEST(Power, ReadingsTooFarApartForTheRunAreFlagged) {
   EXPECT_TRUE(warns(rig.report(3500ms), "short-run"));
 }
 
+TEST(Counter, ReadingsThatCannotBeNewAreSkippedOnlyIfItIsPunctual) {
+  for (const double period : {0.1, 0.05}) {
+    Rig rig;
+    int reads = 0;
+    rig.add(gpu_counter(), [&](double t) {
+      ++reads;
+      return 300e3 * period * std::floor((t + 0.013) / period);
+    });
+    EXPECT_NEAR(joules_of(rig.report(20s)), 6000, 15);
+    EXPECT_EQ(reads < 700, period == 0.1) << reads;
+  }
+}
+
 TEST(Counter, SlowUpdatesOfAnyPhaseAndPeriodGiveTheRunsOwnEnergy) {
   std::mt19937 random(1);
   for (const double period : {0.02, 0.05, 0.1, 0.15}) {

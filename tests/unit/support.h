@@ -89,7 +89,7 @@ class Rig {
     if (!poller_) poller_.emplace(sensors_, 0, header.interval, clock);
     for (const Nanos end = clock.time() + length;;) {
       Batch batch;
-      poller_->poll({.read_after = clock.time() == end ? end : 0ns}, 0ns, batch);
+      poller_->poll({.read_after = clock.time() == end ? end : 0ns}, header.interval / 2, batch);
       for (const Fault& fault : batch.faults) sink.fault(fault);
       sink.samples(batch.samples);
       if (clock.time() == end) return;
