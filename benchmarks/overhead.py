@@ -99,7 +99,7 @@ def memory(environment: Environment, seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=20, help="length of each CPU measurement")
+    parser.add_argument("--seconds", type=float, default=12, help="length of each CPU measurement")
     parser.add_argument("--only", choices=["start-up", "sampling", "memory"])
     arguments = parser.parse_args()
     with Sysfs() as sysfs, tempfile.TemporaryDirectory() as work:

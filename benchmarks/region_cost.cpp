@@ -38,13 +38,13 @@ void region_from_c(benchmark::State& state) {
   }
 }
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization)
+BENCHMARK(two_clock_readings);
+BENCHMARK(region_when_nothing_records);
+BENCHMARK(region)->Iterations(regions);
+BENCHMARK(region_from_c)->Iterations(regions);
+// NOLINTEND(bugprone-throwing-static-initialization)
+
 }  // namespace
 
-int main(int count, char** words) {
-  benchmark::Initialize(&count, words);
-  benchmark::RegisterBenchmark("two_clock_readings", two_clock_readings);
-  benchmark::RegisterBenchmark("region_when_nothing_records", region_when_nothing_records);
-  benchmark::RegisterBenchmark("region", region)->Iterations(regions);
-  benchmark::RegisterBenchmark("region_from_c", region_from_c)->Iterations(regions);
-  benchmark::RunSpecifiedBenchmarks();
-}
+BENCHMARK_MAIN();

@@ -17,7 +17,7 @@ class Region {
   void work(std::string_view unit, double amount) const noexcept;
 
  private:
-  std::uint64_t name_;
+  std::uint64_t name_ = 0;
   std::uint32_t ticket_;
 };
 

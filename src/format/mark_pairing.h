@@ -30,7 +30,7 @@ class MarkPairing {
 
   struct Loose {
     Nanos time{};
-    mark::Kind kind{};
+    mark::Kind kind = mark::Kind::begin;
     std::uint32_t name = 0;
     std::uint32_t track = 0;
     std::uint32_t span = 0;  ///< Of a beginning.

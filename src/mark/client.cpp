@@ -215,7 +215,8 @@ void store(Record* at, Kind kind, std::uint64_t key, std::uint64_t value) {
   stream.chunk = chunk;
   stream.chunk_size = size;
   stream.next = static_cast<Record*>(chunk) + 1;
-  stream.last = static_cast<Record*>(chunk) + size / sizeof(Record) - 1;
+  const std::size_t records = size / sizeof(Record);
+  stream.last = static_cast<Record*>(chunk) + records - 1;
   // Each chunk starts outside any task.
   stream.task = 0;
   return true;

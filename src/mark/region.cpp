@@ -6,7 +6,7 @@ namespace joulemark {
 
 namespace mark = detail::mark;
 
-Region::Region(std::string_view name) noexcept : name_(0), ticket_(mark::ticket()) {
+Region::Region(std::string_view name) noexcept : ticket_(mark::ticket()) {
   if (ticket_ == 0) return;
   name_ = mark::key_of(name);
   stamp(mark::Kind::begin, {name_, name});

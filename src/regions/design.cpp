@@ -89,8 +89,10 @@ void Design::find_marks() {
     if (has_mark(i)) {
       until = slots[i].end + period_;
       for (std::size_t j = i;
-           j-- > 0 && !slots[j].near_mark && slots[j].end > slots[i].start - period_ / 2;)
-        slots[j].near_mark = true;
+           j > 0 && !slots[j - 1].near_mark && slots[j - 1].end > slots[i].start - period_ / 2;
+           --j) {
+        slots[j - 1].near_mark = true;
+      }
     }
     slots[i].near_mark = slots[i].start < until;
   }

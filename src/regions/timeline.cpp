@@ -221,7 +221,7 @@ void Timeline::open_paths(StateId state, std::vector<PathId>& paths) const {
   }
   if (owners(state).size() == 1) return;
   std::ranges::sort(paths);
-  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+  paths.erase(std::ranges::unique(paths).begin(), paths.end());
 }
 
 }  // namespace joulemark::detail

@@ -58,7 +58,7 @@ class WindowBook final : public Sink {
   };
 
   std::vector<std::optional<Method>> choose_bases();
-  const History& history(std::size_t device, Method basis) const;
+  [[nodiscard]] const History& history(std::size_t device, Method basis) const;
   WindowEnergy energy_of(const WindowRecord& window, std::size_t position, Method basis);
   Marks windows_between(Nanos from, Nanos to);
 
