@@ -31,7 +31,8 @@ Row region_row(const RegionReport& region, const Style& style) {
   for (const auto& [unit, amount] : region.work) notes.push_back(text("{}/{}", each(amount), unit));
   if (!region.resolved) notes.emplace_back("unresolved");
   std::string error;
-  if (region.error_joules && region.joules > Joules{}) {
+  // Beside a figure that is mostly an estimate, the fit's small error would mislead.
+  if (region.error_joules && region.measured_joules > region.estimated_joules) {
     const double percent = 100 * (*region.error_joules / region.joules.value_or(Joules{}));
     error = text("±{:.{}f}%", std::max(percent, 0.1), percent < 9.95 ? 1 : 0);
   }

@@ -149,6 +149,7 @@ def test_the_cell_magic_prints_a_summary_even_for_a_failed_cell(machine):
 def test_the_example_runs(machine):
     result = machine.run(script=f"{sys.executable} {ROOT / 'examples/regions.py'}")
     assert result.regions["train/step"]["joules_per_unit"]["samples"] > 0
+    assert "±" not in result.text, "it is all an estimate"
 
 
 def test_work_and_windows_stay_with_their_owner_across_tasks_and_threads(machine):
