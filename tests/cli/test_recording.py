@@ -124,7 +124,8 @@ def test_a_file_size_limit_warns_and_leaves_the_totals_right(machine, limit):
 def test_a_disk_that_fills_warns_and_keeps_what_was_written(machine):
     if subprocess.run(["unshare", "-rm", "true"], check=False).returncode != 0:
         pytest.skip("mounting a small disk needs namespaces")
-    machine.gpus = [Gpu(watts=300)]
+    # Readings that always change outgrow the page that the log already owns on the full disk.
+    machine.gpus = [Gpu(watts=300, period=0.001, noise=20) for _ in range(4)]
     command = "sleep 1.1; cat /dev/zero > disk/filler; sleep 2; echo done; exit 5"
     script = f"""mkdir disk; mount -t tmpfs -o size=256k none disk
         {EXECUTABLE} run -o disk/out --interval 1ms -- sh -c '{command}'; echo $?
