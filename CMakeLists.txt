@@ -22,7 +22,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
-                    -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+                    -Wno-missing-field-initializers -ffunction-sections -fdata-sections -fno-plt)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # When optimizing, GCC 12 raises these falsely inside std::string.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)

@@ -18,7 +18,7 @@ Nanos read_clock(clockid_t clock) noexcept {
 
 class SystemClock final : public Clock {
  public:
-  [[nodiscard]] Nanos time() const override { return now(); }
+  [[nodiscard, gnu::hot]] Nanos time() const override { return now(); }
 
   [[nodiscard]] Nanos suspended() const override {
     // Being preempted between the two clocks would look like a suspend.
@@ -32,7 +32,7 @@ class SystemClock final : public Clock {
 
 }  // namespace
 
-Nanos now() noexcept { return read_clock(CLOCK_BOOTTIME); }
+[[gnu::hot]] Nanos now() noexcept { return read_clock(CLOCK_BOOTTIME); }
 
 Nanos wall_time() noexcept { return read_clock(CLOCK_REALTIME); }
 

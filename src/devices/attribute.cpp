@@ -5,6 +5,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <charconv>
 #include <memory>
 
 #include "base/errors.h"
@@ -22,16 +24,20 @@ bool regenerates(const File& file) {
          system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-std::optional<std::int64_t> leading_integer(std::string_view content) {
-  content = trim(content);
-  return parse_integer(content.substr(0, content.find_first_of(" \t\n")));
+[[gnu::hot]] std::optional<std::int64_t> leading_integer(std::string_view content) {
+  const auto blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  std::int64_t number = 0;
+  const auto [end, error] =
+      std::from_chars(std::ranges::find_if_not(content, blank), content.end(), number);
+  if (error != std::errc{} || (end != content.end() && !blank(*end))) return std::nullopt;
+  return number;
 }
 
 }  // namespace
 
 Attribute::Attribute(Path path, std::size_t limit) : path_(std::move(path)), buffer_(limit, '\0') {}
 
-std::optional<std::string_view> Attribute::read() {
+[[gnu::hot]] std::optional<std::string_view> Attribute::read() {
   if (!file_) file_ = File(path_, O_RDONLY);
   const ssize_t count = file_ ? pread(file_.descriptor(), buffer_.data(), buffer_.size(), 0) : -1;
   error_ = count < 0 ? errno : 0;

@@ -11,7 +11,6 @@ struct Answer {
   Status status = success;
   std::int64_t value = 0;
 };
-using Query = std::function<Answer(const Api&, Handle)>;
 
 /// Calls a function whose last parameter receives the result, and picks a number out of that.
 template <class Result, class Call, class Pick = std::identity>
@@ -22,13 +21,13 @@ Answer ask(Call call, Pick pick = {}) {
 }
 
 template <class Result, class Pick = std::identity>
-Query query(Function<Handle, Result*> Api::* function, Pick pick = {}) {
+auto query(Function<Handle, Result*> Api::* function, Pick pick = {}) {
   return [=](const Api& api, Handle handle) {
     return ask<Result>([&](Result* out) { return (api.*function)(handle, out); }, pick);
   };
 }
 
-Query query(Function<Handle, int, unsigned*> Api::* function, int which) {
+auto query(Function<Handle, int, unsigned*> Api::* function, int which) {
   return [=](const Api& api, Handle handle) {
     return ask<unsigned>([&](unsigned* out) { return (api.*function)(handle, which, out); });
   };
@@ -51,7 +50,7 @@ std::int64_t value_of(const Field& field) {
   }
 }
 
-Query power_field(unsigned id, unsigned scope) {
+auto power_field(unsigned id, unsigned scope) {
   return [=](const Api& api, Handle handle) {
     Field field{.id = id, .scope = scope};
     Status status = api.fields(handle, 1, &field);
@@ -101,8 +100,7 @@ struct Card {
   Handle handle;
   std::string uuid;
 
-  Reading read(const Query& question) {
-    const Answer answer = question(*api, handle);
+  [[gnu::hot]] Reading interpret(Answer answer) {
     if (answer.status == success) return Reading::of(answer.value);
     const bool lost = answer.status == gpu_is_lost || answer.status == reset_required;
     // A card that comes back may do so under a new handle.
@@ -130,21 +128,22 @@ bool reports_gpu_alone(const Api& api, Handle handle) {
 
 void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope) {
   const auto card = std::make_shared<Card>(Card{api, handle, device.info.uuid});
-  const auto probe = [&](Channel channel, Query question) {
-    return device.probe({std::move(channel),
-                         [card, question = std::move(question)] { return card->read(question); }});
+  const auto probe = [&](Channel channel, auto question) {
+    return device.probe({std::move(channel), [card, question] {
+                           return card->interpret(question(*card->api, card->handle));
+                         }});
   };
   const Timing timing = timing_of(*api, handle);
-  const auto power = [&](std::optional<Nanos> window, std::string source, Query question) {
+  const auto power = [&](std::optional<Nanos> window, std::string source, auto question) {
     return probe({.quantity = Quantity::power,
                   .scale = 1e-3,
                   .period = timing.period,
                   .window = window,
                   .source = std::move(source)},
-                 std::move(question));
+                 question);
   };
-  const auto status = [&](Quantity quantity, Query question) {
-    return probe({.quantity = quantity, .source = "NVML"}, std::move(question));
+  const auto status = [&](Quantity quantity, auto question) {
+    return probe({.quantity = quantity, .source = "NVML"}, question);
   };
 
   // On a module, drivers differ in what the counter covers, so the power readings decide.

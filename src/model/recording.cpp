@@ -1,5 +1,7 @@
 #include "model/recording.h"
 
+#include <algorithm>
+
 namespace joulemark::detail {
 
 const Channel* Header::channel(std::size_t device, Quantity quantity) const {
@@ -7,6 +9,10 @@ const Channel* Header::channel(std::size_t device, Quantity quantity) const {
     if (candidate.device == device && candidate.quantity == quantity) return &candidate;
   }
   return nullptr;
+}
+
+Nanos busy_time_interval(Nanos interval) {
+  return std::clamp<Nanos>(5 * interval, 200ms, std::max<Nanos>(interval, 1s));
 }
 
 }  // namespace joulemark::detail

@@ -61,6 +61,9 @@ struct Header {
   [[nodiscard]] const Channel* channel(std::size_t device, Quantity quantity) const;
 };
 
+/// The time between two readings of the busy time behind an estimate, which is costly to read.
+Nanos busy_time_interval(Nanos interval);
+
 /// Receives a run's events.
 class Sink {
  public:

@@ -5,6 +5,11 @@
 namespace joulemark::detail {
 namespace {
 
+bool is_slow(Quantity quantity) {
+  return quantity == Quantity::temperature || quantity == Quantity::clock ||
+         quantity == Quantity::memory_clock;
+}
+
 Nanos cadence_of(const Sensor& sensor, Nanos interval) {
   const Channel& channel = sensor.channel;
   switch (channel.quantity) {
@@ -15,8 +20,9 @@ Nanos cadence_of(const Sensor& sensor, Nanos interval) {
       return channel.period >= 500ms ? std::max(interval, channel.period / 2) : interval;
     default:
       // These cost more to read than energy does, and change more slowly.
-      if (sensor.costly) return std::clamp<Nanos>(50 * interval, 1s, std::max<Nanos>(interval, 5s));
-      if (channel.quantity == Quantity::busy_time) return std::max<Nanos>(interval, 200ms);
+      if (sensor.costly || is_slow(channel.quantity))
+        return std::clamp<Nanos>(50 * interval, 1s, std::max<Nanos>(interval, 5s));
+      if (channel.quantity == Quantity::busy_time) return busy_time_interval(interval);
       return std::clamp<Nanos>(10 * interval, 200ms, std::max<Nanos>(interval, 1s));
   }
 }
@@ -36,14 +42,14 @@ Poller::Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, 
   }
 }
 
-bool Poller::slept_since_last_poll(Nanos time) {
+[[gnu::hot]] bool Poller::slept_since_last_poll(Nanos time) {
   constexpr Nanos shortest_sleep = 100ms;
   if (time - std::exchange(polled_, time) <= shortest_sleep) return false;
   const Nanos suspended = clock_->suspended();
   return suspended - std::exchange(suspended_, suspended) > shortest_sleep;
 }
 
-Nanos Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
+[[gnu::hot]] Nanos Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
   Nanos time = clock_->time();
   const bool slept = slept_since_last_poll(time);
   const Entry* updated = nullptr;
@@ -74,7 +80,7 @@ Nanos Poller::poll(const Demand& demand, Nanos slack, Batch& out) {
 /// A slow counter that has just been updated has nothing new until its next update. Once it has
 /// proved punctual, the readings in between are skipped, except the last, which shows when that
 /// was.
-void Poller::rest_after_update(const Entry& counter, Nanos previous_read) {
+[[gnu::hot]] void Poller::rest_after_update(const Entry& counter, Nanos previous_read) {
   const Channel& channel = counter.sensor.channel;
   if (channel.suspect || channel.period < 3 * counter.cadence) return;
   const Nanos since = counter.last_read - std::exchange(last_update_, counter.last_read);
@@ -89,7 +95,7 @@ void Poller::rest_after_update(const Entry& counter, Nanos previous_read) {
   }
 }
 
-void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
+[[gnu::hot]] void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
   out.samples.push_back({time, channel, reading.outcome, reading.value});
   constexpr int most_faults = 16;
   if (!reading.ok() && reading.error != last_error && faults < most_faults) {
@@ -119,7 +125,7 @@ void Poller::Entry::note(const Reading& reading, Nanos time, Batch& out) {
   due = time + cadence;
 }
 
-Demand Poller::met() const {
+[[gnu::hot]] Demand Poller::met() const {
   Demand demand{latest_time, latest_time};
   for (const Entry& entry : entries_) {
     demand.read_after = std::min(demand.read_after, entry.last_read);

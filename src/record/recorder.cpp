@@ -1,12 +1,15 @@
 #include "record/recorder.h"
 
+#include <sys/prctl.h>
+
 #include "base/thread.h"
 
 namespace joulemark::detail {
 namespace {
 
-/// With the time since a sensor was last read, this keeps what a crash loses under a second.
-constexpr Nanos flush_interval = 750ms;
+/// With the time since a sensor was last read, these keep what a crash loses under a second.
+constexpr Nanos flush_interval = 700ms;
+constexpr Nanos flush_leeway = 100ms;
 
 }  // namespace
 
@@ -104,20 +107,17 @@ void Recorder::flush() {
 }
 
 void Recorder::write_regularly() {
-  while (true) {
+  // With this leeway the kernel wakes us along with the sampler, while the caches are warm.
+  prctl(PR_SET_TIMERSLACK, flush_leeway.count());
+  do {
     flush();
     after_write_();
-    std::unique_lock lock(mutex_);
-    if (wake_.wait_for(lock, flush_interval, [this] { return stopping_; })) return;
-  }
+    stop_writing_.sleep(0, flush_interval);
+  } while (stop_writing_.rings() == 0);
 }
 
 void Recorder::stop_writer() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_all();
+  stop_writing_.ring();
   if (writer_.joinable()) writer_.join();
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
 #include <thread>
 #include <variant>
 
+#include "base/doorbell.h"
 #include "devices/selection.h"
 #include "format/log_writer.h"
 #include "record/sampler.h"
@@ -56,16 +56,15 @@ class Recorder {
   Nanos patience_ = 1s;
   std::unique_ptr<Sampler> sampler_;
 
-  std::mutex mutex_;  ///< Guards the next four members.
-  std::condition_variable wake_;
+  std::mutex mutex_;  ///< Guards the next two members.
   std::vector<Sink*> live_;
   std::vector<Event> unwritten_;
-  bool stopping_ = false;
 
   std::mutex log_mutex_;  ///< Guards the next two, and is taken before `mutex_`.
   Path log_path_;
   std::optional<LogWriter> log_;
   std::function<void()> after_write_;
+  Doorbell stop_writing_;
   std::thread writer_;
 };
 

@@ -23,6 +23,10 @@ bool satisfies(const Demand& met, const Demand& demand) {
 
 }  // namespace
 
+/// A thread that has slept finds the caches cold, and pays for every page that it touches. So what
+/// runs at each tick is marked hot, here and in the sensors, which makes the linker keep it
+/// together.
+///
 /// Everything is guarded by `mutex`, except that a slot's poller belongs to its lane's thread.
 struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   struct Slot {
@@ -73,7 +77,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     }
   }
 
-  void serve(Slot& slot, Nanos slack, Lock& lock, Batch& batch) {
+  [[gnu::hot]] void serve(Slot& slot, Nanos slack, Lock& lock, Batch& batch) {
     const Demand wanted = demand;
     slot.reading_since = now();
     lock.unlock();
@@ -101,7 +105,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     return cadence;
   }
 
-  void run(std::size_t lane) {
+  [[gnu::hot]] void run(std::size_t lane) {
     Lock lock(mutex);
     Batch batch;
     Nanos tick = now();
@@ -177,7 +181,7 @@ Batch Sampler::take() {
   const std::lock_guard lock(shared_->mutex);
   shared_->rescue_from_hangs();
   Batch batch = std::exchange(shared_->queue, {});
-  shared_->queue.samples.reserve(batch.samples.size());
+  shared_->queue.samples.reserve(batch.samples.size() * 3 / 2 + 32);
   return batch;
 }
 

@@ -220,7 +220,7 @@ SensorTraits SensorTraits::of(const Header& header, std::size_t device, Method b
   SensorTraits traits{.cumulative = basis != Method::power,
                       .interval = std::max<Nanos>(header.interval, 1us)};
   if (basis == Method::estimate && info.model) {
-    traits.interval = std::max<Nanos>(header.interval, 200ms);
+    traits.interval = busy_time_interval(header.interval);
     traits.swing = info.model->full - info.model->idle;
     traits.constant = traits.swing == Watts{};
     return traits;
