@@ -29,8 +29,9 @@ joulemark_folder(record base model mark devices format)
 joulemark_folder(import base model)
 joulemark_folder(analysis base model)
 joulemark_folder(regions base model analysis)
-joulemark_folder(report base model analysis)
-joulemark_folder(api base model mark format devices record import analysis regions report)
+joulemark_folder(compare base model analysis)
+joulemark_folder(report base model analysis regions compare)
+joulemark_folder(api base model mark format devices record import analysis regions compare report)
 
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")

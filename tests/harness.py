@@ -167,6 +167,15 @@ class Machine:
         done = self.call("report", "--json", "-", *arguments)
         return Result(done.stdout, done.stderr)
 
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def refusal(self, *arguments, status=1):
+        return self.call(*arguments, status=status).stderr
+
     def doctor(self):
         done = self.call("doctor", "--json", "-")
         sensors = {entry["sensor"]: entry for entry in json.loads(done.stdout)["sensors"]}

@@ -23,6 +23,37 @@ constexpr Option unit{"unit", 0, "UNIT", "J, Wh or kWh, for text", "J Wh kWh"};
 constexpr Option job{"job", 0, "ID", "let runs with the same ID share the -o folder"};
 constexpr Option config{"config", 0, "FILE", "read options from a JSON file", "", Completion::file};
 
+constexpr Option only_devices{"devices", 0, "LIST", "use only these devices, such as gpu:0,cpu",
+                              "gpu cuda cpu ram platform"};
+
+const std::vector<Option>& rates() {
+  static const std::vector<Option> options{
+      {"carbon-intensity", 0, "G|FILE", "add CO2e: grams per kWh, or an Electricity Maps CSV", "",
+       Completion::file},
+      {"price", 0, "AMOUNT", "add the cost, at this price per kWh"},
+      {"pue", 0, "FACTOR", "add the facility's overhead to CO2e and cost"}};
+  return options;
+}
+
+const std::vector<Option>& reading() {
+  static const std::vector<Option> options{
+      {"regions", 0, "FILE", "regions from a CSV of name, start and end", "", Completion::file},
+      {"sensor-window", 0, "TIME", "what each power reading averages (default: inferred)"},
+      {"columns", 0, "LIST", "the columns of a log with no header, as in time,gpu,power"},
+      {"interval", 0, "TIME", "time between the readings of a log with no times"},
+      {"gpus", 0, "N", "how many GPUs take turns in a log that names none"},
+      {"log-unit", 0, "UNIT", "the unit of energy in EA2P's report", "J Wh kWh"},
+      {"ranks-per-node", 0, "N", "how many MPI ranks shared a machine in EA2P's report"},
+      {"utc-offset", 0, "OFFSET", "the zone of a log's local times, such as +02:00"}};
+  return options;
+}
+
+std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
+  std::vector<Option> all;
+  for (const std::vector<Option>& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
 }  // namespace common
 
 Command describe_run() {
@@ -32,8 +63,9 @@ Command describe_run() {
       .summary = "measure a command",
       .operands = "-- COMMAND...",
       .completion = Completion::command,
-      .options = {output, json, label, devices, sensors, require, interval, no_estimates, unit, job,
-                  config},
+      .options = joined({{output, json, label, devices, sensors, require, interval, no_estimates,
+                          unit, job, config},
+                         rates()}),
       .details = R"(The summary goes to standard error. Figures cover whole devices, so they include
 whatever else runs on them. The exit status is the command's: 126 or 127 if it
 cannot be started, 128+N after signal N, and 125 if joulemark fails before it.
@@ -49,26 +81,22 @@ Examples:
 Command describe_report() {
   using namespace common;
   return {.name = "report",
-          .summary = "analyze recordings or nvidia-smi logs",
+          .summary = "analyze recordings, or logs of other tools",
           .operands = "PATH...",
           .completion = Completion::file,
-          .options = {{"format", 0, "FORMAT", "text, json or csv", "text json csv"},
-                      {"by", 0, "WHAT", "CSV of totals by device or region, in place of samples",
-                       "device region"},
-                      {"regions", 0, "FILE", "regions from a CSV of name, start and end", "",
-                       Completion::file},
-                      {"sensor-window", 0, "TIME",
-                       "what each power reading averages (default: inferred)"},
-                      json,
-                      label,
-                      devices,
-                      no_estimates,
-                      unit,
-                      {"columns", 0, "LIST",
-                       "the columns of a log with no header, as in time,gpu,power"},
-                      {"interval", 0, "TIME", "time between the readings of a log with no times"},
-                      {"gpus", 0, "N", "how many GPUs take turns in a log that names none"},
-                      config},
+          .options =
+              joined({{{"format", 0, "FORMAT", "text, json, csv, or trace for Perfetto",
+                        "text json csv trace"},
+                       {"by", 0, "WHAT", "CSV of totals by device or region, in place of samples",
+                        "device region"},
+                       json,
+                       label,
+                       only_devices,
+                       no_estimates,
+                       unit,
+                       config},
+                      rates(),
+                      reading()}),
           .details = R"(Several paths are reported as one job, in which each device counts once.
 
 Examples:
@@ -77,36 +105,131 @@ Examples:
   nvidia-smi --query-gpu=timestamp,index,power.draw --format=csv -lms 100 > log.csv
   joulemark report log.csv --unit Wh
   joulemark report log.csv --regions regions.csv
+  joulemark report emissions.csv --carbon-intensity 350 --pue 1.2
+  joulemark report runs/a --format trace > trace.json
 )",
           .run = report_command};
 }
 
+Command describe_bench() {
+  using namespace common;
+  return {.name = "bench",
+          .summary = "repeat and compare commands",
+          .operands = "'COMMAND'...",
+          .completion = Completion::file,
+          .options = {{"runs", 'r', "N", "measured runs of each command (default 10)"},
+                      {"warmup", 'w', "N", "runs of each command before those (default 0)"},
+                      {"name", 'n', "NAME", "what to call a command; repeat it for the next"},
+                      {"calculate-idle", 0, "", "measure the idle power first"},
+                      {"idle-watts", 0, "WATTS", "state the idle power of the measured devices"},
+                      {"settle-timeout", 0, "TIME",
+                       "longest wait for rest after a run (default 15s; 0: none)"},
+                      {"show-output", 0, "", "pass the commands' output to standard error"},
+                      {"output", 'o', "DIR", "keep recordings, samples, summary and plots", "",
+                       Completion::folder},
+                      json,
+                      {"markdown", 0, "FILE", "also write the summary as Markdown; - as for --json",
+                       "", Completion::file},
+                      label,
+                      devices,
+                      sensors,
+                      require,
+                      interval,
+                      no_estimates,
+                      unit,
+                      config},
+          .details =
+              R"(Each command runs through `sh -c`, without input. They take turns, and each later
+one is compared with the first. A command that fails, or Ctrl-C, ends the bench
+with status 1 and the summary of the finished runs.
+
+Examples:
+  joulemark bench 'python old.py' 'python new.py'
+  joulemark bench --runs 5 --warmup 1 --calculate-idle -o results ./train
+)",
+          .run = bench_command};
+}
+
+Command describe_plot() {
+  using namespace common;
+  return {.name = "plot",
+          .summary = "draw an HTML report or a picture",
+          .operands = "PATH...",
+          .completion = Completion::file,
+          .options = joined(
+              {{{"output", 'o', "FILE", "a .html, .png, .svg or .pdf file", "", Completion::file},
+                {"figure", 0, "NAME", "only timeline, devices, regions, calls or runs",
+                 "all timeline devices regions calls runs"},
+                label,
+                only_devices,
+                no_estimates,
+                unit,
+                config},
+               rates(),
+               reading()}),
+          .details =
+              R"(A path is a recording, a log, a bench or a JSON result. Several are shown side by
+side. It needs the Python package's `plot` extra.
+
+Examples:
+  joulemark plot runs/a -o report.html
+  joulemark plot log.csv --regions regions.csv --figure timeline -o power.pdf
+  joulemark plot runs/a runs/b -o both.png
+)",
+          .run = plot_command};
+}
+
+Command describe_diff() {
+  using namespace common;
+  return {.name = "diff",
+          .summary = "compare two results, whole and by region",
+          .operands = "OLD NEW",
+          .completion = Completion::file,
+          .options = joined(
+              {{{"fail-above", 0, "PERCENT", "exit 3 if energy rose by more than this, such as 5%"},
+                json,
+                only_devices,
+                unit,
+                config},
+               reading()}),
+          .details =
+              R"(Each is a recording, a log, a bench or a JSON result. Measured energy is compared,
+and estimates only where nothing was measured.
+
+Examples:
+  joulemark diff runs/a runs/b
+  joulemark diff main.json branch.json --fail-above 5%
+)",
+          .run = diff_command};
+}
+
 Command describe_watch() {
   using namespace common;
-  return {
-      .name = "watch",
-      .summary = "show power, memory and energy live",
-      .options = {{"interval", 0, "TIME", "time between updates (default 1s)"},
-                  {"duration", 0, "TIME", "stop after this long, and not at Ctrl-C"},
-                  {"format", 0, "FORMAT", "text (a table, or lines in a pipe) or csv", "text csv"},
-                  output,
-                  json,
-                  label,
-                  devices,
-                  sensors,
-                  require,
-                  no_estimates,
-                  unit,
-                  job,
-                  config},
-      .details = R"(The total energy goes to standard error at the end.
+  return {.name = "watch",
+          .summary = "show power, memory and energy live",
+          .options = joined(
+              {{{"interval", 0, "TIME", "time between updates (default 1s)"},
+                {"duration", 0, "TIME", "stop after this long, and not at Ctrl-C"},
+                {"format", 0, "FORMAT", "text (a table, or lines in a pipe) or csv", "text csv"},
+                output,
+                json,
+                label,
+                devices,
+                sensors,
+                require,
+                no_estimates,
+                unit,
+                job,
+                config},
+               rates()}),
+          .details = R"(The total energy goes to standard error at the end.
 
 Examples:
   joulemark watch
   joulemark watch --devices gpu --interval 200ms --format csv > power.csv
   joulemark watch --duration 1min -o idle
 )",
-      .run = watch_command};
+          .run = watch_command};
 }
 
 Command describe_mark() {
@@ -156,7 +279,8 @@ Command describe_completion() {
 }  // namespace
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{describe_run(),  describe_report(), describe_watch(),
+  static const std::vector<Command> all{describe_run(),  describe_bench(),  describe_report(),
+                                        describe_plot(), describe_diff(),   describe_watch(),
                                         describe_mark(), describe_doctor(), describe_completion()};
   return all;
 }

@@ -32,10 +32,16 @@ struct Arguments {
   /// From the config file, and then from the options.
   detail::Settings settings;
   /// The options that are not settings, by long name.
-  std::map<std::string, std::string> options;
+  std::multimap<std::string, std::string> options;
   std::vector<std::string> operands;
 
+  /// The last value that was given.
   [[nodiscard]] std::optional<std::string> option(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
+  /// How to read the operands. Throws UsageError.
+  [[nodiscard]] LoadOptions load_options() const;
+  /// The operands, and the files that options name.
+  [[nodiscard]] std::vector<detail::Path> inputs() const;
   /// One of the option's `choices`, by default the first. Throws UsageError for any other.
   [[nodiscard]] std::string choice(const std::string& name,
                                    const std::vector<std::string>& choices) const;
@@ -63,6 +69,9 @@ std::string general_help();
 std::string help(const Command& command);
 
 int run_command(const Arguments& arguments);
+int bench_command(const Arguments& arguments);
+int plot_command(const Arguments& arguments);
+int diff_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int watch_command(const Arguments& arguments);
 int mark_command(const Arguments& arguments);

@@ -52,6 +52,13 @@ complete -o filenames -F _joulemark joulemark
               command_names(), cases);
 }
 
+/// For use between single quotes, in zsh and in fish.
+std::string within_quotes(std::string_view words) {
+  std::string out;
+  for (const char c : words) out += c == '\'' ? R"('\'')" : std::string(1, c);
+  return out;
+}
+
 std::string zsh_action(Completion completion, std::string_view choices) {
   if (completion == Completion::file) return "_files";
   if (completion == Completion::folder) return "_files -/";
@@ -63,15 +70,16 @@ std::string zsh_script() {
   std::string names;
   std::string cases;
   for (const Command& command : commands()) {
-    names += text(" '{}:{}'", command.name, command.summary);
+    names += text(" '{}:{}'", command.name, within_quotes(command.summary));
     cases += text("    {}) _arguments -S '--help[show help]'", command.name);
     for (const Option& option : command.options) {
       const std::string value =
           option.value.empty()
               ? ""
               : text(":{}:{}", option.value, zsh_action(option.completion, option.choices));
-      cases += text(" \\\n      '*--{}[{}]{}'", option.name, option.help, value);
-      if (option.letter != 0) cases += text(" '-{}[{}]{}'", option.letter, option.help, value);
+      cases += text(" \\\n      '*--{}[{}]{}'", option.name, within_quotes(option.help), value);
+      if (option.letter != 0)
+        cases += text(" '-{}[{}]{}'", option.letter, within_quotes(option.help), value);
     }
     if (!command.operands.empty()) {
       cases +=
@@ -105,12 +113,12 @@ std::string fish_script() {
   std::string out = "complete -c joulemark -f -s h -l help -d 'show help'\n";
   for (const Command& command : commands()) {
     out += text("complete -c joulemark -f -n __fish_use_subcommand -a {} -d '{}'\n", command.name,
-                command.summary);
+                within_quotes(command.summary));
     const std::string when =
         text("complete -c joulemark -n '__fish_seen_subcommand_from {}'", command.name);
     out += text("{} {}\n", when, fish_source(command.completion, command.choices));
     for (const Option& option : command.options) {
-      out += text("{} -l {} -d '{}'", when, option.name, option.help);
+      out += text("{} -l {} -d '{}'", when, option.name, within_quotes(option.help));
       if (option.letter != 0) out += text(" -s {}", option.letter);
       if (!option.value.empty()) out += " -r " + fish_source(option.completion, option.choices);
       out += '\n';

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "api/load.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "format/folder.h"
@@ -36,17 +37,26 @@ detail::Style style_for(int descriptor, const detail::Settings& settings) {
           is_terminal(descriptor) && detail::environment("NO_COLOR").value_or("").empty()};
 }
 
-void check_json_target(const detail::Settings& settings, const std::vector<detail::Path>& inputs) {
-  if (settings.json.empty() || settings.json == "-") return;
+void show_summary(const detail::Settings& settings, std::string_view content) {
+  settings.json == "-" ? tell(content) : print(content);
+}
+
+detail::Style summary_style(const detail::Settings& settings) {
+  return style_for(settings.json == "-" ? STDERR_FILENO : STDOUT_FILENO, settings);
+}
+
+void check_target(const detail::Path& file, const std::vector<detail::Path>& inputs) {
+  if (file.empty() || file == "-") return;
   std::error_code ignored;
   const auto is_target = [&](const detail::Path& input) {
-    return std::filesystem::equivalent(input, settings.json, ignored);
+    return std::filesystem::equivalent(input, file, ignored) ||
+           std::filesystem::equivalent(input / detail::bench_summary_name, file, ignored);
   };
-  if (std::ranges::any_of(inputs, is_target) || detail::is_part_of_recording(settings.json)) {
-    throw Error("--json would replace the data in " + detail::in_quotes(settings.json.native()),
+  if (std::ranges::any_of(inputs, is_target) || detail::is_part_of_recording(file)) {
+    throw Error("the output would replace the data in " + detail::in_quotes(file.native()),
                 "Name another file");
   }
-  detail::check_replaceable(settings.json);
+  detail::check_replaceable(file);
 }
 
 void write_json(const detail::Settings& settings, std::string_view content) {

@@ -18,9 +18,13 @@ bool is_terminal(int descriptor);
 /// With color for such a terminal, unless NO_COLOR is set.
 detail::Style style_for(int descriptor, const detail::Settings& settings);
 
-/// Throws now if `write_json` is bound to fail, or would replace an input or a part of a recording.
-void check_json_target(const detail::Settings& settings,
-                       const std::vector<detail::Path>& inputs = {});
+/// A summary goes to standard output, unless the JSON does.
+void show_summary(const detail::Settings& settings, std::string_view content);
+detail::Style summary_style(const detail::Settings& settings);
+
+/// Throws now if the file cannot be written, or is an input or a part of a recording. An empty
+/// path and "-" pass.
+void check_target(const detail::Path& file, const std::vector<detail::Path>& inputs = {});
 /// Writes to the target of --json, if there is one.
 void write_json(const detail::Settings& settings, std::string_view content);
 

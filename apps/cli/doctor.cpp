@@ -108,7 +108,7 @@ Json diagnosis_json(const Diagnosis& diagnosis) {
 
 int doctor_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
-  check_json_target(settings);
+  check_target(settings.json);
   const bool json_only = settings.json == "-";
   const detail::Style style = style_for(json_only ? STDERR_FILENO : STDOUT_FILENO, settings);
   const detail::Inventory inventory =

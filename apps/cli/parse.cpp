@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/load_options.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
@@ -30,7 +31,7 @@ Arguments interpret(const Given& given) {
     if (name == "devices" || name == "require" || name == "sensors" || name == "work") {
       value = lists[name] += (lists[name].empty() ? "" : ",") + value;
     }
-    if (!arguments.settings.set(name, value)) arguments.options[name] = value;
+    if (!arguments.settings.set(name, value)) arguments.options.emplace(name, value);
   }
   return arguments;
 }
@@ -87,8 +88,27 @@ std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
 }
 
 std::optional<std::string> Arguments::option(const std::string& name) const {
-  const auto found = options.find(name);
-  return found == options.end() ? std::nullopt : std::optional(found->second);
+  const std::vector<std::string> values = all(name);
+  return values.empty() ? std::nullopt : std::optional(values.back());
+}
+
+std::vector<std::string> Arguments::all(const std::string& name) const {
+  std::vector<std::string> values;
+  for (auto [entry, end] = options.equal_range(name); entry != end; ++entry)
+    values.push_back(entry->second);
+  return values;
+}
+
+LoadOptions Arguments::load_options() const {
+  LoadOptions result{.interval = settings.interval, .log_unit = settings.log_unit};
+  for (const auto& [name, value] : options) detail::set_load_option(result, name, value);
+  return result;
+}
+
+std::vector<detail::Path> Arguments::inputs() const {
+  std::vector<detail::Path> paths(operands.begin(), operands.end());
+  paths.insert(paths.end(), {option("regions").value_or(""), settings.rates.carbon_intensity_file});
+  return paths;
 }
 
 std::string Arguments::choice(const std::string& name,

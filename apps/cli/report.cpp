@@ -1,34 +1,23 @@
-#include <unistd.h>
-
+#include "api/footprint.h"
 #include "api/load.h"
-#include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
 #include "report/csv.h"
 #include "report/summary.h"
+#include "report/trace.h"
 
 namespace joulemark::cli {
 namespace {
 
-detail::ImportOptions import_options(const Arguments& arguments) {
-  detail::ImportOptions options{
-      .columns = detail::split(arguments.option("columns").value_or(""), ','),
-      .interval = arguments.settings.interval};
-  if (const auto gpus = arguments.option("gpus")) {
-    options.gpus = detail::number_after(*gpus, "");
-    if (options.gpus < 1 || options.gpus > 256) {
-      throw detail::UsageError("--gpus is " + detail::in_quotes(*gpus),
-                               "Give a number from 1 to 256");
-    }
-  }
-  return options;
-}
+using Write = std::function<void(std::string_view)>;
 
-void print_samples(const Report& report) {
+void print_stream(const Report& report, void (*produce)(const Report&, const Write&)) {
+  if (!report.timed)
+    throw Error("the log has no times, and so no samples", "Use --by region, or --format json");
   std::string pending;
-  detail::samples_csv(report, [&](std::string_view row) {
-    pending += row;
+  produce(report, [&](std::string_view part) {
+    pending += part;
     if (pending.size() > 65536) print(std::exchange(pending, ""));
   });
   print(pending);
@@ -40,29 +29,23 @@ int report_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
   const bool totals = arguments.option("by").has_value();
   const std::string format = totals ? arguments.choice("format", {"csv", "text", "json"})
-                                    : arguments.choice("format", {"text", "json", "csv"});
+                                    : arguments.choice("format", {"text", "json", "csv", "trace"});
   const bool by_region = arguments.choice("by", {"device", "region"}) == "region";
-  LoadOptions options{.regions = arguments.option("regions").value_or("")};
-  if (const auto window = arguments.option("sensor-window"))
-    options.sensor_window = detail::parse_duration(*window, "--sensor-window");
-  const std::vector<detail::Path> paths(arguments.operands.begin(), arguments.operands.end());
-  std::vector<detail::Path> inputs = paths;
-  inputs.push_back(options.regions);
-  check_json_target(settings, inputs);
+  const LoadOptions options = arguments.load_options();
+  check_target(settings.json, arguments.inputs());
+  detail::check_rates(settings.rates);
   const Report report =
-      report_on(narrowed(open_paths(paths, import_options(arguments)), settings), options);
+      report_on(detail::open_paths({arguments.operands.begin(), arguments.operands.end()}, options),
+                options, settings);
 
-  // Standard output holds one thing only, so that a program can read it.
-  if (settings.json == "-") {
-    if (format == "text") tell(summary(report, style_for(STDERR_FILENO, settings)));
-  } else if (format == "text") {
-    print(summary(report, style_for(STDOUT_FILENO, settings)));
-  } else if (format == "json") {
+  if (format == "text") {
+    show_summary(settings, summary(report, summary_style(settings)));
+  } else if (format == "json" && settings.json != "-") {
     print(to_json(report));
-  } else {
+  } else if (settings.json != "-") {
     tell_warnings(report.warnings);
     totals ? print(by_region ? detail::regions_csv(report) : detail::devices_csv(report))
-           : print_samples(report);
+           : print_stream(report, format == "csv" ? detail::samples_csv : detail::write_trace);
   }
   write_json(settings, to_json(report));
   return 0;

@@ -39,7 +39,8 @@ int run_command(const Arguments& arguments) {
   try {
     session->stop(status);
     child->terminate_orphans();
-    const Report report = finished_report(detail::analyze({session->snapshot()}));
+    const Report report =
+        with_footprint(finished_report(detail::analyze({session->snapshot()})), settings.rates);
     tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
     write_json(settings, to_json(report));
   } catch (const std::exception& error) {

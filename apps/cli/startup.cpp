@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "api/footprint.h"
 #include "console.h"
 
 namespace joulemark::cli {
@@ -27,9 +28,10 @@ detail::Selection discover_patiently(const detail::SignalGate& gate, const detai
 }
 
 std::shared_ptr<detail::Storage> prepare_outputs(const detail::Settings& settings) {
+  detail::check_rates(settings.rates);
   auto storage = std::make_shared<detail::Storage>(settings);
   try {
-    check_json_target(settings);
+    check_target(settings.json);
   } catch (const Error&) {
     storage->discard();
     throw;

@@ -11,7 +11,7 @@ namespace joulemark::cli {
 detail::Selection discover_patiently(const detail::SignalGate& gate, const detail::Wanted& wanted,
                                      int failure_status);
 
-/// Claims the -o folder, and checks --json, which may lie inside it. Throws Error.
+/// Claims the -o folder, and checks the rates and --json, which may lie inside it. Throws Error.
 std::shared_ptr<detail::Storage> prepare_outputs(const detail::Settings& settings);
 
 }  // namespace joulemark::cli

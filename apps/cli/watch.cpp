@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "api/load.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
@@ -183,7 +184,8 @@ int watch_command(const Arguments& arguments) {
     }
   }
   session.stop();
-  const Report report = moment_of(session).report;
+  const Report report = with_footprint(
+      detail::finished_report(detail::analyze({session.snapshot()})), settings.rates);
   tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
   write_json(settings, to_json(report));
   return status;

@@ -58,10 +58,14 @@ struct DeviceReport {
   std::uint64_t rejected_readings = 0;
 
   std::optional<double> mean_utilization_percent;
+  std::optional<double> mean_memory_bytes;
   std::optional<double> peak_memory_bytes;
   std::optional<double> peak_temperature_celsius;
   std::optional<double> mean_clock_mhz;
   std::optional<Seconds> throttled;
+  /// The part of `joules` spent at a utilization below 5%, where the device tells its utilization.
+  std::optional<Joules> idle_joules;
+  std::optional<Seconds> idle;
 };
 
 /// The energy of a window, or of all calls of a region.
@@ -104,8 +108,28 @@ struct RunReport {
   bool finished = false;  ///< False if the recorder died or its data is damaged.
 };
 
+/// What energy costs. Each part is optional, and none has a default other than a PUE of 1.
+struct Rates {
+  std::optional<double> carbon_intensity;  ///< Grams of CO2e per kWh.
+  /// In its place, a CSV from Electricity Maps.
+  std::filesystem::path carbon_intensity_file;
+  std::optional<double> price;  ///< Per kWh, in any currency.
+  std::optional<double> pue;    ///< The facility's energy over that of its computers.
+};
+
+/// A figure is empty unless its rate was given. All include the PUE, and any estimated energy.
+struct Footprint {
+  Rates rates;
+  std::optional<Joules> facility_joules;
+  std::optional<double> co2e_grams;
+  std::optional<double> cost;
+  std::string intensity_column;  ///< Of the file.
+};
+
 struct Report {
   Seconds seconds{};
+  /// False for a log without times, in which case every `seconds` is zero and means nothing.
+  bool timed = true;
   bool complete = true;          ///< False after a gap, a crash or damage.
   std::optional<Joules> joules;  ///< Measured plus estimated: the sum of the `in_total` devices.
   std::optional<Joules> measured_joules;
@@ -116,6 +140,7 @@ struct Report {
   std::vector<RegionReport> regions;  ///< Each is followed by its children.
   std::vector<RunReport> runs;
   std::vector<Warning> warnings;
+  std::optional<Footprint> footprint;
 
   /// Private: where `timeline` finds the samples.
   std::shared_ptr<const detail::Profile> source;
@@ -136,10 +161,21 @@ struct LoadOptions {
   std::filesystem::path regions;
   /// The time that each power reading averages. By default it is inferred.
   std::optional<Seconds> sensor_window;
+
+  // What a log may leave unsaid (docs/logs.md).
+  std::string columns;  ///< Such as "time,gpu,power".
+  std::optional<Seconds> interval;
+  std::optional<int> gpus;
+  std::string log_unit;  ///< "J", "Wh" or "kWh".
+  std::optional<int> ranks_per_node;
+  std::optional<Seconds> utc_offset;
 };
 
-/// Analyzes a recording folder or an nvidia-smi log. Throws Error if it is neither.
+/// Analyzes a recording folder or another tool's log. Throws Error if it is neither.
 Report load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// The report with its `footprint`, if any rate is set. Throws Error for an unusable rate.
+Report with_footprint(Report report, const Rates& rates);
 
 std::string to_json(const Report& report);
 std::string to_text(const Report& report);

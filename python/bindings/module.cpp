@@ -11,12 +11,15 @@
 
 #include <future>
 
+#include "api/footprint.h"
 #include "api/live_meter.h"
+#include "api/load_options.h"
 #include "api/replay.h"
 #include "base/text.h"
 #include "joulemark/version.h"
 #include "mark/layout.h"
 #include "region_type.h"
+#include "report/figure_data.h"
 #include "report/summary.h"
 
 namespace joulemark::python {
@@ -26,6 +29,8 @@ namespace nb = nanobind;
 using detail::LiveMeter;
 using detail::LiveWindow;
 using detail::Replay;
+/// By their long names on the command line.
+using Options = std::map<std::string, nb::bytes>;
 
 void retake_lock(PyThreadState* state) {
   try {
@@ -123,12 +128,22 @@ void bind_report(nb::module_& module) {
         }
         return devices;
       });
-  module.def("load",
-             [](const nb::bytes& path, const nb::bytes& regions, const std::string& window) {
-               LoadOptions options{.regions = bytes_of(regions)};
-               if (!window.empty())
-                 options.sensor_window = detail::parse_duration(window, "sensor_window");
-               return unlocked([&, file = bytes_of(path)] { return load(file, options); });
+  module.def("load", [](const nb::bytes& path, const Options& given) {
+    LoadOptions options;
+    for (const auto& [name, value] : given) detail::set_load_option(options, name, bytes_of(value));
+    return unlocked([&, file = bytes_of(path)] { return load(file, options); });
+  });
+  module.def("with_footprint", [](const Report& report, const Options& given) {
+    Rates rates;
+    for (const auto& [name, value] : given) detail::set_rate(rates, name, bytes_of(value));
+    return unlocked([&] { return with_footprint(report, rates); });
+  });
+  module.def("figure_data",
+             [](const std::vector<std::pair<std::string, std::vector<Report>>>& subjects,
+                const std::string& unit) {
+               detail::Gallery gallery;
+               for (const auto& [name, runs] : subjects) gallery.subjects.push_back({name, runs});
+               return unlocked([&] { return figure_data(gallery, detail::parse_unit(unit)); });
              });
 }
 

@@ -8,7 +8,7 @@ from joulemark._core import Error, region
 from joulemark._core import version as __version__
 from joulemark._ipython import load_ipython_extension
 from joulemark._meter import Meter
-from joulemark._report import Report, load
+from joulemark._report import Report, load, plot
 from joulemark._shared import measure, report
 from joulemark._steps import steps
 from joulemark._window import Window
@@ -22,6 +22,7 @@ __all__ = [
     "load",
     "load_ipython_extension",
     "measure",
+    "plot",
     "region",
     "report",
     "steps",

@@ -35,6 +35,15 @@ def path_bytes(path: FilePath | None) -> bytes:
     return b"" if path is None else os.fsencode(path)
 
 
+def options(**given: FilePath | float | None) -> dict[str, bytes]:
+    """Those that are set, by their names on the command line."""
+    return {
+        name.replace("_", "-"): os.fsencode(value if isinstance(value, os.PathLike) else str(value))
+        for name, value in given.items()
+        if value is not None
+    }
+
+
 def check_name(name: object) -> None:
     if not isinstance(name, str):
         raise TypeError(f"a window's name must be a str, not {type(name).__name__}")

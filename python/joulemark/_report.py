@@ -1,15 +1,19 @@
 from __future__ import annotations
 
 from joulemark import _core
-from joulemark._arguments import duration, path_bytes
+from joulemark._arguments import options, path_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal
+    from collections.abc import Iterable, Mapping
+    from typing import Any, Literal, TypeAlias
 
     import pandas
+    from matplotlib.figure import Figure
 
     from joulemark._arguments import Duration, FilePath
+
+    FigureName: TypeAlias = Literal["all", "timeline", "devices", "regions", "calls", "runs"]
 
 _NESTED = {"devices": "joules", "work": "work", "joules_per_unit": "joules_per_unit"}
 _REGION_COLUMNS = (
@@ -70,16 +74,96 @@ class Report:
             result["regions"], columns=None if result["regions"] else _REGION_COLUMNS.split()
         )
 
+    def with_footprint(
+        self,
+        *,
+        carbon_intensity: float | FilePath | None = None,
+        price: float | None = None,
+        pue: float | None = None,
+    ) -> Report:
+        """A copy that also has CO2e and cost.
+
+        `carbon_intensity` is in grams per kWh, or is a CSV from Electricity Maps. `price` is per
+        kWh. `pue` multiplies both.
+        """
+        rates = options(carbon_intensity=carbon_intensity, price=price, pue=pue)
+        return Report(_core.with_footprint(self._core, rates))
+
+    def plot(
+        self,
+        path: FilePath | None = None,
+        *,
+        figure: FigureName = "all",
+        unit: str = "J",
+        show: bool = False,
+    ) -> Figure:
+        """Draw the report, and return the matplotlib figure.
+
+        With a `path`, also save it as .png, .svg or .pdf, or save the whole .html report.
+        """
+        return plot({"this run": self}, path, figure=figure, unit=unit, show=show)
+
     def __repr__(self) -> str:
         return self.to_text().rstrip("\n")
 
 
-def load(
-    path: FilePath, *, regions: FilePath | None = None, sensor_window: Duration = None
-) -> Report:
-    """Analyze a recording folder or an nvidia-smi log.
+def plot(
+    reports: Mapping[str, Report | Iterable[Report]],
+    path: FilePath | None = None,
+    *,
+    figure: FigureName = "all",
+    unit: str = "J",
+    show: bool = False,
+) -> Figure:
+    """Draw reports side by side, by name. Several under one name are repeated runs.
 
-    `regions` is a CSV of name, start and end. `sensor_window` is the time that each power reading
-    averages, in seconds or as in "100ms"; by default it is inferred.
+    The rest is as for `Report.plot`.
     """
-    return Report(_core.load(path_bytes(path), path_bytes(regions), duration(sensor_window)))
+    import json
+    import pathlib
+
+    try:
+        from joulemark._plot import output
+    except ModuleNotFoundError as error:
+        raise _core.Error(
+            f"plots need {error.name}. In joulemark's folder, run: pip install '.[plot]'"
+        ) from None
+    if not hasattr(reports, "items"):
+        raise TypeError("give the reports by name, as in {'old': first, 'new': second}")
+    subjects = [
+        (str(name), [run._core for run in ([runs] if isinstance(runs, Report) else runs)])
+        for name, runs in reports.items()
+    ]
+    if not subjects or not all(runs for _, runs in subjects):
+        raise ValueError("there is no report to draw; give at least one for each name")
+    gallery = json.loads(_core.figure_data(subjects, unit))
+    return output.plot(gallery, None if path is None else pathlib.Path(path), figure, show=show)
+
+
+def load(
+    path: FilePath,
+    *,
+    regions: FilePath | None = None,
+    sensor_window: Duration = None,
+    columns: str | None = None,
+    interval: Duration = None,
+    gpus: int | None = None,
+    log_unit: str | None = None,
+    ranks_per_node: int | None = None,
+    utc_offset: str | None = None,
+) -> Report:
+    """Analyze a recording folder, or another tool's log.
+
+    The options are those of `joulemark report`. Times are in seconds, or as in "100ms".
+    """
+    given = options(
+        regions=regions,
+        sensor_window=sensor_window,
+        columns=columns,
+        interval=interval,
+        gpus=gpus,
+        log_unit=log_unit,
+        ranks_per_node=ranks_per_node,
+        utc_offset=utc_offset,
+    )
+    return Report(_core.load(path_bytes(path), given))

@@ -24,9 +24,11 @@ bool EnergyCurve::possible(const Header& header, std::size_t device, Method basi
 
 EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Method basis)
     : basis_(basis),
+      stated_(header.devices[device].stated.has_value()),
       ceiling_(header.devices[device].ceiling),
       longest_silence_(std::max<Nanos>(5 * header.interval, 3s)) {
-  if (basis == Method::counter) {
+  incidents_.moved = stated_;
+  if (basis == Method::counter && !stated_) {
     counter_.emplace(*header.channel(device, Quantity::energy), header.devices[device],
                      header.begin);
   }
@@ -38,7 +40,9 @@ EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Method basis)
 }
 
 void EnergyCurve::add(const Channel& channel, const Sample& sample, Segments& out) {
-  if (basis_ == Method::estimate) {
+  if (stated_) {
+    add_stated(channel, sample, out);
+  } else if (basis_ == Method::estimate) {
     if (channel.quantity == usage_) add_usage(channel, sample, out);
   } else if (channel.quantity == Quantity::power) {
     add_power(channel, sample, out);
@@ -86,6 +90,12 @@ void EnergyCurve::add_usage(const Channel& channel, const Sample& sample, Segmen
   }
   out.push_back({before->time, sample.time, idle_ * length + (full_ - idle_) * Seconds(busy),
                  Method::estimate});
+}
+
+void EnergyCurve::add_stated(const Channel& channel, const Sample& sample, Segments& out) {
+  const auto before = std::exchange(previous_, Point{sample.time});
+  if (!before || sample.outcome != Outcome::ok) return;
+  out.push_back({before->time, sample.time, {static_cast<double>(sample.value) * channel.scale}});
 }
 
 /// Whether the counter stood still and then went on without catching up.

@@ -34,11 +34,13 @@ class EnergyCurve {
 
   void add_power(const Channel& channel, const Sample& sample, Segments& out);
   void add_usage(const Channel& channel, const Sample& sample, Segments& out);
+  void add_stated(const Channel& channel, const Sample& sample, Segments& out);
   void merge_steps(Segments& out);
   [[nodiscard]] bool stalled(const Segment& step) const;
   void bridge_until(Nanos time, Segments& out);
 
   Method basis_;
+  bool stated_;
   Watts ceiling_;
   /// Readings further apart than this say nothing about the time between them.
   Nanos longest_silence_;

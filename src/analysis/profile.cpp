@@ -14,12 +14,16 @@ struct Account {
   Nanos counted_until = Nanos::min();  ///< On the recording's timeline.
   Nanos covered{};
   Band band;
+  bool banded = false;
+  Joules idle_joules;
+  Nanos idle{};
   Status status;
   std::vector<int> cpus;  ///< Of an estimate.
 };
 
 void fill_status(const Status& status, DeviceReport& device) {
   device.mean_utilization_percent = status[Quantity::utilization].mean();
+  device.mean_memory_bytes = status[Quantity::memory].mean();
   device.peak_memory_bytes = status[Quantity::memory].peak;
   device.peak_temperature_celsius = status[Quantity::temperature].peak;
   device.mean_clock_mhz = status[Quantity::clock].mean();
@@ -85,6 +89,7 @@ class Ledger {
     const Nanos fresh_from = std::max(timed_until_, header.begin + plan.offset);
     timed_until_ = std::max(fresh_from, tally.end + plan.offset);
     report.seconds += timed_until_ - fresh_from;
+    report.timed = report.timed && header.timed;
     report.runs.push_back({header.host, header.rank, header.command, tally.exit_status,
                            header.labels, tally.end - header.begin, tally.closed});
     if (plan.crashed) {
@@ -108,8 +113,12 @@ class Ledger {
     for (Account& account : accounts_) {
       DeviceReport& device = account.report;
       if (device.joules) device.mean_watts = *device.joules / account.covered;
-      if (device.method == Method::estimate) device.band = account.band;
+      if (account.banded) device.band = account.band;
       fill_status(account.status, device);
+      if (device.joules && device.mean_utilization_percent) {
+        device.idle_joules = account.idle_joules;
+        device.idle = account.idle;
+      }
       if (device.gap > 0s && (device.in_total || device.joules)) report.complete = false;
       report.devices.push_back(std::move(device));
     }
@@ -177,6 +186,10 @@ class Ledger {
     const CurveTotals& curve = *verdict.curve;
     contribution.basis = verdict.basis();
     contribution.joules = curve.joules;
+    const CurveTotals* readings = tally.devices[device].curve(Method::power);
+    contribution.has_readings =
+        readings != nullptr && readings->covered >= 0.9 * curve.covered &&
+        std::ranges::count(verdict.warnings, "counter-disagrees", &Warning::code) == 0;
     report.joules = report.joules.value_or(Joules{}) + curve.joules;
     // Across runs, a figure is only as good as its weakest part.
     report.method = std::max(report.method.value_or(Method::counter), verdict.method);
@@ -184,6 +197,9 @@ class Ledger {
     account.covered += curve.covered;
     const auto& model = header.devices[device].model;
     const bool modelled = model && curve.basis == Method::estimate;
+    account.banded = account.banded || modelled;
+    account.idle_joules += curve.idle_joules;
+    account.idle += curve.idle;
     account.band.low += curve.joules * (modelled ? model->low : 1);
     account.band.high += curve.joules * (modelled ? model->high : 1);
   }
@@ -216,7 +232,53 @@ std::vector<PlacedRun> in_order(const Recording& recording) {
   return runs;
 }
 
+/// Nested recorders each hold a copy of the same marks.
+void remove_copies(std::vector<Span>& spans) {
+  const auto key = [](const Span& span) { return std::tuple(span.start, span.track, span.name); };
+  std::ranges::stable_sort(
+      spans, {}, [&](const Span& span) { return std::tuple(key(span), span.unfinished); });
+  spans.erase(std::ranges::unique(spans, {}, key).begin(), spans.end());
+}
+
 }  // namespace
+
+std::vector<std::vector<std::size_t>> by_clock(const Profile& profile) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::size_t>> clocks;
+  for (std::size_t run = 0; run < profile.plans.size(); ++run) {
+    const Header& header = profile.plans[run].run->header();
+    clocks[{header.host, header.boot}].push_back(run);
+  }
+  std::vector<std::vector<std::size_t>> groups;
+  for (auto& entry : clocks) groups.push_back(std::move(entry.second));
+  return groups;
+}
+
+Marks marks_of(const Profile& profile, const std::vector<std::size_t>& runs) {
+  Marks marks;
+  std::size_t sources = 0;
+  for (const std::size_t run : runs) {
+    const RunPlan& plan = profile.plans[run];
+    const std::size_t before = marks.spans.size();
+    plan.run->read_marks({plan.run->header().begin, plan.end, plan.crashed}, marks);
+    if (marks.spans.size() > before) ++sources;
+  }
+  if (sources > 1) remove_copies(marks.spans);
+  return marks;
+}
+
+bool has_measurement(const Report& report) {
+  return std::ranges::any_of(report.devices,
+                             [](const DeviceReport& device) { return is_compared(device, true); });
+}
+
+std::optional<double> compared_joules(const Report& report) {
+  const auto joules = has_measurement(report) ? report.measured_joules : report.estimated_joules;
+  return joules ? std::optional(joules->value) : std::nullopt;
+}
+
+bool is_compared(const DeviceReport& device, bool measured) {
+  return device.in_total && device.joules && (device.method != Method::estimate) == measured;
+}
 
 Profile analyze(const Recording& recording) {
   const std::vector<PlacedRun> runs = in_order(recording);

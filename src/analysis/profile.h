@@ -10,6 +10,8 @@ struct Contribution {
   Nanos from{};
   std::optional<Method> basis;  ///< Empty if it contributes no energy.
   Joules joules;
+  /// It also has power readings that agree with its counter, and cover about as much.
+  bool has_readings = false;
 };
 
 struct RunPlan {
@@ -25,7 +27,22 @@ struct RunPlan {
 struct Profile {
   Report report;
   std::vector<RunPlan> plans;  ///< Parallel to Report::runs.
+  /// Parallel to Report::regions: the energy of a random sample of each one's calls, in the
+  /// measured devices if there are any.
+  std::vector<std::vector<Joules>> calls;
 };
+
+/// The indices of the plans, in groups that share a clock.
+std::vector<std::vector<std::size_t>> by_clock(const Profile& profile);
+/// The marks of such a group.
+Marks marks_of(const Profile& profile, const std::vector<std::size_t>& runs);
+
+/// Whether any device in the total was measured. If so, comparisons leave the estimates out.
+bool has_measurement(const Report& report);
+/// The measured joules if there are any, and otherwise the estimated ones.
+std::optional<double> compared_joules(const Report& report);
+/// Whether comparisons count the device.
+bool is_compared(const DeviceReport& device, bool measured);
 
 /// Where runs overlap on one physical device, each instant is counted once, for the earlier run.
 Profile analyze(const Recording& recording);

@@ -3,12 +3,21 @@
 namespace joulemark::detail {
 namespace {
 
-void accumulate(Segments& segments, Nanos from, Nanos to, CurveTotals& totals) {
+constexpr double idle_below_percent = 5;
+/// Status readings later than this after a run's end tell of what followed it.
+constexpr Nanos status_grace = 150ms;
+
+void accumulate(Segments& segments, const DeviceTally& device, Nanos to, CurveTotals& totals) {
+  const bool idle = device.status[Quantity::utilization].latest.value_or(100) < idle_below_percent;
   for (const Segment& segment : segments) {
-    const Segment part = segment.within(from, to);
+    const Segment part = segment.within(device.from, to);
     if (part.length() <= 0ns) continue;
     totals.joules += part.joules;
     totals.covered += part.length();
+    if (idle) {
+      totals.idle_joules += part.joules;
+      totals.idle += part.length();
+    }
     if (part.method == Method::power) {
       totals.from_power += part.length();
       totals.lowest = std::min(totals.lowest, part.reading);
@@ -46,13 +55,14 @@ void Tally::samples(std::span<const Sample> batch) {
     const Channel& channel = header_.channels[sample.channel];
     DeviceTally& device = totals_.devices[channel.device];
     totals_.end = std::max(totals_.end, sample.time);
-    if (channel.quantity != Quantity::energy && channel.quantity != Quantity::power) {
+    if (channel.quantity != Quantity::energy && channel.quantity != Quantity::power &&
+        sample.time <= to + status_grace) {
       device.status.add(channel, sample);
     }
     std::vector<EnergyCurve>& curves = curves_[channel.device];
     for (std::size_t i = 0; i < curves.size(); ++i) {
       curves[i].add(channel, sample, scratch_);
-      if (!scratch_.empty()) accumulate(scratch_, device.from, to, device.curves[i]);
+      if (!scratch_.empty()) accumulate(scratch_, device, to, device.curves[i]);
     }
   }
 }
@@ -82,7 +92,7 @@ RunTally Tally::result() const {
     for (std::size_t i = 0; i < tally.curves.size(); ++i) {
       EnergyCurve curve = curves_[device][i];
       curve.finish(result.end, rest);
-      accumulate(rest, tally.from, result.end, tally.curves[i]);
+      accumulate(rest, tally, result.end, tally.curves[i]);
       tally.curves[i].incidents = curve.incidents();
     }
   }

@@ -11,6 +11,9 @@ struct CurveTotals {
   Joules joules;
   Nanos covered{};
   Nanos from_power{};  ///< The part of `covered` that came from power readings.
+  /// The parts spent at a low utilization.
+  Joules idle_joules;
+  Nanos idle{};
   Nanos first = latest_time;
   Nanos last{};
   /// The extremes of the power readings.

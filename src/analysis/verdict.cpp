@@ -26,10 +26,10 @@ class Judge {
     if (curve != nullptr) {
       verdict_.curve = *curve;
       const bool mostly_power = 2 * curve->from_power > curve->covered;
-      verdict_.method = mostly_power ? Method::power : curve->basis;
+      verdict_.method = info_.stated.value_or(mostly_power ? Method::power : curve->basis);
       explain_incidents(*curve);
       explain_gap(*curve);
-      if (curve->basis != Method::estimate) explain_limits();
+      if (curve->basis != Method::estimate && !info_.stated) explain_limits();
     }
     return std::move(verdict_);
   }
@@ -139,6 +139,11 @@ class Judge {
     if (gap <= 0ns) return;
     verdict_.gap = gap;
     verdict_.error = tally_.fault;
+    if (info_.stated) {
+      warn("gap", text("The log's windows leave out {}, which adds nothing to the energy.",
+                       duration_text(gap)));
+      return;
+    }
     warn("gap", text("{} has no usable readings for {}{}. That time adds nothing to its energy.",
                      id_, duration_text(gap), tally_.fault.empty() ? "" : ": " + tally_.fault));
   }

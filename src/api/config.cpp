@@ -13,21 +13,16 @@ using Config = nlohmann::json;
 
 Config read_config(const Path& path) {
   constexpr std::size_t largest = std::size_t{1} << 20U;
-  std::string content;
-  for (LineReader lines(path); const auto line = lines.next();) {
-    content.append(*line).push_back('\n');
-    if (content.size() > largest) throw UsageError("it is larger than 1 MiB", "Check the path");
-  }
+  const auto content = LineReader(path).rest(largest);
+  if (!content) throw UsageError("it is larger than 1 MiB", "Check the path");
   constexpr const char* example =
       R"(Write one object, such as {"devices": "gpu", "interval": "50ms"})";
   try {
-    Config config = parse_json(content);
+    Config config = parse_json(*content);
     if (!config.is_object()) throw UsageError("it does not hold a JSON object", example);
     return config;
   } catch (const Config::exception& error) {
-    const std::string_view what = error.what();
-    throw UsageError("it is not valid JSON: " + printable(what.substr(what.find(']') + 2, 200)),
-                     example);
+    throw UsageError("it is not valid JSON: " + printable(reason_of(error)), example);
   }
 }
 
@@ -76,8 +71,9 @@ void apply_entry(const std::string& key, const Config& value, Settings& settings
   } else if (!settings.set(name, as_typed(key, value))) {
     throw UsageError(text("{} is not an option", in_quotes(key)),
                      "Use devices, sensors, require, interval, unit, no_estimates, labels, output, "
-                     "json or job");
+                     "json, job, carbon_intensity, price or pue");
   }
+  if (name == "unit" && contains(lower(key), "energy")) settings.log_unit = settings.unit.symbol;
 }
 
 }  // namespace

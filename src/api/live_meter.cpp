@@ -131,7 +131,7 @@ Report LiveMeter::report() const {
   lock.unlock();
   if (run) runs.push_back(run->snapshot());
   if (runs.empty()) throw Error("this Meter has not measured anything", "Call start() first");
-  return finished_report(analyze(runs));
+  return with_footprint(finished_report(analyze(runs)), settings_.rates);
 }
 
 }  // namespace joulemark::detail

@@ -27,8 +27,8 @@ Seconds LiveWindow::seconds() const {
 const WindowResult& LiveWindow::result() const {
   std::ignore = seconds();
   if (run_->process_.inherited()) {
-    if (!record_->result) run_->process_.check();
     if (record_->result) return *record_->result;
+    run_->process_.check();
   }
   if (!run_->book_->has_result(*record_)) run_->await(record_->end);
   return run_->book_->result(*record_);

@@ -2,32 +2,80 @@
 
 #include <set>
 
-#include "base/errors.h"
+#include "api/load_options.h"
 #include "base/text.h"
 #include "format/folder.h"
 #include "format/frame.h"
+#include "import/other_tools.h"
 #include "import/regions_file.h"
-#include "import/smi_log.h"
 #include "regions/attribution.h"
 
 namespace joulemark::detail {
+namespace {
 
-Recording open_paths(const std::vector<Path>& paths, ImportOptions options) {
-  Recording all;
+/// Several files of one tool may stand for the same thing.
+std::vector<Path> distinct_sources(const std::vector<Path>& paths) {
+  std::vector<Path> sources;
   std::set<Path> seen;
   for (const Path& path : paths) {
-    std::error_code ignored;
-    if (!seen.insert(std::filesystem::weakly_canonical(path, ignored)).second) continue;
-    const bool own_file = path.filename() == "manifest.json" || path.filename() == log_name;
-    if (!is_folder(path) && !(own_file && path_exists(path))) {
-      // Logs do not name their machine, so several are taken to be from different ones.
-      if (paths.size() > 1) options.host = path.native();
-      all.runs.push_back(open_smi_log(path, options));
-      continue;
+    if (is_bench_folder(path)) {
+      throw Error(
+          text("{} holds the runs of a bench, which are not one job", in_quotes(path.native())),
+          "Name one of them, such as command-1/001, or use `joulemark plot` or `diff`");
     }
-    const Recording folder = open_folder(is_folder(path) ? path : path.parent_path() / ".");
-    all.runs.insert(all.runs.end(), folder.runs.begin(), folder.runs.end());
-    all.damage.insert(all.damage.end(), folder.damage.begin(), folder.damage.end());
+    Path source = path;
+    if (!is_recording(path)) {
+      source = main_path_of(path).value_or(path);
+    } else if (!is_folder(path)) {
+      source = path.parent_path() / ".";
+    }
+    std::error_code ignored;
+    if (seen.insert(std::filesystem::weakly_canonical(source, ignored)).second)
+      sources.push_back(source);
+  }
+  return sources;
+}
+
+/// Clears the times that stood in for those which the log lacks.
+void forget_times(Report& report) {
+  report.seconds = {};
+  for (DeviceReport& device : report.devices) device.mean_watts.reset();
+  for (RunReport& run : report.runs) run.seconds = {};
+  for (RegionReport& region : report.regions) {
+    region.seconds = {};
+    region.resolved = false;
+  }
+}
+
+}  // namespace
+
+bool is_recording(const Path& path) {
+  if (!is_folder(path))
+    return (path.filename() == "manifest.json" || path.filename() == log_name) && path_exists(path);
+  return path_exists(path / "manifest.json") || path_exists(path / log_name);
+}
+
+bool is_bench_folder(const Path& path) {
+  return path_exists(path / bench_summary_name) && !is_recording(path);
+}
+
+Recording open_paths(const std::vector<Path>& paths, const LoadOptions& options) {
+  ImportOptions import = import_options(options);
+  const std::vector<Path> sources = distinct_sources(paths);
+  Recording all;
+  for (const Path& source : sources) {
+    // Logs do not name their machine, so several are taken to be from different ones.
+    if (sources.size() > 1) import.host = source.native();
+    const bool foreign = !is_folder(source) || (!is_recording(source) && main_path_of(source));
+    const Recording part = foreign ? import_log(source, import) : open_folder(source);
+    if (sources.size() > 1 && !part.runs.empty() && !part.runs.front()->header().timed) {
+      throw Error(text("{} has no times, so it cannot be joined with other logs",
+                       in_quotes(source.native())),
+                  "Report on it alone");
+    }
+    all.runs.insert(all.runs.end(), part.runs.begin(), part.runs.end());
+    all.damage.insert(all.damage.end(), part.damage.begin(), part.damage.end());
+    all.repetitions = part.repetitions && sources.size() == 1;
   }
   return all;
 }
@@ -36,31 +84,26 @@ Report finished_report(Profile profile, std::optional<Nanos> sensor_window) {
   attribute(profile, {sensor_window});
   Report report = std::exchange(profile.report, {});
   report.source = std::make_shared<const Profile>(std::move(profile));
+  if (!report.timed) forget_times(report);
   return report;
 }
 
-Report report_on(Recording recording, const LoadOptions& options) {
-  std::optional<Nanos> window;
-  if (options.sensor_window) {
-    if (!(*options.sensor_window >= 1ms && *options.sensor_window <= 10s)) {
-      throw UsageError(text("the sensor window is {} s", options.sensor_window->count()),
-                       "Choose from 1ms to 10s");
-    }
-    window = nanos(*options.sensor_window);
-  }
-  if (options.regions.empty()) return finished_report(analyze(recording), window);
-  Report report =
-      finished_report(analyze(with_regions_file(std::move(recording), options.regions)), window);
-  if (report.regions.empty()) {
+Report report_on(Recording recording, const LoadOptions& options, const Settings& settings) {
+  const ImportOptions import = import_options(options);
+  recording = narrowed(std::move(recording), settings);
+  if (!options.regions.empty())
+    recording = with_regions_file(std::move(recording), options.regions, import);
+  Report report = finished_report(analyze(recording), import.sensor_window);
+  if (!options.regions.empty() && report.regions.empty()) {
     throw Error(
         text("no region of {} lies within the readings", in_quotes(options.regions.native())),
         "Use the same clock and time zone in both; for a recording, a time without a zone is UTC");
   }
-  return report;
+  return with_footprint(std::move(report), settings.rates);
 }
 
 }  // namespace joulemark::detail
 
 joulemark::Report joulemark::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return detail::report_on(detail::open_paths({path}, {}), options);
+  return detail::report_on(detail::open_paths({path}, options), options);
 }

@@ -23,6 +23,8 @@ class Session {
   Session(Selection selection, const Settings& settings, std::shared_ptr<Storage> storage,
           std::vector<std::string> command = {}, const Follower& follower = {});
 
+  /// Ends the run ahead of `stop`. Until then, the follower goes on getting samples.
+  void end(std::optional<int> exit_status) { recorder_->end(exit_status); }
   void stop(std::optional<int> exit_status = std::nullopt);
   /// For reports made after `stop`.
   void add_warning(const Warning& warning) { late_warnings_.push_back(warning); }

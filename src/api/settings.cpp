@@ -1,5 +1,6 @@
 #include "api/settings.h"
 
+#include "api/footprint.h"
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -53,7 +54,7 @@ bool Settings::set(std::string_view name, std::string_view value) {
     }
     set_label(std::string(value.substr(0, equals)), std::string(value.substr(equals + 1)));
   } else {
-    return false;
+    return set_rate(rates, name, value);
   }
   return true;
 }

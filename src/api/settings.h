@@ -15,6 +15,9 @@ struct Settings {
   Path json;
   std::string job;
   Labels labels;
+  Rates rates;
+  /// From EA2P's config file, in which it is also the unit of EA2P's report.
+  std::string log_unit;
 
   static constexpr Nanos default_interval = 20ms;
 

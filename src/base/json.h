@@ -22,6 +22,12 @@ inline nlohmann::json parse_json(std::string_view content) {
   return nlohmann::json::parse(content, shallow, true, true);
 }
 
+/// An exception's message without its code, and not too long.
+inline std::string_view reason_of(const nlohmann::json::exception& error) {
+  const std::string_view what = error.what();
+  return what.substr(what.find(']') + 2, 200);
+}
+
 template <class Value>
 Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json(nullptr);

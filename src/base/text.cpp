@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/errors.h"
+
 namespace joulemark::detail {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
@@ -63,6 +65,13 @@ std::optional<double> parse_number(std::string_view value) {
   const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
   if (error != std::errc{} || end != value.end() || !std::isfinite(number)) return std::nullopt;
   return number;
+}
+
+int parse_count(std::string_view value, std::string_view what, int least, int most) {
+  const auto number = parse_integer(trim(value));
+  if (number && *number >= least && *number <= most) return static_cast<int>(*number);
+  throw UsageError(text("{} is {}", what, in_quotes(value)),
+                   text("Give a number from {} to {}", least, most));
 }
 
 std::optional<int> number_after(std::string_view value, std::string_view prefix) {

@@ -32,6 +32,8 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 /// Numbers that fill the whole of `value`, whatever the locale. Never infinite or NaN.
 std::optional<std::int64_t> parse_integer(std::string_view value, int base = 10);
 std::optional<double> parse_number(std::string_view value);
+/// A whole number within a range. `what` names the option in the UsageError.
+int parse_count(std::string_view value, std::string_view what, int least, int most);
 /// The N of "<prefix>N", for N from 0 to a million.
 std::optional<int> number_after(std::string_view value, std::string_view prefix);
 

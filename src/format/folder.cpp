@@ -126,7 +126,7 @@ Recording open_folder(const Path& path) {
   const auto has_log = [](const Path& run) { return path_exists(run / log_name); };
   if (!manifest && std::ranges::none_of(runs, has_log)) {
     throw Error(text("{} is a folder, but not a joulemark recording", in_quotes(path.native())),
-                "Name a folder that `joulemark run -o` made, or an nvidia-smi log file");
+                "Name a folder that `joulemark run -o` made, or another tool's log");
   }
 
   Recording recording;

@@ -13,8 +13,12 @@ using Cells = std::vector<std::string_view>;
 /// Whichever of comma, semicolon, tab and bar is most frequent outside quotes.
 char separator_of(std::string_view line);
 
+/// The same for a row of figures, in which commas may be decimal and spaces may separate.
+char data_separator_of(std::string_view line);
+
 /// Replaces `cells` with the line's, trimmed and without their outer quotes, up to the last one
-/// that is not empty. Returns false if the line ends inside quotes.
+/// that is not empty. Returns false if the line ends inside quotes. A space stands for any run of
+/// blanks.
 bool split_cells(std::string_view line, char separator, Cells& cells);
 
 /// A cell's text, with doubled quotes made single.

@@ -8,19 +8,53 @@ namespace joulemark::detail {
 
 CsvRows::CsvRows(const Path& path, const std::vector<std::string>& required,
                  const std::string& expected)
-    : path_(path), lines_(path) {
+    : CsvRows(path) {
+  if (find_header(having(required))) return;
+  throw Error(text("{} lacks the header that it needs", in_quotes(path.native())), expected);
+}
+
+std::optional<CsvRows> CsvRows::find(const Path& path, const Signature& fits) {
+  CsvRows rows(path);
+  return rows.find_header(fits) ? std::optional(std::move(rows)) : std::nullopt;
+}
+
+CsvRows::Signature CsvRows::having(std::vector<std::string> names) {
+  return [names = std::move(names)](const std::vector<Heading>& headings) {
+    return std::ranges::all_of(names, [&](const std::string& name) {
+      return std::ranges::count(headings, name, &Heading::name) > 0;
+    });
+  };
+}
+
+bool CsvRows::find_header(const Signature& fits) {
   constexpr std::size_t title_rows = 50;
   for (auto line = lines_.next(); line && lines_.number() <= title_rows; line = lines_.next()) {
     separator_ = separator_of(*line);
     split_cells(*line, separator_, cells_);
     headings_.clear();
     for (const std::string_view heading : cells_) headings_.push_back(parse_heading(heading));
-    if (std::ranges::all_of(
-            required, [&](const std::string& name) { return column(name) < headings_.size(); })) {
-      return;
-    }
+    if (!fits(headings_)) continue;
+    for (const std::string_view heading : cells_) titles_.push_back(cell_text(heading));
+    cells_.clear();
+    return true;
   }
-  throw Error(text("{} lacks the header that it needs", in_quotes(path.native())), expected);
+  return false;
+}
+
+std::optional<double> CsvRows::amount(std::string_view content, std::string_view what,
+                                      double most) const {
+  if (content.empty()) return std::nullopt;
+  const auto figure = parse_figure(content);
+  if (!figure || figure->value < 0 || figure->value > most || !figure->unit.empty()) {
+    throw refusal(text("has {} in place of {}", in_quotes(content), what),
+                  "Give a plain number, or remove the row");
+  }
+  if (figure->maybe_thousands && separator_ != ';') {
+    throw refusal(
+        text("has {}, in which the comma may mark decimals or thousands", in_quotes(content)),
+        "Save the file with decimal points and without grouping");
+  }
+  return figure->value;
 }
 
 std::size_t CsvRows::column(std::string_view name) const {

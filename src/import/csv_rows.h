@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+
 #include "import/cells.h"
 #include "import/line_reader.h"
+#include "import/timestamp.h"
 #include "joulemark/error.h"
 
 namespace joulemark::detail {
@@ -13,8 +16,17 @@ class CsvRows {
   /// `expected` as the remedy, if there is none.
   CsvRows(const Path& path, const std::vector<std::string>& required, const std::string& expected);
 
+  using Signature = std::function<bool(const std::vector<Heading>&)>;
+  /// The table whose header is the first row that `fits`, if the file has one near its start.
+  static std::optional<CsvRows> find(const Path& path, const Signature& fits);
+  /// Fits a header with all of these headings.
+  static Signature having(std::vector<std::string> names);
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  /// The headings as they are written.
+  [[nodiscard]] const std::vector<std::string>& titles() const { return titles_; }
   [[nodiscard]] const std::vector<Heading>& headings() const { return headings_; }
-  /// The position of a required heading.
+  /// A heading's position; past the last if there is no such heading.
   [[nodiscard]] std::size_t column(std::string_view name) const;
   [[nodiscard]] char separator() const { return separator_; }
 
@@ -24,14 +36,27 @@ class CsvRows {
   [[nodiscard]] std::string_view cell(std::size_t position) const {
     return position < cells_.size() ? cells_[position] : std::string_view();
   }
+  [[nodiscard]] std::string_view cell(std::string_view name) const {
+    return column(name) < headings_.size() ? cell(column(name)) : std::string_view();
+  }
+  /// A cell of this row as a number from 0 to `most`, or nothing if it is empty. Throws Error, in
+  /// which `what` says what was expected.
+  [[nodiscard]] std::optional<double> amount(std::string_view content, std::string_view what,
+                                             double most) const;
+  /// Whether the file ends inside this row.
+  [[nodiscard]] bool unterminated() const { return !lines_.terminated(); }
   /// An error about the present row.
   [[nodiscard]] Error refusal(const std::string& problem, const std::string& remedy) const;
 
  private:
+  explicit CsvRows(const Path& path) : path_(path), lines_(path) {}
+  bool find_header(const Signature& fits);
+
   Path path_;
   LineReader lines_;
   char separator_ = ',';
   std::vector<Heading> headings_;
+  std::vector<std::string> titles_;
   std::string row_;
   Cells cells_;
 };

@@ -21,26 +21,41 @@ void append_utf8(std::string& out, char32_t code) {
 
 }  // namespace
 
+std::uintmax_t size_of_log(const Path& path) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  if (error && path_exists(path)) {
+    throw Error(
+        text("{} is a pipe, a device or a folder, and not a file that can be read more than once",
+             in_quotes(path.native())),
+        "Save it to a file first");
+  }
+  open_for_reading(path);  // Names the cause if it is missing or off limits.
+  return size;
+}
+
 LineReader::LineReader(const Path& path, std::uintmax_t size)
     : path_(path), file_(open_for_reading(path)), remaining_(size) {}
 
 std::optional<std::string_view> LineReader::next() {
-  const auto ends_line = [](char c) { return c == '\n' || c == '\r'; };
-  for (std::size_t searched = 0;;) {
+  const auto find = [this](char end, std::size_t& known) {
+    if (known <= position_) known = std::min(text_.find(end, position_), text_.size());
+    return known;
+  };
+  while (true) {
     if (after_return_ && position_ < text_.size()) {
       if (text_[position_] == '\n') ++position_;
       after_return_ = false;
     }
-    const std::string_view rest = std::string_view(text_).substr(position_);
-    const auto* end = std::find_if(rest.begin() + searched, rest.end(), ends_line);
-    searched = end - rest.begin();
+    const std::size_t end = std::min(find('\n', next_feed_), find('\r', next_return_));
+    const std::size_t searched = end - position_;
     if (searched > longest_line) {
       throw Error(
           text("line {} of {} is longer than 1 MiB", number_ + 1, in_quotes(path_.native())),
           "Check that this is the file that you meant");
     }
-    terminated_ = end != rest.end();
-    if (terminated_) after_return_ = *end == '\r';
+    terminated_ = end != text_.size();
+    if (terminated_) after_return_ = text_[end] == '\r';
     if (!terminated_ && fill()) continue;
     if (!terminated_ && searched == 0) return std::nullopt;
     const std::string_view line = std::string_view(text_).substr(position_, searched);
@@ -51,12 +66,31 @@ std::optional<std::string_view> LineReader::next() {
   }
 }
 
+std::string LineReader::peek(std::size_t count) {
+  while (text_.size() - position_ < count && fill()) {
+  }
+  return text_.substr(position_, count);
+}
+
+std::optional<std::string> LineReader::rest(std::size_t limit) {
+  while (fill()) {
+    if (text_.size() > limit) return std::nullopt;
+  }
+  return std::exchange(text_, {});
+}
+
 bool LineReader::fill() {
   text_.erase(0, std::exchange(position_, 0));
+  next_feed_ = next_return_ = 0;
   raw_.resize(std::min<std::uintmax_t>(65536, remaining_));
-  std::string_view bytes(raw_.data(), read_fully(file_, raw_));
+  std::string_view bytes(raw_.data(), gzip_ ? gzip_->read(raw_) : read_fully(file_, raw_));
   remaining_ -= bytes.size();
   if (bytes.empty()) return false;
+  if (encoding_ == Encoding::unknown && !gzip_ && bytes.starts_with("\x1F\x8B")) {
+    gzip_.emplace(path_);
+    remaining_ = UINTMAX_MAX;
+    return fill();
+  }
   if (encoding_ == Encoding::unknown) detect_encoding(bytes);
   if (encoding_ == Encoding::utf8) {
     text_ += bytes;
@@ -67,9 +101,12 @@ bool LineReader::fill() {
 }
 
 void LineReader::detect_encoding(std::string_view& bytes) {
-  if (bytes.starts_with("\x1F\x8B") || bytes.starts_with("PK\x03\x04")) {
-    throw Error(text("{} is compressed, or a spreadsheet", in_quotes(path_.native())),
-                "Unpack it, or save it as CSV");
+  for (const char* magic :
+       {"\x1F\x8B", "PK\x03\x04", "BZh9", "\xFD\x37zXZ", "\x28\xB5\x2F\xFD", "\xD0\xCF\x11\xE0"}) {
+    if (!bytes.starts_with(magic)) continue;
+    throw Error(
+        text("{} is a spreadsheet, or compressed with more than gzip", in_quotes(path_.native())),
+        "Unpack it, or save it as CSV");
   }
   const bool wide = bytes.size() >= 4;
   encoding_ = Encoding::utf8;

@@ -4,12 +4,15 @@
 #include <string>
 #include <string_view>
 
-#include "base/file.h"
+#include "import/gzip.h"
 
 namespace joulemark::detail {
 
+/// Throws Error unless it is a readable file. A log is read more than once, so a pipe will not do.
+std::uintmax_t size_of_log(const Path& path);
+
 /// Streams the lines of a text file as UTF-8, whatever its line ends, with or without a byte-order
-/// mark, and from UTF-16 too. Throws Error for a file that is not text.
+/// mark, and from UTF-16 and gzip too. Throws Error for a file that is not text.
 class LineReader {
  public:
   static constexpr std::size_t longest_line = std::size_t{1} << 20U;
@@ -19,6 +22,10 @@ class LineReader {
 
   /// Without its line end, and valid until the next call.
   std::optional<std::string_view> next();
+  /// The next characters, up to `count`, which stay to be read.
+  std::string peek(std::size_t count);
+  /// All that is left, or nothing if that is more than `limit` bytes.
+  std::optional<std::string> rest(std::size_t limit);
   /// Of the line returned last, from 1.
   [[nodiscard]] std::size_t number() const { return number_; }
   /// False if the file ended inside that line.
@@ -33,11 +40,15 @@ class LineReader {
 
   Path path_;
   File file_;
+  std::optional<GzipStream> gzip_;
   std::uintmax_t remaining_;
   Encoding encoding_ = Encoding::unknown;
   std::string raw_;
   std::string text_;
   std::size_t position_ = 0;
+  /// Where `text_` next has each line end, as last searched for.
+  std::size_t next_feed_ = 0;
+  std::size_t next_return_ = 0;
   std::size_t number_ = 0;
   bool terminated_ = true;
   bool after_return_ = false;

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "import/csv_rows.h"
-#include "import/timestamp.h"
+#include "import/pygpuenergy.h"
 
 namespace joulemark::detail {
 namespace {
@@ -96,10 +96,21 @@ class RunWithRegions final : public Run {
 
 }  // namespace
 
-Recording with_regions_file(Recording recording, const Path& path) {
+Recording with_regions_file(Recording recording, const Path& path, const ImportOptions& options) {
   Nanos origin = latest_time;
   for (const auto& run : recording.runs) origin = std::min(origin, run->header().wall_begin);
-  const auto regions = std::make_shared<const Marks>(read_regions(path, origin));
+  Marks marks;
+  std::error_code ignored;
+  // A CSV may come through a pipe, which can be read only once.
+  if (std::filesystem::is_regular_file(path, ignored) && !recording.runs.empty() &&
+      is_pygpuenergy_records(path)) {
+    const Run& log = *recording.runs.front();
+    const Nanos length = end_of(log) - log.header().begin;
+    marks = read_pygpuenergy_records(path, {origin, origin + length}, options.utc_offset);
+  } else {
+    marks = read_regions(path, origin);
+  }
+  const auto regions = std::make_shared<const Marks>(std::move(marks));
   for (auto& run : recording.runs)
     run = std::make_shared<RunWithRegions>(run, regions, recording.runs.size() == 1);
   return recording;

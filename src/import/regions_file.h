@@ -1,15 +1,16 @@
 #pragma once
 
 #include "base/file.h"
+#include "import/options.h"
 #include "model/recording.h"
 
 namespace joulemark::detail {
 
-/// Gives the recording the regions of a CSV with the columns name, start and end, in place of its
-/// own marks. Throws Error for a bad row.
+/// Gives the recording the regions of a CSV with the columns name, start and end, or of
+/// PyGPUEnergy's records, in place of its own marks. Throws Error for a bad row.
 ///
 /// Times are spelled as in a log. Numbers too small to be Unix times are seconds since the
 /// recording began, unless its own times are such numbers too.
-Recording with_regions_file(Recording recording, const Path& path);
+Recording with_regions_file(Recording recording, const Path& path, const ImportOptions& options);
 
 }  // namespace joulemark::detail

@@ -5,6 +5,8 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "import/line_reader.h"
+#include "import/smi_guess.h"
+#include "import/smi_table.h"
 
 namespace joulemark::detail {
 namespace {
@@ -17,7 +19,12 @@ using Names = std::initializer_list<std::string_view>;
 
 // Each list is in order of preference. The default power reading is first because it is the one
 // that misses the least; the instant one of an A100 or H100 sees a quarter of the time.
-const Names power_names{"power.draw", "power.draw.average", "power.draw.instant", "power"};
+const Names power_names{
+    "power.draw",           "power.draw.average",   "power.draw.instant", "pwr",  "socket.power",
+    "current.socket.power", "average.socket.power", "power.usage",        "power"};
+const Names amd_names{
+    "socket.power", "current.socket.power", "average.socket.power", "gfx.voltage", "gfx.clock",
+    "gfx.clk"};
 const Names time_names{"timestamp", "time", "datetime"};
 const Names uuid_names{"uuid", "gpu.uuid"};
 const Names model_names{"name", "gpu.name"};
@@ -66,6 +73,9 @@ SmiColumn best_power(const std::vector<SmiColumn>& candidates, LineReader& lines
 
 void assign_columns(const Headings& headings, SmiColumn power, SmiLayout& layout) {
   layout.time = headings.position(time_names);
+  layout.amd = headings.position(amd_names).has_value();
+  if (layout.time && !headings.position({"timestamp", "datetime"}))
+    layout.date = headings.position({"date"});
   layout.uuid = headings.position(uuid_names);
   layout.name = headings.position(model_names);
   // A shell loop that asks for one GPU at a time gets index 0 for each, and adds its own "gpu".
@@ -80,11 +90,13 @@ void assign_columns(const Headings& headings, SmiColumn power, SmiLayout& layout
     const auto columns = headings.all(names);
     if (!columns.empty()) layout.quantities.emplace_back(quantity, columns.front());
   };
-  add(Quantity::utilization, {"utilization.gpu", "utilization"});
-  add(Quantity::memory, {"memory.used", "memory"});
-  add(Quantity::temperature, {"temperature.gpu", "temperature"});
-  add(Quantity::clock, {"clocks.current.sm", "clocks.sm", "clocks.current.graphics", "clocks.gr"});
-  add(Quantity::memory_clock, {"clocks.current.memory", "clocks.mem"});
+  add(Quantity::utilization, {"utilization.gpu", "utilization", "sm", "gfx.activity", "gfx"});
+  add(Quantity::memory, {"memory.used", "memory", "fb", "used.vram", "vram.used"});
+  add(Quantity::temperature, {"temperature.gpu", "temperature", "gtemp", "temp", "hotspot",
+                              "hotspot.temperature", "edge"});
+  add(Quantity::clock, {"clocks.current.sm", "clocks.sm", "clocks.current.graphics", "clocks.gr",
+                        "pclk", "gfx.0.clk", "gfx.clk", "gfx.clock"});
+  add(Quantity::memory_clock, {"clocks.current.memory", "clocks.mem", "mclk", "mem.0.clk"});
   add(Quantity::throttle, {"clocks.event.reasons.active", "clocks.throttle.reasons.active"});
 }
 
@@ -99,7 +111,7 @@ SmiLayout named_by_user(const Path& path, const std::vector<std::string>& names)
   LineReader lines(path);
   Cells cells;
   while (const auto line = lines.next()) {
-    layout.separator = separator_of(*line);
+    layout.separator = data_separator_of(*line);
     split_cells(*line, layout.separator, cells);
     layout.width = cells.size();
     const std::size_t at = power.front().position;
@@ -115,19 +127,45 @@ SmiLayout named_by_user(const Path& path, const std::vector<std::string>& names)
               "Correct --columns");
 }
 
-SmiLayout named_by_header(const Path& path) {
+std::optional<SmiLayout> as_drawn(const Path& path) {
+  SmiTable table;
+  Cells cells;
+  LineReader lines(path);
+  for (auto line = lines.next(); line && lines.number() <= lines_to_search; line = lines.next()) {
+    if (!table.take(*line, cells)) continue;
+    const Headings headings(Cells(SmiTable::headings.begin(), SmiTable::headings.end()));
+    SmiLayout layout{.drawn = true, .width = cells.size()};
+    assign_columns(headings, headings.all(power_names).front(), layout);
+    if (cells.front().empty()) layout.time.reset();
+    return layout;
+  }
+  return std::nullopt;
+}
+
+/// `nvidia-smi dmon` aligns its columns with spaces.
+char header_separator_of(std::string_view line) {
+  const char separator = separator_of(line);
+  Cells cells;
+  split_cells(line, separator, cells);
+  if (cells.size() > 1) return separator;
+  split_cells(line, ' ', cells);
+  return cells.size() > 2 && Headings(cells).position({"pwr", "sm", "fb"}) ? ' ' : separator;
+}
+
+SmiLayout named_by_content(const Path& path) {
+  if (auto layout = as_drawn(path)) return *layout;
   LineReader lines(path);
   Cells cells;
   bool blank = true;
   bool other_header = false;
   while (const auto line = lines.next()) {
     if (lines.number() > lines_to_search) break;
-    SmiLayout layout{.separator = separator_of(*line), .header_line = lines.number()};
-    split_cells(*line, layout.separator, cells);
+    SmiLayout layout{.separator = header_separator_of(*line), .header_line = lines.number()};
+    split_cells(uncommented(*line), layout.separator, cells);
     const Headings headings(cells);
     blank = blank && cells.empty();
-    other_header =
-        other_header || headings.position({"timestamp", "utilization.gpu", "memory.used"});
+    other_header = other_header ||
+                   headings.position({"timestamp", "utilization.gpu", "memory.used", "sm", "fb"});
     const auto power = headings.all(power_names);
     // A title may well say "Power".
     if (power.empty() || (cells.size() == 1 && power.front().name == "power")) continue;
@@ -139,16 +177,29 @@ SmiLayout named_by_header(const Path& path) {
   const std::string file = in_quotes(path.native());
   if (blank) throw Error(file + " is empty", how_to_log);
   if (other_header)
-    throw Error(file + " has no power column of nvidia-smi's, such as power.draw", how_to_log);
-  throw Error(file + " is not a recording, and has no nvidia-smi CSV header",
-              "For a log without a header, name its columns, as in --columns time,gpu,power");
+    throw Error(file + " has no power column, such as power.draw or pwr", how_to_log);
+  const std::vector<std::string> names = guess_columns(path);
+  if (names.empty()) {
+    throw Error(
+        file +
+            " is no recording or known log, and has no header or units that tell its columns apart",
+        "For a log without a header, name its columns, as in --columns time,gpu,power");
+  }
+  SmiLayout layout = named_by_user(path, names);
+  if (names.back() == "temperature") layout.inferred = join(names, ",");
+  return layout;
 }
 
 }  // namespace
 
+std::string_view uncommented(std::string_view line) {
+  const std::size_t start = line.find_first_not_of(' ');
+  return start < line.size() && line[start] == '#' ? line.substr(start + 1) : line;
+}
+
 SmiLayout find_layout(const Path& path, const ImportOptions& options) {
   SmiLayout layout =
-      options.columns.empty() ? named_by_header(path) : named_by_user(path, options.columns);
+      options.columns.empty() ? named_by_content(path) : named_by_user(path, options.columns);
   if (!layout.time && !options.interval) {
     throw Error(text("{} has no timestamp column", in_quotes(path.native())),
                 "Give the time between its readings, as in --interval 1s");

@@ -36,7 +36,7 @@ class RowPlacer {
   std::pair<std::size_t, Nanos> place(const SmiRows& rows) {
     const std::size_t index = gpu_of(rows);
     LoggedGpu& gpu = gpus[index];
-    Nanos time = gpu.last ? *gpu.last + interval_ : 0ns;
+    Nanos time = gpu.last ? *gpu.last + interval_ : file_.origin;
     if (file_.layout.time) time = rows.time().time + shift_;
     if (const auto step = std::exchange(last_step_, std::nullopt);
         step && time - step->by >= step->from) {
@@ -67,25 +67,29 @@ class RowPlacer {
  private:
   std::size_t gpu_of(const SmiRows& rows) {
     const SmiLayout& layout = file_.layout;
+    const std::string_view name = rows.cell(layout.identity ? layout.identity : layout.name);
+    // GPUs nearly always come in the same order.
+    latest_ = latest_ + 1 < gpus.size() ? latest_ + 1 : 0;
+    if (!turns_ && !gpus.empty() && gpus[latest_].key == name) return latest_;
     // Skipped rows had their turns too.
-    const std::string key = turns_
-                                ? std::to_string((rows_++ + rows.skipped()) % *turns_)
-                                : lower(rows.cell(layout.identity ? layout.identity : layout.name));
+    const std::string key =
+        turns_ ? std::to_string((rows_++ + rows.skipped()) % *turns_) : lower(name);
     const auto known = std::ranges::find(gpus, key, &LoggedGpu::key);
-    if (known != gpus.end()) return known - gpus.begin();
+    if (known != gpus.end()) return latest_ = known - gpus.begin();
     if (gpus.size() == most_logged_gpus) {
       throw Error(
           text("{} names more than {} GPUs", in_quotes(file_.path.native()), most_logged_gpus),
           "Check which column holds the GPU's index, and say so with --columns");
     }
     gpus.push_back({key, cell_text(rows.cell(layout.uuid)), cell_text(rows.cell(layout.name))});
-    return gpus.size() - 1;
+    return latest_ = gpus.size() - 1;
   }
 
   const SmiFile& file_;
   std::optional<int> turns_;
   Nanos interval_;
   std::size_t rows_ = 0;
+  std::size_t latest_ = 0;  ///< The GPU of the row before.
   Nanos shift_{};
   struct Step {
     Nanos from;
@@ -103,6 +107,7 @@ struct Survey {
   Nanos end{};
   Nanos interval{};
   bool order_matters = false;
+  bool local = false;
   std::size_t skipped = 0;
   std::string first_problem;
   std::size_t steps_back = 0;
@@ -122,6 +127,7 @@ Survey survey_log(const SmiFile& file, std::optional<int> turns, Nanos interval)
     survey.begin = std::min(survey.begin, time);
     survey.end = std::max(survey.end, time);
     survey.order_matters = survey.order_matters || rows.time().order_matters;
+    survey.local = rows.time().local;
     const Nanos step = placer.gpus[gpu].step;
     if (step > 0ns && steps.size() < rows_to_sample) steps.push_back(step);
   }
@@ -240,6 +246,13 @@ class SmiRun final : public Run {
     header_.host = options.host;
     header_.wall_begin = header_.begin = survey.begin;
     header_.interval = survey.interval;
+    if (survey.local) header_.utc_offset = options.utc_offset;
+    if (const std::string& names = file_.layout.inferred; !names.empty()) {
+      header_.warnings.push_back(
+          {"columns-inferred", text("The log has no header, and was read as `nvidia-smi dmon` "
+                                    "writes it: {}. --columns overrides that.",
+                                    names)});
+    }
     end_ = survey.end;
     add_devices(survey.gpus);
   }
@@ -266,10 +279,12 @@ class SmiRun final : public Run {
                                     in_quotes(rows.cell(column.position)))});
         }
         const Sample sample{time, channel++, value ? Outcome::ok : Outcome::failed,
-                            std::llround(std::clamp(raw, -1e18, 1e18))};
+                            static_cast<std::int64_t>(std::clamp(raw + 0.5, -1e18, 1e18))};
         quantity == Quantity::power ? means[gpu].add(sample, batch) : batch.push_back(sample);
       }
-      if (batch.size() >= rows_to_sample) sink.samples(std::exchange(batch, {}));
+      if (batch.size() < rows_to_sample) continue;
+      sink.samples(batch);
+      batch.clear();
     }
     for (SameTimeMean& mean : means) mean.flush(batch);
     sink.samples(batch);
@@ -288,15 +303,16 @@ class SmiRun final : public Run {
     if (numbered)
       std::ranges::sort(order, {}, [&](std::size_t gpu) { return index_of(gpus[gpu]); });
     first_channels_.resize(gpus.size());
+    const std::string maker = file_.layout.amd ? "AMD" : "NVIDIA";
     for (const std::size_t position : order) {
       const LoggedGpu& gpu = gpus[position];
       const auto device = static_cast<std::uint32_t>(header_.devices.size());
       // Logs that are shared in public often have every UUID replaced by the same one.
       const bool unique = std::ranges::count(gpus, gpu.uuid, &LoggedGpu::uuid) == 1;
       header_.devices.push_back({.id = "gpu:" + (numbered ? gpu.key : std::to_string(device)),
-                                 .name = gpu.name.empty() ? "NVIDIA GPU" : gpu.name,
+                                 .name = !gpu.name.empty() ? gpu.name : maker + " GPU",
                                  .uuid = unique ? gpu.uuid : "",
-                                 .sensor = "nvidia-smi"});
+                                 .sensor = lower(maker) + "-smi"});
       first_channels_[position] = static_cast<std::uint32_t>(header_.channels.size());
       for (const auto& [quantity, column] : file_.layout.quantities) {
         const bool whole = quantity == Quantity::memory || quantity == Quantity::throttle;
@@ -321,15 +337,9 @@ class SmiRun final : public Run {
 }  // namespace
 
 std::shared_ptr<const Run> open_smi_log(const Path& path, const ImportOptions& options) {
-  open_for_reading(path);  // Names the cause if it is missing or off limits.
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error) {
-    throw Error(text("{} is a pipe or a device, and a log is read more than once",
-                     in_quotes(path.native())),
-                "Save it to a file first");
-  }
-  return std::make_shared<SmiRun>(SmiFile{path, size, find_layout(path, options)}, options);
+  const std::uintmax_t size = size_of_log(path);
+  return std::make_shared<SmiRun>(SmiFile{path, size, find_layout(path, options), options.origin},
+                                  options);
 }
 
 }  // namespace joulemark::detail

@@ -5,7 +5,7 @@
 
 namespace joulemark::detail {
 
-/// Opens the CSV that `nvidia-smi --query-gpu` writes. Throws Error if it has no energy to give,
+/// Opens what nvidia-smi or amd-smi wrote in a loop. Throws Error if it has no energy to give,
 /// or cannot be read without guessing.
 std::shared_ptr<const Run> open_smi_log(const Path& path, const ImportOptions& options);
 

@@ -18,24 +18,33 @@ std::optional<double> unit_factor(Quantity quantity, std::string_view unit) {
     if (name == "kw") return 1e3;
     return std::nullopt;
   }
-  if (quantity == Quantity::memory) return lower(unit).starts_with('g') ? 0x1p30 : 0x1p20;
+  if (quantity == Quantity::memory)
+    return unit.starts_with('G') || unit.starts_with('g') ? 0x1p30 : 0x1p20;
   return 1;
 }
 
 }  // namespace
 
+bool SmiRows::split(std::string_view line) {
+  const SmiLayout& layout = file_.layout;
+  if (layout.drawn) return table_.take(line, cells_);
+  if (lines_.number() <= layout.header_line) return false;
+  const std::string_view content = uncommented(line);
+  split_cells(content, layout.separator, cells_);
+  if (cells_.empty()) return false;
+  if (!layout.headings.empty() && cells_.front() == layout.headings.front()) {
+    if (std::ranges::equal(cells_, layout.headings) || !lines_.terminated()) return false;
+    throw Error(text("line {} of {} is a header with other columns", lines_.number(),
+                     in_quotes(file_.path.native())),
+                "Split the file there, and report on the parts");
+  }
+  return content.size() == line.size() && !cells_.front().starts_with('#');
+}
+
 bool SmiRows::next() {
   const SmiLayout& layout = file_.layout;
   while (const auto line = lines_.next()) {
-    if (lines_.number() <= layout.header_line) continue;
-    split_cells(*line, layout.separator, cells_);
-    if (cells_.empty() || cells_.front().starts_with('#')) continue;
-    if (!layout.headings.empty() && cells_.front() == layout.headings.front()) {
-      if (std::ranges::equal(cells_, layout.headings) || !lines_.terminated()) continue;
-      throw Error(text("line {} of {} is a header with other columns", lines_.number(),
-                       in_quotes(file_.path.native())),
-                  "Split the file there, and report on the parts");
-    }
+    if (!split(*line)) continue;
     const std::string why = problem();
     if (why.empty()) {
       previous_power_ = cell(layout.quantities.front().second.position);
@@ -49,9 +58,9 @@ bool SmiRows::next() {
 std::string SmiRows::problem() {
   const SmiLayout& layout = file_.layout;
   const bool short_row =
-      cells_.size() < layout.width &&
-      (!lines_.terminated() || (layout.identity && cell(layout.identity).empty()) ||
-       cells_.size() < layout.quantities.front().second.position);
+      cells_.size() < layout.width && (!lines_.terminated() || layout.separator == ' ' ||
+                                       (layout.identity && cell(layout.identity).empty()) ||
+                                       cells_.size() < layout.quantities.front().second.position);
   if (cells_.size() > layout.width || short_row) {
     return text("has {} cells in place of {}", cells_.size(), layout.width);
   }
@@ -60,11 +69,24 @@ std::string SmiRows::problem() {
     return text("has {} in place of a GPU's index", in_quotes(index));
   }
   if (cut_inside_power()) return "is cut short";
-  if (!layout.time) return "";
-  const auto time = parse_timestamp(cell(layout.time), file_.order);
-  if (!time) return text("has {} in place of a date and time", in_quotes(cell(layout.time)));
-  time_ = *time;
-  return "";
+  if (!layout.time || read_time()) return "";
+  return text("has {} in place of a date and time", in_quotes(cell(layout.time)));
+}
+
+bool SmiRows::read_time() {
+  std::string_view words = cell(file_.layout.time);
+  if (file_.layout.date)
+    words = date_and_time_.assign(cell(file_.layout.date)).append(" ").append(words);
+  if (const auto time = time_of_day_ ? std::nullopt : parse_timestamp(words, file_.order)) {
+    time_ = *time;
+    return true;
+  }
+  const auto clock = time_of_day_ || time_.time == 0ns ? parse_time_of_day(words) : std::nullopt;
+  if (!clock) return false;
+  const Nanos step = *clock - time_of_day_.value_or(*clock);
+  time_.time = std::clamp(time_.time + step + (step < -12h ? 24h : 0h), -latest_time, latest_time);
+  time_of_day_ = clock;
+  return true;
 }
 
 /// A log that was stopped by a signal can end in "36" where "361.20 W" was meant.
@@ -90,6 +112,7 @@ std::optional<double> SmiRows::value(Quantity quantity, const SmiColumn& column)
   if (!figure) return std::nullopt;
   const std::string_view unit = figure->unit.empty() ? column.unit : figure->unit;
   const auto factor = unit_factor(quantity, unit);
+  if (factor && !figure->maybe_thousands) return figure->value * *factor;
   const auto refusal = [&](std::string_view why, const char* remedy) {
     return Error(text("line {} of {} has the power {}, {}", lines_.number(),
                       in_quotes(file_.path.native()), in_quotes(content), why),
@@ -99,7 +122,6 @@ std::optional<double> SmiRows::value(Quantity quantity, const SmiColumn& column)
     throw refusal(text("in {}, which is not W, mW or kW", in_quotes(unit)),
                   "Check the header, or the order of --columns");
   }
-  if (!figure->maybe_thousands) return figure->value * *factor;
   // nvidia-smi gives every other quantity as a whole number.
   if (quantity != Quantity::power) return figure->value * 1000 * *factor;
   if (file_.layout.separator == ';') return figure->value * *factor;

@@ -2,15 +2,17 @@
 
 #include "import/line_reader.h"
 #include "import/smi_layout.h"
+#include "import/smi_table.h"
 #include "import/timestamp.h"
 
 namespace joulemark::detail {
 
-/// An nvidia-smi log with all that is needed to read its rows the same way each time.
+/// A log with all that is needed to read its rows the same way each time.
 struct SmiFile {
   Path path;
   std::uintmax_t size = 0;
   SmiLayout layout;
+  Nanos origin{};  ///< When it begins, if it has no times.
   DateOrder order = DateOrder::month_first;
 };
 
@@ -22,7 +24,7 @@ class SmiRows {
   /// Moves to the next whole row. Blank rows and repeated headers are passed over.
   bool next();
 
-  /// Zero in a log without times.
+  /// Zero in a log without times, and since the first row in one without dates.
   [[nodiscard]] const Timestamp& time() const { return time_; }
   /// Empty for a column that the log lacks.
   [[nodiscard]] std::string_view cell(std::optional<std::size_t> position) const;
@@ -35,14 +37,20 @@ class SmiRows {
   [[nodiscard]] const std::string& first_problem() const { return first_problem_; }
 
  private:
+  /// Fills `cells_`. False for a line that holds no readings.
+  bool split(std::string_view line);
   /// Empty if the row is whole.
   std::string problem();
+  bool read_time();
   [[nodiscard]] bool cut_inside_power() const;
 
   const SmiFile& file_;
   LineReader lines_;
   Cells cells_;
+  SmiTable table_;
   Timestamp time_;
+  std::string date_and_time_;
+  std::optional<Nanos> time_of_day_;  ///< Of the row before, in a log without dates.
   std::string previous_power_;
   std::size_t skipped_ = 0;
   std::string first_problem_;

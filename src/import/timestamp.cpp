@@ -1,5 +1,6 @@
 #include "import/timestamp.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -77,7 +78,7 @@ struct Parts {
   bool dotted = false;
   int month = 0;
   std::optional<Nanos> clock;
-  Nanos zone{};
+  std::optional<Nanos> zone;
 };
 
 bool take_clock(std::string_view hours, Scanner& scanner, Parts& parts) {
@@ -98,15 +99,18 @@ bool take_zone(int sign, Scanner& scanner, Parts& parts) {
   int minutes = scanner.skip(":") ? small_number(scanner.take(is_digit)) : 0;
   if (digits.size() == 4) minutes = small_number(digits.substr(2));
   const int hours = small_number(digits.substr(0, 2));
-  if (hours < 0 || hours > 14 || minutes < 0 || minutes > 59) return false;
+  if (digits.size() == 3 || digits.size() > 4 || hours < 0 || hours > 14 || minutes < 0 ||
+      minutes > 59)
+    return false;
   parts.zone = std::chrono::minutes(sign * (hours * 60 + minutes));
   return true;
 }
 
 void take_word(std::string_view word, Parts& parts) {
   if (const int month = month_named(word)) parts.month = month;
-  if (!parts.clock || word.size() != 2) return;
+  if (!parts.clock) return;
   const std::string half = lower(word);
+  if (half == "z" || half == "utc" || half == "gmt") parts.zone = 0ns;
   if (half == "pm" && *parts.clock < 12h) *parts.clock += 12h;
   if (half == "am" && *parts.clock >= 12h) *parts.clock -= 12h;
 }
@@ -133,20 +137,64 @@ bool take_part(Scanner& scanner, Parts& parts) {
   return true;
 }
 
-}  // namespace
-
-std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order) {
-  if (cell.find(':') == std::string_view::npos) {
-    const auto time = parse_epoch(cell);
-    return time ? std::optional(Timestamp{*time}) : std::nullopt;
-  }
+std::optional<Parts> parts_of(std::string_view cell) {
   Parts parts;
   for (Scanner scanner(cell); !scanner.done();) {
     if (!take_part(scanner, parts)) return std::nullopt;
   }
+  return parts;
+}
+
+std::optional<Nanos> midnight(int year, int month, int day) {
+  if (year < 1970 || year > 2095 || month < 1 || month > 12 || day < 1 || day > 31)
+    return std::nullopt;
+  const auto date = std::chrono::year(year) / month / day;
+  return date.ok() ? std::optional<Nanos>(std::chrono::sys_days(date).time_since_epoch())
+                   : std::nullopt;
+}
+
+/// Reads nvidia-smi's own "2023/07/14 10:10:26.905" several times faster than any other spelling.
+std::optional<Nanos> smi_time(std::string_view cell) {
+  constexpr std::string_view shape = "0000/00/00 00:00:00.000";
+  if (cell.size() != shape.size()) return std::nullopt;
+  bool fits = true;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    fits &= static_cast<unsigned char>(cell[i] - shape[i]) <= (shape[i] == '0' ? 9 : 0);
+  }
+  if (!fits) return std::nullopt;
+  const auto pair = [&](std::size_t at) { return (cell[at] - '0') * 10 + (cell[at + 1] - '0'); };
+  const auto day = midnight(pair(0) * 100 + pair(2), pair(5), pair(8));
+  if (!day || pair(11) > 23 || pair(14) > 59 || pair(17) > 59) return std::nullopt;
+  return *day + pair(11) * 1h + pair(14) * 1min + pair(17) * 1s +
+         (pair(20) * 10 + (cell[22] - '0')) * 1ms;
+}
+
+}  // namespace
+
+std::optional<Nanos> parse_time_of_day(std::string_view cell) {
+  // With one colon it may be minutes and seconds, which is how spreadsheets shorten a timestamp.
+  const auto parts = std::ranges::count(cell, ':') == 2 ? parts_of(cell) : std::nullopt;
+  return parts && parts->date_count == 0 && parts->month == 0 ? parts->clock : std::nullopt;
+}
+
+std::optional<Nanos> parse_utc_offset(std::string_view words) {
+  Scanner scanner(words);
+  const int sign = scanner.peek() == '-' ? -1 : 1;
+  scanner.skip("+-");
+  Parts parts;
+  return take_zone(sign, scanner, parts) && scanner.done() ? parts.zone : std::nullopt;
+}
+
+std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order) {
+  if (const auto time = smi_time(cell)) return Timestamp{.time = *time, .local = true};
+  if (cell.find(':') == std::string_view::npos) {
+    const auto time = parse_epoch(cell);
+    return time ? std::optional(Timestamp{*time}) : std::nullopt;
+  }
+  const Parts parts = parts_of(cell).value_or(Parts{});
   if (!parts.clock || parts.date_count != (parts.month == 0 ? 3 : 2)) return std::nullopt;
 
-  Timestamp result;
+  Timestamp result{.local = !parts.zone};
   const bool year_first = parts.date[0].size() == 4;
   int year = small_number(parts.date.at(year_first ? 0 : parts.date_count - 1));
   int day = small_number(parts.date.at(year_first ? parts.date_count - 1 : 0));
@@ -156,11 +204,9 @@ std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order)
     if (order == DateOrder::month_first) std::swap(day, month);
   }
   if (year >= 0 && year < 100) year += 2000;
-  if (year < 1970 || year > 2095 || month < 1 || month > 12 || day < 1 || day > 31)
-    return std::nullopt;
-  const auto date = std::chrono::year(year) / month / day;
-  if (!date.ok()) return std::nullopt;
-  result.time = std::chrono::sys_days(date).time_since_epoch() + *parts.clock - parts.zone;
+  const auto date = midnight(year, month, day);
+  if (!date) return std::nullopt;
+  result.time = *date + *parts.clock - parts.zone.value_or(0ns);
   return result.time >= 0ns ? std::optional(result) : std::nullopt;
 }
 

@@ -14,10 +14,16 @@ struct Timestamp {
   /// Since 1970. A time without a zone is taken as UTC, which is right for differences.
   Nanos time{};
   bool order_matters = false;  ///< The other DateOrder would read it differently.
+  bool local = false;          ///< It has a date, but no zone.
 };
 
 /// Reads a number of seconds (or of milli-, micro- or nanoseconds since 1970, told by its size),
 /// or a date and a time of day in the common spellings.
 std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order);
+
+/// Reads hours, minutes and seconds without a date.
+std::optional<Nanos> parse_time_of_day(std::string_view cell);
+/// Reads how far a zone is ahead of UTC, as in "+08:00", "-5" or "0".
+std::optional<Nanos> parse_utc_offset(std::string_view words);
 
 }  // namespace joulemark::detail

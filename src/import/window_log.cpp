@@ -1,11 +1,9 @@
 #include "import/window_log.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.h"
 #include "import/csv_rows.h"
-#include "import/timestamp.h"
 
 namespace joulemark::detail {
 namespace {
@@ -17,83 +15,41 @@ std::string without_guard(std::string name) {
   return name;
 }
 
-class WindowRun final : public Run {
- public:
-  explicit WindowRun(WindowLog log) : log_(std::move(log)) {
-    for (const LoggedWindow& window : log_.windows) {
-      edges_.push_back(window.start);
-      edges_.push_back(window.start + window.length);
-    }
-    std::ranges::sort(edges_);
-    edges_.erase(std::ranges::unique(edges_).begin(), edges_.end());
-    std::ranges::stable_sort(log_.windows, {}, &LoggedWindow::length);
-    header_.wall_begin = header_.begin = edges_.empty() ? 0ns : edges_.front();
-    for (const std::string& id : log_.devices) {
-      header_.channels.push_back({.scale = 1e-6,
-                                  .source = "window log",
-                                  .device = static_cast<std::uint32_t>(header_.devices.size())});
-      header_.devices.push_back({.id = id, .name = "GPU", .sensor = "window log"});
-    }
+/// Whether a window begins inside another and outlasts it.
+bool some_cross(const std::vector<LoggedWindow>& windows) {
+  std::vector<std::pair<Nanos, Nanos>> spans;
+  for (const LoggedWindow& window : windows) spans.emplace_back(window.start, -window.length);
+  std::ranges::sort(spans);
+  // A window's start and length come from two readings of the clock.
+  constexpr Nanos leeway = 10ms;
+  std::vector<Nanos> ends;
+  for (const auto& [start, negated_length] : spans) {
+    while (!ends.empty() && ends.back() <= start + leeway) ends.pop_back();
+    if (!ends.empty() && start - negated_length > ends.back() + leeway) return true;
+    ends.push_back(start - negated_length);
   }
+  return false;
+}
 
-  [[nodiscard]] const Header& header() const override { return header_; }
-
-  std::vector<Warning> replay(Sink& sink) const override {
-    for (std::uint32_t device = 0; device < log_.devices.size() && !edges_.empty(); ++device) {
-      const std::vector<std::optional<Joules>> parts = between_edges(device);
-      std::vector<Sample> samples;
-      std::int64_t count = 0;
-      for (std::size_t i = 0; i < parts.size(); ++i) {
-        const std::optional<Joules> part = parts[i];
-        if (!part) samples.push_back({edges_[i], device, Outcome::lost});
-        if (!part) continue;
-        samples.push_back({edges_[i], device, Outcome::ok, count});
-        count += std::max(1LL, std::llround(part->value * 1e6));
-        samples.push_back({edges_[i + 1], device, Outcome::ok, count});
-      }
-      sink.samples(samples);
-    }
-    sink.end({edges_.empty() ? 0ns : edges_.back()});
-    sink.close();
-    return {};
+std::vector<Warning> doubts_about(const std::vector<LoggedWindow>& windows) {
+  std::vector<Warning> warnings;
+  const auto empty = std::ranges::count_if(windows, [](const LoggedWindow& window) {
+    return std::ranges::count(window.joules, std::optional(Joules{})) > 0;
+  });
+  if (empty > 0) {
+    warnings.push_back(
+        {"zero-windows",
+         text("{} of the log's {} windows read 0 J, because they fell between two updates of the "
+              "sensor. Only sums over many such windows mean anything.",
+              empty, windows.size())});
   }
-
-  void read_marks(const Extent& /*extent*/, Marks& marks) const override {
-    const std::uint32_t track = marks.track_id(0, 0, 0);
-    for (const LoggedWindow& window : log_.windows) {
-      marks.spans.push_back(
-          {window.start, window.start + window.length, marks.name_id(window.name), track});
-    }
+  if (some_cross(windows)) {
+    warnings.push_back({"rows-overlap",
+                        "Some windows overlap in part. The log does not say how much energy they "
+                        "share, so the total assumes steady power in the shorter one."});
   }
-
- private:
-  /// The energy from each edge to the next, where any window tells of it.
-  [[nodiscard]] std::vector<std::optional<Joules>> between_edges(std::size_t device) const {
-    std::vector<std::optional<Joules>> parts(edges_.size() - 1);
-    for (const LoggedWindow& window : log_.windows) {
-      const std::optional<Joules> whole = window.joules[device];
-      if (!whole) continue;
-      const std::size_t first = std::ranges::lower_bound(edges_, window.start) - edges_.begin();
-      const std::size_t last =
-          std::ranges::lower_bound(edges_, window.start + window.length) - edges_.begin();
-      Joules left = *whole;
-      Seconds free{};
-      for (std::size_t i = first; i < last; ++i) {
-        left = left - parts[i].value_or(Joules{});
-        if (!parts[i]) free += edges_[i + 1] - edges_[i];
-      }
-      for (std::size_t i = first; i < last; ++i) {
-        if (!parts[i])
-          parts[i] = std::max(left, Joules{}) * (Seconds(edges_[i + 1] - edges_[i]) / free);
-      }
-    }
-    return parts;
-  }
-
-  WindowLog log_;
-  std::vector<Nanos> edges_;
-  Header header_;
-};
+  return warnings;
+}
 
 }  // namespace
 
@@ -112,6 +68,8 @@ WindowLog read_window_log(const Path& path) {
   }
   const std::size_t name_column = rows.column("window.name");
   while (rows.next()) {
+    if (rows.unterminated() && rows.cells().size() < rows.headings().size() && !log.windows.empty())
+      break;
     // Zeus does not quote names, so surplus cells are commas in the name.
     const std::size_t surplus =
         std::max(rows.cells().size(), rows.headings().size()) - rows.headings().size();
@@ -130,21 +88,21 @@ WindowLog read_window_log(const Path& path) {
     LoggedWindow& window = log.windows.emplace_back(
         LoggedWindow{without_guard(cell_text(name)), start->time, length->time});
     for (const std::size_t column : columns) {
-      const auto figure = parse_figure(cell(column));
-      if (!cell(column).empty() && (!figure || figure->value < 0 || figure->value > 1e11 ||
-                                    (!figure->unit.empty() && figure->unit != "J") ||
-                                    (figure->maybe_thousands && rows.separator() != ';'))) {
-        throw rows.refusal(text("has {} in place of joules", in_quotes(cell(column))),
-                           "Give a plain number, or leave the cell empty");
-      }
-      window.joules.push_back(figure ? std::optional(Joules{figure->value}) : std::nullopt);
+      const auto joules = rows.amount(cell(column), "joules", most_stated_joules);
+      window.joules.push_back(joules ? std::optional(Joules{*joules}) : std::nullopt);
     }
   }
   return log;
 }
 
-std::shared_ptr<const Run> as_run(WindowLog log) {
-  return std::make_shared<WindowRun>(std::move(log));
+std::shared_ptr<const Run> as_run(WindowLog log, std::string host) {
+  Header header{.warnings = doubts_about(log.windows)};
+  header.host = std::move(host);
+  for (const std::string& id : log.devices) {
+    header.devices.push_back(
+        {.id = id, .name = "GPU", .sensor = "window log", .stated = Method::counter});
+  }
+  return stated_run(std::move(header), std::move(log.windows), 100ms);
 }
 
 }  // namespace joulemark::detail

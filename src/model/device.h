@@ -83,6 +83,9 @@ struct DeviceInfo {
   std::vector<std::string> aliases;
   /// The device whose sensor sees this one too, if that is why it is not in the total.
   std::string within;
+  /// Set where another tool did the measuring, to how it did. Each sample of the energy channel
+  /// is then the energy since the sample before, or fails for a gap.
+  std::optional<Method> stated;
 };
 
 /// Adds a device's part to the sums of a window or region.

@@ -1,5 +1,7 @@
 #include "model/marks.h"
 
+#include <algorithm>
+
 namespace joulemark::detail {
 
 std::uint32_t Marks::name_id(const std::string& name) {
@@ -14,6 +16,13 @@ std::uint32_t Marks::track_id(std::uint32_t process, std::uint32_t thread, std::
   const auto [entry, new_task] = track_ids_.try_emplace({process, thread, task}, threads.size());
   if (new_task) threads.push_back(own->second);
   return entry->second;
+}
+
+void sort_outer_first(std::vector<Span>& spans) {
+  const auto before = [](const Span& a, const Span& b) {
+    return a.start != b.start ? a.start < b.start : a.end > b.end;
+  };
+  if (!std::ranges::is_sorted(spans, before)) std::ranges::stable_sort(spans, before);
 }
 
 }  // namespace joulemark::detail

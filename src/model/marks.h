@@ -23,6 +23,9 @@ struct Span {
 };
 static_assert(sizeof(Span) == 32);
 
+/// By start, with each span before those that it contains.
+void sort_outer_first(std::vector<Span>& spans);
+
 struct Work {
   double amount = 0;
   std::uint32_t unit = 0;  ///< Index into Marks::names.

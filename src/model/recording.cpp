@@ -11,6 +11,16 @@ const Channel* Header::channel(std::size_t device, Quantity quantity) const {
   return nullptr;
 }
 
+Nanos end_of(const Run& run) {
+  struct EndFinder final : Sink {
+    void samples(std::span<const Sample> /*batch*/) override {}
+    void end(const Ending& ending) override { time = ending.time; }
+    Nanos time{};
+  } finder;
+  run.replay(finder);
+  return finder.time;
+}
+
 Nanos busy_time_interval(Nanos interval) {
   return std::clamp<Nanos>(5 * interval, 200ms, std::max<Nanos>(interval, 1s));
 }

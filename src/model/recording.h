@@ -55,6 +55,10 @@ struct Header {
   std::vector<DeviceInfo> devices;
   std::vector<Channel> channels;
   std::vector<Warning> warnings;
+  /// How far `wall_begin` is ahead of UTC. Empty for a log in the local time of an unknown zone.
+  std::optional<Nanos> utc_offset = 0ns;
+  /// False for a log without any times. Its own are made up, and must never be shown.
+  bool timed = true;
 
   [[nodiscard]] bool imported() const { return boot.empty(); }
   /// The device's channel for a quantity, or null.
@@ -85,10 +89,15 @@ class Run {
   virtual void read_marks(const Extent& /*extent*/, Marks& /*marks*/) const {}
 };
 
+/// Replays the run to find when it ended. Zero if it never did.
+Nanos end_of(const Run& run);
+
 struct Recording {
   std::vector<std::shared_ptr<const Run>> runs;
   /// Damage that belongs to no readable run.
   std::vector<Warning> damage;
+  /// The runs are repetitions of one command, and not parts of one job.
+  bool repetitions = false;
 };
 
 }  // namespace joulemark::detail

@@ -107,6 +107,13 @@ std::optional<int> SignalGate::pending_request_to_end() const {
   return std::nullopt;
 }
 
+bool SignalGate::sleep(Nanos length) const {
+  for (const Nanos end = now() + length; const auto signal = next(end - now());) {
+    if (asks_to_end(signal->si_signo)) return false;
+  }
+  return true;
+}
+
 void SignalGate::restore_in_child() const {
   sigaction(SIGCHLD, &inherited_child_action_, nullptr);
   pthread_sigmask(SIG_SETMASK, &inherited_mask_, nullptr);
@@ -119,7 +126,7 @@ LaunchError::LaunchError(const std::string& program, int code)
       status_(code == ENOENT ? 127 : 126) {}
 
 Child::Child(const SignalGate& gate, std::vector<std::string> command,
-             std::vector<std::string> variables)
+             std::vector<std::string> variables, const Streams& streams)
     : gate_(gate) {
   variables = with_inherited(variables);
   const std::vector<char*> arguments = pointers_to(command);
@@ -135,6 +142,9 @@ Child::Child(const SignalGate& gate, std::vector<std::string> command,
   int code = 0;
   if (id_ == 0) {
     gate.restore_in_child();
+    for (int standard = 0; standard < std::ssize(streams); ++standard) {
+      if (streams[standard] >= 0) dup2(streams[standard], standard);
+    }
     execvpe(arguments.front(), arguments.data(), environment_block.data());
     code = errno;
     write_fully(writer.descriptor(), {reinterpret_cast<const char*>(&code), sizeof code});
@@ -147,21 +157,26 @@ Child::Child(const SignalGate& gate, std::vector<std::string> command,
   }
 }
 
-int Child::wait() {
+int Child::wait(std::optional<Nanos> grace) {
+  std::optional<Nanos> deadline;
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended == id_) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
-    const auto signal = gate_.next();
-    if (!signal || signal->si_signo == SIGCHLD || !reached_only_us(*signal, id_)) continue;
+    const auto signal = gate_.next(deadline ? std::optional(*deadline - now()) : std::nullopt);
+    if (!signal && std::exchange(deadline, std::nullopt)) kill(id_, SIGKILL);
+    if (!signal || signal->si_signo == SIGCHLD) continue;
+    if (asks_to_end(signal->si_signo) && !std::exchange(interrupted_, true) && grace)
+      deadline = now() + *grace;
+    if (!reached_only_us(*signal, id_)) continue;
     kill(id_, signal->si_signo);
     told_to_end_ = told_to_end_ || asks_to_end(signal->si_signo);
   }
 }
 
-void Child::terminate_orphans() const {
-  if (!told_to_end_) return;
+void Child::terminate_orphans(bool in_any_case) const {
+  if (!told_to_end_ && !in_any_case) return;
   std::set<pid_t> told;
   // Each one that ends may leave orphans of its own.
   for (const Nanos deadline = now() + 2s; now() < deadline; std::ignore = gate_.next(20ms)) {

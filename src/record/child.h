@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <csignal>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ class SignalGate {
   [[nodiscard]] std::optional<siginfo_t> next(std::optional<Nanos> timeout = std::nullopt) const;
   /// Takes the signals that have come, and returns one that asks this process to end, if any does.
   [[nodiscard]] std::optional<int> pending_request_to_end() const;
+  /// Sleeps, unless such a signal comes first. Returns false if one did.
+  [[nodiscard]] bool sleep(Nanos length) const;
   /// Gives a forked child the signal state that this process started with.
   void restore_in_child() const;
 
@@ -45,20 +48,27 @@ class LaunchError : public Error {
 /// and signal state.
 class Child {
  public:
+  /// Descriptors to take the place of its standard input, output and error; -1 keeps ours.
+  using Streams = std::array<int, 3>;
+
   /// `variables` are NAME=VALUE, and replace inherited ones. Throws LaunchError.
   Child(const SignalGate& gate, std::vector<std::string> command,
-        std::vector<std::string> variables);
+        std::vector<std::string> variables, const Streams& streams = {-1, -1, -1});
 
   /// Passes signals on until the command ends. Returns its status, or 128 plus its fatal signal.
-  int wait();
+  /// With a `grace`, it is killed if it is still there that long after a signal to end.
+  int wait(std::optional<Nanos> grace = std::nullopt);
+  /// Whether a signal to end came during `wait`, from the terminal or from a program.
+  [[nodiscard]] bool interrupted() const { return interrupted_; }
   /// If the command was told to terminate, tells the processes that it left behind too, and gives
   /// them a moment. Those that detached into a session of their own are left alone.
-  void terminate_orphans() const;
+  void terminate_orphans(bool in_any_case = false) const;
 
  private:
   const SignalGate& gate_;
   pid_t id_ = 0;
   bool told_to_end_ = false;
+  bool interrupted_ = false;
 };
 
 }  // namespace joulemark::detail

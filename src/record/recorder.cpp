@@ -54,17 +54,19 @@ void Recorder::start(std::vector<Sink*> live, const Path& log, std::function<voi
   writer_ = background_thread([this] { write_regularly(); });
 }
 
+void Recorder::end(std::optional<int> exit_status) {
+  // Under the lock, so that no later sample is passed on before the ending.
+  const std::lock_guard lock(mutex_);
+  if (end_) return;
+  const Ending ending{end_.emplace(now()), exit_status};
+  sampler_->request({ending.time, ending.time}, 0ns);
+  for (Sink* sink : live_) sink->end(ending);
+  unwritten_.emplace_back(ending);
+}
+
 std::optional<Warning> Recorder::stop(std::optional<int> exit_status) {
-  Ending ending{.exit_status = exit_status};
-  {
-    // Under the lock, so that no later sample is passed on before the ending.
-    const std::lock_guard lock(mutex_);
-    ending.time = now();
-    sampler_->request({ending.time, ending.time}, 0ns);
-    for (Sink* sink : live_) sink->end(ending);
-    unwritten_.emplace_back(ending);
-  }
-  await(ending.time);
+  end(exit_status);
+  await(end_.value_or(0ns));
   stop_writer();
   flush();
   const std::scoped_lock lock(log_mutex_, mutex_);

@@ -28,7 +28,9 @@ class Recorder {
   /// Starts passing events on. The sinks must outlive this object. An empty path writes no log.
   /// The writing thread calls `after_write` each time.
   void start(std::vector<Sink*> live, const Path& log, std::function<void()> after_write);
-  /// Ends the run now, and waits for readings that cover its end. Returns the log's failure.
+  /// Ends the run now, unless it has ended. Sampling goes on until `stop`.
+  void end(std::optional<int> exit_status);
+  /// Ends the run, and waits for readings that cover its end. Returns the log's failure.
   std::optional<Warning> stop(std::optional<int> exit_status);
 
   /// Reads every sensor once, ahead of the schedule.
@@ -54,6 +56,7 @@ class Recorder {
 
   Header header_;
   Nanos patience_ = 1s;
+  std::optional<Nanos> end_;
   std::unique_ptr<Sampler> sampler_;
 
   std::mutex mutex_;  ///< Guards the next two members.

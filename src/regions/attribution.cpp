@@ -20,21 +20,15 @@ struct DevicePart {
 struct DeviceSensor {
   Nanos period{};
   Nanos window{};
+  bool stated = false;
 };
 
 struct PathSums {
   std::map<std::size_t, DevicePart> devices;  ///< By index into Report::devices.
   Joules own;
   Uncertainty error;
+  std::vector<Joules> calls;
 };
-
-/// Nested recorders each hold a copy of the same marks.
-void remove_copies(std::vector<Span>& spans) {
-  const auto key = [](const Span& span) { return std::tuple(span.start, span.track, span.name); };
-  std::ranges::stable_sort(
-      spans, {}, [&](const Span& span) { return std::tuple(key(span), span.unfinished); });
-  spans.erase(std::ranges::unique(spans, {}, key).begin(), spans.end());
-}
 
 /// Names a few regions in one warning, in place of one warning each.
 class NameList {
@@ -61,29 +55,26 @@ class Attribution {
       : profile_(profile),
         report_(profile.report),
         options_(options),
+        measured_(has_measurement(report_)),
         sensors_(report_.devices.size()) {}
 
   /// `runs` are indices of plans that share a clock.
   void add_host(const std::vector<std::size_t>& runs) {
-    Marks marks;
-    std::size_t sources = 0;
-    for (const std::size_t run : runs) {
-      const RunPlan& plan = profile_.plans[run];
-      const std::size_t before = marks.spans.size();
-      plan.run->read_marks({plan.run->header().begin, plan.end, plan.crashed}, marks);
-      if (marks.spans.size() > before) ++sources;
-    }
+    Marks marks = marks_of(profile_, runs);
     for (const Warning& warning : marks.warnings) warn(warning);
-    if (sources == 0) return;
-    if (sources > 1) remove_copies(marks.spans);
+    if (marks.spans.empty()) return;
 
     std::vector<Nanos> open_before;
     for (const RegionTree::Node& node : tree_.nodes) open_before.push_back(node.open);
-    const Timeline timeline(std::move(marks), tree_);
+    CallSample calls;
+    const Timeline timeline(std::move(marks), tree_,
+                            [&](const Span& span, PathId path) { calls.offer(span, path); });
+    calls.close();
     sums_.resize(tree_.nodes.size());
     open_before.resize(tree_.nodes.size());
     std::set<std::size_t> devices;
-    for (const std::size_t run : runs) fit_run(profile_.plans[run], timeline, devices);
+    for (const std::size_t run : runs) fit_run(profile_.plans[run], timeline, calls, devices);
+    calls.for_each_whole([&](PathId path, Joules joules) { sums_[path].calls.push_back(joules); });
     for (PathId path = 1; path < tree_.nodes.size(); ++path) {
       const Nanos open = tree_.nodes[path].open - open_before[path];
       if (open == 0ns && tree_.nodes[path].open > 0ns) continue;
@@ -100,7 +91,8 @@ class Attribution {
       Joules marked;
       for (const RegionReport& region : report_.regions)
         marked += region.self_joules.value_or(Joules{});
-      report_.unmarked_joules = std::max(*report_.joules - marked, Joules{});
+      const Joules rest = *report_.joules - marked;
+      report_.unmarked_joules = rest > marked * 1e-12 ? rest : Joules{};  // Not a rounding error.
     }
     if (too_short_) warn(too_short_warning(too_short_.str(), too_short_.longest));
     if (averaged_) warn(below_window_warning(averaged_.str(), averaged_.longest));
@@ -125,7 +117,8 @@ class Attribution {
   }
 
  private:
-  void fit_run(const RunPlan& plan, const Timeline& timeline, std::set<std::size_t>& devices) {
+  void fit_run(const RunPlan& plan, const Timeline& timeline, CallSample& calls,
+               std::set<std::size_t>& devices) {
     std::vector<std::optional<DeviceFit>> fits(plan.devices.size());
     for (std::size_t device = 0; device < fits.size(); ++device) {
       const Contribution& contribution = plan.devices[device];
@@ -133,17 +126,20 @@ class Attribution {
       if (!contribution.basis) continue;
       SensorTraits traits = SensorTraits::of(plan.run->header(), device, *contribution.basis);
       if (options_.sensor_window) traits.window = options_.sensor_window;
-      fits[device].emplace(timeline, traits, contribution.from, plan.end);
+      const bool compared = is_compared(report_.devices[contribution.index], measured_);
+      fits[device].emplace(timeline, traits, contribution.from, plan.end,
+                           compared ? &calls : nullptr);
     }
     replay_curves(plan, [&](std::size_t device, const Segment& segment, const Status& /*status*/) {
       if (auto& fit = fits[device]) fit->add(segment);
     });
     for (std::size_t device = 0; device < fits.size(); ++device) {
-      if (auto& fit = fits[device]) book(plan.devices[device], *fit);
+      if (auto& fit = fits[device])
+        book(plan.devices[device], *fit, plan.run->header().devices[device]);
     }
   }
 
-  void book(const Contribution& contribution, DeviceFit& fit) {
+  void book(const Contribution& contribution, DeviceFit& fit, const DeviceInfo& info) {
     DeviceReport& device = report_.devices[contribution.index];
     for (const auto& [path, share] : fit.finish(contribution.joules)) {
       PathSums& sums = sums_[path];
@@ -153,7 +149,8 @@ class Attribution {
       sums.own += share.own;
       sums.error += share.error;
     }
-    sensors_[contribution.index] = {fit.period(), fit.window().value_or(0ns)};
+    sensors_[contribution.index] = {fit.period(), fit.window().value_or(0ns),
+                                    info.stated.has_value()};
     if (const auto window = fit.window()) device.sensor_window = *window;
   }
 
@@ -162,6 +159,7 @@ class Attribution {
     for (const PathId path : children[parent]) {
       const std::string name = prefix + tree_.nodes[path].name;
       report_.regions.push_back(describe(path, name));
+      profile_.calls.push_back(std::move(sums_[path].calls));
       add_subtree(children, path, name + "/");
     }
   }
@@ -177,19 +175,21 @@ class Attribution {
     region.work = node.work;
     Resolution resolution;
     bool gapped = false;
+    bool stated = false;
     for (const auto& [index, part] : sums_[path].devices) {
       const DeviceReport& device = report_.devices[index];
       const bool seen = device.joules && (part.covered > 0s || part.open == 0s);
       region.devices[device.id] = seen ? std::optional(part.joules) : std::nullopt;
       if (!device.in_total || !device.joules) continue;
       gapped = gapped || part.covered < 0.98 * part.open;
+      stated = stated || sensors_[index].stated;
       if (seen) add_part(region, part.joules, device.method == Method::estimate);
       resolution.add(part.joules, part.open, sensors_[index].period, sensors_[index].window);
     }
     const Joules error = sums_[path].error.total();
     if (region.joules) {
       region.self_joules = sums_[path].own;
-      region.error_joules = error;
+      if (!stated) region.error_joules = error;
     }
     if (resolution.below_window()) averaged_.add(full_name, resolution.longest_window);
     if (node.unfinished) {
@@ -209,6 +209,7 @@ class Attribution {
   Profile& profile_;
   Report& report_;
   const AttributionOptions& options_;
+  bool measured_;
   RegionTree tree_;
   std::vector<PathSums> sums_;
   std::vector<DeviceSensor> sensors_;
@@ -222,14 +223,9 @@ class Attribution {
 }  // namespace
 
 void attribute(Profile& profile, const AttributionOptions& options) {
-  std::map<std::pair<std::string, std::string>, std::vector<std::size_t>> hosts;
-  for (std::size_t run = 0; run < profile.plans.size(); ++run) {
-    const Header& header = profile.plans[run].run->header();
-    hosts[{header.host, header.boot}].push_back(run);
-  }
   Attribution attribution(profile, options);
   try {
-    for (const auto& host : hosts) attribution.add_host(host.second);
+    for (const auto& runs : by_clock(profile)) attribution.add_host(runs);
     attribution.finish();
   } catch (const Error& error) {
     // The totals stand without the regions.

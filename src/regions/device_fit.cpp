@@ -12,14 +12,17 @@ constexpr int margin_length = 25;
 
 }  // namespace
 
-DeviceFit::DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to)
+DeviceFit::DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
+                     CallSample* calls)
     : timeline_(timeline),
       traits_(traits),
       from_(from),
       to_(to),
       period_(traits.pace()),
       margin_(margin_length * traits.pace() +
-              (traits.cumulative ? 0ns : traits.window.value_or(0ns))) {}
+              (traits.cumulative ? 0ns : traits.window.value_or(0ns))) {
+  if (calls != nullptr) calls_.emplace(*calls, from);
+}
 
 void DeviceFit::add(const Segment& segment) {
   if (!buffer_.empty() && segment.start != buffer_.back().end) {
@@ -61,6 +64,15 @@ void DeviceFit::split_by_time(Nanos from, Nanos to) {
     });
   }
   for (const auto& [state, sum] : sums) book(state, sum.first, sum.second);
+  if (!calls_) return;
+  calls_->book(from, to, [&](Nanos start, Nanos end) {
+    Joules joules;
+    for (auto segment = std::ranges::upper_bound(buffer_, start, {}, &Segment::end);
+         segment != buffer_.end() && segment->start < end; ++segment) {
+      joules += segment->within(start, end).joules;
+    }
+    return joules;
+  });
 }
 
 void DeviceFit::fit_block(Nanos from, Nanos to) {
@@ -77,7 +89,8 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
       tuning.plain);
 
   std::vector<std::pair<Joules, Seconds>> sums(design.states.size());
-  for (const auto& [piece, time] : design.exposure(from, to)) {
+  const Exposure whole = design.exposure(from, to);
+  for (const auto& [piece, time] : whole) {
     auto& sum = sums[design.pieces[piece].state];
     sum.first.value += posterior.watts(piece) * time;
     sum.second += Seconds(time);
@@ -85,7 +98,12 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
   for (std::size_t state = 0; state < sums.size(); ++state) {
     book(design.states[state].id, sums[state].first, sums[state].second);
   }
-  const auto exposures = by_path(design, from, to);
+  if (calls_) {
+    calls_->book(from, to, [&](Nanos start, Nanos end) {
+      return posterior.joules(design.exposure(start, end));
+    });
+  }
+  const auto exposures = by_path(design, whole);
   book_errors(design, posterior, tuning.prior, exposures);
   if (!retune) return;
   std::unordered_map<PathId, Joules> chosen;
@@ -105,11 +123,10 @@ void DeviceFit::book(StateId state, Joules joules, Seconds time) {
   }
 }
 
-std::unordered_map<PathId, Exposure> DeviceFit::by_path(const Design& design, Nanos from,
-                                                        Nanos to) {
+std::unordered_map<PathId, Exposure> DeviceFit::by_path(const Design& design,
+                                                        const Exposure& whole) {
   std::vector<Exposure> by_state(design.states.size());
-  for (const auto& part : design.exposure(from, to))
-    by_state[design.pieces[part.first].state].push_back(part);
+  for (const auto& part : whole) by_state[design.pieces[part.first].state].push_back(part);
   std::unordered_map<PathId, Exposure> exposures;
   for (std::size_t state = 0; state < by_state.size(); ++state) {
     if (by_state[state].empty()) continue;
@@ -159,7 +176,7 @@ void DeviceFit::compare_rivals(const Series& series, const Tuning& tuning, Nanos
   for (const auto& [timing, probability] : tuning.rivals) {
     const Design design(series, timing, timeline_, std::array{from, to}, most_levels);
     const Posterior posterior(Evidence(design, tuning.prior), tuning.plain);
-    for (const auto& [path, exposure] : by_path(design, from, to)) {
+    for (const auto& [path, exposure] : by_path(design, design.exposure(from, to))) {
       squares[path] +=
           probability * std::pow((posterior.joules(exposure) - chosen.at(path)).value, 2);
     }
@@ -184,6 +201,7 @@ std::unordered_map<PathId, Share> DeviceFit::finish(Joules measured) {
   }
   const double scale = fitted > Joules{} ? measured / fitted : 0;
   if (scale == 0) shares_[0].own = measured;
+  if (calls_) calls_->finish(scale);
   for (auto& [path, share] : shares_) {
     const double stray = share.compared > 0 ? share.strayed / share.compared : 0;
     share.error.bias =

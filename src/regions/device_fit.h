@@ -1,5 +1,6 @@
 #pragma once
 
+#include "regions/call_sample.h"
 #include "regions/tuning.h"
 
 namespace joulemark::detail {
@@ -21,7 +22,9 @@ struct Share {
 class DeviceFit {
  public:
   /// Only energy between `from` and `to` is booked. What lies around that still informs the fit.
-  DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to);
+  /// If there are `calls`, each gets this device's part.
+  DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
+            CallSample* calls);
 
   void add(const Segment& segment);
   /// Makes the shares add up to `measured`, and returns those of the paths that it met.
@@ -37,8 +40,8 @@ class DeviceFit {
   void split_by_time(Nanos from, Nanos to);
   void fit_block(Nanos from, Nanos to);
   void book(StateId state, Joules joules, Seconds time);
-  /// The parts of a design between two times, for each path that is open in them.
-  std::unordered_map<PathId, Exposure> by_path(const Design& design, Nanos from, Nanos to);
+  /// The parts of an exposure, for each path that is open in them.
+  std::unordered_map<PathId, Exposure> by_path(const Design& design, const Exposure& whole);
   void book_errors(const Design& design, const Posterior& posterior, const Prior& prior,
                    const std::unordered_map<PathId, Exposure>& exposures);
   void compare_rivals(const Series& series, const Tuning& tuning, Nanos from, Nanos to,
@@ -50,6 +53,7 @@ class DeviceFit {
   Nanos to_;
   Nanos period_;
   Nanos margin_;
+  std::optional<CallSample::Pass> calls_;
   Segments buffer_;
   Nanos done_ = Nanos::min();
   std::size_t blocks_ = 0;

@@ -13,7 +13,9 @@ struct Resolution {
   /// `period` and `window` are the sensor's; both are zero for a constant estimate.
   void add(Joules part, Seconds open, Nanos period, Nanos window);
 
-  [[nodiscard]] bool too_short() const { return below_period_ > joules_ * tolerated_error; }
+  [[nodiscard]] bool too_short() const {
+    return longest_period > 0ns && below_period_ >= joules_ * tolerated_error;
+  }
   [[nodiscard]] bool below_window() const { return below_window_ > joules_ * tolerated_error; }
   [[nodiscard]] bool too_vague(Joules error) const { return error > joules_ * tolerated_error; }
 

@@ -229,6 +229,7 @@ SensorTraits SensorTraits::of(const Header& header, std::size_t device, Method b
       *header.channel(device, traits.cumulative ? Quantity::energy : Quantity::power);
   traits.period = channel.period;
   traits.window = channel.window;
+  traits.constant = info.stated.has_value();
   // A card that idles at 50 W may well run a kernel at 400.
   if (kind_of(info.id) == "gpu" && info.sensor != "jetson") traits.swing = {300};
   return traits;

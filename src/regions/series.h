@@ -15,7 +15,7 @@ struct SensorTraits {
   std::optional<Nanos> window;
   /// The least by which two regions' power may be expected to differ.
   Watts swing;
-  /// Its power does not vary, so there is nothing to fit.
+  /// Its power does not vary within a segment, so there is nothing to fit.
   bool constant = false;
 
   static SensorTraits of(const Header& header, std::size_t device, Method basis);

@@ -16,13 +16,6 @@ std::uint64_t fingerprint(PathId path) {
   return bits ^ (bits >> 32U);
 }
 
-void sort_outer_first(std::vector<Span>& spans) {
-  const auto before = [](const Span& a, const Span& b) {
-    return a.start != b.start ? a.start < b.start : a.end > b.end;
-  };
-  if (!std::ranges::is_sorted(spans, before)) std::ranges::stable_sort(spans, before);
-}
-
 }  // namespace
 
 PathId RegionTree::child(PathId parent, const std::string& name) {
@@ -47,13 +40,13 @@ class Timeline::Builder {
   Builder(Timeline& timeline, const Marks& marks, RegionTree& tree)
       : timeline_(timeline), marks_(marks), tree_(tree), stacks_(marks.threads.size()) {}
 
-  void open(const Span& span) {
+  PathId open(const Span& span) {
     close_until(span.start);
     std::uint32_t parent = enclosing(span.track, span);
     if (parent == none) parent = enclosing(marks_.threads[span.track], span);
     const PathId path = path_of(parent == none ? 0 : calls_[parent].path, span.name);
     count(span, tree_.nodes[path]);
-    if (span.end == span.start) return;
+    if (span.end == span.start) return path;
 
     cut(span.start);
     if (path >= usage_.size()) usage_.resize(tree_.nodes.size());
@@ -70,6 +63,7 @@ class Timeline::Builder {
     calls_[call] = {path, parent};
     stacks_[span.track].push_back({span.end, call});
     ends_.emplace(span.end, --order_, call);
+    return path;
   }
 
   void close_until(Nanos time) {
@@ -191,14 +185,19 @@ class Timeline::Builder {
   std::unordered_map<std::uint64_t, StateId> state_ids_{{0, 0}};
 };
 
-Timeline::Timeline(Marks marks, RegionTree& tree) : tree_(tree) {
+Timeline::Timeline(Marks marks, RegionTree& tree,
+                   const std::function<void(const Span&, PathId)>& visit)
+    : tree_(tree) {
   sort_outer_first(marks.spans);
   starts_.reserve(2 * marks.spans.size() + 2);
   states_.reserve(2 * marks.spans.size() + 1);
   starts_.push_back(Nanos::min());
   states_.push_back(0);
   Builder builder(*this, marks, tree);
-  for (const Span& span : marks.spans) builder.open(span);
+  for (const Span& span : marks.spans) {
+    const PathId path = builder.open(span);
+    if (visit) visit(span, path);
+  }
   builder.close_until(Nanos::max());
   builder.settle();
   starts_.push_back(Nanos::max());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "model/marks.h"
@@ -48,8 +49,9 @@ class Timeline {
   };
 
   /// Adds the regions to `tree`, which must outlive it. Throws Error if they overlap in more ways
-  /// than memory allows.
-  Timeline(Marks marks, RegionTree& tree);
+  /// than memory allows. `visit` is told each span's path, in order of their starts.
+  Timeline(Marks marks, RegionTree& tree,
+           const std::function<void(const Span&, PathId)>& visit = {});
 
   /// Calls `visit(state, length)` for the parts of the cells between two times. `cursor` speeds up
   /// calls that move forward: start it at 0, and keep it between them.

@@ -12,24 +12,29 @@ std::string header_line(std::string_view columns, const Labels& keys) {
   return row.finish({}, {});
 }
 
+std::optional<Seconds> if_timed(const Report& report, Seconds time) {
+  return report.timed ? std::optional(time) : std::nullopt;
+}
+
 }  // namespace
 
 std::string devices_csv(const Report& report) {
   std::string out = header_line(
       "device,host,name,uuid,method,in_total,shared,seconds,gap_seconds,joules,mean_watts,"
       "low_joules,high_joules,mean_utilization_percent,peak_memory_bytes,"
-      "peak_temperature_celsius,mean_clock_mhz,throttled_seconds",
+      "peak_temperature_celsius,mean_clock_mhz,throttled_seconds,mean_memory_bytes,idle_joules,"
+      "idle_seconds",
       report.labels);
   for (const DeviceReport& device : report.devices) {
     CsvRow row;
     row << device.id << device.host << device.name << device.uuid << device.method;
     row.flag(device.in_total).flag(device.shared);
     const auto& band = device.band;
-    row << report.seconds << device.gap << device.joules << device.mean_watts
+    row << if_timed(report, report.seconds) << device.gap << device.joules << device.mean_watts
         << (band ? std::optional(band->low) : std::nullopt)
         << (band ? std::optional(band->high) : std::nullopt) << device.mean_utilization_percent
         << device.peak_memory_bytes << device.peak_temperature_celsius << device.mean_clock_mhz
-        << device.throttled;
+        << device.throttled << device.mean_memory_bytes << device.idle_joules << device.idle;
     out += row.finish(report.labels, report.labels);
   }
   return out;
@@ -56,9 +61,9 @@ std::string regions_csv(const Report& report) {
                                         : std::nullopt;
     };
     CsvRow row;
-    row << region.path << region.name << static_cast<double>(region.count) << region.seconds
-        << region.joules << region.measured_joules << region.estimated_joules << region.self_joules
-        << region.error_joules;
+    row << region.path << region.name << static_cast<double>(region.count)
+        << if_timed(report, region.seconds) << region.joules << region.measured_joules
+        << region.estimated_joules << region.self_joules << region.error_joules;
     row.flag(region.resolved) << each(static_cast<double>(region.count));
     for (const DeviceReport& device : report.devices) {
       row << (region.devices.contains(device.id) ? region.devices.at(device.id) : std::nullopt);
@@ -110,8 +115,9 @@ std::string SamplesCsv::row(const SampleRow& sample, const Labels& labels) const
 void samples_csv(const Report& report, const std::function<void(std::string_view)>& write) {
   const SamplesCsv table(report);
   write(table.header());
-  for_each_sample(
-      report, [&](const SampleRow& row, const Labels& labels) { write(table.row(row, labels)); });
+  for_each_sample(report, [&](const SampleRow& row, const RunPlan& plan) {
+    write(table.row(row, plan.run->header().labels));
+  });
 }
 
 }  // namespace joulemark::detail

@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "report/json.h"
 
 #include "model/device.h"
 
@@ -36,10 +36,13 @@ Json device_json(const DeviceReport& device) {
           {"rejected_readings", device.rejected_readings},
           {"sensor_window_seconds", amount(device.sensor_window)},
           {"mean_utilization_percent", or_null(device.mean_utilization_percent)},
+          {"mean_memory_bytes", or_null(device.mean_memory_bytes)},
           {"peak_memory_bytes", or_null(device.peak_memory_bytes)},
           {"peak_temperature_celsius", or_null(device.peak_temperature_celsius)},
           {"mean_clock_mhz", or_null(device.mean_clock_mhz)},
-          {"throttled_seconds", amount(device.throttled)}};
+          {"throttled_seconds", amount(device.throttled)},
+          {"idle_joules", amount(device.idle_joules)},
+          {"idle_seconds", amount(device.idle)}};
 }
 
 Json region_json(const RegionReport& region) {
@@ -84,22 +87,51 @@ Json list_json(const std::vector<Item>& items, Json (*convert)(const Item&)) {
   return list;
 }
 
+Json footprint_json(const Footprint& footprint) {
+  const Rates& rates = footprint.rates;
+  Json json{{"pue", rates.pue.value_or(1)}, {"facility_joules", amount(footprint.facility_joules)}};
+  if (rates.carbon_intensity || !rates.carbon_intensity_file.empty()) {
+    json["carbon_intensity"] = or_null(rates.carbon_intensity);
+    json["carbon_intensity_column"] = unless_empty(footprint.intensity_column);
+    json["co2e_grams"] = or_null(footprint.co2e_grams);
+  }
+  if (rates.price) {
+    json["price"] = *rates.price;
+    json["cost"] = or_null(footprint.cost);
+  }
+  return json;
+}
+
 }  // namespace
 
+Json detail::warnings_json(const std::vector<Warning>& warnings) {
+  return list_json(warnings, warning_json);
+}
+
+Json detail::result_json(const Report& report) {
+  Json json{{"schema", 1},
+            {"seconds", report.seconds.count()},
+            {"complete", report.complete},
+            {"joules", amount(report.joules)},
+            {"measured_joules", amount(report.measured_joules)},
+            {"estimated_joules", amount(report.estimated_joules)},
+            {"unmarked_joules", amount(report.unmarked_joules)},
+            {"labels", report.labels},
+            {"devices", list_json(report.devices, device_json)},
+            {"regions", list_json(report.regions, region_json)},
+            {"runs", list_json(report.runs, run_json)},
+            {"warnings", warnings_json(report.warnings)}};
+  if (report.footprint) json["footprint"] = footprint_json(*report.footprint);
+  if (report.timed) return json;
+  json["seconds"] = nullptr;
+  for (const char* list : {"regions", "runs"}) {
+    for (Json& entry : json[list]) entry["seconds"] = nullptr;
+  }
+  return json;
+}
+
 std::string to_json(const Report& report) {
-  const Json json{{"schema", 1},
-                  {"seconds", report.seconds.count()},
-                  {"complete", report.complete},
-                  {"joules", amount(report.joules)},
-                  {"measured_joules", amount(report.measured_joules)},
-                  {"estimated_joules", amount(report.estimated_joules)},
-                  {"unmarked_joules", amount(report.unmarked_joules)},
-                  {"labels", report.labels},
-                  {"devices", list_json(report.devices, device_json)},
-                  {"regions", list_json(report.regions, region_json)},
-                  {"runs", list_json(report.runs, run_json)},
-                  {"warnings", list_json(report.warnings, warning_json)}};
-  return detail::dump(json, 2) + "\n";
+  return detail::dump(detail::result_json(report), 2) + "\n";
 }
 
 }  // namespace joulemark

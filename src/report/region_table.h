@@ -4,7 +4,10 @@
 
 namespace joulemark::detail {
 
-/// The tree of regions and the unmarked rest, for people. Empty if there are no regions.
-std::string region_table(const Report& report, const Style& style);
+/// The positions of the `most` costliest regions, in order. They still form a tree.
+std::vector<std::size_t> costliest_regions(const Report& report, std::size_t most);
+
+/// That tree and the unmarked rest, for people.
+Table region_table(const Report& report, const Style& style, std::size_t most);
 
 }  // namespace joulemark::detail

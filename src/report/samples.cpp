@@ -5,8 +5,8 @@
 namespace joulemark::detail {
 
 void for_each_sample(const Report& report,
-                     const std::function<void(const SampleRow&, const Labels&)>& visit) {
-  if (!report.source) return;
+                     const std::function<void(const SampleRow&, const RunPlan&)>& visit) {
+  if (!report.source || !report.timed) return;
   for (const RunPlan& plan : report.source->plans) {
     std::vector<Nanos> written_until;
     written_until.reserve(plan.devices.size());
@@ -17,10 +17,10 @@ void for_each_sample(const Report& report,
       if (end <= start || (part == nullptr && own.gap == 0s)) return;
       SampleRow row{own, status, start + plan.offset, end - start};
       if (part != nullptr) {
-        row.method = part->method;
+        row.method = plan.run->header().devices[device].stated.value_or(part->method);
         row.joules = part->joules;
       }
-      visit(row, plan.run->header().labels);
+      visit(row, plan);
     };
     replay_curves(plan, [&](std::size_t device, const Segment& segment, const Status& status) {
       const Segment part = segment.within(plan.devices[device].from, plan.end);
@@ -38,10 +38,11 @@ void for_each_sample(const Report& report,
 std::map<std::string, std::vector<joulemark::PowerSample>> joulemark::timeline(
     const Report& report) {
   std::map<std::string, std::vector<PowerSample>> samples;
-  detail::for_each_sample(report, [&](const detail::SampleRow& row, const Labels& /*labels*/) {
-    samples[row.device.id].push_back(
-        {row.start, row.length,
-         row.joules ? std::optional(*row.joules / row.length) : std::nullopt});
-  });
+  detail::for_each_sample(
+      report, [&](const detail::SampleRow& row, const detail::RunPlan& /*plan*/) {
+        samples[row.device.id].push_back(
+            {row.start, row.length,
+             row.joules ? std::optional(*row.joules / row.length) : std::nullopt});
+      });
   return samples;
 }

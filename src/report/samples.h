@@ -16,8 +16,8 @@ struct SampleRow {
   std::optional<Joules> joules;
 };
 
-/// Visits each segment and each gap of a report that has a source, with its run's labels.
+/// Visits each segment and each gap of a report that has a source, with its run.
 void for_each_sample(const Report& report,
-                     const std::function<void(const SampleRow&, const Labels&)>& visit);
+                     const std::function<void(const SampleRow&, const RunPlan&)>& visit);
 
 }  // namespace joulemark::detail

@@ -81,6 +81,21 @@ std::vector<std::string> table_lines(std::vector<Row> rows, std::string_view ali
   return lines;
 }
 
+std::string table_text(Table table) {
+  std::string out;
+  for (const std::string& line : table_lines(std::move(table.rows), table.alignment))
+    out += "  " + line + "\n";
+  return out;
+}
+
+std::string warnings_text(const std::vector<Warning>& warnings, const Style& style) {
+  std::string out = warnings.empty() ? "" : "\n";
+  for (const Warning& warning : warnings) {
+    out += text("  {} {}\n", style.caution("warning:"), wrapped(warning.message, "           "));
+  }
+  return out;
+}
+
 std::string wrapped(const std::string& sentence, std::string_view indent) {
   const std::size_t room = 100 - indent.size();
   std::string result;

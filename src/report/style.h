@@ -40,6 +40,16 @@ using Row = std::vector<std::string>;
 /// printable, and columns that are empty below the first row are left out.
 std::vector<std::string> table_lines(std::vector<Row> rows, std::string_view alignment);
 
+/// The first row holds the headings.
+struct Table {
+  std::vector<Row> rows;
+  std::string alignment;
+};
+/// Its lines, each indented and ended.
+std::string table_text(Table table);
+/// A paragraph for each, after a blank line.
+std::string warnings_text(const std::vector<Warning>& warnings, const Style& style);
+
 /// Breaks a sentence into lines of about 100 columns; all but the first start with `indent`.
 std::string wrapped(const std::string& sentence, std::string_view indent);
 

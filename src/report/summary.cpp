@@ -9,18 +9,6 @@
 namespace joulemark::detail {
 namespace {
 
-std::string headline(const Report& report) {
-  std::string line = "joulemark: " + duration_text(report.seconds);
-  if (report.runs.size() > 1) line += text(" in {} runs", report.runs.size());
-  if (report.runs.size() == 1 && !report.runs.front().command.empty()) {
-    const RunReport& run = report.runs.front();
-    line += " of " + in_quotes(join(run.command, " "));
-    if (run.exit_status.value_or(0) != 0)
-      line += text(", exit status {}", run.exit_status.value_or(0));
-  }
-  return report.complete ? line : line + " (incomplete)";
-}
-
 std::string method_text(const DeviceReport& device, const Style& style) {
   std::string words(device.method ? name_of(*device.method) : "unknown");
   if (device.band) words += ", " + style.band(*device.band);
@@ -46,66 +34,118 @@ std::string usage_text(const DeviceReport& device) {
 
 void add_total_rows(const Report& report, const Style& style, std::vector<Row>& rows) {
   Band band;
+  bool banded = true;
   std::optional<Watts> measured;
   std::optional<Watts> estimated;
   for (const DeviceReport& device : report.devices) {
-    if (!device.in_total || !device.mean_watts) continue;
+    if (!device.in_total || !device.joules) continue;
     auto& sum = device.method == Method::estimate ? estimated : measured;
-    sum = sum.value_or(Watts{}) + *device.mean_watts;
+    sum = sum.value_or(Watts{}) + device.mean_watts.value_or(Watts{});
+    banded = banded && (device.band || device.method != Method::estimate);
     band.low += device.band.value_or(Band{}).low;
     band.high += device.band.value_or(Band{}).high;
   }
   // Devices of different runs, or with gaps, were not all drawing their mean at once.
   const auto power = [&](std::optional<Watts> watts, bool guessed) {
-    return report.complete && report.runs.size() == 1 ? power_text(watts, guessed) : "";
+    return report.timed && report.complete && report.runs.size() == 1 ? power_text(watts, guessed)
+                                                                      : "";
   };
   rows.push_back(measured
                      ? Row{"measured", style.energy(report.measured_joules), power(measured, false)}
                      : Row{"measured", "nothing"});
   if (!estimated) return;
   rows.push_back({"estimated", style.energy(report.estimated_joules, true), power(estimated, true),
-                  "likely " + style.band(band)});
+                  banded ? "likely " + style.band(band) : ""});
   if (measured) {
     rows.push_back(
         {"total", style.energy(report.joules, true), power(*measured + *estimated, true)});
   }
 }
 
-std::string device_table(const Report& report, const Style& style) {
-  std::vector<Row> rows{{"device", "energy", "power", "method", "name"}};
-  std::vector<Row> usage;
-  for (const DeviceReport& device : report.devices) {
-    const bool estimated = device.method == Method::estimate;
-    rows.push_back({device.id, style.energy(device.joules, estimated),
-                    power_text(device.mean_watts, estimated), method_text(device, style),
-                    device.name});
-    if (const std::string words = usage_text(device); !words.empty())
-      usage.push_back({device.id, words});
-  }
-  add_total_rows(report, style, rows);
-  const std::vector<std::string> lines = table_lines(std::move(rows), "lrrll");
+std::string devices_text(const Report& report, const Style& style) {
+  Table table = device_table(report, style);
+  const std::vector<std::string> lines = table_lines(std::move(table.rows), table.alignment);
   std::string out;
   for (std::size_t i = report.devices.empty() ? 1 : 0; i < lines.size(); ++i) {
     out += "  " + (i > report.devices.size() ? style.bold(lines[i]) : lines[i]) + "\n";
   }
-  if (!usage.empty()) out += "\n";
-  for (const std::string& line : table_lines(std::move(usage), "ll")) out += "  " + line + "\n";
   return out;
 }
 
 }  // namespace
 
+std::string headline(const Report& report) {
+  std::string line = report.timed ? duration_text(report.seconds) : "a log without times";
+  if (report.runs.size() > 1) line += text(" in {} runs", report.runs.size());
+  if (report.runs.size() == 1 && !report.runs.front().command.empty()) {
+    const RunReport& run = report.runs.front();
+    line += " of " + in_quotes(join(run.command, " "));
+    if (run.exit_status.value_or(0) != 0)
+      line += text(", exit status {}", run.exit_status.value_or(0));
+  }
+  return report.complete ? line : line + " (incomplete)";
+}
+
+Table device_table(const Report& report, const Style& style) {
+  std::vector<Row> rows{{"device", "energy", "power", "method", "name"}};
+  for (const DeviceReport& device : report.devices) {
+    const bool estimated = device.method == Method::estimate;
+    rows.push_back({device.id, style.energy(device.joules, estimated),
+                    power_text(device.mean_watts, estimated), method_text(device, style),
+                    device.name});
+  }
+  add_total_rows(report, style, rows);
+  return {std::move(rows), "lrrll"};
+}
+
+Table usage_table(const Report& report) {
+  Table table{.alignment = "ll"};
+  for (const DeviceReport& device : report.devices) {
+    if (const std::string words = usage_text(device); !words.empty())
+      table.rows.push_back({device.id, words});
+  }
+  return table;
+}
+
+Table footprint_table(const Report& report, const Style& style) {
+  Table table{.alignment = "lrl"};
+  if (!report.footprint) return table;
+  const Footprint& footprint = *report.footprint;
+  const Rates& rates = footprint.rates;
+  const bool estimated = report.estimated_joules > Joules{};
+  const auto amount = [&](std::optional<double> value, std::string_view unit) {
+    return value ? text("{}{}{}", estimated ? "~" : "", figure(*value), unit) : "-";
+  };
+  if (rates.pue) {
+    table.rows.push_back({"facility", style.energy(footprint.facility_joules, estimated),
+                          text("at a PUE of {}", *rates.pue)});
+  }
+  if (rates.carbon_intensity || !rates.carbon_intensity_file.empty()) {
+    table.rows.push_back({"CO2e", amount(footprint.co2e_grams, " g"),
+                          rates.carbon_intensity ? text("at {} g/kWh", *rates.carbon_intensity)
+                                                 : "from " + footprint.intensity_column});
+  }
+  if (rates.price)
+    table.rows.push_back({"cost", amount(footprint.cost, ""), text("at {} per kWh", *rates.price)});
+  return table;
+}
+
 std::string summary(const Report& report, const Style& style) {
-  std::string out = style.bold(headline(report)) + "\n";
+  constexpr std::size_t most_regions = 50;
+  std::string out = style.bold("joulemark: " + headline(report)) + "\n";
   for (const auto& [key, value] : report.labels) {
     out += text("  {}={}\n", printable(key), printable(value));
   }
-  out += "\n" + device_table(report, style) + region_table(report, style);
-  if (!report.warnings.empty()) out += "\n";
-  for (const Warning& warning : report.warnings) {
-    out += text("  {} {}\n", style.caution("warning:"), wrapped(warning.message, "           "));
+  out += "\n" + devices_text(report, style);
+  for (const Table& table : {footprint_table(report, style), usage_table(report)}) {
+    if (!table.rows.empty()) out += "\n" + table_text(table);
   }
-  return out;
+  if (!report.regions.empty()) out += "\n" + table_text(region_table(report, style, most_regions));
+  if (report.regions.size() > most_regions) {
+    out += text("  {} smaller regions are not shown; --json has all.\n",
+                report.regions.size() - most_regions);
+  }
+  return out + warnings_text(report.warnings, style);
 }
 
 }  // namespace joulemark::detail

@@ -4,6 +4,15 @@
 
 namespace joulemark::detail {
 
+/// What was measured, and for how long.
+std::string headline(const Report& report);
+/// A row for each device, and then the totals.
+Table device_table(const Report& report, const Style& style);
+/// Utilization, memory, heat and clocks, without headings.
+Table usage_table(const Report& report);
+/// The facility's energy, the carbon and the cost, without headings.
+Table footprint_table(const Report& report, const Style& style);
+
 /// The report for people.
 std::string summary(const Report& report, const Style& style);
 

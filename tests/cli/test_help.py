@@ -4,7 +4,7 @@ import pytest
 
 from harness import ROOT, needs_program
 
-COMMANDS = ["run", "report", "watch", "mark", "doctor", "completion"]
+COMMANDS = ["run", "bench", "report", "plot", "diff", "watch", "mark", "doctor", "completion"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,7 +1,9 @@
+import gzip
 from datetime import datetime, timedelta
 
 import pytest
 
+import samples
 from harness import DATA, near, needs_data
 
 pytestmark = pytest.mark.asan
@@ -38,17 +40,98 @@ def report(machine):
 
 @needs_data
 @pytest.mark.parametrize(
-    ("name", "options", "joules"),
+    ("name", "options", "joules", "seconds", "gpus"),
     [
-        ("a100-query.csv", [], 1775),
-        ("8gpu-own-header.csv", [], 3964),
-        ("epoch-no-header.csv", ["--columns", "time,gpu,power"], 89207),
-        ("power-only.txt", ["--columns", "power", "--interval", "1s"], 675.1),
+        ("a100-query.csv", [], 1775, 16.7, [0]),
+        ("8gpu-own-header.csv", [], 3964, 8, range(8)),
+        ("epoch-no-header.csv", ["--columns", "time,gpu,power"], 89207, 298, [1]),
+        ("8xh100-dmon-no-header.csv", [], 382957, 269, range(8)),
+        ("table-in-a-loop.log", [], 1001250, 8010, [0]),
+        ("mi325x-amd-smi.csv", [], 13760, 70, [0]),
+        ("power-only.txt", ["--interval", "1s"], 675.1, 18, [0]),
+        ("no-header-no-time.log", ["--interval", "1s"], 5203, 15, [0]),
+        ("h100-dmon.txt", ["--interval", "1s"], 2535, 4, [0]),
     ],
 )
-def test_real_logs(machine, name, options, joules):
+def test_real_logs(machine, name, options, joules, seconds, gpus):
     result = machine.report(DATA / "logs" / name, *options)
-    assert result["measured_joules"] == near(joules)
+    assert (result["measured_joules"], result["seconds"]) == (near(joules), near(seconds))
+    assert list(result.devices) == [f"gpu:{gpu}" for gpu in gpus]
+    if options:
+        assert options[0] in machine.refusal("report", DATA / "logs" / name)
+
+
+@needs_data
+def test_a_real_log_of_one_sample(machine):
+    assert "one sample has no energy" in machine.refusal(
+        "report", DATA / "logs/h100-every-field.csv"
+    )
+
+
+def without_header(text):
+    return "".join(line for line in text.splitlines(True) if not line.startswith("#"))
+
+
+def as_csv(text):
+    return "".join(", ".join(line.split()) + "\n" for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("content", "codes"),
+    [
+        (samples.DMON, []),
+        (as_csv(samples.DMON), []),
+        (without_header(samples.DMON), ["columns-inferred"]),
+        (as_csv(without_header(samples.DMON)), ["columns-inferred"]),
+        (samples.SMI_TABLES, []),
+        (samples.SMI_TABLES.replace("\n", "\r\n").encode("utf-16"), []),
+        (samples.AMD_SMI, []),
+    ],
+    ids=range(7),
+)
+def test_the_other_forms_of_log(report, content, codes):
+    result = report(content)
+    assert [result.joules("gpu:0"), result.joules("gpu:1")] == pytest.approx([1000, 400])
+    assert (result.devices["gpu:0"]["peak_temperature_celsius"], result.codes) == (61, codes)
+
+
+def test_dmon_with_the_time_of_day_alone_goes_on_past_midnight(report):
+    lines = "".join(
+        f"{time} 0 50 40\n" for time in ("23:59:58", "23:59:59", "00:00:00", "00:00:01")
+    )
+    assert report("#Time gpu pwr gtemp\n" + lines)["joules"] == pytest.approx(150)
+
+
+def test_dmon_without_power_is_not_mistaken_for_it(report):
+    lines = "".join(f"20240314, 12:00:0{n}, 0, 97, 40, 0, 0, 0, 0\n" for n in range(5))
+    assert "--columns" in report(lines, status=1)
+    assert "no power column" in report("# gpu sm mem\n0 97 40\n", status=1)
+
+
+def test_a_table_without_power_is_a_gap(report):
+    result = report(
+        samples.SMI_TABLES.replace(samples.smi_table(2), samples.smi_table(2, ("N/A", "100W")))
+    )
+    assert (result.joules("gpu:0"), result.joules("gpu:1")) == pytest.approx((500, 400))
+    assert not result["complete"]
+
+
+def test_units_tell_the_columns_of_a_log_without_a_header(report):
+    lines = "".join(f"{time}, {gpu}, 74, {watts:.2f} W, 9 %\n" for time, gpu, watts in rows(gpus=2))
+    assert report(lines).joules("gpu:1") == pytest.approx(2005)
+    assert "--columns" in report(lines.replace("9 %", "300.00 W"), status=1)
+
+
+def test_a_decimal_comma_is_not_taken_for_a_separator(report):
+    assert report("36,40 W\n" * 11, "--interval", "1s")["joules"] == pytest.approx(364)
+    assert report("36,40 W;74\n" * 11, "--interval", "1s")["joules"] == pytest.approx(364)
+    assert "--columns" in report("36,40 W, 74\n" * 11, "--interval", "1s", status=1)
+
+
+def test_energy_spent_at_no_utilization_is_idle(report):
+    devices = report(samples.DMON).devices.values()
+    assert [(d["idle_joules"], d["idle_seconds"]) for d in devices] == [(0, 0), (near(400), 4)]
+    assert report(log()).devices["gpu:0"]["idle_joules"] is None
 
 
 def test_repeated_readings_all_count(report):
@@ -68,6 +151,7 @@ def test_repeated_readings_all_count(report):
         lambda text: text.encode("utf-16"),
         lambda text: text.encode("utf-16-be"),
         lambda text: text.upper(),
+        lambda text: gzip.compress(text.encode("utf-16")),
         lambda text: text.replace(", ", "\t"),
         lambda text: text.replace(", ", ";").replace(".25", ",25").replace(".50", ",5"),
         lambda text: "\n".join(
@@ -114,7 +198,7 @@ def test_gpus_that_may_be_interleaved_are_not_guessed(report):
     assert report(content, "--interval", "1s", "--gpus", "2")["joules"] == pytest.approx(4000)
 
 
-@pytest.mark.parametrize("column", ["uuid", "pci.bus_id", "name"])
+@pytest.mark.parametrize("column", ["uuid", "pci.bus_id", "pci.bus", "name"])
 def test_gpus_named_without_an_index(report, column):
     lines = "".join(f"{time}, card-{gpu}, {watts}\n" for time, gpu, watts in rows(gpus=2))
     assert report(f"timestamp, {column}, power.draw\n{lines}").joules("gpu:1") == pytest.approx(
@@ -173,10 +257,11 @@ def test_a_clock_that_steps_changes_nothing_or_is_a_gap(report):
         ('timestamp, power.draw\n0, "1,234"\n1, 5\n', "decimals or thousands"),
         ("timestamp, power.draw\n3, 5\n2, 5\n1, 5\n0, 5\n", "Sort"),
         ("timestamp, power.draw\n0, 5 %\n1, 5 %\n", "not W"),
-        (b"\x1f\x8b\x08\x00", "compressed"),
+        (gzip.compress(log().encode())[:-30], "cut short"),
+        (b"PK\x03\x04", "spreadsheet"),
         ("x" * 2_000_000, "1 MiB"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_log_that_cannot_give_energy_says_why(report, content, words):
     assert words in report(content, status=1)

@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <deque>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -49,6 +50,11 @@ class Gpu {
   }
   [[nodiscard]] double number(const std::string& key) const {
     return std::strtod(text(key).c_str(), nullptr);
+  }
+  /// As `number`, unless the folder `live` has a file of that name.
+  [[nodiscard]] double current(const std::string& key) const {
+    double value = 0;
+    return !live_.empty() && std::ifstream(live_ + "/" + key) >> value ? value : number(key);
   }
   [[nodiscard]] bool lacks(const char* feature) const {
     return !missing_.empty() &&
@@ -135,6 +141,7 @@ class Gpu {
   }
 
   const std::string missing_ = text("lacks");
+  const std::string live_ = text("live");
   const double epoch_ = number("epoch");
   const double period_ = number("period");
   const double watts_ = number("watts");

@@ -50,6 +50,7 @@ class Gpu:
     mhz: int = 1410
     memory_mhz: int = 7000
     clock_events: int = 0
+    live: str = ""  # A folder in which a file named after one of the six above overrides it.
 
     # Any of: counter instant average power gpu_scope new_calls slice_list utilization cuda
     lacks: str = ""

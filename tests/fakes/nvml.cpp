@@ -1,7 +1,7 @@
 // A libnvidia-ml.so.1 for tests, built against NVIDIA's real header.
 //
 // FAKE_NVML describes the GPUs: "key=value,key=value;key=value", with one group for each.
-// hardware.py writes it, and documents the keys. All processes see the same GPUs, because every
+// gpus.py writes it, and documents the keys. All processes see the same GPUs, because every
 // reading is a function of the boot clock.
 
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
@@ -66,7 +66,7 @@ nvmlReturn_t reply(nvmlDevice_t device, const char* feature, Out* out, Answer an
 template <class Out>
 nvmlReturn_t reply_with(nvmlDevice_t device, const char* key, Out* out) {
   return reply(device, key, out,
-               [&](const fake::Gpu& gpu) { return static_cast<unsigned>(gpu.number(key)); });
+               [&](const fake::Gpu& gpu) { return static_cast<unsigned>(gpu.current(key)); });
 }
 
 nvmlReturn_t copy_text(const std::string& value, char* out, unsigned length) {
@@ -185,13 +185,13 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
   return reply(device, "memory", &memory->used,
-               [](const fake::Gpu& gpu) { return gpu.number("memory_mib") * 0x1p20; });
+               [](const fake::Gpu& gpu) { return gpu.current("memory_mib") * 0x1p20; });
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
   if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   return reply(device, "new_calls", &memory->used,
-               [](const fake::Gpu& gpu) { return gpu.number("memory_mib") * 0x1p20; });
+               [](const fake::Gpu& gpu) { return gpu.current("memory_mib") * 0x1p20; });
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* rates) {

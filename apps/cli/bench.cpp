@@ -1,0 +1,194 @@
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "api/bench_runner.h"
+#include "api/gallery.h"
+#include "api/load.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "commands.h"
+#include "console.h"
+#include "plotter.h"
+#include "report/bench_output.h"
+#include "report/csv.h"
+#include "startup.h"
+
+namespace joulemark::cli {
+namespace {
+
+using detail::Bench;
+using detail::in_quotes;
+using detail::Path;
+using detail::text;
+using detail::UsageError;
+using namespace std::chrono_literals;
+
+detail::BenchPlan plan_of(const Arguments& arguments) {
+  constexpr std::size_t most_commands = 50;
+  detail::BenchPlan plan{
+      .runs = detail::parse_count(arguments.option("runs").value_or("10"), "--runs", 1, 10'000),
+      .warmups =
+          detail::parse_count(arguments.option("warmup").value_or("0"), "--warmup", 0, 10'000),
+      .calculate_idle = arguments.option("calculate-idle").has_value(),
+      .show_output = arguments.option("show-output").has_value()};
+  const std::vector<std::string> names = arguments.all("name");
+  if (names.size() > arguments.operands.size() || arguments.operands.size() > most_commands) {
+    throw UsageError(
+        text("there are {} commands and {} names", arguments.operands.size(), names.size()),
+        text("Give up to {} commands, each in quotes, and at most one --name for each",
+             most_commands));
+  }
+  for (const std::string& command : arguments.operands) {
+    if (detail::trim(command).empty())
+      throw UsageError("a command is empty", "Put each command in quotes");
+    plan.commands.push_back(
+        {plan.commands.size() < names.size() ? names[plan.commands.size()] : command, command});
+  }
+  if (const auto given = arguments.option("idle-watts")) {
+    const double watts = detail::parse_number(*given).value_or(-1);
+    if (watts < 0 || watts > detail::machine_ceiling.value)
+      throw UsageError("--idle-watts is " + in_quotes(*given), "Give a plain number of watts");
+    if (plan.calculate_idle)
+      throw UsageError("--idle-watts states what --calculate-idle measures", "Choose one");
+    plan.idle = {watts};
+  }
+  if (const auto timeout = arguments.option("settle-timeout")) {
+    plan.settle_timeout = *timeout == "0" || *timeout == "0s"
+                              ? 0ns
+                              : detail::parse_duration(*timeout, "--settle-timeout");
+  }
+  return plan;
+}
+
+/// Draws a bar on a terminal, and otherwise prints a line for each run. With -o, it also keeps each
+/// run's samples, and a summary that survives a kill.
+class Progress final : public detail::BenchObserver {
+ public:
+  Progress(const detail::Settings& settings, bool bar) : settings_(settings), bar_(bar) {}
+
+  void working(const std::string& activity, int done, int total) override {
+    if (!bar_) return;
+    constexpr int width = 24;
+    const int filled = width * done / total;
+    std::string line = text("[{:#<{}}{:.<{}}] {}/{}", "", filled, "", width - filled, done, total);
+    if (done > 0)
+      line += ", " +
+              detail::duration_text(std::chrono::ceil<std::chrono::seconds>(
+                  (detail::now() - start_) / done * (total - done))) +
+              " left";
+    line += "  " + activity;
+    winsize size{};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    tell("\r" + line.substr(0, size.ws_col > 1 ? size.ws_col - 1 : line.size()) + "\x1b[K");
+  }
+
+  void warn(const std::string& message) override {
+    clear();
+    tell_error(message);
+  }
+
+  void finished(const Bench& bench, const detail::BenchCommand& command) override {
+    const detail::BenchRun& run = command.runs.back();
+    if (!bar_) {
+      const bool measured = detail::has_measurement(run.report);
+      tell_error(text(
+          "run {} of {}: {}, {}", command.runs.size(), in_quotes(command.name),
+          detail::duration_text(run.report.seconds),
+          detail::Style{settings_.unit}.energy(
+              measured ? run.report.measured_joules : run.report.estimated_joules, !measured)));
+    }
+    if (settings_.output.empty()) return;
+    std::string samples;
+    detail::samples_csv(run.report, [&](std::string_view row) { samples += row; });
+    detail::replace_file(settings_.output / (run.recording + ".csv"), samples);
+    // The summary grows, so it gets at most a hundredth of the time.
+    if (const detail::Nanos begin = detail::now(); begin >= next_save_) {
+      Bench so_far = bench;
+      so_far.stopped = "it is still going, or was killed";
+      detail::replace_file(settings_.output / detail::bench_summary_name, bench_json(so_far));
+      next_save_ = begin + 100 * (detail::now() - begin);
+    }
+  }
+
+  void clear() const {
+    if (bar_) tell("\r\x1b[K");
+  }
+
+ private:
+  const detail::Settings& settings_;
+  bool bar_;
+  detail::Nanos start_ = detail::now();
+  detail::Nanos next_save_{};
+};
+
+void claim_folder(const Path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (!error && !detail::list_folder(folder).empty()) {
+    throw Error(in_quotes(folder.native()) + " already holds files, which are never overwritten",
+                "Choose a new or empty folder");
+  }
+  if (error)
+    throw detail::SystemError(error.value(), "cannot make " + in_quotes(folder.native()),
+                              "Choose a folder that you can write to");
+  detail::check_replaceable(folder / detail::bench_summary_name);
+}
+
+void keep(const detail::SignalGate& gate, const Bench& bench, const detail::Settings& settings) {
+  const Path& folder = settings.output;
+  const detail::Style style{settings.unit};
+  detail::replace_file(folder / detail::bench_summary_name, bench_json(bench));
+  detail::replace_file(folder / "summary.md", bench_markdown(bench, style));
+  detail::replace_file(folder / "summary.txt", bench_text(bench, style));
+  const auto has_figures = [&](const detail::BenchCommand& command) {
+    return spread_of(compared_metric(bench), command, bench).has_value();
+  };
+  if (bench.stopped == "interrupted" || std::ranges::none_of(bench.commands, has_figures)) return;
+  const detail::Gallery gallery = detail::load_gallery(folder, {}, detail::Settings{});
+  if (!draw(gate, gallery, settings.unit,
+            {{"all", folder / "report.html"}, {"all", folder / "report.png"}})) {
+    tell_error(text("no plots were drawn, because they need matplotlib and Jinja2. {}.",
+                    how_to_get_plots));
+  }
+}
+
+}  // namespace
+
+int bench_command(const Arguments& arguments) {
+  const detail::Settings& settings = arguments.settings;
+  const detail::BenchPlan plan = plan_of(arguments);
+  const Path markdown = arguments.option("markdown").value_or("");
+  if (markdown == "-" && settings.json == "-")
+    throw UsageError("--json and --markdown both want standard output", "Give one of them a file");
+  const detail::SignalGate gate;
+  const detail::Selection selection = discover_patiently(gate, settings.wanted, 1);
+  if (!settings.output.empty()) claim_folder(settings.output);
+  check_target(settings.json);
+  check_target(markdown);
+
+  Progress progress(settings, is_terminal(STDERR_FILENO) && !plan.show_output);
+  const Bench bench = run_bench(gate, selection, settings, plan, progress);
+  progress.clear();
+  // One output that fails must not cost the others.
+  int status = bench.stopped.empty() ? 0 : 1;
+  const auto attempt = [&](const auto& write) {
+    try {
+      write();
+    } catch (const Error& error) {
+      tell_error(error.what());
+      status = 1;
+    }
+  };
+  attempt([&] {
+    if (markdown == "-") return print(bench_markdown(bench, {settings.unit}));
+    show_summary(settings, bench_text(bench, summary_style(settings)));
+  });
+  if (!markdown.empty() && markdown != "-")
+    attempt([&] { detail::replace_file(markdown, bench_markdown(bench, {settings.unit})); });
+  attempt([&] { write_json(settings, bench_json(bench)); });
+  if (!settings.output.empty()) attempt([&] { keep(gate, bench, settings); });
+  if (!bench.stopped.empty()) tell_error("stopped early: " + bench.stopped + ".");
+  return status;
+}
+
+}  // namespace joulemark::cli

@@ -1,0 +1,79 @@
+#include <unistd.h>
+
+#include "api/gallery.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "commands.h"
+#include "console.h"
+#include "report/diff_output.h"
+
+namespace joulemark::cli {
+namespace {
+
+using detail::Subject;
+
+constexpr int exit_above_limit = 3;
+
+std::optional<double> limit_of(const Arguments& arguments) {
+  const auto given = arguments.option("fail-above");
+  if (!given) return std::nullopt;
+  // A bare 0.05 or 5 could be meant either way.
+  const auto percent = given->ends_with('%') || *given == "0"
+                           ? detail::parse_number(detail::trim(given->substr(0, given->find('%'))))
+                           : std::nullopt;
+  if (percent && *percent >= 0) return *percent / 100;
+  throw detail::UsageError("--fail-above is " + detail::in_quotes(*given),
+                           "Give a percentage with its sign, such as 5%");
+}
+
+/// The commands of two benches go together by name, or else by position.
+std::vector<detail::Diff> compare_all(const std::vector<Subject>& before,
+                                      const std::vector<Subject>& after,
+                                      std::optional<double> limit) {
+  if (before.size() != after.size()) {
+    throw Error(
+        detail::text("the old result has {} commands with finished runs, and the new one {}",
+                     before.size(), after.size()),
+        "Compare benches of the same commands");
+  }
+  const bool by_name = std::ranges::all_of(after, [&](const Subject& subject) {
+    return std::ranges::count(before, subject.name, &Subject::name) == 1;
+  });
+  std::vector<detail::Diff> diffs;
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    diffs.push_back(
+        compare(by_name ? *std::ranges::find(before, after[i].name, &Subject::name) : before[i],
+                after[i], limit));
+  }
+  return diffs;
+}
+
+}  // namespace
+
+int diff_command(const Arguments& arguments) {
+  const detail::Settings& settings = arguments.settings;
+  if (arguments.operands.size() != 2)
+    throw detail::UsageError("diff needs OLD and NEW", "See `joulemark diff --help`");
+  const std::optional<double> limit = limit_of(arguments);
+  check_target(settings.json, arguments.inputs());
+  const LoadOptions options = arguments.load_options();
+  const detail::Gallery before = load_gallery(arguments.operands[0], options, settings);
+  const detail::Gallery after = load_gallery(arguments.operands[1], options, settings);
+  const std::vector<detail::Diff> diffs = compare_all(before.subjects, after.subjects, limit);
+
+  std::vector<std::string> parts;
+  for (const detail::Diff& diff : diffs) parts.push_back(diff_text(diff, summary_style(settings)));
+  show_summary(settings, detail::join(parts, "\n"));
+  write_json(settings, diff_json(diffs, limit));
+  if (std::ranges::any_of(diffs, &detail::Diff::exceeds)) {
+    tell_error("energy rose by more than " + arguments.option("fail-above").value_or(""));
+    return exit_above_limit;
+  }
+  if (limit && std::ranges::any_of(diffs, &detail::Diff::unsound)) {
+    throw Error("the new result lacks readings that the old one has, so it may hide an increase",
+                "Measure again, or compare only some devices with --devices");
+  }
+  return 0;
+}
+
+}  // namespace joulemark::cli

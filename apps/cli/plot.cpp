@@ -1,0 +1,68 @@
+#include "api/footprint.h"
+#include "api/gallery.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "commands.h"
+#include "console.h"
+#include "plotter.h"
+
+namespace joulemark::cli {
+namespace {
+
+std::vector<Warning> warnings_of(const detail::Gallery& gallery) {
+  std::vector<Warning> warnings = gallery.warnings;
+  for (const detail::Subject& subject : gallery.subjects) {
+    for (const Warning& warning : subject.runs.front().warnings) {
+      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+    }
+  }
+  return warnings;
+}
+
+}  // namespace
+
+int plot_command(const Arguments& arguments) {
+  const detail::Settings& settings = arguments.settings;
+  const Drawing drawing{
+      arguments.choice("figure", {"all", "timeline", "devices", "regions", "calls", "runs"}),
+      settings.output};
+  const std::string kind = detail::lower(drawing.file.extension().native());
+  if (kind != ".html" && kind != ".png" && kind != ".svg" && kind != ".pdf") {
+    throw detail::UsageError("plot needs -o FILE, ending in .html, .png, .svg or .pdf",
+                             "For example, add -o report.html");
+  }
+  if (kind == ".html" && drawing.figure != "all") {
+    throw detail::UsageError("an HTML report has all figures",
+                             "Leave out --figure, or write a .png, .svg or .pdf");
+  }
+  constexpr std::size_t most_subjects = 50;
+  const auto check_count = [&](std::size_t count) {
+    if (count <= most_subjects) return;
+    throw detail::UsageError(
+        detail::text("more than {} results do not fit side by side", most_subjects),
+        "Plot them in groups");
+  };
+  check_count(arguments.operands.size());
+  check_target(drawing.file, arguments.inputs());
+  detail::check_rates(settings.rates);
+
+  const LoadOptions options = arguments.load_options();
+  detail::Gallery all;
+  for (const std::string& path : arguments.operands) {
+    detail::Gallery gallery = load_gallery(path, options, settings);
+    for (detail::Subject& subject : gallery.subjects) {
+      if (arguments.operands.size() > 1 && subject.name != path)
+        subject.name = path + ": " + subject.name;
+      all.subjects.push_back(std::move(subject));
+    }
+    check_count(all.subjects.size());
+    if (arguments.operands.size() == 1) all.remarks = std::move(gallery.remarks);
+    all.warnings.insert(all.warnings.end(), gallery.warnings.begin(), gallery.warnings.end());
+  }
+  if (!draw(detail::SignalGate(), all, settings.unit, {drawing}))
+    throw Error("plot needs matplotlib and Jinja2", how_to_get_plots);
+  if (kind != ".html") tell_warnings(warnings_of(all));  // A picture has no room for them.
+  return 0;
+}
+
+}  // namespace joulemark::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/file.h"
+#include "record/child.h"
+#include "report/figure_data.h"
+
+namespace joulemark::cli {
+
+/// What to draw. `figure` is one of --figure's choices.
+struct Drawing {
+  std::string figure;
+  detail::Path file;
+};
+
+/// Has the Python package draw. Returns false if that, or its `plot` extra, is not installed.
+/// Throws Error for any other failure.
+bool draw(const detail::SignalGate& gate, const detail::Gallery& gallery, detail::EnergyUnit unit,
+          const std::vector<Drawing>& drawings);
+
+inline constexpr const char* how_to_get_plots = "In joulemark's folder, run: pip install '.[plot]'";
+
+}  // namespace joulemark::cli

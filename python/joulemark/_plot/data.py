@@ -1,0 +1,78 @@
+"""What src/report/figure_data.cpp writes. Energies are in `unit`, and None is unknown."""
+
+from typing import TypedDict
+
+
+class Bins(TypedDict):
+    """A value for each bin of time, with None in a gap."""
+
+    mean: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+
+
+class Device(TypedDict):
+    id: str
+    estimated: bool
+    energy: float
+    idle: float | None
+    band: list[float] | None
+    watts: Bins | None
+    memory: Bins | None  # In GiB.
+    utilization: Bins | None
+
+
+class Region(TypedDict):
+    path: str
+    depth: int
+    count: int
+    resolved: bool
+    measured: float | None
+    estimated: float | None
+    error: float | None
+    blurred: bool  # Its calls are too short for the sensor to tell one from the next.
+    open: list[float] | None  # For the costliest: the part of each bin for which it was open.
+    calls: list[float]  # A random sample.
+
+
+class Run(TypedDict):
+    """Of the measured devices, or of the estimates if nothing was measured."""
+
+    energy: float | None
+    seconds: float | None
+    mean_watts: float | None
+    complete: bool
+    bin_seconds: float
+    watts: list[float | None]
+
+
+class Table(TypedDict):
+    title: str
+    rows: list[list[str]]
+    alignment: str
+    headed: bool
+
+
+class Subject(TypedDict):
+    """All but `runs` is about the run with the median energy."""
+
+    name: str
+    headline: str
+    measured: bool
+    runs: list[Run]
+    shown_run: int
+    devices: list[Device]
+    devices_left_out: bool
+    regions: list[Region]
+    region_count: int
+    unmarked: float | None
+    tables: dict[str, Table]
+    warnings: list[str]
+
+
+class Gallery(TypedDict):
+    unit: str
+    subjects: list[Subject]
+    comparison: Table
+    remarks: list[str]
+    warnings: list[str]

@@ -1,0 +1,106 @@
+"""Puts panels together as one matplotlib figure."""
+
+import io
+import warnings
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from joulemark._core import Error
+from joulemark._plot.calls import per_call
+from joulemark._plot.data import Gallery, Subject
+from joulemark._plot.runs import power_of_runs, regions_side_by_side, side_by_side
+from joulemark._plot.style import SETTINGS, Page, Panel
+from joulemark._plot.timeline import timeline
+from joulemark._plot.totals import by_device, by_region
+
+# The width of the text on a page of two columns.
+PAGE_WIDTH = 7.0
+
+_OF_ONE = {"timeline": timeline, "devices": by_device, "regions": by_region, "calls": per_call}
+_LACKING = {
+    "timeline": "samples over time",
+    "regions": "regions",
+    "calls": "region with several calls, or no samples",
+}
+
+
+class ReportFigure(Figure):
+    """Shows in a notebook even where pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        return rendered(self, "png", dpi=110)
+
+
+def is_comparison(gallery: Gallery) -> bool:
+    return sum(len(subject["runs"]) for subject in gallery["subjects"]) > 1
+
+
+def comparison_panels(subjects: list[Subject], page: Page) -> list[Panel]:
+    made = (make(subjects, page) for make in (side_by_side, power_of_runs, regions_side_by_side))
+    return [panel for panel in made if panel]
+
+
+def subject_panels(subject: Subject, page: Page) -> dict[str, Panel]:
+    return {name: panel for name, make in _OF_ONE.items() if (panel := make(subject, page))}
+
+
+def _chosen(gallery: Gallery, name: str, page: Page) -> list[Panel]:
+    subjects = gallery["subjects"]
+    if name not in ("all", "runs", *_OF_ONE):
+        raise ValueError(f"figure must be 'all', 'runs' or one of {list(_OF_ONE)}, not {name!r}")
+    if name == "runs" or (name == "all" and is_comparison(gallery)):
+        return comparison_panels(subjects, page)
+    if name == "all":
+        return list(subject_panels(subjects[0], page).values())
+    if len(subjects) == 1:
+        return [panel for panel in [_OF_ONE[name](subjects[0], page)] if panel]
+    return [
+        Panel(f"{panel.title}: {page.name(subject['name'], 0.6)}", panel.height, panel.draw)
+        for subject in subjects
+        if (panel := _OF_ONE[name](subject, page))
+    ]
+
+
+def compose(panels: list[Panel], page: Page, *, managed: bool = False) -> Figure:
+    """A lone panel gets no title, since a paper gives it a caption. `managed` is for pyplot."""
+    titled = len(panels) > 1
+    heights = [panel.height + 0.3 * titled for panel in panels]
+    size = (page.width, sum(heights))
+    with matplotlib.rc_context(SETTINGS):
+        if managed:
+            from matplotlib import pyplot
+
+            figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=ReportFigure)
+        else:
+            figure = ReportFigure(figsize=size, layout="constrained")
+        parts = figure.subfigures(len(panels), squeeze=False, height_ratios=heights)
+        for panel, part in zip(panels, parts.flat, strict=True):
+            if titled:
+                part.suptitle(panel.title, x=0.01, ha="left")
+            panel.draw(part)
+        # Ticks are made on first use, and only now take their look from our settings.
+        for axes in figure.axes:
+            axes.tick_params(labelsize=SETTINGS["font.size"], width=0.6)
+    return figure
+
+
+def build(gallery: Gallery, name: str, *, managed: bool = False) -> Figure:
+    page = Page(gallery["unit"], PAGE_WIDTH)
+    panels = _chosen(gallery, name, page)
+    if not panels:
+        lacking = _LACKING.get(name, "device with a known energy")
+        raise Error(
+            f"there is nothing to draw, because the result has no {lacking}. "
+            "Choose another figure, or see its report."
+        )
+    return compose(panels, page, managed=managed)
+
+
+def rendered(figure: Figure, kind: str, *, dpi: int = 200, fonts: str = "path") -> bytes:
+    content = io.BytesIO()
+    with matplotlib.rc_context(SETTINGS | {"svg.fonttype": fonts}), warnings.catch_warnings():
+        # A name in a script that the font lacks is no reason to flood the terminal.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(content, format=kind, dpi=dpi)
+    return content.getvalue()

@@ -1,0 +1,72 @@
+"""The HTML report: one file, with no script and nothing to fetch."""
+
+import base64
+import dataclasses
+from collections.abc import Iterable
+from importlib import resources
+
+import jinja2
+
+from joulemark._plot.data import Gallery, Table
+from joulemark._plot.figure import (
+    comparison_panels,
+    compose,
+    is_comparison,
+    rendered,
+    subject_panels,
+)
+from joulemark._plot.style import Page, Panel
+
+# A phone gets figures of its own, because shrinking the wide ones would make them unreadable.
+_WIDTHS = (8.4, 3.8)
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    title: str
+    wide: str
+    narrow: str
+
+
+def _picture(panels: Iterable[Panel], pages: list[Page]) -> Picture:
+    sources = []
+    title = ""
+    for panel, page in zip(panels, pages, strict=True):
+        title = panel.title
+        content = rendered(compose([panel], page), "svg", fonts="none")
+        sources.append("data:image/svg+xml;base64," + base64.b64encode(content).decode())
+    return Picture(title, *sources)
+
+
+def _without_empty_columns(table: Table) -> Table:
+    body = table["rows"][table["headed"] :]
+    kept = [i for i in range(len(table["alignment"])) if any(row[i] for row in body)]
+    return {
+        "title": table["title"],
+        "headed": table["headed"],
+        "alignment": "".join(table["alignment"][i] for i in kept),
+        "rows": [[row[i] for i in kept] for row in table["rows"]] if body else [],
+    }
+
+
+def html(gallery: Gallery) -> str:
+    pages = [Page(gallery["unit"], width) for width in _WIDTHS]
+    subjects = gallery["subjects"]
+    compared = [
+        comparison_panels(subjects, page) if is_comparison(gallery) else [] for page in pages
+    ]
+    pictures = []
+    for subject in subjects:
+        wide, narrow = (subject_panels(subject, page) for page in pages)
+        pictures.append({name: _picture((wide[name], narrow[name]), pages) for name in wide})
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["compact"] = _without_empty_columns
+    template = resources.files("joulemark._plot").joinpath("report.html").read_text("utf-8")
+    return environment.from_string(template).render(
+        gallery=gallery,
+        comparing=is_comparison(gallery),
+        comparisons=[_picture(pair, pages) for pair in zip(*compared, strict=True)],
+        pictures=pictures,
+    )

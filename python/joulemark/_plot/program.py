@@ -1,0 +1,22 @@
+"""What `joulemark plot` and `bench` start. The data comes on standard input."""
+
+import json
+import sys
+from pathlib import Path
+
+from joulemark._core import Error
+from joulemark._plot.output import save
+
+
+def main(arguments: list[str]) -> int:
+    """The arguments are pairs of a figure's name and a file."""
+    gallery = json.load(sys.stdin.buffer)
+    try:
+        for name, path in zip(arguments[::2], arguments[1::2], strict=True):
+            save(gallery, Path(path), name)
+    except (Error, OSError) as error:
+        print(f"joulemark: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 1
+    return 0

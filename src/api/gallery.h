@@ -1,0 +1,12 @@
+#pragma once
+
+#include "api/settings.h"
+#include "report/figure_data.h"
+
+namespace joulemark::detail {
+
+/// What one path holds to compare or to show: a subject for each command of a bench, and otherwise
+/// one. Besides recordings and logs, it may be a JSON result, which has no samples. Throws Error.
+Gallery load_gallery(const Path& path, const LoadOptions& options, const Settings& settings);
+
+}  // namespace joulemark::detail

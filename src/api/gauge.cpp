@@ -1,0 +1,56 @@
+#include "api/gauge.h"
+
+#include "analysis/verdict.h"
+
+namespace joulemark::detail {
+
+Sink& Gauge::follow(const Header& header) {
+  const std::lock_guard lock(mutex_);
+  header_ = header;
+  tally_ = std::make_unique<Tally>(header_);
+  return *this;
+}
+
+void Gauge::samples(std::span<const Sample> batch) {
+  const std::lock_guard lock(mutex_);
+  tally_->samples(batch);
+}
+
+Gauge::Level Gauge::level() const {
+  const std::lock_guard lock(mutex_);
+  const RunTally tally = tally_->result();
+  Level level{now()};
+  std::map<std::string, Level::Device> estimated;
+  for (std::size_t index = 0; index < header_.devices.size(); ++index) {
+    const DeviceInfo& info = header_.devices[index];
+    const DeviceTally& device = tally.devices[index];
+    if (kind_of(info.id) == "gpu") {
+      level.gpu_memory += device.status[Quantity::memory].latest.value_or(0);
+      level.gpu_utilization =
+          std::max(level.gpu_utilization, device.status[Quantity::utilization].latest.value_or(0));
+    }
+    const auto curve = judge(header_, tally, index, info.id).curve;
+    if (!info.in_total || !curve) continue;
+    const CurveTotals* readings = device.curve(Method::power);
+    if (readings == nullptr) readings = &*curve;
+    (curve->basis == Method::estimate ? estimated : level.devices)[info.id] = {
+        {curve->joules, curve->covered}, {readings->joules, readings->covered}};
+  }
+  level.measured = !level.devices.empty();
+  if (!level.measured) level.devices = std::move(estimated);
+  return level;
+}
+
+std::optional<Watts> Gauge::between(const Level& from, const Level& to, Basis basis) {
+  std::optional<Watts> total;
+  for (const auto& [id, device] : to.devices) {
+    const Sum before = from.devices.contains(id) ? from.devices.at(id).*basis : Sum{};
+    const Sum& after = device.*basis;
+    if (after.covered <= before.covered) return std::nullopt;
+    total =
+        total.value_or(Watts{}) + (after.joules - before.joules) / (after.covered - before.covered);
+  }
+  return total;
+}
+
+}  // namespace joulemark::detail

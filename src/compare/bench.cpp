@@ -1,0 +1,129 @@
+#include "compare/bench.h"
+
+#include <array>
+
+#include "analysis/profile.h"
+
+namespace joulemark::detail {
+namespace {
+
+using Value = std::optional<double>;
+
+template <class Unit>
+Value value_of(std::optional<Amount<Unit>> amount) {
+  return amount ? Value(amount->value) : std::nullopt;
+}
+
+Value gpu_sum(const BenchRun& run, Value DeviceReport::* figure) {
+  Value sum;
+  for (const DeviceReport& device : run.report.devices) {
+    const Value part = device.*figure;
+    if (kind_of(device.id) == "gpu" && part) sum = sum.value_or(0) + *part;
+  }
+  return sum;
+}
+
+using Kind = Metric::Kind;
+constexpr std::array<Metric, 11> all_metrics{{
+    {"seconds", "time", Kind::time,
+     [](const BenchRun& run, const Bench&) { return Value(run.report.seconds.count()); }},
+    {"joules", "", Kind::energy,
+     [](const BenchRun& run, const Bench&) { return value_of(run.report.joules); }},
+    {"measured_joules", "measured", Kind::energy,
+     [](const BenchRun& run, const Bench&) { return value_of(run.report.measured_joules); }},
+    {"estimated_joules", "estimated", Kind::energy,
+     [](const BenchRun& run, const Bench&) { return value_of(run.report.estimated_joules); }},
+    {"above_idle_joules", "above idle", Kind::energy,
+     [](const BenchRun& run, const Bench& bench) {
+       const Value joules = compared_joules(run.report);
+       return joules && bench.idle ? Value(*joules - (*bench.idle * run.report.seconds).value)
+                                   : std::nullopt;
+     }},
+    {"mean_watts", "mean power", Kind::power,
+     [](const BenchRun& run, const Bench&) {
+       const Value joules = compared_joules(run.report);
+       return joules ? Value(*joules / run.report.seconds.count()) : std::nullopt;
+     }},
+    {"peak_watts", "peak power", Kind::power,
+     [](const BenchRun& run, const Bench&) { return value_of(run.peak); }},
+    {"mean_gpu_memory_bytes", "GPU memory", Kind::memory,
+     [](const BenchRun& run, const Bench&) {
+       return gpu_sum(run, &DeviceReport::mean_memory_bytes);
+     }},
+    {"peak_gpu_memory_bytes", "peak memory", Kind::memory,
+     [](const BenchRun& run, const Bench&) {
+       return gpu_sum(run, &DeviceReport::peak_memory_bytes);
+     }},
+    {"tail_joules", "tail", Kind::energy,
+     [](const BenchRun& run, const Bench&) { return value_of(run.tail_joules); }},
+    {"tail_seconds", "tail time", Kind::time,
+     [](const BenchRun& run, const Bench&) {
+       return run.tail ? Value(run.tail->count()) : std::nullopt;
+     }},
+}};
+
+}  // namespace
+
+bool Bench::measured() const {
+  return std::ranges::any_of(commands, [](const BenchCommand& command) {
+    return std::ranges::any_of(command.runs, has_measurement, &BenchRun::report);
+  });
+}
+
+Footing::Footing(const Bench& bench) : measured(bench.measured()) {
+  for (const BenchCommand& command : bench.commands) {
+    for (const BenchRun& run : command.runs) {
+      const auto compared = [&](const DeviceReport& device) {
+        return is_compared(device, measured);
+      };
+      devices = std::max<std::size_t>(devices, std::ranges::count_if(run.report.devices, compared));
+    }
+  }
+}
+
+bool Footing::admits(const BenchRun& run) const {
+  std::size_t whole = 0;
+  for (const DeviceReport& device : run.report.devices) {
+    if (is_compared(device, measured) && device.gap <= 0.01 * run.report.seconds) ++whole;
+  }
+  return whole == devices;
+}
+
+std::span<const Metric> metrics() { return all_metrics; }
+
+const Metric& metric_named(std::string_view key) {
+  return *std::ranges::find(all_metrics, key, &Metric::key);
+}
+
+const Metric& compared_metric(const Bench& bench) {
+  return metric_named(bench.measured() ? "measured_joules" : "estimated_joules");
+}
+
+std::optional<Spread> spread_of(const Metric& metric, const BenchCommand& command,
+                                const Bench& bench) {
+  const Footing footing(bench);
+  std::vector<double> values;
+  for (const BenchRun& run : command.runs) {
+    if (const Value value = metric.of(run, bench); value && footing.admits(run))
+      values.push_back(*value);
+  }
+  return spread_of(values);
+}
+
+std::vector<Comparison> comparisons(const Bench& bench) {
+  std::vector<Comparison> result;
+  for (const BenchCommand& command : std::span(bench.commands).subspan(1)) {
+    const double confidence =
+        1 - (1 - bench_confidence) / static_cast<double>(bench.commands.size() - 1);
+    const auto change = [&](const Metric& metric) {
+      const auto from = spread_of(metric, bench.commands.front(), bench);
+      const auto to = spread_of(metric, command, bench);
+      return from && to ? change_between(*from, *to, confidence) : std::nullopt;
+    };
+    result.push_back({command, change(compared_metric(bench)),
+                      change(metric_named("above_idle_joules")), change(metric_named("seconds"))});
+  }
+  return result;
+}
+
+}  // namespace joulemark::detail

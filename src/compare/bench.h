@@ -1,0 +1,77 @@
+#pragma once
+
+#include "compare/statistics.h"
+#include "joulemark/report.h"
+
+// What `joulemark bench` found. Power, idle energy, tails and verdicts are about the measured
+// devices. Only where there are none are they about the estimates.
+namespace joulemark::detail {
+
+struct BenchRun {
+  Report report;
+  std::string recording;  ///< Its folder within the -o folder.
+  std::optional<Watts> peak;
+  /// From the command's exit until power and memory had settled.
+  std::optional<Seconds> tail;
+  std::optional<Joules> tail_joules;  ///< Above the resting power.
+  bool settled = true;
+};
+
+struct BenchCommand {
+  std::string name;
+  std::string command;
+  std::vector<BenchRun> runs;
+};
+
+struct Bench {
+  std::vector<BenchCommand> commands;
+  std::optional<Watts> idle;
+  bool idle_stated = false;
+  std::string stopped;  ///< Why it ended early, if it did.
+  Labels labels;
+  std::vector<Warning> warnings;  ///< From running it.
+
+  [[nodiscard]] bool measured() const;
+};
+
+/// What a run needs in order to count: a figure without gaps for every device that any run has.
+struct Footing {
+  explicit Footing(const Bench& bench);
+  [[nodiscard]] bool admits(const BenchRun& run) const;
+
+  bool measured;
+  std::size_t devices = 0;
+};
+
+/// One of the figures that each run has.
+struct Metric {
+  enum class Kind : std::uint8_t { time, energy, power, memory };
+  std::string_view key;    ///< In JSON.
+  std::string_view title;  ///< For people; empty if they are not shown it.
+  Kind kind;
+  std::optional<double> (*of)(const BenchRun&, const Bench&);
+};
+std::span<const Metric> metrics();
+const Metric& metric_named(std::string_view key);
+/// The one that verdicts are about.
+const Metric& compared_metric(const Bench& bench);
+
+std::optional<Spread> spread_of(const Metric& metric, const BenchCommand& command,
+                                const Bench& bench);
+
+inline constexpr double bench_confidence = 0.95;
+
+/// A later command against the first.
+struct Comparison {
+  const BenchCommand& command;
+  std::optional<RelativeChange> energy;
+  std::optional<RelativeChange> above_idle;
+  std::optional<RelativeChange> time;
+};
+/// The intervals are widened so that all those for energy hold together at `bench_confidence`.
+std::vector<Comparison> comparisons(const Bench& bench);
+
+/// Those from running it, then what the runs show, then one of each kind from their reports.
+std::vector<Warning> all_warnings(const Bench& bench);
+
+}  // namespace joulemark::detail

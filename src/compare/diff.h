@@ -1,0 +1,51 @@
+#pragma once
+
+#include "compare/statistics.h"
+#include "joulemark/report.h"
+
+namespace joulemark::detail {
+
+/// Something that was measured, once or several times.
+struct Subject {
+  std::string name;
+  std::vector<Report> runs;  ///< At least one.
+};
+
+/// One figure, before and after.
+struct Difference {
+  std::optional<Spread> before;  ///< Empty for a region that is only on the other side.
+  std::optional<Spread> after;
+  std::optional<RelativeChange> change;
+  bool resolved = true;
+  /// The runs' variation, or the sensor fit's error, could explain the change.
+  bool within_noise = false;
+  bool exceeds = false;
+};
+
+struct RegionDifference : Difference {
+  std::string path;
+  double calls_before = 0;
+  double calls_after = 0;
+};
+
+struct Diff {
+  std::string before_name;
+  std::string after_name;
+  bool measured = true;  ///< Otherwise it compares estimates.
+  Difference energy;
+  std::optional<Difference> time;
+  std::optional<Difference> estimated;  ///< Left out of `energy`.
+  std::vector<RegionDifference> regions;
+  std::vector<Warning> warnings;
+  /// The later result lacks energy that the earlier one has, so it may hide an increase.
+  bool unsound = false;
+
+  [[nodiscard]] bool exceeds() const;
+};
+
+/// `limit` is the largest tolerated increase, such as 0.05. The whole is held to it, and so is each
+/// resolved region with a hundredth of the energy or more. Throws Error if the two do not have the
+/// same kind of figure.
+Diff compare(const Subject& before, const Subject& after, std::optional<double> limit);
+
+}  // namespace joulemark::detail

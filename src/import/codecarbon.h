@@ -1,0 +1,14 @@
+#pragma once
+
+#include "import/csv_rows.h"
+#include "import/options.h"
+#include "model/recording.h"
+
+namespace joulemark::detail {
+
+bool is_codecarbon_header(const std::vector<Heading>& headings);
+/// CodeCarbon's emissions.csv or its file of tasks, with a run for each of its runs or tasks. The
+/// energy is the devices' own, without the PUE. Throws Error.
+Recording read_codecarbon(CsvRows& rows, const ImportOptions& options);
+
+}  // namespace joulemark::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "import/csv_rows.h"
+#include "import/options.h"
+#include "model/recording.h"
+
+namespace joulemark::detail {
+
+bool is_gatorch_header(const std::vector<Heading>& headings);
+/// GATorch's CSV, as a run without times in which each pass of the model contains its layers.
+/// Throws Error.
+Recording read_gatorch(CsvRows& rows, const ImportOptions& options);
+
+}  // namespace joulemark::detail

@@ -1,0 +1,51 @@
+#include "import/other_tools.h"
+
+#include "base/text.h"
+#include "import/codecarbon.h"
+#include "import/ea2p.h"
+#include "import/gatorch.h"
+#include "import/gpu_profiling.h"
+#include "import/json_file.h"
+#include "import/pygpuenergy.h"
+#include "import/regions_file.h"
+#include "import/smi_log.h"
+#include "import/window_log.h"
+
+namespace joulemark::detail {
+namespace {
+
+std::optional<Recording> import_totals(const Path& path, const ImportOptions& options) {
+  if (auto rows = CsvRows::find(path, is_codecarbon_header)) return read_codecarbon(*rows, options);
+  if (auto rows = CsvRows::find(path, is_ea2p_header)) return read_ea2p(*rows, options);
+  if (auto rows = CsvRows::find(path, is_gatorch_header)) return read_gatorch(*rows, options);
+  if (!CsvRows::find(path, CsvRows::having({"window.name"}))) return std::nullopt;
+  WindowLog log = read_window_log(path);
+  if (log.windows.empty() || log.devices.empty()) {
+    throw Error(in_quotes(path.native()) + " has no windows with energy", "Check the path");
+  }
+  return Recording{{as_run(std::move(log), options.host)}};
+}
+
+}  // namespace
+
+std::optional<Path> main_path_of(const Path& path) {
+  if (auto log = find_pygpuenergy_log(path)) return log;
+  if (auto folder = find_gpu_profiling(path)) return folder;
+  return is_folder(path) ? std::nullopt : std::optional(path);
+}
+
+Recording import_log(const Path& path, const ImportOptions& options) {
+  if (is_folder(path)) return read_gpu_profiling(path, options);
+  if (options.columns.empty()) {
+    if (json_start(path).starts_with('{')) {
+      throw Error(in_quotes(path.native()) + " is JSON, and holds no readings to analyze",
+                  "Name a recording or a CSV log; `joulemark diff` and `plot` take JSON results");
+    }
+    if (auto totals = import_totals(path, options)) return std::move(*totals);
+  }
+  Recording recording{{open_smi_log(path, options)}};
+  const auto records = pygpuenergy_records_of(path);
+  return records ? with_regions_file(std::move(recording), *records, options) : recording;
+}
+
+}  // namespace joulemark::detail

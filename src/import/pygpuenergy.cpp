@@ -1,0 +1,125 @@
+#include "import/pygpuenergy.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "import/cells.h"
+#include "import/json_file.h"
+#include "import/line_reader.h"
+#include "import/timestamp.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// The first cell of the first row that starts with a time.
+std::optional<Nanos> first_time_in(const Path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return std::nullopt;
+  Cells cells;
+  LineReader lines(path);
+  for (auto line = lines.next(); line && lines.number() < 50; line = lines.next()) {
+    split_cells(*line, data_separator_of(*line), cells);
+    if (const auto time =
+            cells.empty() ? std::nullopt : parse_timestamp(cells.front(), DateOrder::month_first))
+      return time->time;
+  }
+  return std::nullopt;
+}
+
+std::optional<Nanos> t0_beside(const Path& file) {
+  return first_time_in(file.parent_path() / "t0.txt");
+}
+
+bool begins_at_t0(const Path& log) {
+  const auto t0 = t0_beside(log);
+  const auto begin = t0 ? first_time_in(log) : std::nullopt;
+  return t0 && begin && abs(*begin - *t0) < 2s;
+}
+
+Path folder_of(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+
+/// t0 is local time taken for UTC, whereas the records subtract it from true Unix times. So their
+/// offsets lack the zone's, which shows in where they must lie to fall within the log.
+Nanos zone_of(const Marks& marks, const Extent& extent, const Path& path) {
+  const Nanos first = std::ranges::min(marks.spans, {}, &Span::start).start;
+  const Nanos last = std::ranges::max(marks.spans, {}, &Span::end).end;
+  std::vector<Nanos> possible;
+  std::vector<Nanos> snug;
+  for (Nanos zone = -12h; zone <= 14h; zone += 15min) {
+    if (first + zone < extent.begin - 5s || last + zone > extent.end + 5s) continue;
+    possible.push_back(zone);
+    // Logging usually starts with the first region, and stops a second after the last.
+    if (first + zone < extent.begin + 5s || last + zone > extent.end - 5s) snug.push_back(zone);
+  }
+  if (possible.size() == 1) return possible.front();
+  if (snug.size() == 1) return snug.front();
+  throw Error(text("the records in {} fit the log in {} time zone", in_quotes(path.native()),
+                   possible.empty() ? "no" : "more than one"),
+              "Give the zone of the machine that logged, as in --utc-offset +02:00");
+}
+
+}  // namespace
+
+bool is_pygpuenergy_records(const Path& path) {
+  const std::string start = json_start(path);
+  return start.starts_with('[') && (contains(start, "\"start_offset\"") || trim(start) == "[]");
+}
+
+std::optional<Path> find_pygpuenergy_log(const Path& path) {
+  const bool folder = is_folder(path);
+  if (!folder && path.filename() != "t0.txt" && !is_pygpuenergy_records(path)) return std::nullopt;
+  const std::vector<Path> logs = list_folder(folder ? path : folder_of(path), "gpu_metrics");
+  const auto own = std::ranges::find_if(logs, begins_at_t0);
+  if (own != logs.end()) return *own;
+  if (logs.size() == 1 && !t0_beside(logs.front())) return logs.front();
+  if (folder && logs.empty()) return std::nullopt;
+  throw Error(text("{} is PyGPUEnergy's, but no log there begins at the time in t0.txt",
+                   in_quotes(path.native())),
+              "Name the log itself, and give the records with --regions");
+}
+
+std::optional<Path> pygpuenergy_records_of(const Path& log) {
+  const Path folder = folder_of(log);
+  std::vector<Path> records = list_folder(folder, "gpu_records");
+  if (records.empty()) return std::nullopt;
+  const std::vector<Path> logs = list_folder(folder, "gpu_metrics");
+  const bool only_log = logs.size() == 1 && logs.front().filename() == log.filename();
+  if (t0_beside(log) ? !begins_at_t0(log) : !only_log) return std::nullopt;
+  // Each GPU has its own file of records, of which the last use wrote the newest.
+  return std::ranges::max(records, {}, [](const Path& file) {
+    std::error_code ignored;
+    return std::filesystem::last_write_time(file, ignored);
+  });
+}
+
+Marks read_pygpuenergy_records(const Path& path, const Extent& extent,
+                               std::optional<Nanos> utc_offset) {
+  const Nanos t0 = t0_beside(path).value_or(extent.begin);
+  Marks marks;
+  const std::uint32_t track = marks.track_id(0, 0, 0);
+  read_json(path, "PyGPUEnergy's records", [&](const nlohmann::json& records) {
+    // A region is recorded as it ends, so of two equal ones the later is the outer.
+    for (auto record = records.rbegin(); record != records.rend(); ++record) {
+      const double start = record->at("start_offset");
+      const double end = record->at("end_offset");
+      if (std::abs(start) > 1e8 || end < start || end > 1e8) {
+        throw Error(
+            text("a record in {} runs from {} to {} s", in_quotes(path.native()), start, end),
+            "Correct it, or remove it");
+      }
+      marks.spans.push_back({t0 + nanos(Seconds(start)), t0 + nanos(Seconds(end)),
+                             marks.name_id(record->at("name")), track});
+    }
+  });
+  if (marks.spans.empty()) return marks;
+  const Nanos zone = utc_offset ? *utc_offset : zone_of(marks, extent, path);
+  for (Span& span : marks.spans) {
+    span.start += zone;
+    span.end += zone;
+  }
+  return marks;
+}
+
+}  // namespace joulemark::detail

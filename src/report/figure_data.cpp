@@ -1,0 +1,249 @@
+#include "report/figure_data.h"
+
+#include <cmath>
+
+#include "analysis/binned.h"
+#include "regions/coverage.h"
+#include "report/change_text.h"
+#include "report/region_table.h"
+#include "report/summary.h"
+
+namespace joulemark::detail {
+namespace {
+
+constexpr std::size_t time_bins = 1500;
+constexpr std::size_t most_drawn_devices = 16;
+constexpr std::size_t most_shaded_regions = 8;
+constexpr std::size_t most_drawn_regions = 20;
+constexpr std::size_t most_listed_regions = 1000;
+constexpr std::size_t most_drawn_runs = 10;
+
+Json table_json(const std::string& title, Table table, bool has_headings = true) {
+  for (Row& row : table.rows) {
+    row.resize(table.alignment.size());
+    for (std::string& cell : row) cell = printable(cell);
+  }
+  return {{"title", title},
+          {"rows", table.rows},
+          {"alignment", table.alignment},
+          {"headed", has_headings}};
+}
+
+Table idle_table(const Report& report, const Style& style) {
+  Table table{{{"device", "energy", "share", "time"}}, "lrrr"};
+  for (const DeviceReport& device : report.devices) {
+    if (!device.in_total || !device.idle_joules || !(device.joules > Joules{})) continue;
+    table.rows.push_back(
+        {device.id, style.energy(device.idle_joules, device.method == Method::estimate),
+         text("{:.0f}%", 100 * (*device.idle_joules / device.joules.value_or(Joules{}))),
+         device.idle > 0s ? duration_text(device.idle.value_or(0s)) : "none"});
+  }
+  return table;
+}
+
+Json bins_json(const std::vector<Bin>& bins, double scale) {
+  if (bins.empty()) return nullptr;
+  Json json{{"mean", Json::array()}, {"low", Json::array()}, {"high", Json::array()}};
+  for (const Bin& bin : bins) {
+    const auto mean = bin.mean();
+    json["mean"].push_back(mean ? Json(*mean * scale) : Json());
+    json["low"].push_back(mean ? Json(bin.low * scale) : Json());
+    json["high"].push_back(mean ? Json(bin.high * scale) : Json());
+  }
+  return json;
+}
+
+/// The costliest of those in the total, or else of all.
+std::vector<std::size_t> drawn_devices(const Report& report) {
+  std::vector<std::size_t> drawn;
+  for (std::size_t i = 0; i < report.devices.size(); ++i) {
+    if (report.devices[i].joules && (report.devices[i].in_total || !report.joules))
+      drawn.push_back(i);
+  }
+  std::ranges::stable_sort(drawn, std::greater{},
+                           [&](std::size_t i) { return report.devices[i].joules; });
+  drawn.resize(std::min(drawn.size(), most_drawn_devices));
+  std::ranges::sort(drawn);
+  return drawn;
+}
+
+class Describer {
+ public:
+  explicit Describer(EnergyUnit unit) : style_{unit} {}
+
+  [[nodiscard]] Json subject(const Subject& subject) const {
+    const Report& shown = typical_run(subject);
+    const Binned binned(shown, time_bins);
+    Json runs = Json::array();
+    for (const Report& run : subject.runs) {
+      const bool traced = runs.size() < most_drawn_runs || &run == &shown;
+      runs.push_back(
+          run_json(run, &run == &shown ? binned : Binned(traced ? run : Report{}, time_bins)));
+    }
+    Json warnings = Json::array();
+    for (const Warning& warning : shown.warnings) warnings.push_back(printable(warning.message));
+    return {{"name", printable(subject.name)},
+            {"headline", headline(shown)},
+            {"shown_run", &shown - subject.runs.data()},
+            {"measured", has_measurement(shown)},
+            {"runs", std::move(runs)},
+            {"devices", devices_json(shown, binned)},
+            {"devices_left_out", std::ranges::count_if(shown.devices,
+                                                       [](const DeviceReport& device) {
+                                                         return device.in_total && device.joules;
+                                                       }) > std::int64_t{most_drawn_devices}},
+            {"regions", regions_json(shown, binned.width)},
+            {"region_count", shown.regions.size()},
+            {"unmarked", energy(shown.regions.empty() ? std::nullopt : shown.unmarked_joules)},
+            {"tables", tables_json(shown)},
+            {"warnings", std::move(warnings)}};
+  }
+
+  /// A row for each subject, with its change from the first.
+  [[nodiscard]] Json comparison(const std::vector<Subject>& subjects) const {
+    Table table{{{"name", "runs", "time", "energy", "change", "95% interval", ""}}, "lrrrrrl"};
+    const auto first = spread(subjects.front(), compared_joules);
+    const double confidence =
+        1 - (1 - bench_confidence) / std::max(static_cast<double>(subjects.size()) - 1, 1.0);
+    for (const Subject& subject : subjects) {
+      const bool measured = has_measurement(subject.runs.front());
+      const auto joules = spread(subject, compared_joules);
+      const auto time = spread(subject, [](const Report& run) {
+        return run.timed ? std::optional(run.seconds.count()) : std::nullopt;
+      });
+      const bool comparable = &subject != subjects.data() && first && joules &&
+                              measured == has_measurement(subjects.front().runs.front());
+      const auto change = comparable ? change_between(*first, *joules, confidence) : std::nullopt;
+      const bool ranged = change && change->interval;
+      table.rows.push_back({subject.name, std::to_string(subject.runs.size()),
+                            spread_text(time, Metric::Kind::time, style_),
+                            spread_text(joules, Metric::Kind::energy, style_, !measured),
+                            change ? percent_text(change->value) : "",
+                            ranged ? interval_text(*change->interval) : "",
+                            ranged && !change->detectable() ? "no detectable difference" : ""});
+    }
+    return table_json("Comparison", std::move(table));
+  }
+
+ private:
+  template <class Figure>
+  static std::optional<Spread> spread(const Subject& subject, Figure figure_of) {
+    std::vector<double> values;
+    for (const Report& run : subject.runs) {
+      if (const std::optional<double> value = figure_of(run)) values.push_back(*value);
+    }
+    return spread_of(values);
+  }
+
+  /// The one with the median energy.
+  static const Report& typical_run(const Subject& subject) {
+    std::vector<const Report*> runs;
+    for (const Report& run : subject.runs) runs.push_back(&run);
+    std::ranges::stable_sort(runs, {}, [](const Report* run) { return compared_joules(*run); });
+    return *runs[(runs.size() - 1) / 2];
+  }
+
+  [[nodiscard]] Json energy(std::optional<Joules> joules) const {
+    return joules ? Json(*joules / style_.unit.size) : Json();
+  }
+
+  [[nodiscard]] Json run_json(const Report& run, const Binned& binned) const {
+    const auto joules = compared_joules(run);
+    const bool timed = run.timed && run.seconds > 0s;
+    Json watts = Json::array();
+    for (const auto total : binned.total_watts(run)) watts.push_back(or_null(total));
+    return {{"energy", joules ? energy(Joules{*joules}) : Json()},
+            {"seconds", timed ? Json(run.seconds.count()) : Json()},
+            {"mean_watts",
+             timed && joules && run.complete ? Json(*joules / run.seconds.count()) : Json()},
+            {"complete", run.complete},
+            {"bin_seconds", seconds(binned.width)},
+            {"watts", std::move(watts)}};
+  }
+
+  [[nodiscard]] Json devices_json(const Report& report, const Binned& binned) const {
+    Json devices = Json::array();
+    for (const std::size_t index : drawn_devices(report)) {
+      const DeviceReport& device = report.devices[index];
+      const Binned::Device& bins = binned.devices[index];
+      devices.push_back(
+          {{"id", printable(device.id)},
+           {"estimated", device.method == Method::estimate},
+           {"energy", energy(device.joules)},
+           {"idle", energy(device.idle_joules)},
+           {"band",
+            device.band ? Json{energy(device.band->low), energy(device.band->high)} : Json()},
+           {"watts", bins_json(bins.watts, 1)},
+           {"memory", bins_json(bins.memory, 0x1p-30)},
+           {"utilization", bins_json(bins.utilization, 1)}});
+    }
+    return devices;
+  }
+
+  [[nodiscard]] Json regions_json(const Report& report, Nanos width) const {
+    std::vector<std::string> shaded;
+    if (report.source && report.timed) {
+      for (const std::size_t index : costliest_regions(report, most_shaded_regions))
+        shaded.push_back(report.regions[index].path);
+    }
+    const auto open = report.source ? coverage(*report.source, shaded, width, time_bins)
+                                    : std::vector<std::vector<double>>{};
+    Json regions = Json::array();
+    for (const std::size_t index : costliest_regions(report, most_drawn_regions)) {
+      const RegionReport& region = report.regions[index];
+      const std::size_t row = std::ranges::find(shaded, region.path) - shaded.begin();
+      Json calls = Json::array();
+      if (report.source && index < report.source->calls.size()) {
+        for (const Joules joules : report.source->calls[index]) calls.push_back(energy(joules));
+      }
+      regions.push_back(
+          {{"path", printable(region.path)},
+           {"depth", region.depth},
+           {"count", region.count},
+           {"resolved", region.resolved},
+           {"measured", energy(region.measured_joules)},
+           {"estimated", energy(region.estimated_joules)},
+           {"error", energy(region.error_joules)},
+           {"blurred",
+            region.error_joules && region.seconds < static_cast<double>(region.count) * 200ms},
+           {"open", row < shaded.size() ? Json(open[row]) : Json()},
+           {"calls", std::move(calls)}});
+    }
+    return regions;
+  }
+
+  [[nodiscard]] Json tables_json(const Report& report) const {
+    Table labels{.alignment = "ll"};
+    for (const auto& [key, value] : report.labels) labels.rows.push_back({key, value});
+    return {{"labels", table_json("Labels", std::move(labels), false)},
+            {"devices", table_json("Devices", device_table(report, style_))},
+            {"usage", table_json("Usage", usage_table(report), false)},
+            {"footprint", table_json("Carbon and cost", footprint_table(report, style_), false)},
+            {"idle", table_json("Energy spent idle", idle_table(report, style_))},
+            {"regions",
+             table_json("Regions", report.regions.empty()
+                                       ? Table{}
+                                       : region_table(report, style_, most_listed_regions))}};
+  }
+
+  Style style_;
+};
+
+}  // namespace
+
+std::string figure_data(const Gallery& gallery, EnergyUnit unit) {
+  const Describer describer(unit);
+  Json json{{"unit", unit.symbol},
+            {"subjects", Json::array()},
+            {"comparison", describer.comparison(gallery.subjects)},
+            {"remarks", Json::array()},
+            {"warnings", Json::array()}};
+  for (const Subject& subject : gallery.subjects)
+    json["subjects"].push_back(describer.subject(subject));
+  for (const std::string& remark : gallery.remarks) json["remarks"].push_back(printable(remark));
+  for (const Warning& warning : gallery.warnings)
+    json["warnings"].push_back(printable(warning.message));
+  return dump(json);
+}
+
+}  // namespace joulemark::detail

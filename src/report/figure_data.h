@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compare/diff.h"
+#include "report/style.h"
+
+namespace joulemark::detail {
+
+/// What is to be shown side by side, or alone.
+struct Gallery {
+  std::vector<Subject> subjects;
+  /// From bench. Without them, several subjects are compared here.
+  std::vector<std::string> remarks;
+  std::vector<Warning> warnings;
+};
+
+/// All that the plots and the HTML report show, as JSON of a bounded size for
+/// python/joulemark/_plot, whose `data.py` describes it. Energies are in `unit`, and text is
+/// printable.
+std::string figure_data(const Gallery& gallery, EnergyUnit unit);
+
+}  // namespace joulemark::detail

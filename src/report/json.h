@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/json.h"
+#include "joulemark/report.h"
+
+namespace joulemark::detail {
+
+Json result_json(const Report& report);
+Json warnings_json(const std::vector<Warning>& warnings);
+
+/// Reads a result back, as far as comparisons and pictures need it. It has no samples. Throws
+/// nlohmann's exceptions.
+Report result_from_json(const nlohmann::json& json);
+
+}  // namespace joulemark::detail

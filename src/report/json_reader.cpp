@@ -1,0 +1,95 @@
+#include "base/text.h"
+#include "model/device.h"
+#include "report/json.h"
+
+namespace joulemark::detail {
+namespace {
+
+using Stored = nlohmann::json;
+
+/// Nothing for a key that is null or absent.
+template <class Value>
+std::optional<Value> stored(const Stored& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return std::nullopt;
+  if constexpr (std::is_same_v<Value, std::string>) {
+    return found->template get<std::string>();
+  } else {
+    const auto number = found->template get<double>();
+    if (number < 0 || number > 1e18) {
+      throw Error(text("a result has {} for {}", number, key), "Use the file as it was written");
+    }
+    return Value{number};
+  }
+}
+
+const Stored& stored_list(const Stored& object, const char* key) {
+  static const Stored none = Stored::array();
+  return object.contains(key) ? object.at(key) : none;
+}
+
+DeviceReport stored_device(const Stored& json) {
+  DeviceReport device{.id = json.at("id"),
+                      .name = stored<std::string>(json, "name").value_or(""),
+                      .in_total = json.at("in_total"),
+                      .shared = json.value("shared", false),
+                      .joules = stored<Joules>(json, "joules"),
+                      .mean_watts = stored<Watts>(json, "mean_watts"),
+                      .gap = stored<Seconds>(json, "gap_seconds").value_or(0s),
+                      .mean_utilization_percent = stored<double>(json, "mean_utilization_percent"),
+                      .peak_memory_bytes = stored<double>(json, "peak_memory_bytes"),
+                      .idle_joules = stored<Joules>(json, "idle_joules"),
+                      .idle = stored<Seconds>(json, "idle_seconds")};
+  for (const Method method : {Method::counter, Method::power, Method::estimate}) {
+    if (stored<std::string>(json, "method") == name_of(method)) device.method = method;
+  }
+  const auto low = stored<Joules>(json, "low_joules");
+  const auto high = stored<Joules>(json, "high_joules");
+  if (low && high) device.band = {*low, *high};
+  return device;
+}
+
+RegionReport stored_region(const Stored& json, std::vector<std::string>& ancestors) {
+  RegionReport region;
+  region.name = json.at("name");
+  region.path = json.at("path");
+  while (!ancestors.empty() && ancestors.back() + "/" + region.name != region.path)
+    ancestors.pop_back();
+  region.depth = ancestors.size();
+  ancestors.push_back(region.path);
+  region.count = static_cast<std::uint64_t>(stored<double>(json, "count").value_or(0));
+  region.seconds = stored<Seconds>(json, "seconds").value_or(0s);
+  region.joules = stored<Joules>(json, "joules");
+  region.measured_joules = stored<Joules>(json, "measured_joules");
+  region.estimated_joules = stored<Joules>(json, "estimated_joules");
+  region.self_joules = stored<Joules>(json, "self_joules");
+  region.error_joules = stored<Joules>(json, "error_joules");
+  region.resolved = json.at("resolved");
+  return region;
+}
+
+}  // namespace
+
+Report result_from_json(const nlohmann::json& json) {
+  const auto length = stored<Seconds>(json, "seconds");
+  Report report{.seconds = length.value_or(0s),
+                .timed = length.has_value(),
+                .complete = json.at("complete"),
+                .joules = stored<Joules>(json, "joules"),
+                .measured_joules = stored<Joules>(json, "measured_joules"),
+                .estimated_joules = stored<Joules>(json, "estimated_joules"),
+                .unmarked_joules = stored<Joules>(json, "unmarked_joules"),
+                .labels = json.value("labels", Labels{})};
+  for (const Stored& device : json.at("devices")) report.devices.push_back(stored_device(device));
+  std::vector<std::string> ancestors;
+  for (const Stored& region : stored_list(json, "regions"))
+    report.regions.push_back(stored_region(region, ancestors));
+  for (const Stored& run : stored_list(json, "runs")) {
+    report.runs.push_back({.command = run.at("command"), .finished = run.at("finished")});
+  }
+  for (const Stored& warning : stored_list(json, "warnings"))
+    report.warnings.push_back({warning.at("code"), warning.at("message")});
+  return report;
+}
+
+}  // namespace joulemark::detail
