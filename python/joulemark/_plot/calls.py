@@ -34,7 +34,7 @@ def per_call(subject: Subject, page: Page) -> Panel | None:
         notes = {
             "A dot is a call, and the line is their median.": True,
             "Estimated devices are left out.": mixed,
-            "† Too short for the sensor to show all that single calls differ by.": blurred,
+            "† Too short for the sensor to tell single calls apart.": blurred,
         }
         page.note(figure, notes)
 
@@ -55,5 +55,7 @@ def _draw_violin(axes: Axes, region: Region, name: str) -> None:
     marks = "†" * region["blurred"] + ("" if region["resolved"] else ", unresolved")
     axes.set(xlim=(-0.55, 0.55), xticks=[], title=name)
     axes.set_xlabel(f"{sampled}{region['count']:,} calls{marks}", fontsize=7.5)
-    axes.set_ylim(0, 1.1 * calls.max() or 1)
+    # A tight group must look tight, so the axis spans a fifth of the figure at least.
+    margin = max(0.1 * float(np.ptp(calls)), 0.1 * calls.max() - float(np.ptp(calls)) / 2) or 1
+    axes.set_ylim(max(calls.min() - margin, 0), calls.max() + margin)
     axes.grid(axis="y")

@@ -42,7 +42,7 @@ def timeline(subject: Subject, page: Page) -> Panel | None:
         if shaded:
             _draw_lanes(column[-1, 0], shaded, bins * width, page)
         column[-1, 0].set(xlim=(0, bins * width), xlabel=f"Time ({unit})")
-        figure.align_ylabels()
+        figure.align_ylabels(list(column[: len(rows), 0]))
         notes = {
             "Lines are means; the bands reach the extreme readings.": run["bin_seconds"] > 0.1,
             "The recording is incomplete; a break in a line is a gap.": not run["complete"],

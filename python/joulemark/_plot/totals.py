@@ -44,7 +44,7 @@ def by_device(subject: Subject, page: Page) -> Panel | None:
             ranged = any(device["band"] for device in devices)
             label = "estimate, with its likely range" if ranged else "estimate"
             entries.append((Patch(edgecolor=FAINT, **ESTIMATE), label))
-        if any(device["idle"] for device in devices):
+        if any((device["idle"] or 0) > 0.005 * axes.get_xlim()[1] for device in devices):
             entries.append((Patch(facecolor="white", edgecolor=INK, linewidth=0.6), "spent idle"))
         if entries:
             page.legend(axes, entries)
