@@ -28,7 +28,7 @@ constexpr Option only_devices{"devices", 0, "LIST", "use only these devices, suc
 
 const std::vector<Option>& rates() {
   static const std::vector<Option> options{
-      {"carbon-intensity", 0, "G|FILE", "add CO2e: grams per kWh, or an Electricity Maps CSV", "",
+      {"carbon-intensity", 0, "G", "add CO2e: grams per kWh, or an Electricity Maps CSV", "",
        Completion::file},
       {"price", 0, "AMOUNT", "add the cost, at this price per kWh"},
       {"pue", 0, "FACTOR", "add the facility's overhead to CO2e and cost"}};
@@ -44,6 +44,8 @@ const std::vector<Option>& reading() {
       {"gpus", 0, "N", "how many GPUs take turns in a log that names none"},
       {"log-unit", 0, "UNIT", "the unit of energy in EA2P's report", "J Wh kWh"},
       {"ranks-per-node", 0, "N", "how many MPI ranks shared a machine in EA2P's report"},
+      {"date-order", 0, "ORDER", "day-first or month-first, for dates such as 01/02/2024",
+       "day-first month-first"},
       {"utc-offset", 0, "OFFSET", "the zone of a log's local times, such as +02:00"}};
   return options;
 }

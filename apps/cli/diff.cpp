@@ -19,14 +19,14 @@ std::optional<double> limit_of(const Arguments& arguments) {
   if (!given) return std::nullopt;
   // A bare 0.05 or 5 could be meant either way.
   const auto percent = given->ends_with('%') || *given == "0"
-                           ? detail::parse_number(detail::trim(given->substr(0, given->find('%'))))
+                           ? detail::parse_number(detail::trim(given->substr(0, given->rfind('%'))))
                            : std::nullopt;
   if (percent && *percent >= 0) return *percent / 100;
   throw detail::UsageError("--fail-above is " + detail::in_quotes(*given),
                            "Give a percentage with its sign, such as 5%");
 }
 
-/// The commands of two benches go together by name, or else by position.
+/// The commands of two benches go together by name, and the rest in order.
 std::vector<detail::Diff> compare_all(const std::vector<Subject>& before,
                                       const std::vector<Subject>& after,
                                       std::optional<double> limit) {
@@ -36,15 +36,18 @@ std::vector<detail::Diff> compare_all(const std::vector<Subject>& before,
                      before.size(), after.size()),
         "Compare benches of the same commands");
   }
-  const bool by_name = std::ranges::all_of(after, [&](const Subject& subject) {
-    return std::ranges::count(before, subject.name, &Subject::name) == 1;
-  });
-  std::vector<detail::Diff> diffs;
-  for (std::size_t i = 0; i < after.size(); ++i) {
-    diffs.push_back(
-        compare(by_name ? *std::ranges::find(before, after[i].name, &Subject::name) : before[i],
-                after[i], limit));
+  std::vector<const Subject*> unmatched;
+  for (const Subject& subject : before) unmatched.push_back(&subject);
+  std::vector<const Subject*> partners;
+  for (const Subject& subject : after) {
+    const auto namesake = std::ranges::find(unmatched, subject.name, &Subject::name);
+    partners.push_back(namesake == unmatched.end() ? nullptr : *namesake);
+    if (namesake != unmatched.end()) unmatched.erase(namesake);
   }
+  std::vector<detail::Diff> diffs;
+  auto next = unmatched.begin();
+  for (std::size_t i = 0; i < after.size(); ++i)
+    diffs.push_back(compare(partners[i] != nullptr ? *partners[i] : **next++, after[i], limit));
   return diffs;
 }
 
@@ -59,7 +62,18 @@ int diff_command(const Arguments& arguments) {
   const LoadOptions options = arguments.load_options();
   const detail::Gallery before = load_gallery(arguments.operands[0], options, settings);
   const detail::Gallery after = load_gallery(arguments.operands[1], options, settings);
-  const std::vector<detail::Diff> diffs = compare_all(before.subjects, after.subjects, limit);
+  std::vector<detail::Diff> diffs = compare_all(before.subjects, after.subjects, limit);
+  for (detail::Diff& diff : diffs) {
+    diff.before_name = detail::name_within(arguments.operands[0], diff.before_name);
+    diff.after_name = detail::name_within(arguments.operands[1], diff.after_name);
+  }
+  for (const detail::Gallery* side : {&before, &after}) {
+    for (const Warning& warning : side->warnings) {
+      if (!warning.code.ends_with("-estimated"))
+        diffs.back().warnings.push_back(
+            {warning.code, (side == &before ? "Old: " : "New: ") + warning.message});
+    }
+  }
 
   std::vector<std::string> parts;
   for (const detail::Diff& diff : diffs) parts.push_back(diff_text(diff, summary_style(settings)));
@@ -70,8 +84,9 @@ int diff_command(const Arguments& arguments) {
     return exit_above_limit;
   }
   if (limit && std::ranges::any_of(diffs, &detail::Diff::unsound)) {
-    throw Error("the new result lacks readings that the old one has, so it may hide an increase",
-                "Measure again, or compare only some devices with --devices");
+    throw Error(
+        "the new result failed, or lacks readings that the old one has, so it may hide an increase",
+        "Measure again, or compare only some devices with --devices");
   }
   return 0;
 }

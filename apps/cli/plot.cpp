@@ -51,8 +51,7 @@ int plot_command(const Arguments& arguments) {
   for (const std::string& path : arguments.operands) {
     detail::Gallery gallery = load_gallery(path, options, settings);
     for (detail::Subject& subject : gallery.subjects) {
-      if (arguments.operands.size() > 1 && subject.name != path)
-        subject.name = path + ": " + subject.name;
+      if (arguments.operands.size() > 1) subject.name = detail::name_within(path, subject.name);
       all.subjects.push_back(std::move(subject));
     }
     check_count(all.subjects.size());

@@ -169,13 +169,15 @@ struct LoadOptions {
   std::string log_unit;  ///< "J", "Wh" or "kWh".
   std::optional<int> ranks_per_node;
   std::optional<Seconds> utc_offset;
+  std::optional<bool> day_first;  ///< Whether 01/02/2024 is in February.
 };
 
 /// Analyzes a recording folder or another tool's log. Throws Error if it is neither.
 Report load(const std::filesystem::path& path, const LoadOptions& options = {});
 
-/// The report with its `footprint`, if any rate is set. Throws Error for an unusable rate.
-Report with_footprint(Report report, const Rates& rates);
+/// The report with its `footprint`, if any rate is set. Rates that it has already stay, unless
+/// they are given anew. Throws Error for an unusable rate.
+Report with_footprint(Report report, const Rates& given);
 
 std::string to_json(const Report& report);
 std::string to_text(const Report& report);

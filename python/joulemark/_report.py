@@ -128,12 +128,15 @@ def plot(
         raise _core.Error(
             f"plots need {error.name}. In joulemark's folder, run: pip install '.[plot]'"
         ) from None
-    if not hasattr(reports, "items"):
-        raise TypeError("give the reports by name, as in {'old': first, 'new': second}")
-    subjects = [
-        (str(name), [run._core for run in ([runs] if isinstance(runs, Report) else runs)])
-        for name, runs in reports.items()
-    ]
+    try:
+        subjects = [
+            (str(name), [run._core for run in ([runs] if isinstance(runs, Report) else runs)])
+            for name, runs in reports.items()
+        ]
+    except AttributeError:
+        raise TypeError(
+            "give Reports by name, as in {'old': jm.load(path), 'new': report}"
+        ) from None
     if not subjects or not all(runs for _, runs in subjects):
         raise ValueError("there is no report to draw; give at least one for each name")
     gallery = json.loads(_core.figure_data(subjects, unit))
@@ -151,6 +154,7 @@ def load(
     log_unit: str | None = None,
     ranks_per_node: int | None = None,
     utc_offset: str | None = None,
+    date_order: Literal["day-first", "month-first"] | None = None,
 ) -> Report:
     """Analyze a recording folder, or another tool's log.
 
@@ -165,5 +169,6 @@ def load(
         log_unit=log_unit,
         ranks_per_node=ranks_per_node,
         utc_offset=utc_offset,
+        date_order=date_order,
     )
     return Report(_core.load(path_bytes(path), given))

@@ -28,10 +28,12 @@ struct Binned {
   Nanos width{};
   std::vector<Device> devices;  ///< Parallel to Report::devices. A quantity never seen is empty.
 
-  Binned(const Report& report, std::size_t count);
+  Binned(const Report& report, std::size_t count, bool from_readings = true);
 
-  /// For each bin, the sum over the devices that comparisons count; nothing where one has a gap.
-  [[nodiscard]] std::vector<std::optional<double>> total_watts(const Report& report) const;
+  /// For each bin, the sum of the means, or of the highs, of the devices that comparisons count;
+  /// nothing where one has a gap.
+  [[nodiscard]] std::vector<std::optional<double>> total_watts(const Report& report,
+                                                               bool of_highs = false) const;
 
  private:
   std::size_t count_;

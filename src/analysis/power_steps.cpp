@@ -10,10 +10,12 @@ bool is_steady(const Segment& step) {
          step.length() >= 40 * step.slack;
 }
 
-void visit_run(RunPlan plan, const std::function<void(const PowerStep&)>& visit) {
+void visit_run(RunPlan plan, const std::function<void(const PowerStep&)>& visit,
+               bool from_readings) {
   const Header& header = plan.run->header();
   for (std::size_t device = 0; device < plan.devices.size(); ++device) {
-    if (plan.devices[device].has_readings) plan.devices[device].basis = Method::power;
+    if (from_readings && plan.devices[device].has_readings)
+      plan.devices[device].basis = Method::power;
   }
   struct Pending {
     Segment sum;
@@ -60,9 +62,10 @@ void visit_run(RunPlan plan, const std::function<void(const PowerStep&)>& visit)
 
 }  // namespace
 
-void for_each_power_step(const Report& report, const std::function<void(const PowerStep&)>& visit) {
+void for_each_power_step(const Report& report, const std::function<void(const PowerStep&)>& visit,
+                         bool from_readings) {
   if (!report.source || !report.timed) return;
-  for (const RunPlan& plan : report.source->plans) visit_run(plan, visit);
+  for (const RunPlan& plan : report.source->plans) visit_run(plan, visit, from_readings);
 }
 
 Nanos extent_of(const Report& report) {

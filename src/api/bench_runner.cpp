@@ -16,7 +16,11 @@ namespace {
 std::optional<Watts> peak_of(const Report& report) {
   const auto bins = std::clamp<std::int64_t>(extent_of(report) / 100ms, 1, 1'000'000);
   std::optional<double> peak;
-  for (const auto watts : Binned(report, bins).total_watts(report)) peak = std::max(peak, watts);
+  // Readings that average a second would miss a burst that the counter sees.
+  for (const bool from_readings : {true, false}) {
+    for (const auto watts : Binned(report, bins, from_readings).total_watts(report))
+      peak = std::max(peak, watts);
+  }
   return peak ? std::optional(Watts{*peak}) : std::nullopt;
 }
 
@@ -106,6 +110,18 @@ class BenchRunner {
            "work.");
   }
 
+  [[nodiscard]] std::string remedy_for_failure() const {
+    const auto has_space = [](const BenchCommand& command) {
+      return contains(command.command, " ");
+    };
+    const bool unquoted =
+        plan_.commands.size() > 1 && std::ranges::none_of(plan_.commands, has_space);
+    return text("{}{}",
+                plan_.show_output ? "If that is expected, add `|| true` to it"
+                                  : "See its messages with --show-output",
+                unquoted ? "; a command with arguments goes in quotes" : "");
+  }
+
   /// Throws Interrupted, or Error if it fails.
   void execute(const BenchCommand& command, Session& session) {
     const File nothing("/dev/null", O_RDWR);
@@ -123,8 +139,7 @@ class BenchRunner {
     }
     if (status != 0) {
       throw Error(text("{} exited with status {}", in_quotes(command.command), status),
-                  plan_.show_output ? "If that is expected, add `|| true` to it"
-                                    : "See its messages with --show-output");
+                  remedy_for_failure());
     }
   }
 
@@ -168,6 +183,19 @@ class BenchRunner {
     if (interrupted) throw Interrupted();
   }
 
+  /// Power far below what was taken for rest shows that the machine was busy then.
+  void doubt_rest(std::optional<Watts> seen) {
+    if (!seen || !rest_.read || *seen >= *rest_.read * 0.8 - Watts{3}) return;
+    if (std::ranges::count(bench_.warnings, "rest-too-high", &Warning::code) == 0) {
+      warn("rest-too-high",
+           text("Between runs, power fell to {}, far below the {} that was taken for rest. Earlier "
+                "tails{} are too low. Start on a quiet machine, or correct --idle-watts.",
+                power_text(seen), power_text(rest_.read),
+                bench_.idle ? ", and all figures above idle," : ""));
+    }
+    rest_.read = rest_.counted = seen;
+  }
+
   Settling wait_for_rest(GaugedSession& gauged, const std::string& activity) {
     // A machine that is never at rest must not cost the whole timeout after every run.
     constexpr int most_full_waits = 2;
@@ -178,7 +206,10 @@ class BenchRunner {
       observer_.working(text("settling after {} ({} s)", activity, waited / 1s), done_, total_);
     });
     timeouts_in_a_row_ = settling.obstacle.empty() ? 0 : timeouts_in_a_row_ + 1;
-    if (settling.obstacle.empty()) return settling;
+    if (settling.obstacle.empty()) {
+      doubt_rest(settling.watts);
+      return settling;
+    }
     ++unsettled_;
     obstacle_ = settling.obstacle;
     if (timeouts_in_a_row_ <= most_full_waits) {

@@ -32,10 +32,12 @@ std::optional<double> grams_over_time(const Report& report, const IntensitySerie
   for_each_sample(report, [&](const SampleRow& row, const RunPlan& plan) {
     const Header& header = plan.run->header();
     if (!row.device.in_total || !row.joules || !problem.empty()) return;
-    if (!header.utc_offset) {
+    problem = header.date_doubt;
+    if (!header.utc_offset)
       problem = "the log's times have no zone. Give it, as in --utc-offset +02:00";
-      return;
-    }
+    if (header.wall_begin < 1'000'000'000s)
+      problem = "the log has no dates. Give the intensity as a figure";
+    if (!header.utc_offset || !problem.empty()) return;
     Nanos time =
         nanos(row.start) - plan.offset - header.begin + header.wall_begin - *header.utc_offset;
     const Nanos end = time + nanos(row.length);
@@ -88,8 +90,15 @@ void check_rates(const Rates& rates) {
 
 }  // namespace joulemark::detail
 
-joulemark::Report joulemark::with_footprint(Report report, const Rates& rates) {
-  detail::check_ranges(rates);
+joulemark::Report joulemark::with_footprint(Report report, const Rates& given) {
+  detail::check_ranges(given);
+  Rates rates = report.footprint.value_or(Footprint{}).rates;
+  if (given.carbon_intensity || !given.carbon_intensity_file.empty()) {
+    rates.carbon_intensity = given.carbon_intensity;
+    rates.carbon_intensity_file = given.carbon_intensity_file;
+  }
+  if (given.price) rates.price = given.price;
+  if (given.pue) rates.pue = given.pue;
   const bool from_file = !rates.carbon_intensity_file.empty();
   if (!from_file && !rates.carbon_intensity && !rates.price && !rates.pue) return report;
   std::erase_if(report.warnings,

@@ -20,7 +20,8 @@ class GalleryLoader {
     if (!recording.repetitions) subject.runs.push_back(report_on(recording, options_, settings_));
     for (std::size_t i = 0; recording.repetitions && i < recording.runs.size(); ++i)
       subject.runs.push_back(report_on({{recording.runs[i]}}, options_, settings_));
-    return {{std::move(subject)}};
+    return {.subjects = {std::move(subject)},
+            .warnings = recording.repetitions ? recording.damage : std::vector<Warning>{}};
   }
 
   [[nodiscard]] Gallery from_json(const Path& file) const {
@@ -34,6 +35,7 @@ class GalleryLoader {
       }
       for (const auto& command : json.at("commands"))
         gallery.subjects.push_back(bench_command(command));
+      for (Subject& subject : gallery.subjects) subject.stopped = !json.at("complete").get<bool>();
       gallery.remarks = json.at("remarks");
       for (const auto& warning : json.at("warnings"))
         gallery.warnings.push_back({warning.at("code"), warning.at("message")});

@@ -82,7 +82,9 @@ Settling settle(GaugedSession& session, const Rest& rest, Nanos patience,
     const Gauge::Level level = levels.emplace_back(session.after(settling_step));
     if (levels.size() <= steps_at_rest) continue;
     const std::string obstacle = obstacle_to(rest, levels.front(), level);
-    if (obstacle.empty()) return {levels.front().time - start, level};
+    if (obstacle.empty())
+      return {levels.front().time - start, level, "",
+              Gauge::between(levels.front(), level, by_readings)};
     if (level.time - start >= patience) return {level.time - start, level, obstacle};
     waiting(level.time - start);
     levels.pop_front();

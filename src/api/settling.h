@@ -43,9 +43,10 @@ Rest glance_at_rest(GaugedSession& session);
 Rest measure_rest(GaugedSession& session, Nanos patience);
 
 struct Settling {
-  Nanos time{};          ///< Until it came to rest, or until the wait ended.
-  Gauge::Level level;    ///< At the end of the wait.
-  std::string obstacle;  ///< What had not settled by then; empty if all had.
+  Nanos time{};                ///< Until it came to rest, or until the wait ended.
+  Gauge::Level level;          ///< At the end of the wait.
+  std::string obstacle;        ///< What had not settled by then; empty if all had.
+  std::optional<Watts> watts;  ///< At which it came to rest.
 };
 
 /// Waits, for at most `patience`, until power and GPU memory are back at rest. Calls `waiting` now

@@ -118,7 +118,9 @@ std::vector<Comparison> comparisons(const Bench& bench) {
     const auto change = [&](const Metric& metric) {
       const auto from = spread_of(metric, bench.commands.front(), bench);
       const auto to = spread_of(metric, command, bench);
-      return from && to ? change_between(*from, *to, confidence) : std::nullopt;
+      return from && to && std::min(from->count, to->count) > 1
+                 ? change_between(*from, *to, confidence)
+                 : std::nullopt;
     };
     result.push_back({command, change(compared_metric(bench)),
                       change(metric_named("above_idle_joules")), change(metric_named("seconds"))});

@@ -8,8 +8,6 @@
 namespace joulemark::detail {
 namespace {
 
-constexpr double diff_confidence = 0.95;
-
 /// A figure's values in the runs of one side.
 struct Values {
   std::vector<double> values;
@@ -35,7 +33,7 @@ struct Side {
         estimated.values.push_back(run.estimated_joules.value_or(Joules{}).value);
       add_regions(run, measured, runs);
       add_devices(run, measured, runs);
-      crashed = crashed || !std::ranges::all_of(run.runs, &RunReport::finished);
+      crashed = crashed || subject.stopped || failed(run);
       complete = complete && run.complete;
     }
     // A region that some runs never entered cost them nothing.
@@ -78,11 +76,11 @@ struct Side {
   bool complete = true;
 };
 
-Difference difference_of(const Values& before, const Values& after) {
+Difference difference_of(const Values& before, const Values& after, double confidence) {
   Difference result{spread_of(before.values), spread_of(after.values)};
   result.resolved = before.resolved && after.resolved;
   if (!result.before || !result.after) return result;
-  result.change = change_between(*result.before, *result.after, diff_confidence);
+  result.change = change_between(*result.before, *result.after, confidence);
   result.within_noise = result.change && result.change->interval
                             ? !result.change->detectable()
                             : std::abs(result.after->mean - result.before->mean) <
@@ -104,6 +102,7 @@ void check_coverage(const Side& before, const Side& after, Diff& diff) {
   for (const auto& [kind, counts] : kinds) {
     if (std::abs(counts.second - counts.first) <= 0.01 * counts.first) continue;
     diff.unsound = diff.unsound || counts.second < counts.first;
+    diff.like_for_like = false;
     diff.warnings.push_back(
         {"devices-differ", text("Counting gaps, the old result covers {:.3g} of the kind {} and "
                                 "the new one {:.3g}, so they are not like for like.",
@@ -112,7 +111,12 @@ void check_coverage(const Side& before, const Side& after, Diff& diff) {
   diff.unsound = diff.unsound || after.crashed;
   for (const auto& [side, name] :
        {std::pair(&before, diff.before_name), std::pair(&after, diff.after_name)}) {
-    if (!side->complete)
+    if (side->crashed) {
+      diff.like_for_like = false;
+      diff.warnings.push_back(
+          {"failed", text("{} failed or was stopped, so it may not have done all of its work.",
+                          in_quotes(name))});
+    } else if (!side->complete)
       diff.warnings.push_back(
           {"incomplete", text("{} is incomplete, so its energy is too low.", in_quotes(name))});
   }
@@ -120,21 +124,28 @@ void check_coverage(const Side& before, const Side& after, Diff& diff) {
 
 }  // namespace
 
+bool failed(const Report& run) {
+  return std::ranges::any_of(run.runs, [](const RunReport& part) {
+    return !part.finished || part.exit_status.value_or(0) != 0;
+  });
+}
+
 bool Diff::exceeds() const {
   return energy.exceeds || std::ranges::any_of(regions, &Difference::exceeds);
 }
 
-Diff compare(const Subject& before, const Subject& after, std::optional<double> limit) {
+Diff compare(const Subject& before, const Subject& after, std::optional<double> limit,
+             double confidence) {
   Diff diff{before.name, after.name,
             has_measurement(before.runs.front()) || has_measurement(after.runs.front())};
   Side old_side(before, diff.measured);
   Side new_side(after, diff.measured);
-  diff.energy = difference_of(old_side.energy, new_side.energy);
+  diff.energy = difference_of(old_side.energy, new_side.energy, confidence);
   hold_to(limit, diff.energy);
-  const auto if_both = [](const Values& first, const Values& second) {
+  const auto if_both = [&](const Values& first, const Values& second) {
     return first.values.empty() || second.values.empty()
                ? std::nullopt
-               : std::optional(difference_of(first, second));
+               : std::optional(difference_of(first, second, confidence));
   };
   diff.time = if_both(old_side.time, new_side.time);
   diff.estimated = if_both(old_side.estimated, new_side.estimated);
@@ -146,11 +157,18 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
   for (const std::string& path : paths) {
     const Values& first = old_side.regions[path];
     const Values& second = new_side.regions[path];
-    RegionDifference region{difference_of(first, second), path, first.calls, second.calls};
+    RegionDifference region{difference_of(first, second, confidence), path, first.calls,
+                            second.calls};
     if (region.after && region.after->mean >= least) hold_to(limit, region);
     diff.regions.push_back(std::move(region));
   }
   check_coverage(old_side, new_side, diff);
+  if (limit && diff.energy.within_noise && diff.energy.change &&
+      diff.energy.change->value > *limit) {
+    diff.warnings.push_back({"inconclusive",
+                             "The mean rose by more than the limit, but the runs vary too much to "
+                             "be sure of it. Use more runs."});
+  }
   if (!diff.measured) {
     diff.warnings.push_back({"cpu-estimated",
                              "Nothing was measured, so this compares estimates, which follow only "

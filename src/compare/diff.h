@@ -9,6 +9,7 @@ namespace joulemark::detail {
 struct Subject {
   std::string name;
   std::vector<Report> runs;  ///< At least one.
+  bool stopped = false;      ///< It is from a bench that ended early.
 };
 
 /// One figure, before and after.
@@ -39,6 +40,7 @@ struct Diff {
   std::vector<Warning> warnings;
   /// The later result lacks energy that the earlier one has, so it may hide an increase.
   bool unsound = false;
+  bool like_for_like = true;
 
   [[nodiscard]] bool exceeds() const;
 };
@@ -46,6 +48,10 @@ struct Diff {
 /// `limit` is the largest tolerated increase, such as 0.05. The whole is held to it, and so is each
 /// resolved region with a hundredth of the energy or more. Throws Error if the two do not have the
 /// same kind of figure.
-Diff compare(const Subject& before, const Subject& after, std::optional<double> limit);
+Diff compare(const Subject& before, const Subject& after, std::optional<double> limit,
+             double confidence = 0.95);
+
+/// Whether its recorder was killed, or its command failed.
+bool failed(const Report& run);
 
 }  // namespace joulemark::detail

@@ -15,6 +15,7 @@ struct TrackedRun {
   Nanos end{};
   Header header;
   LoggedWindow window;
+  double consumed = 0;
 };
 
 bool has_column(const CsvRows& rows, std::string_view name) {
@@ -38,6 +39,18 @@ std::optional<double> pue_of(const CsvRows& rows) {
   return pue;
 }
 
+/// Starting a task resets the run's duration, but not its energy. The RAM's power is a constant, so
+/// its energy tells the true duration.
+void mend_duration(const CsvRows& rows, Joules ram, TrackedRun& run) {
+  const double watts = rows.amount(rows.cell("ram.power"), "watts", 1e6).value_or(0);
+  const Seconds implied(watts > 0 ? std::min(ram.value / watts, 1e8) : 0);
+  if (implied <= 1.1 * run.window.length + 500ms) return;
+  run.window.length = nanos(implied);
+  run.header.warnings.push_back({"duration-inferred",
+                                 "A row's duration covers only its last task, so the time was "
+                                 "taken from its RAM's energy and power."});
+}
+
 void add_devices(const CsvRows& rows, TrackedRun& run) {
   const auto energy = [&](std::string_view name) {
     return rows.amount(rows.cell(name), "kilowatt-hours", most_stated_joules / kilowatt_hour.value);
@@ -50,6 +63,7 @@ void add_devices(const CsvRows& rows, TrackedRun& run) {
   };
   const auto whole = energy("energy.consumed");
   if (!whole) throw rows.refusal("has no energy_consumed", "Remove the row");
+  run.consumed = *whole;
   if (!pue) {
     run.header.warnings.push_back({"pue-unknown",
                                    "The file does not state the PUE by which CodeCarbon multiplied "
@@ -69,6 +83,7 @@ void add_devices(const CsvRows& rows, TrackedRun& run) {
     throw rows.refusal("has energies that do not add up to its energy_consumed",
                        "It may be from another version of CodeCarbon; split the file there");
   }
+  if (pue) mend_duration(rows, kilowatt_hour * (ram / *pue), run);
   const bool aligned = rows.cells().size() == rows.headings().size();
   const auto model = [&](std::string_view column, const char* otherwise) {
     return aligned && !rows.cell(column).empty() ? cell_text(rows.cell(column)) : otherwise;
@@ -87,23 +102,26 @@ void add_devices(const CsvRows& rows, TrackedRun& run) {
        "ram:0 is an estimate, not a measurement: it comes from CodeCarbon's model."});
 }
 
-TrackedRun read_tracked(const CsvRows& rows, const ImportOptions& options) {
-  const std::string_view date = rows.cell("timestamp");
-  auto end = parse_timestamp(date, DateOrder::month_first);
-  if (!end) end = parse_timestamp(date, DateOrder::day_first);
+TrackedRun read_tracked(const CsvRows& rows, const ImportOptions& options,
+                        std::optional<DateOrder> order) {
+  const Timestamp end = rows.time("timestamp", order.value_or(DateOrder::month_first));
   const double duration = rows.amount(rows.cell("duration"), "seconds", 1e8).value_or(-1);
-  if (!end || duration < 0)
-    throw rows.refusal("lacks its timestamp or duration", "Correct it, or remove the row");
+  if (duration < 0) throw rows.refusal("lacks its duration", "Correct it, or remove the row");
   const std::string project = cell_text(rows.cell("project.name"));
   const std::string task = cell_text(rows.cell("task.name"));
-  TrackedRun run{.end = end->time,
+  TrackedRun run{.end = end.time,
                  .window = {.name = task.empty() ? project : task,
                             .length = std::max(nanos(Seconds(duration)), 1ns)}};
   if (run.window.name.empty()) run.window.name = "run";
   run.header.host = options.host;
   run.header.labels = {{"project", project}};
-  if (end->local) run.header.utc_offset = options.utc_offset;
+  if (end.local) run.header.utc_offset = options.utc_offset;
+  if (!order) run.header.date_doubt = ambiguous_dates;
   add_devices(rows, run);
+  if (kilowatt_hour * run.consumed > Watts{50'000} * (run.window.length + 15s)) {
+    throw rows.refusal("has more energy than one machine can use in its duration",
+                       "Correct it, or remove the row");
+  }
   return run;
 }
 
@@ -116,22 +134,17 @@ bool is_codecarbon_header(const std::vector<Heading>& headings) {
 Recording read_codecarbon(CsvRows& rows, const ImportOptions& options) {
   std::vector<TrackedRun> runs;
   std::map<std::string, std::size_t> by_id;
-  Recording recording;
+  const auto order = options.date_order ? options.date_order : rows.date_order("timestamp");
+  rows.skip_cut_row();
   while (rows.next()) {
-    if (rows.unterminated() && !runs.empty() &&
-        rows.cells().size() <= rows.column("energy.consumed") + 1) {
-      recording.damage.push_back(
-          {"rows-skipped", "The file's last row is cut short, and was skipped."});
-      break;
-    }
-    TrackedRun run = read_tracked(rows, options);
+    TrackedRun run = read_tracked(rows, options, order);
     // Each flush repeats all of its run so far, whereas tasks are apart.
     const std::string id = has_column(rows, "task.name") ? "" : lower(rows.cell("run.id"));
     const std::size_t place =
         id.empty() ? runs.size() : by_id.try_emplace(id, runs.size()).first->second;
     if (place == runs.size()) {
       runs.push_back(std::move(run));
-    } else if (run.window.length >= runs[place].window.length) {
+    } else if (run.consumed >= runs[place].consumed) {
       runs[place] = std::move(run);
     }
   }
@@ -139,10 +152,11 @@ Recording read_codecarbon(CsvRows& rows, const ImportOptions& options) {
     throw Error(in_quotes(rows.path().native()) + " has no measurements", "Check the path");
   std::ranges::stable_sort(runs, {},
                            [](const TrackedRun& run) { return run.end - run.window.length; });
+  Recording recording{.damage = rows.damage()};
   RowClock clock;
   for (TrackedRun& run : runs) {
     run.window.start = clock.place(run.end, run.window.length);
-    if (const auto overlap = clock.warning()) run.header.warnings.push_back(*overlap);
+    clock.note_overlap(run.header);
     recording.runs.push_back(stated_run(std::move(run.header), {std::move(run.window)}));
   }
   return recording;

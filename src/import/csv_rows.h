@@ -5,7 +5,7 @@
 #include "import/cells.h"
 #include "import/line_reader.h"
 #include "import/timestamp.h"
-#include "joulemark/error.h"
+#include "joulemark/report.h"
 
 namespace joulemark::detail {
 
@@ -43,14 +43,27 @@ class CsvRows {
   /// which `what` says what was expected.
   [[nodiscard]] std::optional<double> amount(std::string_view content, std::string_view what,
                                              double most) const;
-  /// Whether the file ends inside this row.
-  [[nodiscard]] bool unterminated() const { return !lines_.terminated(); }
+  /// Whether the row has more cells than the header, counting empty ones at its end.
+  [[nodiscard]] bool overlong() const { return width_ > header_width_; }
+
+  /// For files that a program appends to: makes `next` pass over a last row that seems cut short.
+  void skip_cut_row() { skips_cut_row_ = true; }
+  /// A warning, if it did.
+  [[nodiscard]] std::vector<Warning> damage() const;
+
+  /// Reads the whole file to find the order in which a column's dates all fit. Nothing if some
+  /// would be different dates in the other order, and that fits too.
+  [[nodiscard]] std::optional<DateOrder> date_order(std::string_view name) const;
+  /// Throws Error.
+  [[nodiscard]] Timestamp time(std::string_view name, DateOrder order) const;
   /// An error about the present row.
   [[nodiscard]] Error refusal(const std::string& problem, const std::string& remedy) const;
 
  private:
   explicit CsvRows(const Path& path) : path_(path), lines_(path) {}
   bool find_header(const Signature& fits);
+  [[nodiscard]] std::size_t width_of(std::string_view row) const;
+  bool seems_cut();
 
   Path path_;
   LineReader lines_;
@@ -59,6 +72,11 @@ class CsvRows {
   std::vector<std::string> titles_;
   std::string row_;
   Cells cells_;
+  std::size_t header_width_ = 0;
+  std::size_t width_ = 0;
+  bool skips_cut_row_ = false;
+  bool cut_ = false;
+  bool ended_in_decimals_ = false;  ///< Of the row before.
 };
 
 }  // namespace joulemark::detail

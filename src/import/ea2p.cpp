@@ -34,8 +34,22 @@ struct Ea2pRow {
   Nanos end{};
   LoggedWindow window;
   Labels labels;
+  std::vector<DeviceInfo> devices;
   std::optional<int> node;  ///< Under MPI.
 };
+
+/// Memory that has both a counter and a model counts once, by the first that gave anything.
+void add_device(const DeviceInfo& device, std::optional<Joules> joules, Ea2pRow& row) {
+  const std::size_t place =
+      std::ranges::find(row.devices, device.id, &DeviceInfo::id) - row.devices.begin();
+  if (place == row.devices.size()) {
+    row.devices.push_back(device);
+    row.window.joules.push_back(joules);
+  } else if (row.window.joules[place] <= Joules{}) {
+    row.devices[place] = device;
+    row.window.joules[place] = joules;
+  }
+}
 
 class Ea2pReader {
  public:
@@ -52,16 +66,9 @@ class Ea2pReader {
                   in_quotes(rows.titles()[column]))});
         continue;
       }
-      // Memory that has both a counter and a model counts once.
-      if (std::ranges::count(header_.devices, device->id, &DeviceInfo::id) > 0) continue;
       device->name = rows.titles()[column];
       header_.devices.push_back(std::move(*device));
       columns_.push_back(column);
-    }
-    if (std::ranges::count(header_.devices, Method::estimate, &DeviceInfo::stated) > 0) {
-      header_.warnings.push_back({"ram-estimated",
-                                  "ram:0 counts as an estimate: EA2P has a model for memory, and "
-                                  "its report does not say whether that was used."});
     }
     header_.utc_offset = options.utc_offset;
   }
@@ -72,6 +79,10 @@ class Ea2pReader {
       throw Error(file + " is EA2P's report, which does not store its unit of energy",
                   "Give the energy_unit that was configured, as in --log-unit Wh");
     }
+    // EA2P puts the month first, unless a spreadsheet has been at it.
+    order_ =
+        options_.date_order.value_or(rows_.date_order("datetime").value_or(DateOrder::month_first));
+    rows_.skip_cut_row();
     std::vector<Ea2pRow> all;
     while (rows_.next()) {
       if (auto row = read_row(*options_.unit)) all.push_back(std::move(*row));
@@ -80,15 +91,21 @@ class Ea2pReader {
       throw Error(file + " has no measurements", "Check the path");
     std::ranges::stable_sort(all, {},
                              [](const Ea2pRow& row) { return row.end - row.window.length; });
-    Recording recording;
+    Recording recording{.damage = rows_.damage()};
     std::map<std::optional<int>, RowClock> clocks;
     for (Ea2pRow& row : all) {
       Header header = header_;
       header.host = options_.host;
       if (row.node) header.host += text("{}node{}", header.host.empty() ? "" : "/", *row.node);
       header.labels = std::move(row.labels);
+      header.devices = std::move(row.devices);
+      if (std::ranges::count(header.devices, Method::estimate, &DeviceInfo::stated) > 0) {
+        header.warnings.push_back({"ram-estimated",
+                                   "ram:0 counts as an estimate: EA2P has a model for memory, and "
+                                   "its report does not say whether that was used."});
+      }
       row.window.start = clocks[row.node].place(row.end, row.window.length);
-      if (const auto overlap = clocks[row.node].warning()) header.warnings.push_back(*overlap);
+      clocks[row.node].note_overlap(header);
       recording.runs.push_back(stated_run(std::move(header), {std::move(row.window)}));
     }
     return recording;
@@ -97,15 +114,11 @@ class Ea2pReader {
  private:
   /// Under MPI, only a measurement's first row has its time and names.
   void read_description() {
-    const std::string_view date = rows_.cell("datetime");
-    if (date.empty() && !described_.window.name.empty()) return;
-    auto end = parse_timestamp(date, DateOrder::month_first);
-    if (!end) end = parse_timestamp(date, DateOrder::day_first);
-    if (!end) {
-      throw rows_.refusal(text("has {} in place of a date and time", in_quotes(date)),
-                          "Correct it, or remove the row");
-    }
-    described_ = {.end = end->time, .labels = {{"project", cell_text(rows_.cell("project.name"))}}};
+    if (rows_.cell("datetime").empty() && !rows_.cell("rank").empty() &&
+        !described_.window.name.empty())
+      return;
+    described_ = {.end = rows_.time("datetime", order_).time,
+                  .labels = {{"project", cell_text(rows_.cell("project.name"))}}};
     std::string& name = described_.window.name;
     for (const char* column : {"package", "algorithm"}) {
       if (!rows_.cell(column).empty())
@@ -116,8 +129,10 @@ class Ea2pReader {
 
   /// Each rank measures its whole machine, so only the first on each counts.
   std::optional<Ea2pRow> read_row(Joules unit) {
-    if (lower(rows_.cell("rank")) == "total") return std::nullopt;
-    if (rows_.cells().size() > rows_.headings().size()) {
+    const bool undated = rows_.cell("datetime").empty();
+    if (lower(rows_.cell("rank")) == "total" || (undated && lower(rows_.cell(0)) == "total"))
+      return std::nullopt;
+    if (rows_.overlong()) {
       throw rows_.refusal("has more cells than the header",
                           "EA2P adds rows for other devices to the same file; split it there");
     }
@@ -140,15 +155,17 @@ class Ea2pReader {
     }
     row.window.length = nanos(Seconds(duration));
     Joules most;
-    for (const std::size_t column : columns_) {
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
       const auto amount =
-          rows_.amount(rows_.cell(column), "energy", most_stated_joules / unit.value);
-      row.window.joules.push_back(amount ? std::optional(unit * *amount) : std::nullopt);
+          rows_.amount(rows_.cell(columns_[i]), "energy", most_stated_joules / unit.value);
+      add_device(header_.devices[i], amount ? std::optional(unit * *amount) : std::nullopt, row);
       most = std::max(most, unit * amount.value_or(0));
     }
-    // The units lie a thousand times apart or more, so a wrong one nearly always shows.
+    // The units lie a thousand times apart or more, so a wrong one nearly always shows. EA2P counts
+    // whole periods, which can give a short row the energy of a few seconds.
     const Watts power = most / Seconds(duration);
-    if (duration > 0.5 && most > Joules{} && (power > chip_ceiling || power < Watts{0.3})) {
+    if (most > chip_ceiling * Seconds(std::max(duration, 3.0)) ||
+        (duration > 0.5 && most > Joules{} && power < Watts{0.3})) {
       throw rows_.refusal(
           text("comes to {:.3g} W in that unit, which is not plausible", power.value),
           "Check --log-unit, and split a file that mixes units");
@@ -161,6 +178,7 @@ class Ea2pReader {
   std::size_t duration_;
   Header header_;
   std::vector<std::size_t> columns_;
+  DateOrder order_ = DateOrder::month_first;
   Ea2pRow described_;
 };
 

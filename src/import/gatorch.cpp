@@ -12,6 +12,7 @@ namespace {
 /// One column: the joules of each call of one module in one direction.
 struct HookColumn {
   std::string name;
+  bool is_loss = false;
   std::vector<Joules> calls;
 };
 
@@ -21,7 +22,7 @@ class PassLayout {
   /// The layers come first, then the model, and then the loss if there is one.
   void add_direction(std::vector<HookColumn> columns) {
     std::optional<HookColumn> loss;
-    if (columns.size() > 1 && lower(columns.back().name).starts_with("loss_")) {
+    if (columns.size() > 1 && columns.back().is_loss) {
       loss = std::move(columns.back());
       columns.pop_back();
     }
@@ -75,7 +76,10 @@ Recording read_gatorch(CsvRows& rows, const ImportOptions& options) {
   const std::size_t first = rows.headings().size() % 2;
   std::array<std::vector<HookColumn>, 2> directions;
   for (std::size_t i = first; i < rows.titles().size(); ++i)
-    directions.at((i - first) % 2).push_back({rows.titles()[i]});
+    directions.at((i - first) % 2)
+        .push_back({rows.titles()[i], rows.headings()[i].name == "loss.forward" ||
+                                          rows.headings()[i].name == "loss.backward"});
+  rows.skip_cut_row();
   while (rows.next()) {
     if (rows.cells().size() > rows.headings().size())
       throw rows.refusal("has more cells than the header",
@@ -106,7 +110,7 @@ Recording read_gatorch(CsvRows& rows, const ImportOptions& options) {
          "In some passes the layers have more energy than the model, whose backward hook misses "
          "most of its pass. There the layers' sum stands for the model."});
   }
-  return {{stated_run(std::move(header), std::move(layout.windows))}};
+  return {{stated_run(std::move(header), std::move(layout.windows))}, rows.damage()};
 }
 
 }  // namespace joulemark::detail

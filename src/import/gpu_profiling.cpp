@@ -134,6 +134,11 @@ Recording read_gpu_profiling(const Path& folder, ImportOptions options) {
   const std::map<std::string, Nanos> times = program_times(folder);
   Recording recording{.repetitions = true};
   for (const Path& log : power_logs(folder)) {
+    if (size_of_log(log) == 0) {
+      recording.damage.push_back(
+          {"rows-skipped", in_quotes(log.native()) + " is empty, so that run was skipped."});
+      continue;
+    }
     auto power = open_smi_log(log, options);
     const Nanos logged = end_of(*power) - options.origin;
     // The script pauses between runs. Without that, each would seem to blur into the next.
@@ -160,6 +165,9 @@ Recording read_gpu_profiling(const Path& folder, ImportOptions options) {
     recording.runs.push_back(std::make_shared<ProfiledRun>(
         std::move(power), folder / "memory" / name, time, std::move(warnings)));
   }
+  if (recording.runs.empty())
+    throw Error(in_quotes(folder.native()) + " has only empty logs",
+                "Check that nvidia-smi worked there");
   return recording;
 }
 

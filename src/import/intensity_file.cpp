@@ -12,10 +12,8 @@ using Period = IntensitySeries::Period;
 
 bool is_intensity(const Heading& heading) { return heading.name.starts_with("carbon.intensity"); }
 
-std::optional<CsvRows> open_intensities(const Path& path) {
-  return CsvRows::find(path, [](const std::vector<Heading>& headings) {
-    return std::ranges::any_of(headings, is_intensity) && CsvRows::having({"datetime"})(headings);
-  });
+bool is_intensity_header(const std::vector<Heading>& headings) {
+  return std::ranges::any_of(headings, is_intensity) && CsvRows::having({"datetime"})(headings);
 }
 
 std::size_t preferred_column(const CsvRows& rows) {
@@ -27,27 +25,33 @@ std::size_t preferred_column(const CsvRows& rows) {
   return std::ranges::max_element(headings, {}, rank) - headings.begin();
 }
 
-struct IntensityRows {
-  std::vector<Period> periods;  ///< Without their ends, and negative where the figure is missing.
-  std::optional<Error> fault;
-};
-
-IntensityRows read_in_order(CsvRows rows, std::size_t column, DateOrder order) {
-  IntensityRows reading;
-  while (rows.next()) {
-    const std::string date(rows.cell("datetime"));
-    // Spreadsheets drop the time of day from midnight.
-    const auto time = parse_timestamp(contains(date, ":") ? date : date + " 00:00", order);
-    if (!time) {
-      reading.fault = rows.refusal(text("has {} in place of a date and time", in_quotes(date)),
-                                   "Correct it, or remove the row");
-      break;
-    }
-    const auto grams = rows.amount(rows.cell(column), "grams per kilowatt-hour", 10'000);
-    reading.periods.push_back({.start = time->time, .grams_per_kwh = grams.value_or(-1)});
+/// Without their ends, and negative where the figure is missing.
+std::vector<Period> read_periods(CsvRows& rows, std::size_t column) {
+  const std::string file = in_quotes(rows.path().native());
+  const std::string title = lower(rows.titles()[column]);
+  if (contains(title, "kg") || contains(title, "lb") || contains(title, "mwh") ||
+      contains(lower(rows.titles()[rows.column("datetime")]), "local")) {
+    throw Error(file + " has local times, or intensities in another unit",
+                "Give times in UTC, and grams per kWh");
   }
-  std::ranges::sort(reading.periods, {}, &Period::start);
-  return reading;
+  const auto order = rows.date_order("datetime");
+  if (!order)
+    throw Error(text("the dates in {} may have the day or the month first", file),
+                "Write them as 2024-03-14");
+  std::vector<Period> periods;
+  while (rows.next()) {
+    const auto grams = rows.amount(rows.cell(column), "grams per kilowatt-hour", 10'000);
+    periods.push_back(
+        {.start = rows.time("datetime", *order).time, .grams_per_kwh = grams.value_or(-1)});
+  }
+  std::ranges::sort(periods, {}, &Period::start);
+  return periods;
+}
+
+/// Rows stand for a day or less, a month or a year. Any other step means that some are missing.
+bool is_period(Nanos step) {
+  return step <= 24h || (step >= 28 * 24h && step <= 31 * 24h) || step == 365 * 24h ||
+         step == 366 * 24h;
 }
 
 }  // namespace
@@ -55,27 +59,14 @@ IntensityRows read_in_order(CsvRows rows, std::size_t column, DateOrder order) {
 IntensitySeries read_intensity_file(const Path& path) {
   size_of_log(path);
   const std::string file = in_quotes(path.native());
-  const auto read = [&](DateOrder order, IntensitySeries& series) {
-    auto rows = open_intensities(path);
-    if (!rows) {
-      throw Error(file + " lacks the columns Datetime (UTC) and Carbon intensity",
-                  "Give a CSV from Electricity Maps, or a figure in grams per kWh");
-    }
-    const std::size_t column = preferred_column(*rows);
-    series.column = rows->titles()[column];
-    return read_in_order(std::move(*rows), column, order);
-  };
-  IntensitySeries series;
-  // Of the two ways to read 01/02/2024, the right one fits every row and never skips a month.
-  const auto misfit = [](const IntensityRows& reading) {
-    const auto& periods = reading.periods;
-    return std::pair(reading.fault.has_value(),
-                     periods.empty() ? 0ns : periods.back().start - periods.front().start);
-  };
-  IntensityRows reading = std::ranges::min(
-      {read(DateOrder::month_first, series), read(DateOrder::day_first, series)}, {}, misfit);
-  if (reading.fault) throw Error(*reading.fault);
-  std::vector<Period>& periods = series.periods = std::move(reading.periods);
+  auto rows = CsvRows::find(path, is_intensity_header);
+  if (!rows) {
+    throw Error(file + " lacks the columns Datetime (UTC) and Carbon intensity",
+                "Give a CSV from Electricity Maps, or a figure in grams per kWh");
+  }
+  const std::size_t column = preferred_column(*rows);
+  IntensitySeries series{read_periods(*rows, column), rows->titles()[column]};
+  std::vector<Period>& periods = series.periods;
 
   std::vector<Nanos> steps;
   for (std::size_t i = 1; i < periods.size(); ++i)
@@ -84,8 +75,7 @@ IntensitySeries read_intensity_file(const Path& path) {
   if (!steps.empty() && steps.front() == 0ns) {
     throw Error(file + " has several rows for one time", "Keep the rows of one zone");
   }
-  const Nanos usual =
-      steps.empty() ? 1h : std::min<Nanos>(steps[(steps.size() - 1) / 2], 366 * 24h);
+  const Nanos usual = !steps.empty() && is_period(steps.front()) ? steps.front() : 1h;
   for (std::size_t i = 0; i < periods.size(); ++i) {
     // Months differ in length, but a longer step means that rows are missing.
     const bool adjacent =

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.h"
+#include "import/timestamp.h"
 
 namespace joulemark::detail {
 
@@ -22,12 +22,16 @@ struct ImportOptions {
   std::optional<int> ranks_per_node;
   /// How far ahead of UTC the times without a zone are.
   std::optional<Nanos> utc_offset;
+  /// How to read a date such as 01/02/2024.
+  std::optional<DateOrder> date_order;
   /// What each power reading averages.
   std::optional<Nanos> sensor_window;
   /// What to call the machine that the log is from.
   std::string host;
   /// The time at which a log without times begins.
   Nanos origin{};
+  /// The index of the first GPU, for a log that has none.
+  int first_gpu = 0;
 };
 
 }  // namespace joulemark::detail

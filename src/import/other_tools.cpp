@@ -23,7 +23,8 @@ std::optional<Recording> import_totals(const Path& path, const ImportOptions& op
   if (log.windows.empty() || log.devices.empty()) {
     throw Error(in_quotes(path.native()) + " has no windows with energy", "Check the path");
   }
-  return Recording{{as_run(std::move(log), options.host)}};
+  const std::vector<Warning> damage = log.damage;
+  return Recording{{as_run(std::move(log), options)}, damage};
 }
 
 }  // namespace
@@ -43,9 +44,11 @@ Recording import_log(const Path& path, const ImportOptions& options) {
     }
     if (auto totals = import_totals(path, options)) return std::move(*totals);
   }
-  Recording recording{{open_smi_log(path, options)}};
   const auto records = pygpuenergy_records_of(path);
-  return records ? with_regions_file(std::move(recording), *records, options) : recording;
+  if (!records) return {{open_smi_log(path, options)}};
+  ImportOptions own = options;
+  own.first_gpu = number_after(records->stem().native(), "gpu_records_").value_or(0);
+  return with_regions_file({{open_smi_log(path, own)}}, *records, own);
 }
 
 }  // namespace joulemark::detail

@@ -38,6 +38,12 @@ bool begins_at_t0(const Path& log) {
   return t0 && begin && abs(*begin - *t0) < 2s;
 }
 
+/// The earliest time if there is no such file.
+std::filesystem::file_time_type written_at(const Path& file) {
+  std::error_code ignored;
+  return std::filesystem::last_write_time(file, ignored);
+}
+
 Path folder_of(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
 /// t0 is local time taken for UTC, whereas the records subtract it from true Unix times. So their
@@ -88,10 +94,7 @@ std::optional<Path> pygpuenergy_records_of(const Path& log) {
   const bool only_log = logs.size() == 1 && logs.front().filename() == log.filename();
   if (t0_beside(log) ? !begins_at_t0(log) : !only_log) return std::nullopt;
   // Each GPU has its own file of records, of which the last use wrote the newest.
-  return std::ranges::max(records, {}, [](const Path& file) {
-    std::error_code ignored;
-    return std::filesystem::last_write_time(file, ignored);
-  });
+  return std::ranges::max(records, {}, written_at);
 }
 
 Marks read_pygpuenergy_records(const Path& path, const Extent& extent,
@@ -114,6 +117,12 @@ Marks read_pygpuenergy_records(const Path& path, const Extent& extent,
     }
   });
   if (marks.spans.empty()) return marks;
+  // t0 is written as a use starts, and the records only as it ends.
+  if (written_at(path) + 2s < written_at(path.parent_path() / "t0.txt")) {
+    marks.warnings.push_back({"records-stale", text("{} is older than t0.txt, so its regions may "
+                                                    "be those of an earlier use than the log's.",
+                                                    in_quotes(path.native()))});
+  }
   const Nanos zone = utc_offset ? *utc_offset : zone_of(marks, extent, path);
   for (Span& span : marks.spans) {
     span.start += zone;

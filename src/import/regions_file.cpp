@@ -72,6 +72,8 @@ class RunWithRegions final : public Run {
   void read_marks(const Extent& extent, Marks& marks) const override {
     const Nanos shift = header().begin - header().wall_begin;
     const std::uint32_t track = marks.track_id(0, 0, 0);
+    marks.warnings.insert(marks.warnings.end(), regions_->warnings.begin(),
+                          regions_->warnings.end());
     std::size_t outside = 0;
     for (const Span& region : regions_->spans) {
       const Nanos start = region.start + shift;

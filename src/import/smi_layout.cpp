@@ -73,6 +73,13 @@ SmiColumn best_power(const std::vector<SmiColumn>& candidates, LineReader& lines
 
 void assign_columns(const Headings& headings, SmiColumn power, SmiLayout& layout) {
   layout.time = headings.position(time_names);
+  const std::map<std::string, Nanos> units{{"ns", 1ns}, {"us", 1us}, {"µs", 1us},   {"ms", 1ms},
+                                           {"s", 1s},   {"sec", 1s}, {"min", 1min}, {"h", 1h}};
+  if (const auto unit =
+          layout.time ? units.find(lower(headings.all(time_names).front().unit)) : units.end();
+      unit != units.end())
+    layout.time_unit = unit->second;
+  layout.host = headings.position({"host", "hostname", "node"});
   layout.amd = headings.position(amd_names).has_value();
   if (layout.time && !headings.position({"timestamp", "datetime"}))
     layout.date = headings.position({"date"});

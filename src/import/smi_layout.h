@@ -25,6 +25,8 @@ struct SmiLayout {
   std::size_t width = 0;              ///< The number of cells in a whole row.
   std::optional<std::size_t> date;    ///< Set where it is apart from the time.
   std::optional<std::size_t> time;
+  std::optional<Nanos> time_unit;  ///< Of times that are numbers, if the header says.
+  std::optional<std::size_t> host;
   std::optional<std::size_t> identity;  ///< The best column for telling GPUs apart.
   bool identity_is_index = false;
   std::optional<std::size_t> uuid;

@@ -22,6 +22,7 @@ struct LoggedGpu {
   std::string key;
   std::string uuid;
   std::string name;
+  std::string host;
   std::optional<Nanos> last;
   Nanos step{};
 };
@@ -68,20 +69,29 @@ class RowPlacer {
   std::size_t gpu_of(const SmiRows& rows) {
     const SmiLayout& layout = file_.layout;
     const std::string_view name = rows.cell(layout.identity ? layout.identity : layout.name);
+    // Logs of several machines that were merged repeat each index.
+    const std::string_view uuid = rows.cell(layout.uuid);
+    const auto is_same_card = [&](const LoggedGpu& gpu) {
+      return gpu.host == rows.cell(layout.host) &&
+             (gpu.uuid == uuid || !uuid.starts_with("GPU-") || !gpu.uuid.starts_with("GPU-"));
+    };
     // GPUs nearly always come in the same order.
     latest_ = latest_ + 1 < gpus.size() ? latest_ + 1 : 0;
-    if (!turns_ && !gpus.empty() && gpus[latest_].key == name) return latest_;
+    if (!turns_ && !gpus.empty() && gpus[latest_].key == name && is_same_card(gpus[latest_]))
+      return latest_;
     // Skipped rows had their turns too.
     const std::string key =
         turns_ ? std::to_string((rows_++ + rows.skipped()) % *turns_) : lower(name);
-    const auto known = std::ranges::find(gpus, key, &LoggedGpu::key);
+    const auto known = std::ranges::find_if(
+        gpus, [&](const LoggedGpu& gpu) { return gpu.key == key && is_same_card(gpu); });
     if (known != gpus.end()) return latest_ = known - gpus.begin();
     if (gpus.size() == most_logged_gpus) {
       throw Error(
           text("{} names more than {} GPUs", in_quotes(file_.path.native()), most_logged_gpus),
           "Check which column holds the GPU's index, and say so with --columns");
     }
-    gpus.push_back({key, cell_text(rows.cell(layout.uuid)), cell_text(rows.cell(layout.name))});
+    gpus.push_back({key, cell_text(rows.cell(layout.uuid)), cell_text(rows.cell(layout.name)),
+                    std::string(rows.cell(layout.host))});
     return latest_ = gpus.size() - 1;
   }
 
@@ -142,22 +152,30 @@ Survey survey_log(const SmiFile& file, std::optional<int> turns, Nanos interval)
 }
 
 /// Of the two ways to read 01/02/2024, the right one fits every row and never skips a month.
-Survey survey_in_best_order(SmiFile& file, std::optional<int> turns, Nanos interval) {
+/// Afterwards, `order_matters` says that both fit alike.
+Survey survey_in_best_order(SmiFile& file, std::optional<int> turns, Nanos interval,
+                            std::optional<DateOrder> stated) {
+  file.order = stated.value_or(DateOrder::month_first);
   Survey month_first = survey_log(file, turns, interval);
-  if (!month_first.order_matters && month_first.rows > 0) return month_first;
+  const bool open = !stated && (month_first.order_matters || month_first.rows == 0);
+  month_first.order_matters = false;
+  if (!open) return month_first;
   file.order = DateOrder::day_first;
   Survey day_first = survey_log(file, turns, interval);
   const auto misfit = [](const Survey& survey) {
     return std::tuple(survey.skipped, survey.steps_back, survey.end - survey.begin);
   };
+  day_first.order_matters = false;
   if (misfit(day_first) < misfit(month_first)) return day_first;
+  month_first.order_matters =
+      misfit(day_first) == misfit(month_first) && day_first.begin != month_first.begin;
   file.order = DateOrder::month_first;
   return month_first;
 }
 
 /// Nothing if a column tells the GPUs apart.
 std::optional<int> count_turns(SmiFile file, std::vector<Warning>& warnings) {
-  if (file.layout.identity) return std::nullopt;
+  if (file.layout.identity || file.layout.host) return std::nullopt;
   std::vector<LoggedPower> sample;
   std::set<std::string> names;
   const auto& [quantity, power] = file.layout.quantities.front();
@@ -214,11 +232,32 @@ void check_survey(const Survey& survey, const std::string& file, std::vector<War
   }
 }
 
+/// Numbers that are too small for Unix times are taken as seconds, which they may not be.
+void check_bare_times(const Survey& survey, const std::string& file,
+                      std::vector<Warning>& warnings) {
+  if (survey.begin > 25'569s && survey.end < 73'050s && survey.interval < 5ms) {
+    throw Error(
+        text("the times in {} look like a spreadsheet's count of days", file),
+        "Format them as dates with seconds; if they are seconds, head the column \"time [s]\"");
+  }
+  if (survey.begin < 100'000'000s && survey.interval >= 10s) {
+    warnings.push_back(
+        {"interval-assumed", text("The times in {} were taken as seconds, which puts its readings "
+                                  "{} apart. For another unit, head the column \"time [ms]\".",
+                                  file, duration_text(survey.interval))});
+  }
+}
+
 /// Times cut to whole seconds give several readings one time. Their mean stands for them all.
 class SameTimeMean {
  public:
   void add(const Sample& sample, std::vector<Sample>& out) {
-    if (sample.time != held_.time || sample.outcome != held_.outcome) flush(out);
+    // amd-smi gives a card's power only in the row of its first partition.
+    if (count_ > 0 && sample.time == held_.time && sample.outcome != held_.outcome) {
+      if (held_.outcome == Outcome::ok) return;
+      sum_ = count_ = 0;
+    }
+    if (sample.time != held_.time) flush(out);
     held_ = sample;
     sum_ += static_cast<double>(sample.value);
     ++count_;
@@ -241,8 +280,11 @@ class SmiRun final : public Run {
       : file_(std::move(file)), interval_(options.interval.value_or(0ns)) {
     turns_ = options.gpus && !file_.layout.identity ? options.gpus
                                                     : count_turns(file_, header_.warnings);
-    const Survey survey = survey_in_best_order(file_, turns_, interval_);
+    const Survey survey = survey_in_best_order(file_, turns_, interval_, options.date_order);
     check_survey(survey, in_quotes(file_.path.native()), header_.warnings);
+    if (file_.layout.time && !file_.layout.time_unit)
+      check_bare_times(survey, in_quotes(file_.path.native()), header_.warnings);
+    if (survey.order_matters) header_.date_doubt = ambiguous_dates;
     header_.host = options.host;
     header_.wall_begin = header_.begin = survey.begin;
     header_.interval = survey.interval;
@@ -254,7 +296,7 @@ class SmiRun final : public Run {
                                     names)});
     }
     end_ = survey.end;
-    add_devices(survey.gpus);
+    add_devices(survey.gpus, options.first_gpu);
   }
 
   [[nodiscard]] const Header& header() const override { return header_; }
@@ -294,10 +336,12 @@ class SmiRun final : public Run {
   }
 
  private:
-  void add_devices(const std::vector<LoggedGpu>& gpus) {
+  void add_devices(const std::vector<LoggedGpu>& gpus, int first_gpu) {
     const auto index_of = [](const LoggedGpu& gpu) { return number_after(gpu.key, ""); };
-    const bool numbered = file_.layout.identity_is_index &&
-                          std::ranges::all_of(gpus, &std::optional<int>::has_value, index_of);
+    const bool numbered =
+        file_.layout.identity_is_index && std::ranges::all_of(gpus, [&](const LoggedGpu& gpu) {
+          return index_of(gpu) && std::ranges::count(gpus, gpu.key, &LoggedGpu::key) == 1;
+        });
     std::vector<std::size_t> order(gpus.size());
     std::iota(order.begin(), order.end(), 0);
     if (numbered)
@@ -309,10 +353,12 @@ class SmiRun final : public Run {
       const auto device = static_cast<std::uint32_t>(header_.devices.size());
       // Logs that are shared in public often have every UUID replaced by the same one.
       const bool unique = std::ranges::count(gpus, gpu.uuid, &LoggedGpu::uuid) == 1;
-      header_.devices.push_back({.id = "gpu:" + (numbered ? gpu.key : std::to_string(device)),
-                                 .name = !gpu.name.empty() ? gpu.name : maker + " GPU",
-                                 .uuid = unique ? gpu.uuid : "",
-                                 .sensor = lower(maker) + "-smi"});
+      header_.devices.push_back(
+          {.id = "gpu:" + (numbered ? gpu.key : std::to_string(first_gpu + device)),
+           .name = (!gpu.name.empty() ? gpu.name : maker + " GPU") +
+                   (gpu.host.empty() ? "" : " in " + gpu.host),
+           .uuid = unique ? gpu.uuid : "",
+           .sensor = lower(maker) + "-smi"});
       first_channels_[position] = static_cast<std::uint32_t>(header_.channels.size());
       for (const auto& [quantity, column] : file_.layout.quantities) {
         const bool whole = quantity == Quantity::memory || quantity == Quantity::throttle;

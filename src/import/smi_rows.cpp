@@ -28,10 +28,17 @@ std::optional<double> unit_factor(Quantity quantity, std::string_view unit) {
 bool SmiRows::split(std::string_view line) {
   const SmiLayout& layout = file_.layout;
   if (layout.drawn) return table_.take(line, cells_);
-  if (lines_.number() <= layout.header_line) return false;
+  if (lines_.number() == layout.header_line) return false;
   const std::string_view content = uncommented(line);
   split_cells(content, layout.separator, cells_);
   if (cells_.empty()) return false;
+  // Above the header are titles, or readings if the file's beginning was cut off.
+  if (lines_.number() < layout.header_line) {
+    return !layout.headings.empty() && content.size() == line.size() &&
+           cells_.size() == layout.width &&
+           parse_figure(cell(layout.quantities.front().second.position)) &&
+           (layout.time || layout.identity) && problem().empty();
+  }
   if (!layout.headings.empty() && cells_.front() == layout.headings.front()) {
     if (std::ranges::equal(cells_, layout.headings) || !lines_.terminated()) return false;
     throw Error(text("line {} of {} is a header with other columns", lines_.number(),
@@ -64,6 +71,9 @@ std::string SmiRows::problem() {
   if (cells_.size() > layout.width || short_row) {
     return text("has {} cells in place of {}", cells_.size(), layout.width);
   }
+  // pandas writes whole numbers like this in a column that has empty cells.
+  if (layout.identity && layout.identity_is_index && cell(layout.identity).ends_with(".0"))
+    cells_[*layout.identity].remove_suffix(2);
   if (const std::string_view index = cell(layout.identity);
       layout.identity_is_index && !number_after(index, "") && !lower(index).starts_with("gpu")) {
     return text("has {} in place of a GPU's index", in_quotes(index));
@@ -79,6 +89,11 @@ bool SmiRows::read_time() {
     words = date_and_time_.assign(cell(file_.layout.date)).append(" ").append(words);
   if (const auto time = time_of_day_ ? std::nullopt : parse_timestamp(words, file_.order)) {
     time_ = *time;
+    // The size of a Unix time tells its unit already.
+    if (const auto unit = file_.layout.time_unit;
+        unit && *unit != 1s && time_.time < 1'000'000'000s)
+      time_.time = std::min(
+          nanos(std::min(Seconds(*unit) * seconds(time_.time), Seconds(latest_time))), latest_time);
     return true;
   }
   const auto clock = time_of_day_ || time_.time == 0ns ? parse_time_of_day(words) : std::nullopt;

@@ -127,11 +127,13 @@ Nanos RowClock::place(Nanos end, Nanos length) {
   return start;
 }
 
-std::optional<Warning> RowClock::warning() const {
-  if (!overlapped_) return std::nullopt;
-  return Warning{"rows-overlap",
-                 "Some rows overlap in time, and were added as if one had followed the other. If "
-                 "they measured one machine, the total counts it more than once."};
+void RowClock::note_overlap(Header& header) const {
+  if (!overlapped_) return;
+  header.date_doubt = "rows overlap in time. Give the intensity as a figure, or split the file";
+  header.warnings.push_back(
+      {"rows-overlap",
+       "Some rows overlap in time, and were added as if one had followed the other. If "
+       "they measured one machine, the total counts it more than once."});
 }
 
 }  // namespace joulemark::detail

@@ -28,8 +28,8 @@ class RowClock {
  public:
   /// Rows must come in the order of their starts. Returns the start.
   Nanos place(Nanos end, Nanos length);
-  /// Set if some rows overlapped by more than rounding explains.
-  [[nodiscard]] std::optional<Warning> warning() const;
+  /// Says so in the header, if some rows have overlapped by more than rounding explains.
+  void note_overlap(Header& header) const;
 
  private:
   Nanos free_from_{};

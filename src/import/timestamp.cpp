@@ -187,6 +187,12 @@ std::optional<Nanos> parse_utc_offset(std::string_view words) {
 
 std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order) {
   if (const auto time = smi_time(cell)) return Timestamp{.time = *time, .local = true};
+  // As in 20240314120000, which as a Unix time would be in 1970 or in 2611.
+  if (cell.size() == 14 && cell.starts_with("20") && std::ranges::all_of(cell, is_digit)) {
+    return parse_timestamp(text("{} {}:{}:{}", cell.substr(0, 8), cell.substr(8, 2),
+                                cell.substr(10, 2), cell.substr(12)),
+                           order);
+  }
   if (cell.find(':') == std::string_view::npos) {
     const auto time = parse_epoch(cell);
     return time ? std::optional(Timestamp{*time}) : std::nullopt;

@@ -67,15 +67,19 @@ WindowLog read_window_log(const Path& path) {
     }
   }
   const std::size_t name_column = rows.column("window.name");
+  rows.skip_cut_row();
   while (rows.next()) {
-    if (rows.unterminated() && rows.cells().size() < rows.headings().size() && !log.windows.empty())
-      break;
     // Zeus does not quote names, so surplus cells are commas in the name.
     const std::size_t surplus =
         std::max(rows.cells().size(), rows.headings().size()) - rows.headings().size();
     const auto cell = [&](std::size_t column) {
       return rows.cell(column + (column > name_column ? surplus : 0));
     };
+    if (surplus > 0 && contains(rows.cell(name_column + 1), ".") &&
+        parse_number(rows.cell(name_column + 1))) {
+      throw rows.refusal("has more figures than the header has columns",
+                         "Split the file there, or put a name that holds commas in quotes");
+    }
     const std::string_view last = rows.cell(name_column + surplus);
     const std::string_view name =
         surplus == 0 ? last : std::string_view(cell(name_column).begin(), last.end());
@@ -85,6 +89,7 @@ WindowLog read_window_log(const Path& path) {
         start->time + length->time > latest_time) {
       throw rows.refusal("lacks a start time or an elapsed time in seconds", expected);
     }
+    log.local = start->local;
     LoggedWindow& window = log.windows.emplace_back(
         LoggedWindow{without_guard(cell_text(name)), start->time, length->time});
     for (const std::size_t column : columns) {
@@ -92,12 +97,14 @@ WindowLog read_window_log(const Path& path) {
       window.joules.push_back(joules ? std::optional(Joules{*joules}) : std::nullopt);
     }
   }
+  log.damage = rows.damage();
   return log;
 }
 
-std::shared_ptr<const Run> as_run(WindowLog log, std::string host) {
+std::shared_ptr<const Run> as_run(WindowLog log, const ImportOptions& options) {
   Header header{.warnings = doubts_about(log.windows)};
-  header.host = std::move(host);
+  header.host = options.host;
+  if (log.local) header.utc_offset = options.utc_offset;
   for (const std::string& id : log.devices) {
     header.devices.push_back(
         {.id = id, .name = "GPU", .sensor = "window log", .stated = Method::counter});

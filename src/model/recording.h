@@ -57,6 +57,8 @@ struct Header {
   std::vector<Warning> warnings;
   /// How far `wall_begin` is ahead of UTC. Empty for a log in the local time of an unknown zone.
   std::optional<Nanos> utc_offset = 0ns;
+  /// Any other reason why the true dates of a log are unknown, with the remedy.
+  std::string date_doubt;
   /// False for a log without any times. Its own are made up, and must never be shown.
   bool timed = true;
 
@@ -67,6 +69,9 @@ struct Header {
 
 /// The time between two readings of the busy time behind an estimate, which is costly to read.
 Nanos busy_time_interval(Nanos interval);
+
+inline constexpr const char* ambiguous_dates =
+    "the log's dates may have the day or the month first. Say which, with --date-order";
 
 /// Receives a run's events.
 class Sink {

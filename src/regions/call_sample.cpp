@@ -12,7 +12,9 @@ void CallSample::offer(const Span& span, PathId path) {
   if (span.unfinished || span.end == span.start) return;
   const Call call{span.start, span.end, path};
   std::vector<Call>& calls = reservoir.calls;
-  if (reservoir.offered++ == calls.size() && calls.size() < most_per_path && kept_ < most_in_all) {
+  // A region that comes late still gets a small sample.
+  const std::size_t room = kept_ < most_in_all ? most_per_path : most_per_path / 10;
+  if (reservoir.offered++ == calls.size() && calls.size() < room && kept_ < 2 * most_in_all) {
     calls.push_back(call);
     ++kept_;
   } else if (const std::uint64_t place = random_() % reservoir.offered; place < calls.size()) {

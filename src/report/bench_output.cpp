@@ -66,8 +66,9 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
   const std::string first = in_quotes(bench.commands.front().name);
   const auto& energy = comparison.energy;
   if (!energy || !energy->interval) {
-    return text("No verdict on {} against {}: that takes two runs with a figure for energy.", later,
-                first);
+    return text(
+        "No verdict on {} against {}: that takes two runs of each, with a figure for energy.",
+        later, first);
   }
   const std::string what = bench.measured() ? "energy" : "estimated energy";
   const std::string range = text("({:.0f}% confidence interval: {})", 100 * bench_confidence,

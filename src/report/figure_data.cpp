@@ -15,6 +15,7 @@ constexpr std::size_t time_bins = 1500;
 constexpr std::size_t most_drawn_devices = 16;
 constexpr std::size_t most_shaded_regions = 8;
 constexpr std::size_t most_drawn_regions = 20;
+constexpr std::size_t most_compared_regions = 12;
 constexpr std::size_t most_listed_regions = 1000;
 constexpr std::size_t most_drawn_runs = 10;
 
@@ -67,6 +68,37 @@ std::vector<std::size_t> drawn_devices(const Report& report) {
   return drawn;
 }
 
+/// The change, its interval and a note.
+Row change_cells(Subject first, Subject later, double confidence) {
+  first.stopped = later.stopped = false;  // The finished runs of a bench are whole.
+  try {
+    const Diff diff = compare(first, later, std::nullopt, confidence);
+    const auto& change = diff.energy.change;
+    const char* note = diff.energy.within_noise ? "no detectable difference" : "";
+    return {change ? percent_text(change->value) : "",
+            change && change->interval ? interval_text(*change->interval) : "",
+            diff.like_for_like ? note : "not like for like: devices, gaps or a failure"};
+  } catch (const Error&) {
+    return {"", "", "not comparable"};
+  }
+}
+
+/// The paths with the most energy in any subject.
+std::vector<std::string> compared_paths(const std::vector<const Report*>& reports) {
+  std::vector<const RegionReport*> candidates;
+  for (const Report* report : reports) {
+    for (const std::size_t index : costliest_regions(*report, most_compared_regions))
+      candidates.push_back(&report->regions[index]);
+  }
+  std::ranges::stable_sort(candidates, std::greater{}, &RegionReport::joules);
+  std::vector<std::string> paths;
+  for (const RegionReport* region : candidates) {
+    if (paths.size() < most_compared_regions && std::ranges::count(paths, region->path) == 0)
+      paths.push_back(region->path);
+  }
+  return paths;
+}
+
 class Describer {
  public:
   explicit Describer(EnergyUnit unit) : style_{unit} {}
@@ -102,27 +134,42 @@ class Describer {
   /// A row for each subject, with its change from the first.
   [[nodiscard]] Json comparison(const std::vector<Subject>& subjects) const {
     Table table{{{"name", "runs", "time", "energy", "change", "95% interval", ""}}, "lrrrrrl"};
-    const auto first = spread(subjects.front(), compared_joules);
     const double confidence =
         1 - (1 - bench_confidence) / std::max(static_cast<double>(subjects.size()) - 1, 1.0);
     for (const Subject& subject : subjects) {
-      const bool measured = has_measurement(subject.runs.front());
-      const auto joules = spread(subject, compared_joules);
       const auto time = spread(subject, [](const Report& run) {
         return run.timed ? std::optional(run.seconds.count()) : std::nullopt;
       });
-      const bool comparable = &subject != subjects.data() && first && joules &&
-                              measured == has_measurement(subjects.front().runs.front());
-      const auto change = comparable ? change_between(*first, *joules, confidence) : std::nullopt;
-      const bool ranged = change && change->interval;
-      table.rows.push_back({subject.name, std::to_string(subject.runs.size()),
-                            spread_text(time, Metric::Kind::time, style_),
-                            spread_text(joules, Metric::Kind::energy, style_, !measured),
-                            change ? percent_text(change->value) : "",
-                            ranged ? interval_text(*change->interval) : "",
-                            ranged && !change->detectable() ? "no detectable difference" : ""});
+      Row& row = table.rows.emplace_back(
+          Row{subject.name, std::to_string(subject.runs.size()),
+              spread_text(time, Metric::Kind::time, style_),
+              spread_text(spread(subject, compared_joules), Metric::Kind::energy, style_,
+                          !has_measurement(subject.runs.front()))});
+      if (&subject != subjects.data())
+        std::ranges::move(change_cells(subjects.front(), subject, confidence),
+                          std::back_inserter(row));
     }
     return table_json("Comparison", std::move(table));
+  }
+
+  /// For each path, each subject's energy and whether it is resolved.
+  [[nodiscard]] Json compared_regions(const std::vector<Subject>& subjects) const {
+    std::vector<const Report*> reports;
+    for (const Subject& subject : subjects) reports.push_back(&typical_run(subject));
+    Json rows = Json::array();
+    for (const std::string& path : compared_paths(reports)) {
+      Json& row = rows.emplace_back(Json{{"path", printable(path)}});
+      for (const Report* report : reports) {
+        const auto found = std::ranges::find(report->regions, path, &RegionReport::path);
+        const bool has_it = found != report->regions.end();
+        row["energies"].push_back(has_it
+                                      ? energy(has_measurement(*report) ? found->measured_joules
+                                                                        : found->estimated_joules)
+                                      : Json());
+        row["resolved"].push_back(!has_it || found->resolved);
+      }
+    }
+    return rows;
   }
 
  private:
@@ -150,15 +197,20 @@ class Describer {
   [[nodiscard]] Json run_json(const Report& run, const Binned& binned) const {
     const auto joules = compared_joules(run);
     const bool timed = run.timed && run.seconds > 0s;
-    Json watts = Json::array();
-    for (const auto total : binned.total_watts(run)) watts.push_back(or_null(total));
+    const auto totals = [&](bool of_highs) {
+      Json watts = Json::array();
+      for (const auto total : binned.total_watts(run, of_highs)) watts.push_back(or_null(total));
+      return watts;
+    };
     return {{"energy", joules ? energy(Joules{*joules}) : Json()},
             {"seconds", timed ? Json(run.seconds.count()) : Json()},
             {"mean_watts",
              timed && joules && run.complete ? Json(*joules / run.seconds.count()) : Json()},
             {"complete", run.complete},
             {"bin_seconds", seconds(binned.width)},
-            {"watts", std::move(watts)}};
+            {"failed", failed(run)},
+            {"watts", totals(false)},
+            {"peak_watts", totals(true)}};
   }
 
   [[nodiscard]] Json devices_json(const Report& report, const Binned& binned) const {
@@ -170,6 +222,7 @@ class Describer {
           {{"id", printable(device.id)},
            {"estimated", device.method == Method::estimate},
            {"energy", energy(device.joules)},
+           {"gapped", device.gap > 0s},
            {"idle", energy(device.idle_joules)},
            {"band",
             device.band ? Json{energy(device.band->low), energy(device.band->high)} : Json()},
@@ -236,6 +289,7 @@ std::string figure_data(const Gallery& gallery, EnergyUnit unit) {
   Json json{{"unit", unit.symbol},
             {"subjects", Json::array()},
             {"comparison", describer.comparison(gallery.subjects)},
+            {"compared_regions", describer.compared_regions(gallery.subjects)},
             {"remarks", Json::array()},
             {"warnings", Json::array()}};
   for (const Subject& subject : gallery.subjects)

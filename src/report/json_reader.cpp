@@ -85,7 +85,10 @@ Report result_from_json(const nlohmann::json& json) {
   for (const Stored& region : stored_list(json, "regions"))
     report.regions.push_back(stored_region(region, ancestors));
   for (const Stored& run : stored_list(json, "runs")) {
-    report.runs.push_back({.command = run.at("command"), .finished = run.at("finished")});
+    report.runs.push_back({.command = run.at("command"),
+                           .exit_status = static_cast<int>(
+                               std::min(stored<double>(run, "exit_status").value_or(0), 255.0)),
+                           .finished = run.at("finished")});
   }
   for (const Stored& warning : stored_list(json, "warnings"))
     report.warnings.push_back({warning.at("code"), warning.at("message")});

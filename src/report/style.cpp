@@ -24,8 +24,9 @@ EnergyUnit parse_unit(std::string_view name) {
 }
 
 std::string figure(double value) {
-  if (value == 0) return "0";
-  const double magnitude = std::floor(std::log10(std::abs(value)));
+  if (std::abs(value) < 1e-13) return "0";
+  // The factor keeps a value that rounds up to ten from gaining a digit.
+  const double magnitude = std::floor(std::log10(std::abs(value) * 1.00005));
   return text("{:.{}f}", value, static_cast<int>(std::clamp(3 - magnitude, 0.0, 15.0)));
 }
 

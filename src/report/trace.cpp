@@ -33,7 +33,8 @@ class TraceWriter {
 
  private:
   struct Counter {
-    std::string name;  ///< As JSON.
+    std::string device;  ///< As JSON.
+    std::string_view quantity;
     std::optional<double> value;
   };
   struct DeviceTracks {
@@ -51,17 +52,15 @@ class TraceWriter {
 
   void set(Counter& counter, Nanos time, std::optional<double> value, bool even_if_same = false) {
     if (!value || (std::exchange(counter.value, value) == value && !even_if_same)) return;
-    add(text(R"({{"ph":"C","pid":1,"ts":{},"name":{},"args":{{"value":{:.6g}}}}})", micros(time),
-             counter.name, *value));
+    add(text(R"({{"ph":"C","pid":1,"ts":{},"name":{},"args":{{"{}":{:.6g}}}}})", micros(time),
+             counter.device, counter.quantity, *value));
   }
 
   /// A counter track cannot be empty for a while, so each device with gaps has a track for them.
   void write_counters() {
     std::vector<DeviceTracks> devices;
     for (const DeviceReport& device : report_.devices) {
-      const auto track = [&](std::string_view what) {
-        return Counter{dump(text("{} {}", device.id, what))};
-      };
+      const auto track = [&](std::string_view what) { return Counter{dump(device.id), what}; };
       devices.push_back(
           {{track(device.method == Method::estimate ? "estimated power (W)" : "power (W)"),
             track("memory (MiB)"), track("utilization (%)"), track("gap")}});

@@ -167,3 +167,13 @@ def test_a_terminal_gets_a_progress_bar(machine):
 def test_bad_usage_runs_nothing(machine, arguments):
     machine.call("bench", *arguments, "touch ran", status=2)
     assert not (machine.folder / "ran").exists()
+
+
+def test_the_peak_is_not_lost_in_slow_readings(bench, machine):
+    machine.gpus[0].lacks = "instant"
+    (run,) = bench(*QUICK, "-r", 1, f"{LOAD} 400 0.95")["commands"][0]["runs"]
+    assert run["peak_watts"] == near(400, 6)
+
+
+def test_a_resting_power_that_was_too_high_is_noticed(bench):
+    assert "rest-too-high" in bench("-r", 1, "--idle-watts", 500, "true")["codes"]

@@ -91,3 +91,17 @@ def test_a_measurement_is_not_compared_with_an_estimate(machine):
 def test_bad_input(machine, content, options, status, words):
     name = machine.write("a.json", content)
     assert words in machine.refusal("diff", name, name, *options, status=status)
+
+
+def test_a_command_that_failed_does_not_pass_for_a_saving(machine):
+    machine.gpus = [Gpu()]
+    machine.call("run", "--json", "old.json", "sleep", "0.6")
+    machine.call("run", "--json", "new.json", "false", status=1)
+    assert "failed" in machine.refusal("diff", "old.json", "new.json", "--fail-above", "5%")
+
+
+def test_commands_of_benches_pair_by_name_first(machine):
+    for file, names in (("old.json", "ab"), ("new.json", "ca")):
+        machine.call("bench", "-r1", "--json", file, "-n", names[0], "-n", names[1], "true", "true")
+    comparisons = json.loads(machine.call("diff", "old.json", "new.json", "--json", "-").stdout)
+    assert [c["old"][-1] + c["new"][-1] for c in comparisons["comparisons"]] == ["bc", "aa"]

@@ -88,3 +88,19 @@ def test_a_bad_rate_is_refused_before_the_launch(machine, options, words):
     machine.write("twice.csv", samples.GRID + samples.GRID)
     assert words in machine.refusal("run", *options, "touch", "ran", status=125)
     assert not (machine.folder / "ran").exists()
+
+
+def test_a_date_that_may_be_either_is_not_guessed(machine):
+    log = machine.write("log.csv", hour_log().replace("2024-03-14T", "04/03/2024 "))
+    grid = machine.write("grid.csv", samples.GRID.replace("03-14", "03-04"))
+    assert "--date-order" in machine.report(log, "--carbon-intensity", grid).text
+    result = machine.report(log, "--carbon-intensity", grid, "--date-order", "day-first")
+    assert result["footprint"]["co2e_grams"] == approx(325)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("(UTC)", "(Local)"), (" gCO", " kgCO"), ("2024-03-14", "01/02/2024")]
+)
+def test_intensities_in_other_terms_are_refused(machine, old, new):
+    grid = machine.write("grid.csv", samples.GRID.replace(old, new))
+    assert "grid.csv" in machine.refusal("run", "--carbon-intensity", grid, "true", status=125)

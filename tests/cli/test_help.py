@@ -12,6 +12,7 @@ def test_every_command_has_help_with_examples_and_documented_options(machine, co
     assert command in machine.call("--help").stdout
     text = machine.call(command, "--help").stdout
     assert "Examples:" in text
+    assert not re.search(r"^  (-\w,|   ) --[\w-]+ [A-Z]+[a-z]", text, re.MULTILINE)
     manual = (ROOT / "docs/commands.md").read_text()
     for option in re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.MULTILINE):
         assert option in manual

@@ -219,3 +219,47 @@ def test_gpu_profiling_that_sampled_more_slowly_than_it_asked(machine):
     assert machine.report("csv", "--interval", "20ms")["joules"] == near(1303)
     write_gpu_profiling(machine, "other")
     assert "2 programs" in machine.refusal("report", "csv")
+
+
+def test_gpu_profiling_with_an_empty_log(machine):
+    write_gpu_profiling(machine)
+    machine.write("csv/train/power/log2.csv", "")
+    result = machine.report("csv")
+    assert (result["joules"], result["complete"]) == (near(325.75), False)
+
+
+def test_codecarbon_whose_tasks_reset_the_duration(machine):
+    rows = samples.codecarbon(
+        {"scale": 0.5, "duration": 5.0, "ram_power": 7.2},
+        {"duration": 2.0, "ram_power": 7.2},
+        first=["ram_power"],
+    )
+    result = machine.report(machine.write("e.csv", rows))
+    assert (result["joules"], result["seconds"]) == approx((3672, 10))
+
+
+@pytest.mark.parametrize(
+    ("text", "cut", "joules"), [(samples.ZEUS, 4, 1000), (samples.EA2P, 18, 111.6)], ids=range(2)
+)
+def test_a_last_row_that_is_cut_is_skipped(machine, text, cut, joules):
+    result = machine.report(machine.write("cut.csv", text[:-cut]), *EA2P_OPTIONS)
+    assert (result["joules"], "rows-skipped" in result.codes) == (approx(joules), True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        samples.ZEUS + "1710417610.0,b,10.0,3000.5,1.5,2.5\n",
+        samples.EA2P.replace(",4.0,", ",1,4.0,"),
+    ],
+    ids=range(2),
+)
+def test_a_row_with_another_device_is_refused(machine, text):
+    assert "has more" in machine.refusal("report", machine.write("a.csv", text), *EA2P_OPTIONS)
+
+
+def test_a_spreadsheets_total_does_not_double_ea2p(machine):
+    name = machine.write(
+        "e.csv", samples.EA2P + "Total,,0.018,0.0015,0.15,0.03,0.06,0.003,6.0,,,\n"
+    )
+    assert machine.report(name, *EA2P_OPTIONS)["measured_joules"] == approx(324)

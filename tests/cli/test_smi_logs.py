@@ -293,3 +293,28 @@ def test_one_card_in_two_logs_counts_once(machine):
         )
     assert machine.report("a.csv", "b.csv")["joules"] == pytest.approx(9)
     assert "would replace" in machine.call("report", "a.csv", "--json", "a.csv", status=1).stderr
+
+
+def test_readings_above_the_first_header_count(report):
+    assert report(samples.DMON.split("\n", 2)[2])["joules"] == pytest.approx(1400)
+
+
+def test_times_that_are_not_seconds(report):
+    def log_of(heading, times):
+        return f"{heading},power.draw\n" + "".join(f"{time},100\n" for time in times)
+
+    assert report(log_of("time [ms]", range(0, 10_001, 100)))["joules"] == pytest.approx(1000)
+    assert report(log_of("time", range(0, 10_001, 100))).codes == ["interval-assumed"]
+    assert report(log_of("time", [20240314115959, 20240314120001]))["joules"] == pytest.approx(200)
+    assert "days" in report(log_of("time", [45365.5 + n / 86400 for n in range(9)]), status=1)
+
+
+@pytest.mark.parametrize(("column", "prefix"), [("uuid", "GPU-"), ("host", "")])
+def test_cards_of_merged_logs_that_share_an_index(report, column, prefix):
+    lines = "".join(f"{n},0.0,{prefix}a,300\n{n},0.0,{prefix}b,100\n" for n in range(11))
+    assert report(f"timestamp,index,{column},power.draw\n{lines}")["joules"] == pytest.approx(4000)
+
+
+def test_partitions_without_power_do_not_hide_their_card(report):
+    lines = "".join(f"{n},0,0,300\n{n},0,1,N/A\n" for n in range(11))
+    assert report(f"timestamp,gpu,xcp,power_usage\n{lines}")["joules"] == pytest.approx(3000)

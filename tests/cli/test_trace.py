@@ -14,9 +14,9 @@ def events(machine, *arguments):
 
 
 def track(trace, name):
-    return [
-        (e["ts"] / 1e6, e["args"]["value"]) for e in trace if e["ph"] == "C" and e["name"] == name
-    ]
+    device, quantity = name.split(" ", 1)
+    counters = (e for e in trace if e["name"] == device and quantity in e["args"])
+    return [(e["ts"] / 1e6, e["args"][quantity]) for e in counters]
 
 
 def test_power_tracks_and_regions_share_a_clock(machine):

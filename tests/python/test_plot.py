@@ -175,3 +175,10 @@ def test_the_report_in_a_browser(machine, log):
     assert all(name in text for name in [*NAMES, "<img src=x>", "Carbon and cost"])
     assert "Energy spent idle" in text
     assert "gpu:0\t200.0 J\t4%\t4 s" in text
+
+
+def test_a_missing_device_is_not_shown_as_a_saving(machine):
+    machine.write("both.log", samples.DMON)
+    machine.write("one.log", samples.DMON.replace("1    100", "1      -"))
+    machine.call("plot", "both.log", "one.log", "-o", "r.html")
+    assert "not like for like" in (machine.folder / "r.html").read_text()

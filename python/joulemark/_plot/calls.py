@@ -16,6 +16,8 @@ def per_call(subject: Subject, page: Page) -> Panel | None:
     regions = [region for region in subject["regions"] if len(region["calls"]) > 1]
     if not regions:
         return None
+    regions.sort(key=lambda region: -(region["measured"] or region["estimated"] or 0))
+    left_out = len(regions) > _MOST_REGIONS
     del regions[_MOST_REGIONS:]
     columns = min(max(len(regions), 2), 2 if page.narrow else 4)
     rows = math.ceil(len(regions) / columns)
@@ -34,6 +36,7 @@ def per_call(subject: Subject, page: Page) -> Panel | None:
         notes = {
             "A dot is a call, and the line is their median.": True,
             "Estimated devices are left out.": mixed,
+            "Only the costliest regions are shown.": left_out,
             "† Too short for the sensor to tell single calls apart.": blurred,
         }
         page.note(figure, notes)

@@ -15,6 +15,7 @@ class Device(TypedDict):
     id: str
     estimated: bool
     energy: float
+    gapped: bool
     idle: float | None
     band: list[float] | None
     watts: Bins | None
@@ -42,8 +43,10 @@ class Run(TypedDict):
     seconds: float | None
     mean_watts: float | None
     complete: bool
+    failed: bool
     bin_seconds: float
     watts: list[float | None]
+    peak_watts: list[float | None]  # The sum of each device's highest in the bin.
 
 
 class Table(TypedDict):
@@ -70,9 +73,18 @@ class Subject(TypedDict):
     warnings: list[str]
 
 
+class ComparedRegion(TypedDict):
+    """The lists have an entry for each subject."""
+
+    path: str
+    energies: list[float | None]
+    resolved: list[bool]
+
+
 class Gallery(TypedDict):
     unit: str
     subjects: list[Subject]
     comparison: Table
+    compared_regions: list[ComparedRegion]
     remarks: list[str]
     warnings: list[str]

@@ -36,8 +36,8 @@ def is_comparison(gallery: Gallery) -> bool:
     return sum(len(subject["runs"]) for subject in gallery["subjects"]) > 1
 
 
-def comparison_panels(subjects: list[Subject], page: Page) -> list[Panel]:
-    made = (make(subjects, page) for make in (side_by_side, power_of_runs, regions_side_by_side))
+def comparison_panels(gallery: Gallery, page: Page) -> list[Panel]:
+    made = (make(gallery, page) for make in (side_by_side, power_of_runs, regions_side_by_side))
     return [panel for panel in made if panel]
 
 
@@ -50,7 +50,7 @@ def _chosen(gallery: Gallery, name: str, page: Page) -> list[Panel]:
     if name not in ("all", "runs", *_OF_ONE):
         raise ValueError(f"figure must be 'all', 'runs' or one of {list(_OF_ONE)}, not {name!r}")
     if name == "runs" or (name == "all" and is_comparison(gallery)):
-        return comparison_panels(subjects, page)
+        return comparison_panels(gallery, page)
     if name == "all":
         return list(subject_panels(subjects[0], page).values())
     if len(subjects) == 1:
@@ -98,9 +98,15 @@ def build(gallery: Gallery, name: str, *, managed: bool = False) -> Figure:
 
 
 def rendered(figure: Figure, kind: str, *, dpi: int = 200, fonts: str = "path") -> bytes:
+    """With `fonts="none"`, an SVG leaves its text to the viewer's fonts."""
     content = io.BytesIO()
-    with matplotlib.rc_context(SETTINGS | {"svg.fonttype": fonts}), warnings.catch_warnings():
-        # A name in a script that the font lacks is no reason to flood the terminal.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    settings = matplotlib.rc_context(SETTINGS | {"svg.fonttype": fonts})
+    with settings, warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always")
         figure.savefig(content, format=kind, dpi=dpi)
+    # matplotlib warns once for each character.
+    if fonts != "none" and any("missing from" in str(entry.message) for entry in raised):
+        warnings.warn(
+            "the font lacks some characters of the names; an .html report shows them", stacklevel=2
+        )
     return content.getvalue()

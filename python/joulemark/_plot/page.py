@@ -53,7 +53,7 @@ def html(gallery: Gallery) -> str:
     pages = [Page(gallery["unit"], width) for width in _WIDTHS]
     subjects = gallery["subjects"]
     compared = [
-        comparison_panels(subjects, page) if is_comparison(gallery) else [] for page in pages
+        comparison_panels(gallery, page) if is_comparison(gallery) else [] for page in pages
     ]
     pictures = []
     for subject in subjects:

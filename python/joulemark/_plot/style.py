@@ -67,12 +67,15 @@ class Page:
     def legend(self, axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
         """Above the axes, where it hides nothing."""
         longest = max(len(label) for _, label in entries) + 8
+        columns = max(int(self.width * 13 / longest), 1)
+        # matplotlib fills a legend by column, and people read it by row.
+        entries = [entry for column in range(columns) for entry in entries[column::columns]]
         legend = axes.legend(
             [handle for handle, _ in entries],
             ["?"] * len(entries),
             loc="lower left",
             bbox_to_anchor=(0, 1),
-            ncols=max(int(self.width * 13 / longest), 1),
+            ncols=columns,
             borderaxespad=0.2,
             columnspacing=1.2,
         )
@@ -121,3 +124,10 @@ def name_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
     axes.locator_params(axis="x", nbins=5)
+
+
+def write_values(axes: Axes, values: list[tuple[float, str]], room: float = 1.3) -> None:
+    """Each (position, text) goes to the right of its row's bar."""
+    for row, (position, words) in enumerate(values):
+        axes.annotate(words, (position, row), (4, 0), textcoords="offset points", va="center")
+    axes.set_xlim(0, room * max(position for position, _ in values) or 1)

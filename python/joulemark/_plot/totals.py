@@ -1,21 +1,23 @@
 """Energy by device and by region."""
 
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
 
 from joulemark._plot.data import Subject
-from joulemark._plot.style import ESTIMATE, FAINT, INK, Page, Panel, color, name_rows, number
+from joulemark._plot.style import (
+    ESTIMATE,
+    FAINT,
+    INK,
+    Page,
+    Panel,
+    color,
+    name_rows,
+    number,
+    write_values,
+)
 
 _ROW_HEIGHT = 0.26
-
-
-def _write_values(axes: Axes, values: list[tuple[float, str]]) -> None:
-    """Each (position, text) goes to the right of its row's bar."""
-    for row, (position, words) in enumerate(values):
-        axes.annotate(words, (position, row), (4, 0), textcoords="offset points", va="center")
-    axes.set_xlim(0, 1.3 * max(position for position, _ in values) or 1)
 
 
 def by_device(subject: Subject, page: Page) -> Panel | None:
@@ -35,9 +37,11 @@ def by_device(subject: Subject, page: Page) -> Panel | None:
             if band:
                 axes.plot(band, [row, row], color=INK, marker="|", linewidth=0.8)
             mark = "~" if device["estimated"] else ""
-            values.append((band[1] if band else energy, mark + number(energy)))
+            values.append(
+                (band[1] if band else energy, mark + number(energy) + "*" * device["gapped"])
+            )
         name_rows(axes, [page.name(device["id"]) for device in devices])
-        _write_values(axes, values)
+        write_values(axes, values)
         axes.set_xlabel(f"Energy ({page.unit})")
         entries: list[tuple[Artist, str]] = []
         if any(device["estimated"] for device in devices):
@@ -48,8 +52,13 @@ def by_device(subject: Subject, page: Page) -> Panel | None:
             entries.append((Patch(facecolor="white", edgecolor=INK, linewidth=0.6), "spent idle"))
         if entries:
             page.legend(axes, entries)
+        notes = {
+            "* Too low: its readings have a gap.": any(device["gapped"] for device in devices),
+            "Only the costliest devices are shown.": subject["devices_left_out"],
+        }
+        page.note(figure, notes)
 
-    return Panel("Energy by device", 1.05 + _ROW_HEIGHT * len(devices), draw)
+    return Panel("Energy by device", 1.15 + _ROW_HEIGHT * len(devices), draw)
 
 
 def by_region(subject: Subject, page: Page) -> Panel | None:
@@ -81,7 +90,7 @@ def by_region(subject: Subject, page: Page) -> Panel | None:
             labels.append("(unmarked)")
             values.append((rest, "~" * any_estimate + number(rest)))
         name_rows(axes, labels)
-        _write_values(axes, values)
+        write_values(axes, values)
         axes.set_xlabel(f"Energy ({page.unit})")
         if any_estimate:
             hatched = Patch(edgecolor=color(0), **ESTIMATE)
