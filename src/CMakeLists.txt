@@ -30,7 +30,8 @@ joulemark_folder(import base model)
 joulemark_folder(analysis base model)
 joulemark_folder(regions base model analysis)
 joulemark_folder(compare base model analysis)
-joulemark_folder(report base model analysis regions compare)
+joulemark_folder(layers base model mark analysis regions)
+joulemark_folder(report base model analysis regions compare layers)
 joulemark_folder(api base model mark format devices record import analysis regions compare report)
 
 set_source_files_properties(base/version.cpp PROPERTIES

@@ -37,7 +37,8 @@ const std::vector<Option>& rates() {
 
 const std::vector<Option>& reading() {
   static const std::vector<Option> options{
-      {"regions", 0, "FILE", "regions from a CSV of name, start and end", "", Completion::file},
+      {"regions", 0, "FILE", "a CSV of name, start and end, or a PyTorch trace", "",
+       Completion::file},
       {"sensor-window", 0, "TIME", "what each power reading averages (default: inferred)"},
       {"columns", 0, "LIST", "the columns of a log with no header, as in time,gpu,power"},
       {"interval", 0, "TIME", "time between the readings of a log with no times"},
@@ -160,8 +161,10 @@ Command describe_plot() {
           .completion = Completion::file,
           .options = joined(
               {{{"output", 'o', "FILE", "a .html, .png, .svg or .pdf file", "", Completion::file},
-                {"figure", 0, "NAME", "only timeline, devices, regions, calls or runs",
-                 "all timeline devices regions calls runs"},
+                {"tensorboard", 0, "DIR", "write figures and samples for TensorBoard", "",
+                 Completion::folder},
+                {"figure", 0, "NAME", "only timeline, devices, regions, calls, layers or runs",
+                 "all timeline devices regions calls layers runs"},
                 label,
                 only_devices,
                 no_estimates,

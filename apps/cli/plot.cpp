@@ -23,11 +23,16 @@ std::vector<Warning> warnings_of(const detail::Gallery& gallery) {
 
 int plot_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
-  const Drawing drawing{
-      arguments.choice("figure", {"all", "timeline", "devices", "regions", "calls", "runs"}),
-      settings.output};
+  const Drawing drawing{arguments.choice("figure", {"all", "timeline", "devices", "regions",
+                                                    "calls", "layers", "runs"}),
+                        settings.output};
   const std::string kind = detail::lower(drawing.file.extension().native());
-  if (kind != ".html" && kind != ".png" && kind != ".svg" && kind != ".pdf") {
+  std::vector<Drawing> drawings;
+  if (const auto folder = arguments.option("tensorboard"))
+    drawings.push_back({"tensorboard", *folder});
+  if (drawings.empty() || !drawing.file.empty()) drawings.push_back(drawing);
+  if (drawings.back().figure != "tensorboard" && kind != ".html" && kind != ".png" &&
+      kind != ".svg" && kind != ".pdf") {
     throw detail::UsageError("plot needs -o FILE, ending in .html, .png, .svg or .pdf",
                              "For example, add -o report.html");
   }
@@ -58,8 +63,9 @@ int plot_command(const Arguments& arguments) {
     if (arguments.operands.size() == 1) all.remarks = std::move(gallery.remarks);
     all.warnings.insert(all.warnings.end(), gallery.warnings.begin(), gallery.warnings.end());
   }
-  if (!draw(detail::SignalGate(), all, settings.unit, {drawing}))
-    throw Error("plot needs matplotlib and Jinja2", how_to_get_plots);
+  if (!draw(detail::SignalGate(), all, settings.unit, drawings))
+    throw Error("plot needs matplotlib, Jinja2 and, for --tensorboard, tensorboard",
+                how_to_get_plots);
   if (kind != ".html") tell_warnings(warnings_of(all));  // A picture has no room for them.
   return 0;
 }

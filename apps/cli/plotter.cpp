@@ -9,7 +9,7 @@
 namespace joulemark::cli {
 namespace {
 
-/// As in python/joulemark/_plot/program.py.
+/// As in the program below.
 constexpr int exit_missing_extra = 4;
 
 /// The current folder leaves the path, so that a user's `random.py` there is not imported.
@@ -17,9 +17,9 @@ constexpr const char* python_program = R"(import sys
 sys.path[:] = filter(None, sys.path)
 try:
     from joulemark._plot.program import main
+    sys.exit(main(sys.argv[1:]))
 except ModuleNotFoundError:
-    sys.exit(4)
-sys.exit(main(sys.argv[1:])))";
+    sys.exit(4))";
 
 /// The one of the environment that we are installed in, or else the one on the PATH.
 std::string interpreter() {

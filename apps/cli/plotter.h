@@ -6,7 +6,7 @@
 
 namespace joulemark::cli {
 
-/// What to draw. `figure` is one of --figure's choices.
+/// What to draw. `figure` is one of --figure's choices, or "tensorboard" for a folder.
 struct Drawing {
   std::string figure;
   detail::Path file;

@@ -95,6 +95,11 @@ struct RegionReport : Energy {
   /// Each instant, split equally among the innermost open regions.
   std::optional<Joules> self_joules;
   std::map<std::string, double> work;
+
+  // Only for the layers and kernels of a model (docs/pytorch.md).
+  std::string phase;
+  std::string module_type;
+  bool isolated = false;  ///< Its power is from a replay of it alone.
 };
 
 /// One recorder's part of a recording. A job has one for each rank and requeue.

@@ -1,6 +1,5 @@
 // joulemark._core. It is private: python/joulemark gives it the public shape.
 
-#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -9,48 +8,27 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <future>
-
 #include "api/footprint.h"
 #include "api/live_meter.h"
 #include "api/load_options.h"
 #include "api/replay.h"
 #include "base/text.h"
 #include "joulemark/version.h"
+#include "layers.h"
 #include "mark/layout.h"
 #include "region_type.h"
 #include "report/figure_data.h"
 #include "report/summary.h"
+#include "support.h"
 
 namespace joulemark::python {
 namespace {
 
-namespace nb = nanobind;
 using detail::LiveMeter;
 using detail::LiveWindow;
 using detail::Replay;
 /// By their long names on the command line.
 using Options = std::map<std::string, nb::bytes>;
-
-void retake_lock(PyThreadState* state) {
-  try {
-    PyEval_RestoreThread(state);
-  } catch (const abi::__forced_unwind&) {
-    // At exit, Python ends a daemon thread here by unwinding it, which C++ frames turn into an
-    // abort. The process is about to go, so the thread can simply wait for that.
-    while (true) pause();
-  }
-}
-
-/// Other Python threads run while this one waits or computes.
-template <class Work>
-auto unlocked(Work work) {
-  std::packaged_task<decltype(work())()> task(std::move(work));
-  PyThreadState* state = PyEval_SaveThread();
-  task();
-  retake_lock(state);
-  return task.get_future().get();
-}
 
 template <class Unit>
 std::optional<double> number(std::optional<detail::Amount<Unit>> amount) {
@@ -63,13 +41,6 @@ std::map<std::string, std::optional<double>> numbers(const std::map<std::string,
   for (const auto& [id, amount] : amounts) result[id] = number(amount);
   return result;
 }
-
-/// Names that came from C or a file may not be UTF-8.
-nb::object lenient(const std::string& words) {
-  return nb::steal(PyUnicode_DecodeUTF8(words.data(), std::ssize(words), "replace"));
-}
-
-std::string bytes_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
 
 nb::dict result_dict(const WindowResult& result) {
   nb::dict dict;
@@ -175,6 +146,8 @@ void bind_meter(nb::module_& module) {
                      bool cancelled) { return meter.end(name, cancelled, current_task()); })
       .def("power",
            [](const LiveMeter& meter) { return numbers(unlocked([&] { return meter.power(); })); })
+      .def("totals",
+           [](const LiveMeter& meter) { return unlocked([&] { return meter.report(false); }); })
       .def("report",
            [](const LiveMeter& meter) { return unlocked([&] { return meter.report(); }); });
   module.def("make_meter", make_meter, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
@@ -221,6 +194,7 @@ NB_MODULE(_core, module) {
     return nanobind::steal(checked);
   });
   python::bind_report(module);
+  python::bind_layers(module);
   python::bind_meter(module);
   python::bind_replay(module);
 }

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from joulemark import _core
 from joulemark._arguments import options, path_bytes
+from joulemark._extras import extra
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
 
     from joulemark._arguments import Duration, FilePath
 
-    FigureName: TypeAlias = Literal["all", "timeline", "devices", "regions", "calls", "runs"]
+    FigureName: TypeAlias = Literal[
+        "all", "timeline", "devices", "regions", "calls", "layers", "runs"
+    ]
 
 _NESTED = {"devices": "joules", "work": "work", "joules_per_unit": "joules_per_unit"}
 _REGION_COLUMNS = (
@@ -53,10 +56,8 @@ class Report:
         self, by: Literal["region", "device", "sample"] | None = None
     ) -> pandas.DataFrame:
         """A row for each region, device or sample. The default is regions, if there are any."""
-        try:
+        with extra("to_pandas()", "pandas"):
             import pandas
-        except ImportError:
-            raise _core.Error("to_pandas() needs pandas. Run: pip install pandas") from None
         if by == "sample":
             rows = [(device, *row) for device, own in self._core.timeline().items() for row in own]
             return pandas.DataFrame(rows, columns=["device", "start_seconds", "seconds", "watts"])
@@ -122,12 +123,8 @@ def plot(
     import json
     import pathlib
 
-    try:
+    with extra("plot()", "plot"):
         from joulemark._plot import output
-    except ModuleNotFoundError as error:
-        raise _core.Error(
-            f"plots need {error.name}. In joulemark's folder, run: pip install '.[plot]'"
-        ) from None
     try:
         subjects = [
             (str(name), [run._core for run in ([runs] if isinstance(runs, Report) else runs)])

@@ -23,13 +23,19 @@ struct RunPlan {
   std::vector<Contribution> devices;
 };
 
+struct CallEnergy {
+  Nanos start{};
+  Nanos length{};
+  Joules measured;
+  Joules estimated;
+};
+
 /// A report, and what it takes to go through its runs again in more detail.
 struct Profile {
   Report report;
   std::vector<RunPlan> plans;  ///< Parallel to Report::runs.
-  /// Parallel to Report::regions: the energy of a random sample of each one's calls, in the
-  /// measured devices if there are any.
-  std::vector<std::vector<Joules>> calls;
+  /// Parallel to Report::regions: a random sample of each one's calls.
+  std::vector<std::vector<CallEnergy>> calls;
 };
 
 /// The indices of the plans, in groups that share a clock.

@@ -122,16 +122,17 @@ std::shared_ptr<LiveWindow> LiveMeter::end(const std::string& name, bool cancell
 
 std::map<std::string, std::optional<Watts>> LiveMeter::power() const { return running()->power(); }
 
-Report LiveMeter::report() const {
+Report LiveMeter::report(bool whole) const {
   process_.check();
   const std::lock_guard control(control_mutex_);
   std::vector<TalliedRun> runs = finished_;
   std::unique_lock lock(mutex_);
   const std::shared_ptr<LiveRun> run = running_;
   lock.unlock();
-  if (run) runs.push_back(run->snapshot());
+  if (run) runs.push_back(whole ? run->snapshot() : run->glance());
   if (runs.empty()) throw Error("this Meter has not measured anything", "Call start() first");
-  return with_footprint(finished_report(analyze(runs)), settings_.rates);
+  return whole ? with_footprint(finished_report(analyze(runs)), settings_.rates)
+               : analyze(runs).report;
 }
 
 }  // namespace joulemark::detail

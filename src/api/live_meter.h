@@ -30,7 +30,8 @@ class LiveMeter {
   std::shared_ptr<LiveWindow> end(const std::string& name, bool cancelled, std::uint64_t task);
 
   [[nodiscard]] std::map<std::string, std::optional<Watts>> power() const;
-  [[nodiscard]] Report report() const;
+  /// Unless it is `whole`, it has only the totals, and waits for no update of a sensor.
+  [[nodiscard]] Report report(bool whole = true) const;
   /// Whether this process is a fork of the one that made it.
   [[nodiscard]] bool inherited() const { return process_.inherited(); }
 

@@ -142,6 +142,12 @@ TalliedRun LiveRun::snapshot() {
   return run;
 }
 
+TalliedRun LiveRun::glance() {
+  const std::shared_lock lock(session_mutex_);
+  session_->read_now();
+  return session_->snapshot();
+}
+
 TalliedRun LiveRun::stop() {
   std::unique_lock windows(mutex_);
   stopped_ = true;

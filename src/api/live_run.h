@@ -46,6 +46,8 @@ class LiveRun : public std::enable_shared_from_this<LiveRun> {
 
   /// With readings up to now, and all of it on disk.
   TalliedRun snapshot();
+  /// With one fresh reading of each sensor.
+  TalliedRun glance();
   /// Must be called before destruction.
   TalliedRun stop();
 

@@ -72,6 +72,12 @@ std::string LineReader::peek(std::size_t count) {
   return text_.substr(position_, count);
 }
 
+std::string LineReader::chunk() {
+  while (text_.empty() && fill()) {
+  }
+  return std::exchange(text_, {});
+}
+
 std::optional<std::string> LineReader::rest(std::size_t limit) {
   while (fill()) {
     if (text_.size() > limit) return std::nullopt;

@@ -24,6 +24,8 @@ class LineReader {
   std::optional<std::string_view> next();
   /// The next characters, up to `count`, which stay to be read.
   std::string peek(std::size_t count);
+  /// The next piece of text, however it is cut into lines. Empty at the end.
+  std::string chunk();
   /// All that is left, or nothing if that is more than `limit` bytes.
   std::optional<std::string> rest(std::size_t limit);
   /// Of the line returned last, from 1.

@@ -46,26 +46,6 @@ std::filesystem::file_time_type written_at(const Path& file) {
 
 Path folder_of(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
-/// t0 is local time taken for UTC, whereas the records subtract it from true Unix times. So their
-/// offsets lack the zone's, which shows in where they must lie to fall within the log.
-Nanos zone_of(const Marks& marks, const Extent& extent, const Path& path) {
-  const Nanos first = std::ranges::min(marks.spans, {}, &Span::start).start;
-  const Nanos last = std::ranges::max(marks.spans, {}, &Span::end).end;
-  std::vector<Nanos> possible;
-  std::vector<Nanos> snug;
-  for (Nanos zone = -12h; zone <= 14h; zone += 15min) {
-    if (first + zone < extent.begin - 5s || last + zone > extent.end + 5s) continue;
-    possible.push_back(zone);
-    // Logging usually starts with the first region, and stops a second after the last.
-    if (first + zone < extent.begin + 5s || last + zone > extent.end - 5s) snug.push_back(zone);
-  }
-  if (possible.size() == 1) return possible.front();
-  if (snug.size() == 1) return snug.front();
-  throw Error(text("the records in {} fit the log in {} time zone", in_quotes(path.native()),
-                   possible.empty() ? "no" : "more than one"),
-              "Give the zone of the machine that logged, as in --utc-offset +02:00");
-}
-
 }  // namespace
 
 bool is_pygpuenergy_records(const Path& path) {
@@ -97,9 +77,8 @@ std::optional<Path> pygpuenergy_records_of(const Path& log) {
   return std::ranges::max(records, {}, written_at);
 }
 
-Marks read_pygpuenergy_records(const Path& path, const Extent& extent,
-                               std::optional<Nanos> utc_offset) {
-  const Nanos t0 = t0_beside(path).value_or(extent.begin);
+Marks read_pygpuenergy_records(const Path& path, Nanos log_begin) {
+  const Nanos t0 = t0_beside(path).value_or(log_begin);
   Marks marks;
   const std::uint32_t track = marks.track_id(0, 0, 0);
   read_json(path, "PyGPUEnergy's records", [&](const nlohmann::json& records) {
@@ -122,11 +101,6 @@ Marks read_pygpuenergy_records(const Path& path, const Extent& extent,
     marks.warnings.push_back({"records-stale", text("{} is older than t0.txt, so its regions may "
                                                     "be those of an earlier use than the log's.",
                                                     in_quotes(path.native()))});
-  }
-  const Nanos zone = utc_offset ? *utc_offset : zone_of(marks, extent, path);
-  for (Span& span : marks.spans) {
-    span.start += zone;
-    span.end += zone;
   }
   return marks;
 }

@@ -15,8 +15,10 @@ std::optional<Path> find_pygpuenergy_log(const Path& path);
 /// The records beside a log, if they are from the same use.
 std::optional<Path> pygpuenergy_records_of(const Path& log);
 
-/// The records as regions, on the clock of the log that spans `extent`. Throws Error.
-Marks read_pygpuenergy_records(const Path& path, const Extent& extent,
-                               std::optional<Nanos> utc_offset);
+/// The records as regions in Unix time. Throws Error.
+///
+/// t0 is local time taken for UTC, but the records subtract it from true Unix times, so adding it
+/// again gives those.
+Marks read_pygpuenergy_records(const Path& path, Nanos log_begin);
 
 }  // namespace joulemark::detail

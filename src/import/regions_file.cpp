@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "import/csv_rows.h"
+#include "import/json_file.h"
 #include "import/pygpuenergy.h"
+#include "import/torch_trace.h"
 
 namespace joulemark::detail {
 namespace {
@@ -60,6 +62,46 @@ Marks read_regions(const Path& path, Nanos origin) {
   return marks;
 }
 
+/// The zone of a log in local time shows in where regions must lie to fall within it.
+Nanos zone_of(const Marks& marks, const Extent& extent, const Path& path) {
+  const Nanos first = std::ranges::min(marks.spans, {}, &Span::start).start;
+  const Nanos last = std::ranges::max(marks.spans, {}, &Span::end).end;
+  std::vector<Nanos> possible;
+  std::vector<Nanos> snug;
+  for (Nanos zone = -12h; zone <= 14h; zone += 15min) {
+    if (first + zone < extent.begin - 5s || last + zone > extent.end + 5s) continue;
+    possible.push_back(zone);
+    // Logging often starts with the first region, or stops just after the last.
+    if (first + zone < extent.begin + 5s || last + zone > extent.end - 5s) snug.push_back(zone);
+  }
+  if (possible.size() == 1) return possible.front();
+  if (snug.size() == 1) return snug.front();
+  throw Error(text("the regions in {} fit the log in {} time zone", in_quotes(path.native()),
+                   possible.empty() ? "no" : "more than one"),
+              "Give the zone of the machine that logged, as in --utc-offset +02:00");
+}
+
+/// Those of a JSON file are in true Unix time, which a log in local time is not.
+Marks read_json_regions(const Path& path, const Run& run, std::optional<Nanos> stated_zone) {
+  const Header& header = run.header();
+  Marks marks = is_pygpuenergy_records(path) ? read_pygpuenergy_records(path, header.wall_begin)
+                                             : read_torch_trace(path);
+  if (marks.spans.empty()) return marks;
+  Nanos zone = header.utc_offset.value_or(0ns);
+  // PyGPUEnergy's t0 is in local time, however the log's times were saved since.
+  if (!header.utc_offset || is_pygpuenergy_records(path))
+    zone =
+        stated_zone
+            ? *stated_zone
+            : zone_of(marks, {header.wall_begin, header.wall_begin + (end_of(run) - header.begin)},
+                      path);
+  for (Span& span : marks.spans) {
+    span.start = std::clamp(span.start + zone, 0ns, latest_time);
+    span.end = std::clamp(span.end + zone, 0ns, latest_time);
+  }
+  return marks;
+}
+
 class RunWithRegions final : public Run {
  public:
   RunWithRegions(std::shared_ptr<const Run> run, std::shared_ptr<const Marks> regions,
@@ -71,7 +113,6 @@ class RunWithRegions final : public Run {
 
   void read_marks(const Extent& extent, Marks& marks) const override {
     const Nanos shift = header().begin - header().wall_begin;
-    const std::uint32_t track = marks.track_id(0, 0, 0);
     marks.warnings.insert(marks.warnings.end(), regions_->warnings.begin(),
                           regions_->warnings.end());
     std::size_t outside = 0;
@@ -81,7 +122,8 @@ class RunWithRegions final : public Run {
       if (start < extent.begin || end > extent.end) ++outside;
       if (start > extent.end || end < extent.begin) continue;
       marks.spans.push_back({std::max(start, extent.begin), std::min(end, extent.end),
-                             marks.name_id(regions_->names[region.name]), track});
+                             marks.name_id(regions_->names[region.name]),
+                             marks.track_id(0, region.track, 0), 0, region.resumed});
     }
     if (outside == 0 || !only_run_) return;
     marks.warnings.push_back(
@@ -101,18 +143,13 @@ class RunWithRegions final : public Run {
 Recording with_regions_file(Recording recording, const Path& path, const ImportOptions& options) {
   Nanos origin = latest_time;
   for (const auto& run : recording.runs) origin = std::min(origin, run->header().wall_begin);
-  Marks marks;
   std::error_code ignored;
   // A CSV may come through a pipe, which can be read only once.
-  if (std::filesystem::is_regular_file(path, ignored) && !recording.runs.empty() &&
-      is_pygpuenergy_records(path)) {
-    const Run& log = *recording.runs.front();
-    const Nanos length = end_of(log) - log.header().begin;
-    marks = read_pygpuenergy_records(path, {origin, origin + length}, options.utc_offset);
-  } else {
-    marks = read_regions(path, origin);
-  }
-  const auto regions = std::make_shared<const Marks>(std::move(marks));
+  const bool is_json = std::filesystem::is_regular_file(path, ignored) && !recording.runs.empty() &&
+                       !json_start(path).empty();
+  const auto regions = std::make_shared<const Marks>(
+      is_json ? read_json_regions(path, *recording.runs.front(), options.utc_offset)
+              : read_regions(path, origin));
   for (auto& run : recording.runs)
     run = std::make_shared<RunWithRegions>(run, regions, recording.runs.size() == 1);
   return recording;

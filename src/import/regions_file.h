@@ -6,8 +6,9 @@
 
 namespace joulemark::detail {
 
-/// Gives the recording the regions of a CSV with the columns name, start and end, or of
-/// PyGPUEnergy's records, in place of its own marks. Throws Error for a bad row.
+/// Gives the recording the regions of a CSV with the columns name, start and end, of
+/// PyGPUEnergy's records or of a PyTorch profiler trace, in place of its own marks. Throws Error
+/// for a bad row.
 ///
 /// Times are spelled as in a log. Numbers too small to be Unix times are seconds since the
 /// recording began, unless its own times are such numbers too.

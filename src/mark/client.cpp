@@ -289,10 +289,14 @@ std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task) noexcept {
   return time != 0 ? time : boot_time();
 }
 
-void cancel(std::uint64_t region, std::int64_t begun, std::uint64_t task) noexcept {
+void stamp_at(Kind kind, const Name& name, std::int64_t time, std::uint64_t task) noexcept {
   for_each_stream([&](Stream& stream) {
-    if (prepare(stream, {region}, task, 1)) store(stream.next++, Kind::cancel, region, begun);
+    if (prepare(stream, name, task, 1)) store(stream.next++, kind, name.key, time);
   });
+}
+
+void cancel(std::uint64_t region, std::int64_t begun, std::uint64_t task) noexcept {
+  stamp_at(Kind::cancel, {region}, begun, task);
 }
 
 void add_work(const Name& unit, double amount, std::uint64_t region, std::uint64_t task) noexcept {

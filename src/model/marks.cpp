@@ -18,6 +18,20 @@ std::uint32_t Marks::track_id(std::uint32_t process, std::uint32_t thread, std::
   return entry->second;
 }
 
+RegionName RegionName::split(std::string_view joined) {
+  RegionName parts;
+  for (std::string* part : {&parts.name, &parts.phase, &parts.module_type}) {
+    *part = joined.substr(0, joined.find('\x1F'));
+    joined.remove_prefix(std::min(joined.size(), part->size() + 1));
+  }
+  return parts;
+}
+
+std::string RegionName::joined() const {
+  // Marks cut a name at 1,000 bytes, which must leave room for the other parts.
+  return name.substr(0, 700) + '\x1F' + phase + '\x1F' + module_type.substr(0, 200);
+}
+
 void sort_outer_first(std::vector<Span>& spans) {
   const auto before = [](const Span& a, const Span& b) {
     return a.start != b.start ? a.start < b.start : a.end > b.end;

@@ -11,6 +11,19 @@
 
 namespace joulemark::detail {
 
+/// What a mark's name holds: up to three parts, with the unit separator (0x1F) between them.
+struct RegionName {
+  std::string name;
+  std::string phase;  ///< Of training, such as "forward".
+  std::string module_type;
+
+  static RegionName split(std::string_view joined);
+  [[nodiscard]] std::string joined() const;
+};
+
+/// The phase of the region around all of a model's passes.
+inline constexpr const char* model_phase = "model";
+
 /// One pass through a region.
 struct Span {
   Nanos start{};

@@ -27,7 +27,7 @@ struct PathSums {
   std::map<std::size_t, DevicePart> devices;  ///< By index into Report::devices.
   Joules own;
   Uncertainty error;
-  std::vector<Joules> calls;
+  std::vector<CallEnergy> calls;
 };
 
 /// Names a few regions in one warning, in place of one warning each.
@@ -55,7 +55,6 @@ class Attribution {
       : profile_(profile),
         report_(profile.report),
         options_(options),
-        measured_(has_measurement(report_)),
         sensors_(report_.devices.size()) {}
 
   /// `runs` are indices of plans that share a clock.
@@ -66,7 +65,7 @@ class Attribution {
 
     std::vector<Nanos> open_before;
     for (const RegionTree::Node& node : tree_.nodes) open_before.push_back(node.open);
-    CallSample calls;
+    CallSample calls(options_.every_call);
     const Timeline timeline(std::move(marks), tree_,
                             [&](const Span& span, PathId path) { calls.offer(span, path); });
     calls.close();
@@ -74,7 +73,8 @@ class Attribution {
     open_before.resize(tree_.nodes.size());
     std::set<std::size_t> devices;
     for (const std::size_t run : runs) fit_run(profile_.plans[run], timeline, calls, devices);
-    calls.for_each_whole([&](PathId path, Joules joules) { sums_[path].calls.push_back(joules); });
+    calls.for_each_whole(
+        [&](PathId path, const CallEnergy& call) { sums_[path].calls.push_back(call); });
     for (PathId path = 1; path < tree_.nodes.size(); ++path) {
       const Nanos open = tree_.nodes[path].open - open_before[path];
       if (open == 0ns && tree_.nodes[path].open > 0ns) continue;
@@ -126,9 +126,10 @@ class Attribution {
       if (!contribution.basis) continue;
       SensorTraits traits = SensorTraits::of(plan.run->header(), device, *contribution.basis);
       if (options_.sensor_window) traits.window = options_.sensor_window;
-      const bool compared = is_compared(report_.devices[contribution.index], measured_);
-      fits[device].emplace(timeline, traits, contribution.from, plan.end,
-                           compared ? &calls : nullptr);
+      const DeviceReport& own = report_.devices[contribution.index];
+      std::optional<CallSample::Pass> pass;
+      if (own.in_total) pass.emplace(calls, contribution.from, own.method == Method::estimate);
+      fits[device].emplace(timeline, traits, contribution.from, plan.end, std::move(pass));
     }
     replay_curves(plan, [&](std::size_t device, const Segment& segment, const Status& /*status*/) {
       if (auto& fit = fits[device]) fit->add(segment);
@@ -157,7 +158,7 @@ class Attribution {
   void add_subtree(const std::vector<std::vector<PathId>>& children, PathId parent,
                    const std::string& prefix) {
     for (const PathId path : children[parent]) {
-      const std::string name = prefix + tree_.nodes[path].name;
+      const std::string name = prefix + RegionName::split(tree_.nodes[path].name).name;
       report_.regions.push_back(describe(path, name));
       profile_.calls.push_back(std::move(sums_[path].calls));
       add_subtree(children, path, name + "/");
@@ -167,7 +168,10 @@ class Attribution {
   RegionReport describe(PathId path, const std::string& full_name) {
     const RegionTree::Node& node = tree_.nodes[path];
     RegionReport region;
-    region.name = node.name;
+    RegionName name = RegionName::split(node.name);
+    region.name = std::move(name.name);
+    region.phase = std::move(name.phase);
+    region.module_type = std::move(name.module_type);
     region.path = full_name;
     region.depth = node.depth - 1;
     region.count = node.count;
@@ -209,7 +213,6 @@ class Attribution {
   Profile& profile_;
   Report& report_;
   const AttributionOptions& options_;
-  bool measured_;
   RegionTree tree_;
   std::vector<PathSums> sums_;
   std::vector<DeviceSensor> sensors_;

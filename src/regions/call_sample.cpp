@@ -6,6 +6,10 @@
 namespace joulemark::detail {
 
 void CallSample::offer(const Span& span, PathId path) {
+  if (all_) {
+    calls_.push_back({span.start, span.end, path});
+    return;
+  }
   if (path >= reservoirs_.size()) reservoirs_.resize(path + 1);
   Reservoir& reservoir = reservoirs_[path];
   reservoir.in_pieces = reservoir.in_pieces || span.resumed;
@@ -30,14 +34,16 @@ void CallSample::close() {
   std::ranges::sort(calls_, {}, &Call::start);
 }
 
-void CallSample::for_each_whole(const std::function<void(PathId, Joules)>& visit) const {
+void CallSample::for_each_whole(const std::function<void(PathId, const CallEnergy&)>& visit) const {
   for (const Call& call : calls_) {
-    if (call.booked && !call.partial) visit(call.path, call.joules);
+    if (call.booked && !call.partial)
+      visit(call.path, {call.start, call.end - call.start, call.measured, call.estimated});
   }
 }
 
-CallSample::Pass::Pass(CallSample& sample, Nanos from)
+CallSample::Pass::Pass(CallSample& sample, Nanos from, bool estimated)
     : sample_(&sample),
+      estimated_(estimated),
       next_(std::ranges::lower_bound(sample.calls_, from, {}, &Call::start) -
             sample.calls_.begin()) {}
 
@@ -67,7 +73,7 @@ void CallSample::Pass::finish(double scale) {
   done_.insert(done_.end(), open_.begin(), open_.end());
   for (const Part& part : done_) {
     Call& call = sample_->calls_[part.call];
-    call.joules += part.joules * scale;
+    (estimated_ ? call.estimated : call.measured) += part.joules * scale;
     call.booked = true;
     call.partial = call.partial || part.covered < 0.98 * (call.end - call.start);
   }

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "analysis/profile.h"
 #include "regions/timeline.h"
 
 namespace joulemark::detail {
@@ -12,17 +13,20 @@ class CallSample {
   static constexpr std::size_t most_per_path = 500;
   static constexpr std::size_t most_in_all = 100'000;
 
+  /// With `all`, it keeps every span.
+  explicit CallSample(bool all) : all_(all) {}
+
   void offer(const Span& span, PathId path);
   /// Call it after the last offer, and before the first Pass.
   void close();
   /// Visits the calls that no device had a gap in.
-  void for_each_whole(const std::function<void(PathId, Joules)>& visit) const;
+  void for_each_whole(const std::function<void(PathId, const CallEnergy&)>& visit) const;
 
   /// Adds one device's energy, a stretch of time after another.
   class Pass {
    public:
     /// It books nothing before `from`.
-    Pass(CallSample& sample, Nanos from);
+    Pass(CallSample& sample, Nanos from, bool estimated);
     /// `joules` gives the energy between two times within the stretch.
     void book(Nanos from, Nanos to, const std::function<Joules(Nanos, Nanos)>& joules);
     void finish(double scale);
@@ -34,6 +38,7 @@ class CallSample {
       Nanos covered{};
     };
     CallSample* sample_;
+    bool estimated_;
     std::size_t next_;
     std::vector<Part> open_;
     std::vector<Part> done_;
@@ -44,7 +49,8 @@ class CallSample {
     Nanos start{};
     Nanos end{};
     PathId path = 0;
-    Joules joules;
+    Joules measured;
+    Joules estimated;
     bool booked = false;
     bool partial = false;
   };
@@ -54,6 +60,7 @@ class CallSample {
     std::vector<Call> calls;
   };
 
+  bool all_;
   std::vector<Reservoir> reservoirs_;
   std::size_t kept_ = 0;
   /// Taking every nth call in its place could miss a pattern, such as a heavy fourth step.

@@ -13,16 +13,15 @@ constexpr int margin_length = 25;
 }  // namespace
 
 DeviceFit::DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
-                     CallSample* calls)
+                     std::optional<CallSample::Pass> calls)
     : timeline_(timeline),
       traits_(traits),
       from_(from),
       to_(to),
       period_(traits.pace()),
       margin_(margin_length * traits.pace() +
-              (traits.cumulative ? 0ns : traits.window.value_or(0ns))) {
-  if (calls != nullptr) calls_.emplace(*calls, from);
-}
+              (traits.cumulative ? 0ns : traits.window.value_or(0ns))),
+      calls_(std::move(calls)) {}
 
 void DeviceFit::add(const Segment& segment) {
   if (!buffer_.empty() && segment.start != buffer_.back().end) {

@@ -24,7 +24,7 @@ class DeviceFit {
   /// Only energy between `from` and `to` is booked. What lies around that still informs the fit.
   /// If there are `calls`, each gets this device's part.
   DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
-            CallSample* calls);
+            std::optional<CallSample::Pass> calls);
 
   void add(const Segment& segment);
   /// Makes the shares add up to `measured`, and returns those of the paths that it met.

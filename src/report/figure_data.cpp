@@ -5,6 +5,7 @@
 #include "analysis/binned.h"
 #include "regions/coverage.h"
 #include "report/change_text.h"
+#include "report/layer_output.h"
 #include "report/region_table.h"
 #include "report/summary.h"
 
@@ -126,6 +127,8 @@ class Describer {
                                                        }) > std::int64_t{most_drawn_devices}},
             {"regions", regions_json(shown, binned.width)},
             {"region_count", shown.regions.size()},
+            {"layers", layers_of(shown)},
+            {"advice", layer_advice(shown, style_)},
             {"unmarked", energy(shown.regions.empty() ? std::nullopt : shown.unmarked_joules)},
             {"tables", tables_json(shown)},
             {"warnings", std::move(warnings)}};
@@ -247,7 +250,16 @@ class Describer {
       const std::size_t row = std::ranges::find(shaded, region.path) - shaded.begin();
       Json calls = Json::array();
       if (report.source && index < report.source->calls.size()) {
-        for (const Joules joules : report.source->calls[index]) calls.push_back(energy(joules));
+        const bool measured = has_measurement(report);
+        // The fit of single calls knows nothing of a replay.
+        const Watts replayed =
+            (measured ? region.measured_joules : region.estimated_joules).value_or(Joules{}) /
+            region.seconds;
+        for (const CallEnergy& call : report.source->calls[index]) {
+          calls.push_back(energy(region.isolated ? replayed * call.length
+                                 : measured      ? call.measured
+                                                 : call.estimated));
+        }
       }
       regions.push_back(
           {{"path", printable(region.path)},
@@ -265,6 +277,27 @@ class Describer {
     return regions;
   }
 
+  /// The modules and activities with the most energy of their own, by phase.
+  [[nodiscard]] Json layers_of(const Report& report) const {
+    std::map<std::string, std::pair<Joules, Json>> layers;
+    for (const LayerRow& row : layer_rows(report, Grouping::module)) {
+      auto& [sum, json] = layers[printable(row.name)];
+      sum += row.self_joules;
+      json["name"] = printable(row.name);
+      json["parts"].push_back({{"phase", row.type.empty() ? "other" : printable(row.phase)},
+                               {"energy", energy(row.self_joules)},
+                               {"resolved", row.resolved || row.calls == 0},
+                               {"isolated", row.isolated}});
+    }
+    std::vector<std::pair<Joules, Json>> ranked;
+    for (auto& entry : layers) ranked.push_back(std::move(entry.second));
+    std::ranges::stable_sort(ranked, std::greater{}, &std::pair<Joules, Json>::first);
+    Json shown = Json::array();
+    for (auto& entry : std::span(ranked).first(std::min(ranked.size(), most_drawn_regions)))
+      shown.push_back(std::move(entry.second));
+    return shown;
+  }
+
   [[nodiscard]] Json tables_json(const Report& report) const {
     Table labels{.alignment = "ll"};
     for (const auto& [key, value] : report.labels) labels.rows.push_back({key, value});
@@ -272,6 +305,10 @@ class Describer {
             {"devices", table_json("Devices", device_table(report, style_))},
             {"usage", table_json("Usage", usage_table(report), false)},
             {"footprint", table_json("Carbon and cost", footprint_table(report, style_), false)},
+            {"layers", table_json("Layers", layer_table(report, Grouping::module, style_,
+                                                        most_listed_regions))},
+            {"types", table_json("Layers by type",
+                                 layer_table(report, Grouping::type, style_, most_listed_regions))},
             {"idle", table_json("Energy spent idle", idle_table(report, style_))},
             {"regions",
              table_json("Regions", report.regions.empty()

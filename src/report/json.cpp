@@ -53,20 +53,25 @@ Json region_json(const RegionReport& region) {
   for (const auto& [unit, count] : region.work) per_unit[unit] = each(count);
   Json devices = Json::object();
   for (const auto& [id, joules] : region.devices) devices[id] = amount(joules);
-  return {{"name", region.name},
-          {"path", region.path},
-          {"count", region.count},
-          {"seconds", region.seconds.count()},
-          {"joules", amount(region.joules)},
-          {"measured_joules", amount(region.measured_joules)},
-          {"estimated_joules", amount(region.estimated_joules)},
-          {"self_joules", amount(region.self_joules)},
-          {"error_joules", amount(region.error_joules)},
-          {"resolved", region.resolved},
-          {"joules_per_call", each(static_cast<double>(region.count))},
-          {"work", region.work},
-          {"joules_per_unit", per_unit},
-          {"devices", devices}};
+  Json json{{"name", region.name},
+            {"path", region.path},
+            {"count", region.count},
+            {"seconds", region.seconds.count()},
+            {"joules", amount(region.joules)},
+            {"measured_joules", amount(region.measured_joules)},
+            {"estimated_joules", amount(region.estimated_joules)},
+            {"self_joules", amount(region.self_joules)},
+            {"error_joules", amount(region.error_joules)},
+            {"resolved", region.resolved},
+            {"joules_per_call", each(static_cast<double>(region.count))},
+            {"work", region.work},
+            {"joules_per_unit", per_unit},
+            {"devices", devices}};
+  if (!region.phase.empty())
+    json.update({{"phase", region.phase},
+                 {"module_type", unless_empty(region.module_type)},
+                 {"isolated", region.isolated}});
+  return json;
 }
 
 Json run_json(const RunReport& run) {

@@ -65,6 +65,12 @@ RegionReport stored_region(const Stored& json, std::vector<std::string>& ancesto
   region.self_joules = stored<Joules>(json, "self_joules");
   region.error_joules = stored<Joules>(json, "error_joules");
   region.resolved = json.at("resolved");
+  region.phase = json.value("phase", "");
+  region.module_type = stored<std::string>(json, "module_type").value_or("");
+  region.isolated = json.value("isolated", false);
+  const Stored devices = json.value("devices", Stored::object());
+  for (const auto& entry : devices.items())
+    region.devices[entry.key()] = stored<Joules>(devices, entry.key().c_str());
   return region;
 }
 

@@ -17,6 +17,7 @@ Row region_row(const RegionReport& region, const Style& style, bool timed) {
   };
   std::vector<std::string> notes;
   for (const auto& [unit, amount] : region.work) notes.push_back(text("{}/{}", each(amount), unit));
+  if (region.isolated) notes.emplace_back("isolated");
   if (!region.resolved) notes.emplace_back("unresolved");
   std::string error;
   // Beside a figure that is mostly an estimate, the fit's small error would mislead.

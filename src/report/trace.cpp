@@ -93,7 +93,7 @@ class TraceWriter {
     sort_outer_first(marks.spans);
     add(naming("process_name", process, 0,
                std::string(trim("regions " + plan.run->header().host))));
-    for (std::string& name : marks.names) name = dump(name);
+    for (std::string& name : marks.names) name = dump(RegionName::split(name).name);
     std::vector<std::vector<Nanos>> open_ends(marks.threads.size());
     for (std::size_t track = 0; track < open_ends.size(); ++track)
       add(naming("thread_name", process, process * tracks_apart + track,

@@ -36,6 +36,20 @@ class Region(TypedDict):
     calls: list[float]  # A random sample.
 
 
+class LayerPart(TypedDict):
+    phase: str
+    energy: float
+    resolved: bool
+    isolated: bool
+
+
+class Layer(TypedDict):
+    """Its own energy, without the modules within it."""
+
+    name: str
+    parts: list[LayerPart]
+
+
 class Run(TypedDict):
     """Of the measured devices, or of the estimates if nothing was measured."""
 
@@ -68,6 +82,8 @@ class Subject(TypedDict):
     devices_left_out: bool
     regions: list[Region]
     region_count: int
+    layers: list[Layer]
+    advice: list[str]
     unmarked: float | None
     tables: dict[str, Table]
     warnings: list[str]

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from joulemark._core import Error
 from joulemark._plot.calls import per_call
 from joulemark._plot.data import Gallery, Subject
+from joulemark._plot.layers import by_layer
 from joulemark._plot.runs import power_of_runs, regions_side_by_side, side_by_side
 from joulemark._plot.style import SETTINGS, Page, Panel
 from joulemark._plot.timeline import timeline
@@ -17,9 +18,16 @@ from joulemark._plot.totals import by_device, by_region
 # The width of the text on a page of two columns.
 PAGE_WIDTH = 7.0
 
-_OF_ONE = {"timeline": timeline, "devices": by_device, "regions": by_region, "calls": per_call}
+_OF_ONE = {
+    "timeline": timeline,
+    "devices": by_device,
+    "layers": by_layer,
+    "regions": by_region,
+    "calls": per_call,
+}
 _LACKING = {
     "timeline": "samples over time",
+    "layers": "layers of a model",
     "regions": "regions",
     "calls": "region with several calls, or no samples",
 }

@@ -9,11 +9,16 @@ from joulemark._plot.output import save
 
 
 def main(arguments: list[str]) -> int:
-    """The arguments are pairs of a figure's name and a file."""
+    """The arguments are pairs of a figure's name and a file, or of "tensorboard" and a folder."""
     gallery = json.load(sys.stdin.buffer)
     try:
         for name, path in zip(arguments[::2], arguments[1::2], strict=True):
-            save(gallery, Path(path), name)
+            if name == "tensorboard":
+                from joulemark._plot import tensorboard
+
+                tensorboard.write(gallery, Path(path))
+            else:
+                save(gallery, Path(path), name)
     except (Error, OSError) as error:
         print(f"joulemark: {error}", file=sys.stderr)
         return 1

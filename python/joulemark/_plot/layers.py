@@ -1,0 +1,50 @@
+"""Energy by layer and phase."""
+
+from matplotlib.figure import SubFigure
+from matplotlib.patches import Patch
+
+from joulemark._plot.data import Subject
+from joulemark._plot.style import Page, Panel, color, name_rows, number, write_values
+
+_COLORS = {
+    "forward": color(0),
+    "backward": color(1),
+    "recompute": color(5),
+    "loss": color(2),
+    "other": "#999999",
+}
+
+
+def by_layer(subject: Subject, page: Page) -> Panel | None:
+    layers = subject["layers"]
+    if not layers:
+        return None
+    parts = [part for layer in layers for part in layer["parts"]]
+    estimated = any(device["estimated"] for device in subject["devices"])
+
+    def draw(figure: SubFigure) -> None:
+        axes = figure.subplots()
+        values = []
+        for row, layer in enumerate(layers):
+            total = doubtful = 0.0
+            for part in layer["parts"]:
+                look = _COLORS.get(part["phase"], _COLORS["other"])
+                axes.barh(row, part["energy"], 0.65, total, color=look, linewidth=0)
+                total += part["energy"]
+                doubtful += part["energy"] * (not part["resolved"])
+            values.append((total, "~" * estimated + number(total) + "*" * (doubtful > total / 20)))
+        name_rows(axes, [page.name(layer["name"], 0.42) for layer in layers])
+        write_values(axes, values)
+        axes.set_xlabel(f"Energy ({page.unit})")
+        phases = {part["phase"] for part in parts}
+        if shown := [(Patch(color=own), name) for name, own in _COLORS.items() if name in phases]:
+            page.legend(axes, shown)
+        notes = {
+            "The costliest layers, each without those within it.": True,
+            "Their power is from replays.": any(part["isolated"] for part in parts),
+            "* Unresolved: not a figure to rely on.": any(text[-1] == "*" for _, text in values),
+            "~ Includes an estimate.": estimated,
+        }
+        page.note(figure, notes)
+
+    return Panel("Energy by layer", 1.5 + 0.24 * len(layers), draw)

@@ -1,0 +1,107 @@
+"""Runs a model's example calls once more, to see what each layer is given and gives."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+from joulemark import _sync
+from joulemark._core import Error
+from joulemark.torch._calls import Call
+from joulemark.torch._model import Layer
+from joulemark.torch._preserve import shadowed
+from joulemark.torch._values import is_plain, mapped, tensors_in
+
+
+@dataclasses.dataclass
+class Twins:
+    """Layers that do the same work, so that one can stand for all."""
+
+    call: Call
+    layers: list[Layer]
+    keeps_shape: bool = False  # Its first result is like its first tensor argument.
+    result_length: int | None = None  # If it returns a tuple.
+
+
+def _outline(value: object) -> object:
+    if isinstance(value, torch.Tensor):
+        shape = None if value.is_nested else tuple(value.shape)
+        return shape, value.dtype, value.device, value.requires_grad
+    return value if is_plain(value) else type(value)
+
+
+def _signature(layer: Layer, args: object, kwargs: object) -> str:
+    """What decides a layer's work. A layer's place in a stack does not."""
+    settings = [
+        (type(module), key, mapped(value, _outline))
+        for module in layer.module.modules()
+        for key, value in vars(module).items()
+        if key in ("_parameters", "_buffers")
+        or not (key.startswith("_") or key.endswith(("_idx", "_index", "_id")))
+    ]
+    functions = [id(value) for value in vars(layer.module).values() if callable(value)]
+    return repr((settings, functions, mapped((args, kwargs), _outline), torch.is_grad_enabled()))
+
+
+class _Watcher:
+    """Looks at the first call of each layer."""
+
+    def __init__(self) -> None:
+        self.found: dict[str, Twins] = {}
+        self._open: dict[str, tuple[Twins, object]] = {}
+        self._seen: set[str] = set()
+
+    def watch(self, layer: Layer, stack: contextlib.ExitStack) -> None:
+        def before(module: torch.nn.Module, args: Any, kwargs: Any) -> None:
+            if layer.name in self._seen:
+                return
+            self._seen.add(layer.name)
+            signature = _signature(layer, args, kwargs)
+            if signature not in self.found:
+                twins = self.found[signature] = Twins(Call(module, args, kwargs), [])
+                self._open[layer.name] = twins, _form(next(tensors_in((args, kwargs)), None))
+            self.found[signature].layers.append(layer)
+
+        def after(module: torch.nn.Module, args: Any, output: Any) -> None:
+            if layer.name in self._open:
+                twins, given = self._open.pop(layer.name)
+                if type(output) is tuple and output:
+                    twins.result_length, output = len(output), output[0]
+                twins.keeps_shape = given is not None and _form(output) == given
+
+        module = layer.module
+        stack.enter_context(
+            module.register_forward_pre_hook(before, with_kwargs=True, prepend=True)
+        )
+        stack.enter_context(module.register_forward_hook(after))
+
+
+def _form(value: object) -> object:
+    if not isinstance(value, torch.Tensor) or value.is_nested or not value.is_floating_point():
+        return None
+    return value.shape
+
+
+def capture(layers: list[Layer], examples: Iterable[Call], wanted: set[str]) -> list[Twins]:
+    """The distinct ones among the layers with `wanted` names."""
+    watcher = _Watcher()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(shadowed(layer.module for layer in layers))
+        for layer in layers:
+            if layer.name in wanted and not isinstance(layer.module, torch.jit.ScriptModule):
+                watcher.watch(layer, stack)
+        _sync.synchronize()  # The examples were copied without waiting.
+        for example in examples:
+            try:
+                args, kwargs = example.fresh_arguments()
+                with example.modes():
+                    example.module(*args, **kwargs)
+            except Exception as error:
+                raise Error(
+                    f"{type(example.module).__name__} failed when called again with the arguments "
+                    f"of its first pass: {error}. Profile it anew, as it is now."
+                ) from error
+    _sync.synchronize()
+    return list(watcher.found.values())

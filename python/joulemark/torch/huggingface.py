@@ -1,0 +1,128 @@
+"""Energy in the logs of Hugging Face's Trainer."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState
+from transformers.trainer_callback import DefaultFlowCallback, ExportableState
+
+from joulemark._arguments import listed
+from joulemark._core import Error
+from joulemark.torch._ledger import CountTokens, Ledger
+
+if TYPE_CHECKING:
+    from joulemark._arguments import Devices
+
+__all__ = ["EnergyCallback"]
+
+
+def _calling_trainer() -> Any:
+    """The Trainer tells its callbacks neither of its batches nor of each other."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if isinstance(trainer := frame.f_locals.get("self"), Trainer):
+            return trainer
+    raise Error("no Trainer is running. Use Trainer(callbacks=[EnergyCallback()]).")
+
+
+class EnergyCallback(TrainerCallback, ExportableState):
+    """Adds joules so far, and per step, sample and token, to each training log.
+
+    `devices` is as for `Meter`. `tokens` counts those of a batch; the default counts `input_ids`
+    without padding.
+    """
+
+    def __init__(self, devices: Devices = None, *, tokens: CountTokens | None = None) -> None:
+        self._devices = listed(devices) or None
+        self._tokens = tokens
+        self._ledger: Ledger | None = None
+        self._figures: dict[str, float] = {}
+        self._figures_step = -1
+        self._stop_counting: Callable[[], None] = lambda: None
+
+    def state(self) -> dict[str, Any]:
+        totals = self._ledger.state() if self._ledger else {}
+        return {"args": {"devices": self._devices}, "attributes": {}, "totals": totals}
+
+    def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # With restore_callback_states_from_checkpoint, the Trainer replaces us with a new one,
+        # made from `state`, which cannot hold a function.
+        _calling_trainer()._joulemark_tokens = self._tokens
+
+    def on_train_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        self._finish()  # An exception may have ended the last training.
+        trainer = _calling_trainer()
+        stored: Any = state.stateful_callbacks
+        earlier = stored.setdefault(type(self).__name__, self.state())
+        carried = earlier.get("totals", {}) if state.global_step else {}
+        tokens = self._tokens or getattr(trainer, "_joulemark_tokens", None)
+        self._ledger = Ledger(self._devices, tokens, state.global_step, carried)
+        self._figures_step = -1
+        self._count_batches(trainer, self._ledger)
+        self._precede_loggers(trainer.callback_handler.callbacks)
+
+    def on_step_end(
+        self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        """Ranks are sure to get here together, which is not so for `on_log`."""
+        due = control.should_log or control.should_save or control.should_evaluate
+        if self._ledger and (due or control.should_training_stop):
+            self._figures = self._ledger.figures(state.global_step)
+            self._figures_step = state.global_step
+
+    on_epoch_end = on_step_end
+
+    def on_evaluate(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        """A checkpoint that follows must hold the evaluation's energy too."""
+        if self._ledger:
+            self._figures = self._ledger.figures(state.global_step)
+
+    def on_log(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        logs = kwargs["logs"]
+        if not self._ledger:
+            return
+        if "train_runtime" in logs:  # The summary, which all ranks log.
+            self._figures = self._ledger.figures(state.global_step, final=True)
+        elif "loss" not in logs or self._figures_step != state.global_step:
+            return
+        logs.update(self._figures)
+        state.log_history[-1].update(self._figures)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._finish()
+
+    def _finish(self) -> None:
+        if self._ledger:
+            self._ledger.stop()
+            self._stop_counting()
+        self._ledger = None
+
+    def _count_batches(self, trainer: Any, ledger: Ledger) -> None:
+        """A hook on the model would miss them under torch.compile."""
+        step, was_own = trainer.training_step, "training_step" in vars(trainer)
+
+        @functools.wraps(step)
+        def training_step(model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+            ledger.add_batch(inputs)
+            return step(model, inputs, *args, **kwargs)
+
+        def stop_counting() -> None:
+            trainer.training_step = step
+            if not was_own:
+                del trainer.training_step
+
+        trainer.training_step = training_step
+        self._stop_counting = stop_counting
+
+    def _precede_loggers(self, callbacks: list[TrainerCallback]) -> None:
+        """The Trainer puts its loggers first, where they would miss what we add.
+
+        We move only among callbacks that have had this event, so none gets it twice or never.
+        """
+        own = callbacks.index(self)
+        flow = next((i for i in range(own) if isinstance(callbacks[i], DefaultFlowCallback)), -1)
+        callbacks.insert(flow + 1, callbacks.pop(own))

@@ -1,0 +1,93 @@
+"""Energy in the logs of Lightning's Trainer."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from typing import TYPE_CHECKING, Any
+
+from joulemark._arguments import listed
+from joulemark.torch._ledger import CountTokens, Ledger
+
+if TYPE_CHECKING:
+    from lightning.pytorch import Callback, Trainer
+
+    from joulemark._arguments import Devices
+else:
+    # Lightning comes under two names, and each accepts only its own callbacks.
+    _names = ["lightning.pytorch", "pytorch_lightning"]
+    _bases = [name for name in _names if name in sys.modules] or [
+        _names[importlib.util.find_spec("lightning") is None]
+    ]
+    Callback = type("Callback", tuple(importlib.import_module(n).Callback for n in _bases), {})
+
+__all__ = ["EnergyCallback"]
+
+
+class EnergyCallback(Callback):
+    """Logs joules so far, and per step, sample and token, every `log_every_n_steps`.
+
+    `devices` is as for `Meter`. `tokens` counts those of a batch; the default counts `input_ids`
+    without padding.
+    """
+
+    def __init__(self, devices: Devices = None, *, tokens: CountTokens | None = None) -> None:
+        self._devices = listed(devices) or None
+        self._tokens = tokens
+        self._ledger: Ledger | None = None
+        self._carried: dict[str, float] = {}
+        self._step = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        """Lightning saves a checkpoint on all ranks together."""
+        if self._ledger:
+            self._ledger.figures(self._step)
+        return self._ledger.state() if self._ledger else dict(self._carried)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._carried = dict(state_dict)
+
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        self._step = _steps_of(trainer)
+        carried = self._carried if self._step else {}
+        self._ledger = Ledger(self._devices, self._tokens, self._step, carried)
+
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if self._ledger:
+            self._ledger.add_batch(batch)
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if trainer.fit_loop._should_accumulate():
+            return
+        self._step = _steps_of(trainer) + 1
+        every = getattr(trainer, "log_every_n_steps", 0)
+        if self._ledger and every and self._step % every == 0:
+            self._log(trainer, self._ledger.figures(self._step))
+
+    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if self._ledger:
+            self._log(trainer, self._ledger.figures(self._step, final=True))
+        self._finish()
+
+    def on_exception(self, trainer: Trainer, pl_module: Any, exception: BaseException) -> None:
+        self._finish()
+
+    def _finish(self) -> None:
+        if self._ledger:
+            self._ledger.stop()
+            self._carried = self._ledger.state()
+        self._ledger = None
+
+    def _log(self, trainer: Trainer, figures: dict[str, float]) -> None:
+        for logger in trainer.loggers if trainer.is_global_zero and figures else []:
+            logger.log_metrics(figures, step=max(self._step - 1, 0))
+
+
+def _steps_of(trainer: Trainer) -> int:
+    """The steps by which Lightning logs. `global_step` counts each of several optimizers."""
+    return int(trainer.fit_loop.epoch_loop._batches_that_stepped)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/file.h"
+#include "model/marks.h"
+
+namespace joulemark::detail {
+
+/// What a PyTorch profiler trace says about kernels and modules. Times are Unix times.
+struct TraceEvents {
+  /// Something that happened on one of the host's threads, or on a stream.
+  struct Event {
+    Nanos start{};
+    Nanos end{};
+    std::uint32_t thread = 0;
+    std::uint32_t name = 0;  ///< Index into `names`.
+    std::int64_t id = -1;    ///< A correlation, or a flow's id.
+  };
+  std::vector<std::string> names;
+  std::vector<Event> kernels;
+  std::vector<Event> launches;
+  std::vector<Event> modules;
+  std::vector<Event> backward_nodes;
+  /// The two ends of each flow, from an operation to its node of the backward pass.
+  std::vector<Event> flow_starts;
+  std::vector<Event> flow_ends;
+};
+
+/// Streams the file, which may be compressed, and keeps only those events. Throws Error.
+TraceEvents read_trace_events(const Path& path);
+
+}  // namespace joulemark::detail

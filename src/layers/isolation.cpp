@@ -1,0 +1,218 @@
+#include "layers/isolation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "layers/own_parts.h"
+#include "model/device.h"
+#include "model/marks.h"
+#include "regions/resolution.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// How far a layer's power alone may be expected to differ from its power among the others, for
+/// caches and heat are not the same. It is an assumption.
+constexpr double replay_doubt = 0.03;
+
+Joules sum_of(const std::map<std::string, Joules>& devices) {
+  Joules sum;
+  for (const auto& entry : devices) sum += entry.second;
+  return sum;
+}
+
+double relative_error(const RegionReport& region) {
+  return region.joules > Joules{}
+             ? region.error_joules.value_or(Joules{}) / region.joules.value_or(Joules{})
+             : 1;
+}
+
+class Isolation {
+ public:
+  Isolation(Report watched, const Report& replayed, const Replays& replays)
+      : report_(std::move(watched)),
+        before_(own_parts(report_)),
+        after_(before_),
+        alone_(before_.size()),
+        in_pass_(before_.size()) {
+    std::map<std::string, const RegionReport*> by_name;
+    for (const RegionReport& region : replayed.regions) {
+      if (region.joules && region.seconds > 0s) by_name[region.name] = &region;
+    }
+    for (std::size_t index = 0; index < before_.size(); ++index) {
+      const RegionReport& region = report_.regions[index];
+      const auto parent = before_[index].parent;
+      in_pass_[index] =
+          region.phase == model_phase || (parent && in_pass_[*parent] && !region.phase.empty());
+      const auto replay =
+          replays.find({region.name, region.phase == "recompute" ? "forward" : region.phase});
+      if (in_pass_[index] && !region.module_type.empty() && replay != replays.end() &&
+          by_name.contains(replay->second))
+        alone_[index] = by_name[replay->second];
+      if (in_pass_[index]) pass_time_ += before_[index].seconds;
+      if (alone_[index] != nullptr) replayed_time_ += before_[index].seconds;
+      if (region.phase == model_phase)
+        pass_doubt_ += relative_error(region) * region.seconds.count();
+    }
+    if (pass_time_ > 0s) pass_doubt_ /= pass_time_.count();
+  }
+
+  Report apply() && {
+    if (replayed_time_ == 0s) return std::move(report_);
+    for (const DeviceReport& device : report_.devices) {
+      if (device.in_total && device.joules > Joules{})
+        share_out(device.id, device.joules.value_or(Joules{}));
+    }
+    rebuild_regions();
+    judge_regions();
+    explain();
+    return std::move(report_);
+  }
+
+ private:
+  [[nodiscard]] std::optional<Watts> power_alone(std::size_t index, const std::string& id) const {
+    const RegionReport* replay = alone_[index];
+    const auto joules =
+        replay != nullptr && replay->devices.contains(id) ? replay->devices.at(id) : std::nullopt;
+    return joules ? std::optional(*joules / replay->seconds) : std::nullopt;
+  }
+
+  /// Sets the own parts within passes from the replays, and returns their sum.
+  Joules predict(const std::string& id, Watts otherwise) {
+    Watts highest = otherwise;
+    for (std::size_t index = 0; index < after_.size(); ++index)
+      highest = std::max(highest, power_alone(index, id).value_or(Watts{}));
+    std::vector<Joules> within(after_.size());
+    Joules sum;
+    for (std::size_t index = after_.size(); index-- > 0;) {
+      if (!in_pass_[index]) continue;
+      OwnPart& part = after_[index];
+      // A module that has children was replayed with them.
+      const auto alone = power_alone(index, id);
+      const Joules own = alone ? std::clamp(*alone * report_.regions[index].seconds - within[index],
+                                            Joules{}, highest * 1.5 * part.seconds)
+                               : otherwise * part.seconds;
+      sum += part.devices[id] = own;
+      if (part.parent) within[*part.parent] += own + within[index];
+    }
+    return sum;
+  }
+
+  void share_out(const std::string& id, Joules total) {
+    Joules watched;
+    for (std::size_t index = 0; index < before_.size(); ++index) {
+      if (in_pass_[index]) watched += before_[index].devices[id];
+    }
+    const Joules predicted = predict(id, watched / pass_time_);
+    // Where the sensor could not tell the passes from the time between them, the replays help.
+    const double doubt = replay_doubt + 0.5 * (1 - replayed_time_ / pass_time_);
+    const double weight = pass_doubt_ * pass_doubt_ / (pass_doubt_ * pass_doubt_ + doubt * doubt);
+    const Joules passes =
+        watched < total ? std::min(watched + (predicted - watched) * weight, total) : total;
+    const double inside = predicted > Joules{} ? passes / predicted : 0;
+    const double outside = watched < total ? (total - passes) / (total - watched) : 1;
+    for (std::size_t index = 0; index < after_.size(); ++index) {
+      Joules& own = after_[index].devices[id];
+      own = own * (in_pass_[index] ? inside : outside);
+    }
+    predicted_ += predicted;
+    scaled_ += passes;
+  }
+
+  void rebuild_regions() {
+    std::vector<std::map<std::string, Joules>> wholes(after_.size());
+    Joules marked;
+    for (std::size_t index = after_.size(); index-- > 0;) {
+      RegionReport& region = report_.regions[index];
+      const Joules own_before = sum_of(before_[index].devices);
+      const Joules own = sum_of(after_[index].devices);
+      // It may share its time with an unrelated region, and goes on doing so.
+      if (region.self_joules)
+        marked += region.self_joules.emplace(
+            own_before > Joules{} ? own * std::min(*region.self_joules / own_before, 1.0) : own);
+      region.joules = region.measured_joules = region.estimated_joules = std::nullopt;
+      for (const DeviceReport& device : report_.devices) {
+        auto& joules = region.devices[device.id];
+        // Parts and the platform were not shared out anew, and would no longer fit.
+        if (!device.in_total && in_pass_[index]) joules.reset();
+        if (!device.in_total || !joules) continue;
+        const Joules whole =
+            joules.emplace(wholes[index][device.id] + after_[index].devices[device.id]);
+        add_part(region, whole, device.method == Method::estimate);
+        if (const auto parent = after_[index].parent) wholes[*parent][device.id] += whole;
+      }
+    }
+    const Joules total = report_.joules.value_or(Joules{});
+    for (RegionReport& region : report_.regions) {
+      if (region.self_joules && marked > total)
+        region.self_joules = *region.self_joules * (total / marked);
+    }
+    report_.unmarked_joules = std::max(total - marked, Joules{});
+  }
+
+  [[nodiscard]] double scale() const { return predicted_ > Joules{} ? scaled_ / predicted_ : 1; }
+
+  void judge_regions() {
+    std::vector<Joules> errors(after_.size());
+    std::vector<Seconds> replayed(after_.size());
+    for (std::size_t index = after_.size(); index-- > 0;) {
+      if (!in_pass_[index]) continue;
+      RegionReport& region = report_.regions[index];
+      const RegionReport* alone = alone_[index];
+      const Joules joules = region.joules.value_or(Joules{});
+      if (alone != nullptr) {
+        errors[index] = joules * std::hypot(relative_error(*alone), replay_doubt, scale() - 1);
+        replayed[index] = region.seconds;
+      } else {
+        errors[index] += sum_of(after_[index].devices) * 0.5;
+      }
+      region.isolated = replayed[index] > region.seconds / 2;
+      // The passes as a whole were also measured.
+      if (region.phase == model_phase)
+        errors[index] = std::min(errors[index], joules * pass_doubt_);
+      region.error_joules = errors[index];
+      region.resolved = joules > Joules{} && errors[index] <= joules * Resolution::tolerated_error;
+      if (const auto parent = after_[index].parent) {
+        errors[*parent] += errors[index];
+        replayed[*parent] += replayed[index];
+      }
+    }
+  }
+
+  void explain() {
+    std::erase_if(report_.warnings, [](const Warning& warning) {
+      return warning.code == "region-unresolved" || warning.code == "region-too-short" ||
+             warning.code == "region-averaged";
+    });
+    report_.warnings.push_back(
+        {"isolated", text("Layers marked as isolated have the power that they drew when replayed "
+                          "alone, times {:.3f} to fit the measured passes. They cover {:.0f}% of "
+                          "the passes' time; the others have the passes' mean power.",
+                          scale(), 100 * (replayed_time_ / pass_time_))});
+    if (!std::ranges::all_of(report_.regions, &RegionReport::resolved)) {
+      report_.warnings.push_back({"region-unresolved",
+                                  "Regions marked as unresolved were not replayed, or their error "
+                                  "is above 5% all the same."});
+    }
+  }
+
+  Report report_;
+  std::vector<OwnPart> before_;
+  std::vector<OwnPart> after_;
+  std::vector<const RegionReport*> alone_;  ///< Each one's replay, or null.
+  std::vector<bool> in_pass_;
+  Seconds pass_time_{};
+  Seconds replayed_time_{};
+  double pass_doubt_ = 0;  ///< The relative error of the passes' watched energy.
+  Joules predicted_;
+  Joules scaled_;
+};
+
+}  // namespace
+
+Report with_isolation(Report watched, const Report& replayed, const Replays& replays) {
+  return Isolation(std::move(watched), replayed, replays).apply();
+}
+
+}  // namespace joulemark::detail

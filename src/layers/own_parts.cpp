@@ -1,0 +1,31 @@
+#include "layers/own_parts.h"
+
+#include <algorithm>
+
+namespace joulemark::detail {
+
+std::vector<OwnPart> own_parts(const Report& report) {
+  std::vector<OwnPart> parts(report.regions.size());
+  std::vector<std::size_t> ancestors;
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    const RegionReport& region = report.regions[index];
+    ancestors.resize(std::min(region.depth, ancestors.size()));
+    OwnPart& part = parts[index];
+    part.seconds = region.seconds;
+    for (const DeviceReport& device : report.devices) {
+      const auto own = region.devices.find(device.id);
+      if (device.in_total && own != region.devices.end() && own->second)
+        part.devices[device.id] = *own->second;
+    }
+    if (!ancestors.empty()) {
+      OwnPart& parent = parts[part.parent.emplace(ancestors.back())];
+      parent.seconds = std::max(parent.seconds - part.seconds, Seconds{});
+      for (const auto& [id, joules] : part.devices)
+        parent.devices[id] = std::max(parent.devices[id] - joules, Joules{});
+    }
+    ancestors.push_back(index);
+  }
+  return parts;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,190 @@
+#include "layers/rows.h"
+
+#include <algorithm>
+
+#include "layers/own_parts.h"
+#include "regions/attribution.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// The regions that only hold a phase's modules together have no row.
+bool has_row(const RegionReport& region) {
+  const std::string& phase = region.phase;
+  const bool holds_modules = phase == model_phase || phase == "forward" || phase == "backward" ||
+                             phase == "recompute" || phase == "loss";
+  return !phase.empty() && (!region.module_type.empty() || !holds_modules);
+}
+
+struct ModuleRows {
+  std::vector<LayerRow> rows;
+  std::vector<std::optional<std::size_t>> of_region;
+};
+
+void add_own(LayerRow& row, const std::string& id, Joules joules, bool estimated) {
+  row.devices[id] += joules;
+  row.self_joules += joules;
+  if (estimated) row.self_estimated_joules += joules;
+}
+
+/// One module may stand at several paths, if it is shared, or is called in several regions.
+ModuleRows by_module(const Report& report) {
+  ModuleRows result{.of_region = std::vector<std::optional<std::size_t>>(report.regions.size())};
+  std::vector<LayerRow>& rows = result.rows;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  std::vector<OwnPart> parts = own_parts(report);
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    const RegionReport& region = report.regions[index];
+    if (!has_row(region)) continue;
+    const auto [place, added] = places.try_emplace({region.name, region.phase}, rows.size());
+    const auto parent = parts[index].parent;
+    const auto parent_row = parent ? result.of_region[*parent] : std::nullopt;
+    if (added) {
+      rows.push_back({.name = region.name,
+                      .type = region.module_type,
+                      .phase = region.phase,
+                      .depth = parent_row ? rows[*parent_row].depth + 1 : 0,
+                      .resolved = true,
+                      .isolated = true});
+    }
+    LayerRow& row = rows[result.of_region[index].emplace(place->second)];
+    row.calls += region.count;
+    row.seconds += region.seconds;
+    row.joules += region.joules.value_or(Joules{});
+    row.self_seconds += parts[index].seconds;
+    if (region.error_joules)
+      row.error_joules = row.error_joules.value_or(Joules{}) + *region.error_joules;
+    row.resolved = row.resolved && region.resolved;
+    row.isolated = row.isolated && region.isolated;
+    for (const DeviceReport& device : report.devices) {
+      if (device.in_total && device.joules)
+        add_own(row, device.id, parts[index].devices[device.id], device.method == Method::estimate);
+    }
+  }
+  return result;
+}
+
+/// Several processes or streams may each be in a layer at once. They then share the device's
+/// energy.
+void fit_into_totals(std::vector<LayerRow>& rows, const Report& report) {
+  LayerRow rest{.name = rest_name, .self_seconds = report.seconds};
+  for (LayerRow& row : rows) {
+    rest.self_seconds = std::max(rest.self_seconds - row.self_seconds, Seconds{});
+    row.self_joules = row.self_estimated_joules = {};
+  }
+  for (const DeviceReport& device : report.devices) {
+    if (!device.in_total || !device.joules) continue;
+    const bool estimated = device.method == Method::estimate;
+    Joules claimed;
+    for (LayerRow& row : rows) claimed += row.devices[device.id];
+    const double share = claimed > *device.joules ? *device.joules / claimed : 1;
+    for (LayerRow& row : rows)
+      add_own(row, device.id, std::exchange(row.devices[device.id], {}) * share, estimated);
+    add_own(rest, device.id, std::max(*device.joules - claimed, Joules{}), estimated);
+  }
+  rest.seconds = rest.self_seconds;
+  rest.joules = rest.self_joules;
+  rows.push_back(std::move(rest));
+}
+
+/// A group is resolved, or isolated, if rows with nineteen twentieths of its energy are.
+std::vector<LayerRow> grouped(const std::vector<LayerRow>& rows, Grouping grouping,
+                              const Report& report) {
+  struct Group {
+    LayerRow row;
+    Joules resolved;
+    Joules isolated;
+  };
+  std::map<std::pair<std::string, std::string>, Group> groups;
+  for (const LayerRow& row : rows) {
+    for (const DeviceReport& device : report.devices) {
+      if (!row.devices.contains(device.id)) continue;
+      std::string name = grouping == Grouping::type && !row.type.empty() ? row.type : row.phase;
+      if (row.name == rest_name && row.phase.empty()) name = rest_name;
+      const std::string phase = grouping == Grouping::device ? name : row.phase;
+      if (grouping == Grouping::device) name = device.id;
+      Group& group =
+          groups.try_emplace({name, phase}, Group{{.name = name, .phase = phase}}).first->second;
+      const Joules joules = row.devices.at(device.id);
+      add_own(group.row, device.id, joules, device.method == Method::estimate);
+      if (row.resolved) group.resolved += joules;
+      if (row.isolated) group.isolated += joules;
+      if (grouping != Grouping::device && device.id != row.devices.begin()->first) continue;
+      group.row.self_seconds += row.self_seconds;
+      if (grouping == Grouping::type || row.depth == 0) group.row.calls += row.calls;
+    }
+  }
+  std::vector<LayerRow> result;
+  for (auto& entry : groups) {
+    LayerRow& row = result.emplace_back(std::move(entry.second.row));
+    row.seconds = row.self_seconds;
+    row.joules = row.self_joules;
+    row.resolved = entry.second.resolved > row.joules * 0.95;
+    row.isolated = entry.second.isolated > row.joules * 0.95;
+  }
+  std::ranges::stable_sort(result, std::greater{}, [](const LayerRow& row) {
+    return std::pair(row.name != rest_name && row.phase != rest_name, row.joules);
+  });
+  return result;
+}
+
+}  // namespace
+
+std::vector<LayerRow> layer_rows(const Report& report, Grouping grouping) {
+  if (std::ranges::none_of(report.regions, has_row)) return {};
+  std::vector<LayerRow> rows = by_module(report).rows;
+  fit_into_totals(rows, report);
+  return grouping == Grouping::module ? rows : grouped(rows, grouping, report);
+}
+
+std::vector<PassPart> pass_parts(const Report& report) {
+  if (!report.source) return {};
+  Profile profile{.report = report, .plans = report.source->plans};
+  profile.report.regions.clear();
+  attribute(profile, {.every_call = true});
+  std::map<std::string, const std::vector<CallEnergy>*> calls;
+  std::vector<Nanos> starts;
+  for (std::size_t index = 0; index < profile.calls.size(); ++index) {
+    const RegionReport& region = profile.report.regions[index];
+    calls[region.path] = &profile.calls[index];
+    if (region.phase != "forward" || has_row(region)) continue;
+    for (const CallEnergy& call : profile.calls[index]) starts.push_back(call.start);
+  }
+  std::ranges::sort(starts);
+
+  const ModuleRows modules = by_module(report);
+  std::vector<PassPart> parts;
+  for (std::size_t index = 0; index < report.regions.size(); ++index) {
+    const RegionReport& region = report.regions[index];
+    const auto row = modules.of_region[index];
+    if (!row || !calls.contains(region.path)) continue;
+    const bool comes_first =
+        region.phase == "data" || region.phase == "preprocess" || region.phase == "load";
+    Joules fitted;
+    for (const CallEnergy& call : *calls[region.path]) fitted += call.measured + call.estimated;
+    // Isolation changes a region's energy, and each of its calls in proportion.
+    const double scale = fitted > Joules{} ? region.joules.value_or(Joules{}) / fitted : 0;
+    for (const CallEnergy& call : *calls[region.path]) {
+      const auto begun = std::ranges::upper_bound(starts, call.start) - starts.begin();
+      const auto pass = std::clamp<std::ptrdiff_t>(
+          begun - (comes_first ? 0 : 1), 0, std::max<std::ptrdiff_t>(std::ssize(starts) - 1, 0));
+      parts.push_back({static_cast<std::uint32_t>(pass), static_cast<std::uint32_t>(*row),
+                       call.length, (call.measured + call.estimated) * scale});
+    }
+  }
+  const auto key = [](const PassPart& part) { return std::pair(part.pass, part.row); };
+  std::ranges::sort(parts, {}, key);
+  std::size_t kept = 0;
+  for (const PassPart part : parts) {
+    if (kept > 0 && key(parts[kept - 1]) == key(part)) {
+      parts[kept - 1].seconds += part.seconds;
+      parts[kept - 1].joules += part.joules;
+    } else {
+      parts[kept++] = part;
+    }
+  }
+  parts.resize(kept);
+  return parts;
+}
+
+}  // namespace joulemark::detail

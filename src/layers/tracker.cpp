@@ -1,0 +1,233 @@
+#include "layers/tracker.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace joulemark::detail {
+
+struct LayerTracker::Frame {
+  const Label* label = nullptr;
+  Position parent;
+  std::size_t depth = 1;
+  const Label* backward_label = nullptr;
+  Position backward;
+  bool begun = false;  ///< Coming back to it resumes the same call.
+
+  static Position under(const Position& parent, const Label* label,
+                        const Label* backward_label = nullptr) {
+    return std::make_shared<Frame>(
+        Frame{label, parent, parent ? parent->depth + 1 : 1, backward_label});
+  }
+};
+
+LayerTracker::LayerTracker() : process_(getpid()) {
+  model_ = wrapper(model_phase, nullptr);
+  forward_ = wrapper("forward", model_);
+  loss_ = wrapper("loss", model_);
+  recompute_ = wrapper("recompute", model_);
+  forward_->backward = loss_->backward = backward_ = wrapper("backward", model_);
+}
+
+const LayerTracker::Label* LayerTracker::label(const RegionName& name) {
+  const std::string text = name.joined();
+  const auto [entry, added] = labels_.try_emplace(text, Label{text});
+  if (added) entry->second.name = mark::Name::of(entry->second.text);
+  return &entry->second;
+}
+
+LayerTracker::Position LayerTracker::wrapper(const char* phase, const Position& parent) {
+  return Frame::under(parent, label({phase, phase}));
+}
+
+std::size_t LayerTracker::add_module(const std::string& name, const std::string& type,
+                                     bool is_loss) {
+  modules_.push_back({label({name, is_loss ? "loss" : "forward", type}),
+                      label({name, "backward", type}), label({name, "recompute", type}), is_loss});
+  return modules_.size() - 1;
+}
+
+bool LayerTracker::is_foreign_thread() const {
+  return closed_ || std::this_thread::get_id() != thread_;
+}
+
+LayerTracker::Position LayerTracker::resting_position() const {
+  return activities_.empty() ? nullptr : activities_.back().frame;
+}
+
+void LayerTracker::abandon() {
+  calls_.clear();
+  in_backward_ = false;
+  interrupted_.reset();
+  std::erase_if(activities_, [](const Activity& activity) { return !activity.hosts_passes; });
+  move_to(resting_position(), false);
+}
+
+void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_backward) {
+  if (closed_ || (is_foreign_thread() && !in_backward && (!calls_.empty() || in_backward_))) return;
+  Module& entered = modules_.at(module);
+  // An interrupt skips the hooks that would have ended the last pass.
+  const bool stale =
+      calls_.empty() ? in_backward_ || (!activities_.empty() && !activities_.back().hosts_passes)
+                     : calls_.front().module == module;
+  if (stale && !in_backward) abandon();
+  Position parent = calls_.empty() ? nullptr : calls_.back().frame;
+  if (!parent) {
+    stretches_.clear();
+    parent = in_backward ? recompute_ : entered.is_loss ? loss_ : forward_;
+    parent->begun = false;
+    if (parent == forward_) model_->begun = false;
+    if (in_backward) interrupted_ = position_;
+    if (!in_backward) thread_ = std::this_thread::get_id();
+  }
+  const Position frame =
+      Frame::under(parent, in_backward ? entered.recompute : entered.forward, entered.backward);
+  if (!in_backward) entered.last_call = frame;
+  calls_.push_back({module, frame, entered.last_call});
+  stretches_.emplace_back(sequence, entered.last_call);
+  move_to(frame);
+}
+
+bool LayerTracker::leave(std::size_t module, std::uint64_t sequence) {
+  if (calls_.empty()) return false;
+  const bool recomputing = calls_.front().frame->parent == recompute_;
+  if (is_foreign_thread() && !recomputing) return false;
+  const auto call = std::find_if(calls_.rbegin(), calls_.rend(),
+                                 [&](const Call& open) { return open.module == module; });
+  if (call == calls_.rend()) return false;
+  calls_.erase(call.base() - 1, calls_.end());
+  stretches_.emplace_back(sequence, calls_.empty() ? nullptr : calls_.back().owner);
+  if (!calls_.empty()) {
+    move_to(calls_.back().frame);
+    return false;
+  }
+  move_to(recomputing ? std::exchange(interrupted_, nullptr) : resting_position());
+  return true;
+}
+
+bool LayerTracker::made(std::uint64_t sequence) const {
+  return !stretches_.empty() && sequence >= stretches_.front().first &&
+         sequence < stretches_.back().first;
+}
+
+const LayerTracker::Position& LayerTracker::backward_of(const Position& call) {
+  if (!call->backward)
+    call->backward = Frame::under(backward_of(call->parent), call->backward_label);
+  return call->backward;
+}
+
+std::vector<std::pair<std::size_t, LayerTracker::Position>> LayerTracker::owners(
+    const std::vector<std::uint64_t>& nodes) {
+  std::vector<std::pair<std::size_t, Position>> changes;
+  auto stretch = stretches_.rbegin();
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    while (stretch != stretches_.rend() && stretch->first > nodes[index]) ++stretch;
+    if (stretch == stretches_.rend() || !stretch->second) continue;
+    const Position& owner = backward_of(stretch->second);
+    if (changes.empty() || changes.back().second != owner) changes.emplace_back(index, owner);
+  }
+  return changes;
+}
+
+bool LayerTracker::reach(const Position& position) {
+  // A module that takes gradients in its own forward pass spends them as its own.
+  if (closed_ || !calls_.empty()) return false;
+  const bool first = !std::exchange(in_backward_, true);
+  if (first) backward_->begun = false;
+  move_to(position);
+  return first;
+}
+
+void LayerTracker::end_backward() {
+  if (closed_ || !std::exchange(in_backward_, false)) return;
+  calls_.clear();
+  move_to(resting_position());
+}
+
+void LayerTracker::begin_activity(const std::string& phase, bool hosts_passes) {
+  // A loader's forked workers, and threads that prefetch, are beside the training and not in it.
+  if (is_foreign_thread() || getpid() != process_) return;
+  const Label* own = label({phase, phase});
+  const bool stale = !activities_.empty() && !activities_.back().hosts_passes &&
+                     activities_.back().frame->label == own;
+  if (stale || (calls_.empty() && in_backward_)) abandon();
+  if (!calls_.empty()) return;
+  activities_.push_back({Frame::under(resting_position(), own), hosts_passes});
+  move_to(activities_.back().frame);
+}
+
+void LayerTracker::end_activity(const std::string& phase) {
+  if (is_foreign_thread() || getpid() != process_ || !calls_.empty()) return;
+  const Label* own = label({phase, phase});
+  const auto activity =
+      std::find_if(activities_.rbegin(), activities_.rend(),
+                   [&](const Activity& open) { return open.frame->label == own; });
+  if (activity == activities_.rend()) return;
+  activities_.erase(activity.base() - 1, activities_.end());
+  in_backward_ = false;
+  move_to(resting_position());
+}
+
+void LayerTracker::close() {
+  if (closed_) return;
+  const bool failed =
+      !calls_.empty() || in_backward_ || (!activities_.empty() && !activities_.back().hosts_passes);
+  calls_.clear();
+  move_to(nullptr, !failed);
+  closed_ = true;
+}
+
+void LayerTracker::move_to(const Position& target, bool now) {
+  if (target == position_) return;
+  marks_.clear();
+  const auto depth = [](const Frame* frame) { return frame != nullptr ? frame->depth : 0; };
+  std::size_t ends = 0;
+  for (Frame *from = position_.get(), *to = target.get(); from != to;) {
+    // Ends go from the inside out, and begins from the outside in.
+    const auto place = marks_.begin() + static_cast<std::ptrdiff_t>(ends);
+    if (from != nullptr && depth(from) >= depth(to)) {
+      marks_.insert(place, {mark::Kind::end, from->label});
+      ++ends;
+      from = from->parent.get();
+    } else if (to != nullptr) {
+      marks_.insert(place, {std::exchange(to->begun, true) ? mark::Kind::resume : mark::Kind::begin,
+                            to->label});
+      to = to->parent.get();
+    }
+  }
+  position_ = target;
+  if (!tick_) {
+    write(marks_, now ? detail::now().count() : 0);
+    return;
+  }
+  // The tick comes last, because it may let another thread in.
+  unwritten_.push_back({marks_, now, !target});
+  if (now) tick_();
+}
+
+void LayerTracker::write(const std::vector<Mark>& marks, std::int64_t time) {
+  // A region of no length would contain nothing, so the paths within it would change.
+  last_time_ = std::max(time, last_time_ + 1);
+  // A device lags behind the thread's other regions, so it needs a track of its own.
+  for (const Mark& own : marks)
+    mark::stamp_at(own.kind, own.label->name, last_time_, tick_ ? 1 : 0);
+}
+
+void LayerTracker::resolve(const std::vector<std::int64_t>& times) {
+  // Marks belong to the thread that writes them, so a region's begin waits for its end.
+  constexpr std::size_t most_waiting = 100'000;
+  std::size_t ready = 0;
+  for (auto time = times.begin(); timed_ < unwritten_.size();) {
+    Move& move = unwritten_[timed_];
+    if (move.ticked && time == times.end()) break;
+    if (move.ticked) move.time = *time++;
+    if (++timed_ > most_waiting || move.comes_to_rest) ready = timed_;
+  }
+  for (; ready > 0; --ready, --timed_) {
+    write(unwritten_.front().marks, unwritten_.front().time);
+    unwritten_.pop_front();
+  }
+}
+
+}  // namespace joulemark::detail

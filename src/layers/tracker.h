@@ -1,0 +1,131 @@
+#pragma once
+
+// Turns a framework's hooks into marks. At each moment, training is at one position in a tree:
+//
+//   model / forward | loss | backward | recompute / a module / a module within it ...
+//   data | preprocess | optimizer | save | load / ...
+//
+// Moving from one position to another ends and begins the regions in between, all at one time. So
+// they always nest, and leave no slivers. The caller serializes all calls, as Python's lock does.
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "mark/client.h"
+#include "model/marks.h"
+
+namespace joulemark::detail {
+
+class LayerTracker {
+ public:
+  struct Frame;
+  using Position = std::shared_ptr<Frame>;
+
+  LayerTracker();
+
+  /// Without a `tick`, marks have the host's time. With one, each move calls it, and its marks wait
+  /// until `resolve` tells when a device reached that tick. Call `pause` and `resolve` first.
+  void use_clock(std::function<void()> tick) { tick_ = std::move(tick); }
+  /// Ends all regions, which the next move resumes.
+  void pause() { move_to(nullptr); }
+  /// Whether no module runs.
+  [[nodiscard]] bool between_passes() const { return calls_.empty(); }
+
+  /// Returns the number by which to enter it.
+  std::size_t add_module(const std::string& name, const std::string& type, bool is_loss);
+  [[nodiscard]] bool was_seen(std::size_t module) const {
+    return modules_.at(module).last_call != nullptr;
+  }
+
+  /// `sequence` is the number that the next node of the autograd graph will get.
+  void enter(std::size_t module, std::uint64_t sequence, bool in_backward);
+  /// Returns whether that was the outermost call, whose nodes can now be given their `owners`.
+  bool leave(std::size_t module, std::uint64_t sequence);
+
+  /// Whether the outermost call that just ended made the node.
+  [[nodiscard]] bool made(std::uint64_t sequence) const;
+  /// The backward pass runs nodes from the last made to the first. Given their numbers in that
+  /// order, returns the index and position of each at which another call takes over.
+  std::vector<std::pair<std::size_t, Position>> owners(const std::vector<std::uint64_t>& nodes);
+  /// Returns whether that begins a backward pass, after which `end_backward` is due.
+  bool reach(const Position& position);
+  void end_backward();
+
+  /// Activities nest. One that is sure to be ended `hosts_passes`: it may call the model. For
+  /// another, such a call shows that an exception has ended it.
+  void begin_activity(const std::string& phase, bool hosts_passes);
+  void end_activity(const std::string& phase);
+
+  /// Takes the times of the oldest ticks that have none yet.
+  void resolve(const std::vector<std::int64_t>& times);
+  /// Ends all that is open, and from then on ignores all but `resolve`.
+  void close();
+
+ private:
+  struct Label {
+    std::string text;
+    mark::Name name;
+  };
+  struct Module {
+    const Label* forward = nullptr;
+    const Label* backward = nullptr;
+    const Label* recompute = nullptr;
+    bool is_loss = false;
+    Position last_call;
+  };
+  struct Call {
+    std::size_t module = 0;
+    Position frame;
+    Position owner;  ///< Of its nodes: itself, or the call that it recomputes.
+  };
+  struct Activity {
+    Position frame;
+    bool hosts_passes = false;
+  };
+  struct Mark {
+    mark::Kind kind;
+    const Label* label;
+  };
+  struct Move {
+    std::vector<Mark> marks;
+    bool ticked = false;
+    bool comes_to_rest = false;
+    std::int64_t time = 0;
+  };
+
+  const Label* label(const RegionName& name);
+  Position wrapper(const char* phase, const Position& parent);
+  const Position& backward_of(const Position& call);
+  [[nodiscard]] Position resting_position() const;
+  [[nodiscard]] bool is_foreign_thread() const;
+  /// Without `now`, it happens at the time of the move before.
+  void move_to(const Position& target, bool now = true);
+  void write(const std::vector<Mark>& marks, std::int64_t time);
+  /// Ends what an exception left open, at the last moment at which it was known to run.
+  void abandon();
+
+  std::function<void()> tick_;
+  std::map<std::string, Label> labels_;
+  std::vector<Module> modules_;
+  Position model_, forward_, loss_, backward_, recompute_;
+
+  Position position_;
+  std::vector<Call> calls_;
+  std::vector<Activity> activities_;
+  bool in_backward_ = false;
+  Position interrupted_;  ///< Where the backward pass was when recomputing began.
+  /// From which node on each call was the innermost, in the latest outermost call.
+  std::vector<std::pair<std::uint64_t, Position>> stretches_;
+  std::thread::id thread_ = std::this_thread::get_id();
+  int process_;
+  bool closed_ = false;
+
+  std::vector<Mark> marks_;
+  std::deque<Move> unwritten_;
+  std::size_t timed_ = 0;  ///< How many of those have their time.
+  std::int64_t last_time_ = 0;
+};
+
+}  // namespace joulemark::detail

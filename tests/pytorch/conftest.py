@@ -1,0 +1,24 @@
+import pytest
+
+from fakes.gpus import Gpu
+
+pytest.register_assert_rewrite("networks")
+
+
+@pytest.fixture(autouse=True)
+def _one_fake_cpu(sysfs, monkeypatch):
+    """Most of these tests run in this process, because importing PyTorch is slow."""
+    sysfs.rapl("intel-rapl:0", "package-0", watts=80)
+    sysfs.rapl("intel-rapl:0:0", "dram", watts=10)
+    monkeypatch.setenv("JOULEMARK_SYSFS_ROOT", str(sysfs.root))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture
+def loaded(machine):
+    """A machine whose GPU draws what the layers of fakes/layers.py say."""
+    load = machine.folder / "load"
+    load.touch()
+    machine.gpus = [Gpu(watts=100, load=str(load), noise=2)]
+    machine.variables["FAKE_GPU_LOAD"] = str(load)
+    return machine

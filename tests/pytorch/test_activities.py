@@ -1,0 +1,134 @@
+import functools
+import inspect
+import time
+
+import pytest
+import torch
+from torch import load, nn, save
+from torch.nn import functional
+from torch.utils.data import DataLoader
+
+import joulemark as jm
+from joulemark.torch import LayerProfiler
+from networks import batch, calls_of, mlp, pause, rows_of, step
+
+PAUSE = 0.2
+
+
+class SlowData:
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        time.sleep(PAUSE / 2)
+        return torch.randn(8)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_data_preprocessing_and_checkpoints_are_found(tmp_path, workers):
+    model = mlp()
+    with LayerProfiler(model) as profiler:
+        for x in DataLoader(SlowData(), 2, num_workers=workers):
+            with profiler.phase("preprocess"):
+                time.sleep(0.01)
+            model(x)
+        save(model.state_dict(), tmp_path / "checkpoint")
+        model.load_state_dict(load(tmp_path / "checkpoint"))
+    rows = rows_of(profiler)
+    assert PAUSE < rows["data", "data"]["seconds"] <= profiler.report().to_dict()["seconds"]
+    assert rows["preprocess", "preprocess"]["calls"] == 2
+    assert rows["save", "save"]["calls"] == rows["load", "load"]["calls"] == 1
+    assert "waited for data" in profiler.advice()[0]
+
+
+def squared(output, target, *, scale=2):
+    return pause(scale * (output - target).square().sum(), backward=PAUSE)
+
+
+def closure_over(scale):
+    return lambda output, target: scale * squared(output, target)
+
+
+class Callable:
+    def __call__(self, output, target):
+        return squared(output, target)
+
+
+class Module(nn.Module):
+    def forward(self, output, target):
+        return squared(output, target)
+
+
+@pytest.mark.parametrize(
+    ("loss", "name"),
+    [
+        (Module(), "Module"),
+        (squared, "squared"),
+        (functools.partial(squared, scale=3), "squared"),
+        (closure_over(3), "<lambda>"),
+        (Callable(), "Callable"),
+    ],
+)
+def test_the_loss_may_be_a_module_or_any_python_function(loss, name):
+    model, x = mlp().eval(), batch()
+    expected, signature = loss(model(x), x).item(), inspect.signature(loss)
+    with LayerProfiler(model, loss=loss) as profiler:
+        assert inspect.signature(loss) == signature
+        loss(model(x), x).backward()
+    rows = rows_of(profiler)
+    assert rows[name, "loss"]["calls"] == 1
+    assert rows[name, "backward"]["seconds"] >= PAUSE
+    assert profiler.losses() == {0: expected}
+    assert loss(model(x), x).item() == expected
+
+
+def test_a_long_run_keeps_an_even_sample_of_its_losses():
+    model, x = nn.Linear(8, 8), batch()
+    with LayerProfiler(model, loss=functional.mse_loss) as profiler:
+        for _ in range(5000):
+            functional.mse_loss(model(x), x)
+    assert list(profiler.losses()) == list(range(0, 5000, 2))
+
+
+def test_only_the_given_optimizer_counts_and_not_its_closure():
+    model = mlp()
+    own, other = (torch.optim.SGD(model.parameters(), 0.1) for _ in range(2))
+    with LayerProfiler(model, optimizer=own) as profiler:
+        own.step(lambda: pause(step(model), PAUSE))
+        other.step()
+    rows = rows_of(profiler)
+    assert rows["optimizer", "optimizer"]["calls"] == rows["0", "backward"]["calls"] == 1
+    assert rows["(rest)", ""]["seconds"] >= PAUSE
+
+
+def test_attaching_again_goes_on_without_the_pause():
+    model = mlp()
+    profiler = LayerProfiler(model, devices="cpu")
+    for _ in range(2):
+        with profiler:
+            step(model)
+        step(model)
+        assert set(rows_of(profiler, "device")) >= {("cpu:0", "forward")}
+    assert calls_of(profiler)["0", "forward"] == 2
+    assert [device["id"] for device in profiler.report().to_dict()["devices"]] == ["cpu:0"]
+
+
+@pytest.mark.parametrize(
+    ("misuse", "kind", "words"),
+    [
+        (lambda _: LayerProfiler([mlp()]), TypeError, "ModuleDict"),
+        (lambda _: LayerProfiler(mlp(), loss=nn.MSELoss), TypeError, r"nn.MSELoss\(\)"),
+        (lambda _: LayerProfiler(mlp(), loss=torch.sum), TypeError, "function of your own"),
+        (lambda _: LayerProfiler(mlp(), optimizer="sgd"), TypeError, "Optimizer"),
+        (lambda _: LayerProfiler(mlp()).attach(), jm.Error, "another LayerProfiler"),
+        (lambda _: LayerProfiler(mlp()).table(), jm.Error, "attach"),
+        (lambda own: own.phase("eval").__enter__(), ValueError, "joulemark.region"),
+        (lambda own: own.table("layer"), jm.Error, "module, type"),
+        (lambda own: own.isolate(), jm.Error, "no pass"),
+        (lambda own: own.isolate(0), ValueError, "seconds"),
+    ],
+)
+def test_misuse_names_its_remedy(misuse, kind, words):
+    with LayerProfiler(mlp()) as profiler, pytest.raises(kind, match=words):
+        misuse(profiler)

@@ -1,0 +1,298 @@
+import copy
+import io
+import pickle
+import sys
+import threading
+import warnings
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.modules import module as registry
+from torch.utils.checkpoint import checkpoint
+
+import joulemark as jm
+from joulemark.torch import LayerProfiler
+from networks import (
+    Net,
+    Slow,
+    assert_identical,
+    batch,
+    calls_of,
+    codes_of,
+    mlp,
+    pause,
+    profiled,
+    resnet18,
+    rows_of,
+    step,
+)
+
+PAUSE = 0.2  # So long that a busy machine cannot fake it.
+
+
+def slow_rows(profiler):
+    return {key for key, row in rows_of(profiler).items() if row["self_seconds"] >= PAUSE}
+
+
+def test_each_module_at_any_depth_is_a_region_in_each_phase():
+    model = Net(lambda net, x: net.body(x), body=mlp())
+    profiler = profiled(model, lambda own: [step(own) for _ in range(3)])
+    names = ["Net", "body", *(f"body.{index}" for index in range(5))]
+    phases = ("forward", "backward")
+    assert calls_of(profiler) == {(name, phase): 3 for name in names for phase in phases}
+    regions = {region["path"]: region for region in profiler.report().to_dict()["regions"]}
+    relu = regions["model/backward/Net/body/body.2"]
+    assert (relu["name"], relu["phase"], relu["module_type"]) == ("body.2", "backward", "ReLU")
+
+
+def test_time_goes_to_the_layer_and_direction_that_took_it():
+    def residual(net, x):
+        hidden = net.first(x)
+        hidden += net.branch(hidden.clone()).relu_()
+        return net.last(pause(hidden, backward=PAUSE))
+
+    model = Net(residual, first=Slow(PAUSE), branch=Slow(backward=PAUSE), last=Slow())
+    slow = {("first", "forward"), ("branch", "backward"), ("Net", "backward")}
+    assert slow_rows(profiled(model)) == slow
+
+
+def test_a_shared_module_has_one_row_for_all_its_calls():
+    shared = Slow(backward=PAUSE / 3)
+    model = Net(lambda net, x: net.b(net.a(net.a(x))), a=shared, b=nn.Sequential(shared))
+    profiler = profiled(model)
+    calls = calls_of(profiler)
+    assert (calls["a", "forward"], calls["a", "backward"], calls["b", "backward"]) == (3, 3, 1)
+    assert slow_rows(profiler) == {("a", "backward")}
+
+
+@pytest.mark.parametrize(
+    ("pack", "unpack"),
+    [
+        (lambda a, b: (a, None, [b]), lambda out: out[0] + out[2][0]),
+        (lambda a, b: {"a": a, "more": {"b": b}, "n": 1}, lambda out: out["a"] + out["more"]["b"]),
+        (lambda a, b: torch.distributions.Normal(a, b.exp()), lambda out: out.rsample()),
+    ],
+)
+def test_results_may_be_tuples_dicts_and_objects(pack, unpack):
+    model = Net(lambda net, x: pack(net.a(x), net.b(x)), a=Slow(), b=Slow(backward=PAUSE))
+    profiler = profiled(model, lambda own: unpack(own(batch())).sum().backward())
+    assert calls_of(profiler)["a", "backward"] == 1
+    assert slow_rows(profiler) == {("b", "backward")}
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_without_gradients_there_is_only_a_forward_pass(mode):
+    profiler = profiled(mlp().eval(), mode()(lambda own: own(batch())))
+    assert {phase for _, phase in calls_of(profiler)} == {"forward"}
+    profiler.isolate(1)
+    assert "replay-failed" not in codes_of(profiler)
+
+
+def test_autocast():
+    def train(model):
+        with torch.autocast("cpu", torch.bfloat16):
+            output = model(batch())
+        output.float().sum().backward()
+        assert output.dtype == torch.bfloat16
+        return output
+
+    assert slow_rows(profiled(nn.Sequential(Slow(), Slow(0, PAUSE)), train)) == {("1", "backward")}
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_activation_checkpointing_shows_as_recomputing(reentrant):
+    model = Net(
+        lambda net, x: checkpoint(net.block, net.first(x), use_reentrant=reentrant),
+        first=Slow(),
+        block=nn.Sequential(Slow(PAUSE), Slow(backward=PAUSE), nn.Tanh()),
+    )
+    profiler = profiled(model)
+    slow = {("block.0", "forward"), ("block.0", "recompute"), ("block.1", "backward")}
+    assert slow_rows(profiler) == slow
+    assert calls_of(profiler)["first", "backward"] == 1
+
+
+def test_gradient_accumulation_with_one_backward_pass_or_several():
+    def train(model):
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        step(model)
+        step(model)
+        (model(batch()).sum() + model(batch()).sum()).backward()
+        optimizer.step()
+
+    calls = calls_of(profiled(mlp(), train))
+    assert (calls["0", "forward"], calls["0", "backward"]) == (4, 4)
+    assert calls["optimizer", "optimizer"] == 1
+
+
+def test_gradients_of_gradients_and_function_transforms():
+    def train(model):
+        x = batch().requires_grad_()
+        (gradient,) = torch.autograd.grad(model(x).sum(), x, create_graph=True)
+        gradient.square().sum().backward()
+        return torch.func.vmap(torch.func.grad(lambda row: model(row).sum()))(batch())
+
+    profiler = profiled(nn.Sequential(nn.Linear(8, 8), nn.Tanh()), train)
+    assert calls_of(profiler)["1", "forward"] == 2
+
+
+@pytest.mark.parametrize("kind", [ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_an_exception_in_a_step_passes_through_and_later_steps_are_right(kind, direction):
+    def fail(*_):
+        raise kind("mine")
+
+    def run(net, x):
+        hidden = net.first(x)
+        if failing and direction == "backward":
+            hidden.register_hook(fail)
+        return fail() if failing and direction == "forward" else net.last(hidden)
+
+    model = Net(run, first=Slow(), last=Slow())
+    with LayerProfiler(model) as profiler:
+        failing = True
+        with pytest.raises(kind, match="mine"):
+            step(model)
+        pause(batch(), PAUSE)
+        failing = False
+        step(model)
+    assert slow_rows(profiler) == {("(rest)", "")}
+    assert calls_of(profiler)["first", "backward"] == 1
+    assert "model/forward/Net/Net" not in profiler.report().to_text()
+
+
+def test_an_exception_that_leaves_the_block_keeps_what_was_measured():
+    model = mlp()
+    profiler = LayerProfiler(model)
+    with pytest.raises(RuntimeError, match="shapes"), profiler:
+        model(step(model)[:, :3])
+    assert calls_of(profiler)["0", "forward"] == 2
+    assert not registry._has_any_global_hook()
+
+
+def test_it_leaves_no_trace_and_stays_out_of_copies():
+    model = mlp()
+    before = pickle.dumps(model), torch.save.__code__, dict(vars(torch.save)), warnings.filters[:]
+    with LayerProfiler(model) as profiler:
+        assert b"joulemark" not in pickle.dumps(model)
+        step(copy.deepcopy(model))
+        pending = model.eval()(batch())
+        model.train()
+    pending.sum().backward()
+    assert "backward" not in {phase for _, phase in calls_of(profiler)}
+    assert calls_of(profiler)["0", "forward"] == 1
+    assert not registry._has_any_global_hook()
+    assert (torch.save.__code__, vars(torch.save), warnings.filters) == before[1:]
+    assert len(pickle.dumps(model)) == pytest.approx(len(before[0]), abs=40)
+    torch.save(model, io.BytesIO())
+
+
+def test_a_fused_path_stays_fused_and_the_report_says_what_it_hid():
+    model = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
+    profiler = profiled(model, torch.no_grad()(lambda own: own(torch.randn(2, 4, 8))))
+    assert "'self_attn'" in codes_of(profiler)["layers-unseen"]
+
+
+def test_training_may_run_in_a_thread_and_inside_a_region():
+    model = mlp()
+
+    def train():
+        for _ in jm.steps(range(2)):
+            step(model)
+
+    with LayerProfiler(model) as profiler:
+        thread = threading.Thread(target=train)
+        thread.start()
+        thread.join()
+    assert calls_of(profiler)["4", "backward"] == 2
+    paths = [region["path"] for region in profiler.report().to_dict()["regions"]]
+    assert "step/model/forward/Sequential/0" in paths
+
+
+@pytest.mark.parametrize("compiled_first", [False, True])
+def test_under_compile_the_graph_stays_whole(compiled_first):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(len(graph.graph.nodes))
+        return graph.forward
+
+    def loss(output):
+        return output.square().sum()
+
+    torch.compiler.reset()
+    model = Net(lambda net, x: loss(net.body(x)), body=mlp())
+    twin = copy.deepcopy(model)
+    torch.manual_seed(1)
+    expected = step(torch.compile(twin, backend=backend, fullgraph=True))
+    torch.compiler.reset()
+    compiled = torch.compile(model, backend=backend, fullgraph=True)
+    if compiled_first:
+        step(compiled)
+    torch.manual_seed(1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        with LayerProfiler(compiled if compiled_first else model, loss=loss) as profiler:
+            assert_identical(step(compiled), expected)
+            step(compiled)
+    torch.compiler.reset()
+    step(torch.compile(twin, backend=backend, fullgraph=True))
+    assert len(set(graphs)) == 1
+    assert len(graphs) <= 3 + compiled_first
+    assert calls_of(profiler) == {("Net", "forward"): 2, ("Net", "backward"): 2}
+    assert "'Net'" in codes_of(profiler)["layers-compiled"]
+    assert "'body.0'" in codes_of(profiler)["layers-unseen"]
+
+
+def test_a_compiled_block_is_one_row_among_the_others():
+    torch.compiler.reset()
+    model = nn.Sequential(Slow(), torch.compile(mlp(), backend="eager", fullgraph=True), Slow())
+    with LayerProfiler(model) as profiler:
+        step(model)
+    assert {name for name, _ in calls_of(profiler)} == {"Sequential", "0", "1", "2"}
+
+
+def test_resnet_18_is_unchanged_bit_for_bit():
+    def train(model):
+        optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
+        for _ in range(2):
+            optimizer.zero_grad()
+            output = model(torch.randn(2, 3, 64, 64), labels=torch.tensor([1, 2]))
+            output.loss.backward()
+            optimizer.step()
+        return output.logits
+
+    profiler = profiled(resnet18(), train)
+    rows = rows_of(profiler, "type")
+    assert rows["Conv2d", "forward"]["calls"] == rows["Conv2d", "backward"]["calls"] == 2 * 20
+    assert len(profiler.losses()) == 2
+    assert "layers-unseen" not in codes_of(profiler)
+
+
+def test_distributed_data_parallel_on_two_ranks(machine):
+    script = machine.script("""
+        import copy, torch, networks
+        from torch.nn.parallel import DistributedDataParallel
+        from joulemark.torch import LayerProfiler
+        rank = int(sys.argv[1])
+        torch.distributed.init_process_group("gloo", "file://" + os.path.abspath("store"), rank=rank, world_size=2)
+        model = DistributedDataParallel(networks.mlp())
+        twin = DistributedDataParallel(copy.deepcopy(model.module))
+        torch.manual_seed(rank)
+        plain = [networks.step(twin) for _ in range(3)], networks.state_of(twin)
+        torch.manual_seed(rank)
+        with LayerProfiler(model) as profiler:
+            outputs = [networks.step(model) for _ in range(3)]
+        if rank == 0:
+            profiler.isolate(1)
+        networks.assert_identical((outputs, networks.state_of(model)), plain)
+        networks.step(model)
+        say([networks.calls_of(profiler)["4", "backward"], model.module[0].weight.grad.sum().item()])
+        torch.distributed.destroy_process_group()
+    """)  # noqa: E501
+    machine.variables["GLOO_SOCKET_IFNAME"] = "lo"
+    ranks = [machine.start(script, rank, program=sys.executable) for rank in range(2)]
+    (first, first_errors), (second, second_errors) = (own.communicate(timeout=120) for own in ranks)
+    assert first.startswith("[3.0, "), first_errors
+    assert first == second, second_errors

@@ -1,0 +1,159 @@
+import json
+import sys
+import time
+
+import lightning
+import pytest
+import torch
+import transformers
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils.data import DataLoader
+
+from harness import near
+from joulemark.torch import LayerProfiler, huggingface
+from joulemark.torch.lightning import EnergyCallback
+from networks import assert_identical, codes_of, distilgpt2, rows_of
+
+WATTS = 90
+# Two of each sample's eight tokens are padding.
+SAMPLES = [
+    {"input_ids": ids, "labels": ids, "attention_mask": torch.tensor([1] * 6 + [0] * 2)}
+    for ids in torch.arange(16 * 8).view(16, 8)
+]
+
+
+class Words(torch.nn.Embedding):
+    def __init__(self, seconds):
+        super().__init__(128, 2)
+        self.seconds = seconds
+
+    def forward(self, input_ids, attention_mask, labels):
+        time.sleep(self.seconds)
+        return {"loss": super().forward(input_ids).square().mean()}
+
+
+def hf_trainer(model, folder, callbacks=(), **options):
+    defaults = {"per_device_train_batch_size": 2, "report_to": [], "save_strategy": "no"}
+    arguments = transformers.TrainingArguments(
+        folder, use_cpu=True, disable_tqdm=True, logging_steps=1, **defaults | options
+    )
+    return transformers.Trainer(model, arguments, train_dataset=SAMPLES, callbacks=[*callbacks])
+
+
+def test_distilgpt2_under_the_trainer_is_unchanged_bit_for_bit(tmp_path):
+    plain, model = distilgpt2(), distilgpt2()
+    expected = hf_trainer(plain, tmp_path, max_steps=3).train().training_loss
+    trainer = hf_trainer(model, tmp_path, [huggingface.EnergyCallback()], max_steps=3)
+    with LayerProfiler(model) as profiler:
+        result = trainer.train()
+        trainer.save_model()
+    profiler.isolate(8)
+    assert result.training_loss == expected
+    assert_identical(model.state_dict(), plain.state_dict())
+    rows = rows_of(profiler)
+    assert rows["transformer.h.5.attn.c_attn", "backward"]["calls"] == 3
+    assert rows["optimizer", "optimizer"]["calls"] == 3
+    assert rows["lm_head", "backward"]["isolated"]
+    assert rows["save", "save"]["seconds"] > 0
+    assert "replay-failed" not in codes_of(profiler)
+    assert result.metrics["joules"] == near(WATTS * result.metrics["train_runtime"], 10)
+
+
+@pytest.mark.parametrize("restore", [False, True])
+def test_the_trainers_own_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path, restore):
+    options = {"save_strategy": "steps", "save_steps": 3, "gradient_accumulation_steps": 2}
+    options |= {"report_to": ["tensorboard"], "restore_callback_states_from_checkpoint": restore}
+    first = hf_trainer(Words(0.4), tmp_path, [huggingface.EnergyCallback()], max_steps=3, **options)
+    first.train()
+    log = first.state.log_history[-2]
+    assert log["joules_per_step"] == near(log["joules"] / 3)
+    assert log["joules_per_sample"] == near(log["joules_per_step"] / 4)
+    assert log["joules_per_token"] == near(log["joules_per_sample"] / 6)
+    assert "joules_per_step" not in first.state.log_history[0]  # Too soon to tell.
+    assert "training_step" not in vars(first)
+    [board] = tmp_path.glob("runs/*")
+    logged = EventAccumulator(str(board)).Reload().Scalars("train/joules")
+    assert logged[2].value == near(log["joules"])
+
+    callback = huggingface.EnergyCallback(tokens=lambda batch: 100)
+    second = hf_trainer(Words(0.2), tmp_path, [callback], max_steps=5, **options)
+    summary = second.train(resume_from_checkpoint=True).metrics
+    assert summary["joules"] == near(log["joules"] + 2 * summary["joules_per_step"], 2)
+    assert summary["joules_per_token"] == near(summary["joules_per_step"] / 200)
+
+
+class Lit(lightning.LightningModule):
+    def __init__(self, seconds):
+        super().__init__()
+        self.words = Words(seconds)
+
+    def training_step(self, batch):
+        return self.words(**batch)["loss"]
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+class Listener(lightning.pytorch.loggers.logger.DummyLogger):
+    def __init__(self):
+        super().__init__()
+        self.heard = []
+
+    def log_metrics(self, metrics, step):
+        self.heard.append({"step": step, **metrics})
+
+
+def fit(model, folder, steps, checkpoint=None):
+    trainer = lightning.Trainer(
+        accelerator="cpu",
+        default_root_dir=folder,
+        max_steps=steps,
+        callbacks=[EnergyCallback()],
+        logger=(listener := Listener()),
+        log_every_n_steps=2,
+        accumulate_grad_batches=2,
+        enable_progress_bar=False,
+    )
+    trainer.fit(model, DataLoader(SAMPLES, 2), ckpt_path=checkpoint)
+    return listener.heard, trainer.checkpoint_callback.best_model_path
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+def test_lightnings_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path):
+    model = Lit(0.3)
+    with LayerProfiler(model) as profiler:
+        logs, checkpoint = fit(model, tmp_path, 4)
+    assert [log["step"] for log in logs] == [1, 3, 3]
+    last = logs[-1]
+    assert last["joules"] >= 0.95 * WATTS * 8 * 0.3
+    assert last["joules_per_step"] == near(last["joules"] / 4)
+    assert last["joules_per_token"] == near(last["joules"] / (16 * 6))
+    rows = rows_of(profiler)
+    assert (rows["words", "backward"]["calls"], rows["optimizer", "optimizer"]["calls"]) == (8, 4)
+
+    resumed = fit(Lit(0.1), tmp_path, 6, checkpoint)[0][-1]
+    assert resumed["step"] == 5
+    assert resumed["joules"] == near(last["joules"] + 2 * resumed["joules_per_step"], 10)
+
+
+def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine):
+    script = machine.script("""
+        import time, torch
+        from joulemark.torch._ledger import Ledger
+        rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
+        torch.distributed.barrier()
+        ledger = Ledger(None, None, 0, {})
+        start = time.monotonic()
+        ledger.add_batch([torch.zeros(3 + rank, 5), torch.zeros(3)])
+        sleep(2)
+        seconds = time.monotonic() - start
+        say(ledger.figures(1, final=True) | {"seconds": seconds})
+        torch.distributed.destroy_process_group()
+    """)
+    machine.variables["GLOO_SOCKET_IFNAME"] = "lo"
+    ranks = [machine.start(script, rank, program=sys.executable) for rank in range(2)]
+    figures = json.loads(ranks[0].communicate(timeout=120)[0])
+    assert figures["joules"] == near(WATTS * figures["seconds"], 10)
+    assert figures["joules_per_sample"] == near(figures["joules"] / 7)
+    assert "joules_per_token" not in figures
