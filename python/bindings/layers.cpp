@@ -5,8 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -20,42 +19,80 @@ namespace {
 
 using detail::LayerTracker;
 
-/// A tracker, and the walk over PyTorch's autograd nodes, which needs no header of PyTorch's.
-struct TorchTracker {
-  explicit TorchTracker(nb::object on_backward) : began_backward(std::move(on_backward)) {}
+/// What an autograd node calls before it runs.
+struct NodeHook {
+  std::shared_ptr<LayerTracker> tracker;
+  LayerTracker::Position position;
+  nb::object began_backward;
 
-  /// Hooks the nodes at which the backward pass changes from one module to another.
-  void hook_graph(const nb::list& outputs) const {
-    std::vector<std::pair<std::uint64_t, nb::object>> nodes;
-    std::unordered_set<std::uint64_t> seen;
-    const auto visit = [&](nb::handle node) {
-      if (node.is_none()) return;
-      const auto sequence = nb::cast<std::uint64_t>(node.attr(sequence_name)());
-      if (tracker->made(sequence) && seen.insert(sequence).second)
-        nodes.emplace_back(sequence, nb::borrow(node));
-    };
-    for (const nb::handle node : outputs) visit(node);
-    // NOLINTNEXTLINE(modernize-loop-convert): visiting adds to the list.
-    for (std::size_t next = 0; next < nodes.size(); ++next) {
-      const nb::tuple edges = nb::cast<nb::tuple>(nodes[next].second.attr(edges_name));
-      for (const nb::handle edge : edges) visit(nb::borrow<nb::tuple>(edge)[0]);
-    }
-    std::ranges::sort(nodes, std::greater{}, [](const auto& node) { return node.first; });
-    std::vector<std::uint64_t> sequences;
-    for (const auto& node : nodes) sequences.push_back(node.first);
-    for (auto& [index, position] : tracker->owners(sequences))
-      nodes[index].second.attr(register_name)(
-          NodeHook{tracker, std::move(position), began_backward});
+  /// A plain function of Python's, which is far quicker to make and to call than a bound class.
+  static nb::object make(NodeHook hook) {
+    static PyMethodDef method{"joulemark_hook", call, METH_O, nullptr};
+    const nb::capsule self(new NodeHook(std::move(hook)),
+                           [](void* own) noexcept { delete static_cast<NodeHook*>(own); });
+    return nb::steal(PyCFunction_New(&method, self.ptr()));
   }
 
-  struct NodeHook {
-    std::shared_ptr<LayerTracker> tracker;
-    LayerTracker::Position position;
-    nb::object began_backward;
-  };
+  static PyObject* call(PyObject* self, PyObject* /*gradients*/) {
+    const auto& hook = *static_cast<NodeHook*>(PyCapsule_GetPointer(self, nullptr));
+    try {
+      if (hook.tracker->reach(hook.position)) hook.began_backward();
+    } catch (nb::python_error& error) {
+      error.restore();
+      return nullptr;
+    }
+    Py_RETURN_NONE;
+  }
+};
+
+/// A tracker, and the walk over PyTorch's autograd nodes, which needs no header of PyTorch's.
+struct TorchTracker {
+  TorchTracker(nb::object on_backward, nb::object next_node)
+      : began_backward(std::move(on_backward)), next_sequence(std::move(next_node)) {}
+
+  /// The short way, for a known module within another. Returns whether it was one.
+  template <bool Enters>
+  [[nodiscard]] bool pass_inner(nb::handle module) const {
+    const auto known = numbers.find(module.ptr());
+    if (muted || known == numbers.end() || !tracker->is_inner(known->second)) return false;
+    const auto sequence = nb::cast<std::uint64_t>(next_sequence());
+    if constexpr (Enters) {
+      tracker->enter(known->second, sequence, tracker->recomputes());
+    } else {
+      tracker->leave(known->second, sequence);
+    }
+    return true;
+  }
+
+  /// The backward pass runs nodes from the last made to the first. This hooks those at which it
+  /// changes from one module to another.
+  void hook_graph(const nb::list& outputs) const {
+    const auto made = tracker->nodes_made();
+    std::vector<nb::object> nodes(made.second);
+    nb::handle weight_node_type;  // Many nodes are those, which belong to no call.
+    const auto visit = [&](nb::handle node) {
+      if (node.is_none() || node.type().is(weight_node_type)) return;
+      const auto sequence = nb::cast<std::uint64_t>(node.attr(sequence_name)());
+      if (sequence == UINT64_MAX) weight_node_type = node.type();
+      if (sequence - made.first < nodes.size()) nodes[sequence - made.first] = nb::borrow(node);
+    };
+    for (const nb::handle node : outputs) visit(node);
+    LayerTracker::Position latest;
+    for (std::size_t index = nodes.size(); index-- > 0;) {
+      const nb::object node = std::move(nodes[index]);
+      if (!node.is_valid()) continue;
+      if (const auto& owner = tracker->owner(made.first + index); owner != latest)
+        node.attr(register_name)(NodeHook::make({tracker, latest = owner, began_backward}));
+      const nb::tuple edges = nb::cast<nb::tuple>(node.attr(edges_name));
+      for (const nb::handle edge : edges) visit(PyTuple_GetItem(edge.ptr(), 0));
+    }
+  }
 
   std::shared_ptr<LayerTracker> tracker = std::make_shared<LayerTracker>();
   nb::object began_backward;
+  nb::object next_sequence;
+  std::unordered_map<const PyObject*, std::size_t> numbers;  ///< Python keeps these alive.
+  bool muted = false;
   nb::object sequence_name = nb::steal(PyUnicode_InternFromString("_sequence_nr"));
   nb::object edges_name = nb::steal(PyUnicode_InternFromString("next_functions"));
   nb::object register_name = nb::steal(PyUnicode_InternFromString("register_prehook"));
@@ -70,12 +107,13 @@ auto forwarded(Result (LayerTracker::*method)(Arguments...)) {
 }
 
 void bind_tracker(nb::module_& module) {
-  nb::class_<TorchTracker::NodeHook>(module, "NodeHook")
-      .def("__call__", [](const TorchTracker::NodeHook& hook, nb::handle /*gradients*/) {
-        if (hook.tracker->reach(hook.position)) hook.began_backward();
-      });
   nb::class_<TorchTracker>(module, "LayerTracker")
-      .def(nb::init<nb::object>())
+      .def(nb::init<nb::object, nb::object>())
+      .def_rw("muted", &TorchTracker::muted)
+      .def("know", [](TorchTracker& self, nb::handle known,
+                      std::size_t number) { self.numbers[known.ptr()] = number; })
+      .def("enter_inner", &TorchTracker::pass_inner<true>)
+      .def("leave_inner", &TorchTracker::pass_inner<false>)
       .def(
           "use_clock",
           [](TorchTracker& self, const nb::object& tick) {

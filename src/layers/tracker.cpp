@@ -56,6 +56,10 @@ LayerTracker::Position LayerTracker::resting_position() const {
   return activities_.empty() ? nullptr : activities_.back().frame;
 }
 
+bool LayerTracker::recomputes() const {
+  return !calls_.empty() && calls_.front().frame->parent == recompute_;
+}
+
 void LayerTracker::abandon() {
   calls_.clear();
   in_backward_ = false;
@@ -91,7 +95,7 @@ void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_bac
 
 bool LayerTracker::leave(std::size_t module, std::uint64_t sequence) {
   if (calls_.empty()) return false;
-  const bool recomputing = calls_.front().frame->parent == recompute_;
+  const bool recomputing = recomputes();
   if (is_foreign_thread() && !recomputing) return false;
   const auto call = std::find_if(calls_.rbegin(), calls_.rend(),
                                  [&](const Call& open) { return open.module == module; });
@@ -106,9 +110,10 @@ bool LayerTracker::leave(std::size_t module, std::uint64_t sequence) {
   return true;
 }
 
-bool LayerTracker::made(std::uint64_t sequence) const {
-  return !stretches_.empty() && sequence >= stretches_.front().first &&
-         sequence < stretches_.back().first;
+std::pair<std::uint64_t, std::uint64_t> LayerTracker::nodes_made() const {
+  if (stretches_.empty()) return {};
+  const std::uint64_t first = stretches_.front().first;
+  return {first, std::max(stretches_.back().first, first) - first};
 }
 
 const LayerTracker::Position& LayerTracker::backward_of(const Position& call) {
@@ -117,17 +122,10 @@ const LayerTracker::Position& LayerTracker::backward_of(const Position& call) {
   return call->backward;
 }
 
-std::vector<std::pair<std::size_t, LayerTracker::Position>> LayerTracker::owners(
-    const std::vector<std::uint64_t>& nodes) {
-  std::vector<std::pair<std::size_t, Position>> changes;
-  auto stretch = stretches_.rbegin();
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    while (stretch != stretches_.rend() && stretch->first > nodes[index]) ++stretch;
-    if (stretch == stretches_.rend() || !stretch->second) continue;
-    const Position& owner = backward_of(stretch->second);
-    if (changes.empty() || changes.back().second != owner) changes.emplace_back(index, owner);
-  }
-  return changes;
+const LayerTracker::Position& LayerTracker::owner(std::uint64_t node) {
+  while (stretches_.size() > 1 && (stretches_.back().first > node || !stretches_.back().second))
+    stretches_.pop_back();
+  return backward_of(stretches_.back().second);
 }
 
 bool LayerTracker::reach(const Position& position) {
@@ -210,8 +208,12 @@ void LayerTracker::write(const std::vector<Mark>& marks, std::int64_t time) {
   // A region of no length would contain nothing, so the paths within it would change.
   last_time_ = std::max(time, last_time_ + 1);
   // A device lags behind the thread's other regions, so it needs a track of its own.
-  for (const Mark& own : marks)
-    mark::stamp_at(own.kind, own.label->name, last_time_, tick_ ? 1 : 0);
+  const std::uint64_t task = tick_ ? 1 : 0;
+  const std::pair writer(mark::generation(), std::this_thread::get_id());
+  for (const auto& [kind, own] : marks) {
+    const bool known = std::exchange(own->written, writer) == writer;
+    mark::stamp_at(kind, known ? mark::Name{own->name.key} : own->name, last_time_, task);
+  }
 }
 
 void LayerTracker::resolve(const std::vector<std::int64_t>& times) {

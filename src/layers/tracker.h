@@ -32,6 +32,11 @@ class LayerTracker {
   void pause() { move_to(nullptr); }
   /// Whether no module runs.
   [[nodiscard]] bool between_passes() const { return calls_.empty(); }
+  /// Whether a call of the module lies within that of another.
+  [[nodiscard]] bool is_inner(std::size_t module) const {
+    return !calls_.empty() && calls_.front().module != module;
+  }
+  [[nodiscard]] bool recomputes() const;
 
   /// Returns the number by which to enter it.
   std::size_t add_module(const std::string& name, const std::string& type, bool is_loss);
@@ -41,14 +46,13 @@ class LayerTracker {
 
   /// `sequence` is the number that the next node of the autograd graph will get.
   void enter(std::size_t module, std::uint64_t sequence, bool in_backward);
-  /// Returns whether that was the outermost call, whose nodes can now be given their `owners`.
+  /// Returns whether that was the outermost call, whose nodes can now be asked for.
   bool leave(std::size_t module, std::uint64_t sequence);
 
-  /// Whether the outermost call that just ended made the node.
-  [[nodiscard]] bool made(std::uint64_t sequence) const;
-  /// The backward pass runs nodes from the last made to the first. Given their numbers in that
-  /// order, returns the index and position of each at which another call takes over.
-  std::vector<std::pair<std::size_t, Position>> owners(const std::vector<std::uint64_t>& nodes);
+  /// The first number of the nodes that the outermost call that just ended made, and their count.
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> nodes_made() const;
+  /// Where the backward pass is while it runs one of those. Ask from the last made to the first.
+  const Position& owner(std::uint64_t node);
   /// Returns whether that begins a backward pass, after which `end_backward` is due.
   bool reach(const Position& position);
   void end_backward();
@@ -67,6 +71,9 @@ class LayerTracker {
   struct Label {
     std::string text;
     mark::Name name;
+    /// The generation and the thread for which its text was written. The client's own cache of
+    /// names is too small for a large model.
+    mutable std::pair<std::uint64_t, std::thread::id> written;
   };
   struct Module {
     const Label* forward = nullptr;

@@ -278,6 +278,11 @@ std::uint32_t ticket() noexcept {
   return current_ticket.load(std::memory_order_relaxed);
 }
 
+std::uint64_t generation() noexcept {
+  initialize();
+  return epoch.load(std::memory_order_acquire);
+}
+
 std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task) noexcept {
   // The clock is read late at a region's start and early at its end, to keep our work outside it.
   std::int64_t time = kind == Kind::end ? boot_time() : 0;

@@ -18,6 +18,8 @@ struct Name {
 /// Zero if nothing records. Otherwise a number that changes only in a forked child, so that the
 /// child can tell which open regions are its parent's to end.
 std::uint32_t ticket() noexcept;
+/// Changes whenever marks begin to go to another file, which has no name's text yet.
+std::uint64_t generation() noexcept;
 
 /// Records the present moment for every recorder, and returns it in nanoseconds of the boot clock.
 std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task = 0) noexcept;

@@ -123,7 +123,7 @@ def test_attaching_again_goes_on_without_the_pause():
         (lambda _: LayerProfiler(mlp(), optimizer="sgd"), TypeError, "Optimizer"),
         (lambda _: LayerProfiler(mlp()).attach(), jm.Error, "another LayerProfiler"),
         (lambda _: LayerProfiler(mlp()).table(), jm.Error, "attach"),
-        (lambda own: own.phase("eval").__enter__(), ValueError, "joulemark.region"),
+        (lambda own: own.phase("eval"), ValueError, "joulemark.region"),
         (lambda own: own.table("layer"), jm.Error, "module, type"),
         (lambda own: own.isolate(), jm.Error, "no pass"),
         (lambda own: own.isolate(0), ValueError, "seconds"),

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import io
 import pickle
@@ -194,6 +195,15 @@ def test_a_fused_path_stays_fused_and_the_report_says_what_it_hid():
     assert "'self_attn'" in codes_of(profiler)["layers-unseen"]
 
 
+def test_a_meter_that_starts_later_gets_the_layers_too():
+    model = mlp()
+    with LayerProfiler(model):
+        step(model)
+        with jm.Meter() as meter:
+            step(model)
+    assert meter.report().to_pandas().query("module_type == 'Linear'")["count"].sum() == 4
+
+
 def test_training_may_run_in_a_thread_and_inside_a_region():
     model = mlp()
 
@@ -243,6 +253,42 @@ def test_under_compile_the_graph_stays_whole(compiled_first):
     assert calls_of(profiler) == {("Net", "forward"): 2, ("Net", "backward"): 2}
     assert "'Net'" in codes_of(profiler)["layers-compiled"]
     assert "'body.0'" in codes_of(profiler)["layers-unseen"]
+
+
+@pytest.mark.parametrize("breaks", [False, True])
+def test_a_compiled_training_step_gets_no_further_graph_and_no_warning(breaks):
+    def graphs_of(attached):
+        graphs = []
+
+        def run(net, x):
+            hidden = net.a(x)
+            if breaks:
+                torch._dynamo.graph_break()
+            return net.b(hidden)
+
+        model = nn.Sequential(Net(run, a=mlp(), b=mlp()), nn.Tanh())
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        profiler = LayerProfiler(model, nn.functional.mse_loss)
+
+        @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph.forward)
+        def train(x):
+            with profiler.phase("preprocess") if attached else contextlib.nullcontext():
+                x = x * 2
+            nn.functional.mse_loss(model(x), x).backward()
+            optimizer.step()
+
+        with profiler if attached else contextlib.nullcontext():
+            for _ in range(3):
+                train(batch())
+        torch.compiler.reset()
+        return len(graphs), profiler
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*(Dynamo|joulemark)")
+        (plain, _), (count, profiler) = graphs_of(False), graphs_of(True)
+    assert count == plain
+    assert "torch.compile" in codes_of(profiler)["layers-unseen"]
+    assert "region-open" not in codes_of(profiler)
 
 
 def test_a_compiled_block_is_one_row_among_the_others():

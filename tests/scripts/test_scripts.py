@@ -29,3 +29,11 @@ def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, gain, s
     assert "a read takes" in out
     assert out.split()[-1] == ("FAILED" if status else "passed")
     assert machine.report("out/recording")["joules"] > 800
+
+
+def test_the_check_of_layers_fails_a_device_that_makes_the_host_wait(machine):
+    script = ROOT / "scripts/gpu_layers.py"
+    out = machine.call(script, "cpu", 256, program=sys.executable, status=1).stdout
+    assert int(out.split("took ")[1].split("%")[0]) >= 50
+    assert "The long layer's time differs by" in out
+    assert "isolated" in out

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,28 +16,41 @@ from torch.optim.optimizer import (
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from joulemark._core import LayerTracker
+from joulemark.torch._compiler import never_compiled
 from joulemark.torch._intercept import Function, function_behind, intercepted
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
-@contextlib.contextmanager
-def activity(tracker: LayerTracker, phase: str) -> Iterator[None]:
-    tracker.begin_activity(phase, True)
-    try:
-        yield
-    finally:
-        tracker.end_activity(phase)
+class Phase(contextlib.ContextDecorator):
+    """An activity that the user marks. `tracker` gives the one that is attached, if any."""
+
+    def __init__(self, name: str, tracker: Callable[[], LayerTracker | None]) -> None:
+        self._name = name
+        self._tracker = tracker
+
+    @never_compiled
+    def __enter__(self) -> None:
+        if not is_compiling() and (tracker := self._tracker()):
+            tracker.begin_activity(self._name, True)
+
+    @never_compiled
+    def __exit__(self, *_: object) -> None:
+        if not is_compiling() and (tracker := self._tracker()):
+            tracker.end_activity(self._name)
 
 
 def as_activity(tracker: LayerTracker, phase: str, function: Function) -> Function:
     def run(*args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return function(*args, **kwargs)
-        with activity(tracker, phase):
+        tracker.begin_activity(phase, True)
+        try:
             return function(*args, **kwargs)
+        finally:
+            tracker.end_activity(phase)
 
-    return run
+    return never_compiled(run, but_its_calls=True)
 
 
 def _library_functions() -> list[tuple[str, object]]:
@@ -61,6 +74,7 @@ class _StepHooks:
     def _follows(self, optimizer: Optimizer) -> bool:
         return not is_compiling() and (not self._optimizers or optimizer in self._optimizers)
 
+    @never_compiled
     def before(
         self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Arguments | None:
@@ -73,6 +87,7 @@ class _StepHooks:
         self._tracker.begin_activity("optimizer", False)
         return None
 
+    @never_compiled
     def after(self, optimizer: Optimizer, args: object, kwargs: object) -> None:
         if self._follows(optimizer):
             self._tracker.end_activity("optimizer")
@@ -86,7 +101,7 @@ class _StepHooks:
             self._tracker.begin_activity("optimizer", False)
             return loss
 
-        return run
+        return never_compiled(run, but_its_calls=True)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from torch import nn
 
-from joulemark._core import Error
+from joulemark._core import Error, LayerTracker
 from joulemark._meter import Meter
 from joulemark.torch import _activities
 from joulemark.torch._history import History
@@ -29,6 +29,9 @@ class Attachment:
         self._process = os.getpid()
         self._seen: set[int] = set()
         self._compiled: set[int] = set()
+
+    def tracker(self) -> LayerTracker | None:
+        return self.passes.tracker if self.passes else None
 
     def turn_on(self) -> None:
         if self.passes:

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import torch
 
+from joulemark.torch._compiler import never_compiled
+
 
 class DeviceClock(Protocol):
     def tick(self) -> None:
@@ -49,6 +51,7 @@ class EventClock:
             self._anchor.synchronize()
         self._anchor_time = self._anchor_tried = self._latest = _now()
 
+    @never_compiled
     def tick(self) -> None:
         event = None
         # Work that is being captured into a graph does not run, and takes no time.

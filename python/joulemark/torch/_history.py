@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from joulemark.torch._calls import Call
+from joulemark.torch._compiler import never_compiled
 
 
 class History:
@@ -30,6 +31,7 @@ class History:
         if isinstance(output, Mapping):
             self.add_loss(output.get("loss"))
 
+    @never_compiled
     def add_loss(self, loss: object) -> None:
         """The value stays on its device, because reading it would wait for the GPU."""
         index = max(self._passes - 1, 0)

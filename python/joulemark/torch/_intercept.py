@@ -12,6 +12,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from joulemark.torch._compiler import never_compiled
+
 Function = Callable[..., Any]
 
 # By the id of the function whose calls each takes. torch.compile would inspect all of a dict.
@@ -67,6 +69,7 @@ def intercepted(
     original = types.FunctionType(code, function.__globals__, closure=function.__closure__)
     setattr(wrappers, f"of_{id(function)}", wrap(original))
     function.__code__ = _relay_code(function)
+    never_compiled(function, but_its_calls=True)
     try:
         yield
     finally:

@@ -1,22 +1,17 @@
 """The names of a model's modules."""
 
 import dataclasses
-import sys
 from collections.abc import Iterable
 
 from torch import nn
+
+from joulemark.torch._compiler import is_compiled
 
 
 @dataclasses.dataclass(frozen=True)
 class Layer:
     name: str
     module: nn.Module
-
-
-def is_compiled(module: object) -> bool:
-    """Whether it is what torch.compile made of a module. This does not import the compiler."""
-    frames = sys.modules.get("torch._dynamo.eval_frame")
-    return isinstance(module, getattr(frames, "OptimizedModule", ()))
 
 
 def unwrapped(module: nn.Module) -> nn.Module:

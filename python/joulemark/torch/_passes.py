@@ -13,14 +13,15 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.nn.modules import module as registry
 
 from joulemark import _core
 from joulemark.torch import _clock
+from joulemark.torch._compiler import is_compiled, never_compiled
 from joulemark.torch._history import History
 from joulemark.torch._intercept import Function
-from joulemark.torch._model import Layer, is_compiled, unwrapped
+from joulemark.torch._model import Layer, unwrapped
 from joulemark.torch._values import tensors_in
 
 _next_node = torch.autograd._get_sequence_nr  # type: ignore[attr-defined]
@@ -32,13 +33,14 @@ class Passes:
     """It serves from one attachment to its end."""
 
     def __init__(self, layers: list[Layer], losses: list[Layer], history: History) -> None:
-        self.tracker = _core.LayerTracker(self._await_end_of_backward)
+        self.tracker = _core.LayerTracker(self._await_end_of_backward, _next_node)
         self.compiled: set[int] = set()  # The ids of the modules that ran as one compiled whole.
         self._history = history
         self._numbers: dict[int, int] = {}
         for layer, is_loss in [(own, False) for own in layers] + [(own, True) for own in losses]:
             number = self.tracker.add_module(layer.name, type(layer.module).__name__, is_loss)
             self._numbers[id(layer.module)] = number
+            self.tracker.know(layer.module, number)
         self._losses = {id(layer.module) for layer in losses}
         weights = [*layers[0].module.buffers(), *layers[0].module.parameters()]
         self._telltales = weights[-1:] + [*layers[0].module.parameters()][:1]
@@ -50,10 +52,9 @@ class Passes:
     @contextlib.contextmanager
     def hooked(self) -> Iterator[None]:
         self._follow_model()
-        before = registry.register_module_forward_pre_hook(self._enter)
-        after = registry.register_module_forward_hook(
-            self._leave, with_kwargs=True, always_call=True
-        )
+        enter, leave = self._hooks()
+        before = registry.register_module_forward_pre_hook(enter)
+        after = registry.register_module_forward_hook(leave, with_kwargs=True, always_call=True)
         # The extra call that it warns of is what shows us a compiled model.
         warnings.filterwarnings("ignore", "Using `torch.compile.module.` when there are global")
         own_filter = warnings.filters[0]
@@ -94,11 +95,25 @@ class Passes:
             self._history.add_loss(output)
             return output
 
-        return loss
+        return never_compiled(loss, but_its_calls=True)
 
-    def _enter(self, module: nn.Module, args: object) -> None:
-        # Compiled code must not see a clock being read, or its graph would break there.
-        if is_compiling():
+    def _hooks(self) -> tuple[Function, Function]:
+        """They run for every module, so they do little. A compiled graph must not see a clock."""
+        enter_inner, leave_inner = self.tracker.enter_inner, self.tracker.leave_inner
+
+        def enter(module: nn.Module, args: object) -> None:
+            if not is_dynamo_compiling() and not enter_inner(module):
+                self._enter(module)
+
+        def leave(module: nn.Module, args: Any, kwargs: Any, output: object = _FAILED) -> None:
+            """After an exception, PyTorch passes one argument less."""
+            if not is_dynamo_compiling() and not leave_inner(module):
+                self._leave(module, args, kwargs, output)
+
+        return never_compiled(enter), never_compiled(leave)
+
+    def _enter(self, module: nn.Module) -> None:
+        if is_compiling():  # torch.export runs the hooks with tensors that hold nothing.
             return
         number = self._numbers.get(id(module))
         if number is None:
@@ -106,7 +121,7 @@ class Passes:
                 return
             if (number := self._numbers.get(key := id(unwrapped(module)))) is None:
                 return
-            self._in_compiled = module
+            self._in_compiled, self.tracker.muted = module, True
             self.compiled.add(key)
         elif self._in_compiled is not None:
             return
@@ -114,14 +129,13 @@ class Passes:
             self._follow_model()
         self.tracker.enter(number, _next_node(), _graph_task() >= 0)
 
-    def _leave(self, module: nn.Module, args: Any, kwargs: Any, output: object = _FAILED) -> None:
-        """After an exception, PyTorch passes one argument less."""
+    def _leave(self, module: nn.Module, args: Any, kwargs: Any, output: object) -> None:
         if is_compiling():
             return
         if self._in_compiled is not None:
             if module is not self._in_compiled:
                 return
-            self._in_compiled = None
+            self._in_compiled, self.tracker.muted = None, False
             module = unwrapped(module)
         number = self._numbers.get(id(module))
         if number is None or not self.tracker.leave(number, _next_node()) or output is _FAILED:
@@ -136,9 +150,11 @@ class Passes:
             self._history.add_pass(output)
             self.resolve(wait=False)
 
+    @never_compiled
     def _hook_graph(self, output: object) -> None:
         self.tracker.hook_graph([tensor.grad_fn for tensor in tensors_in(output)])
 
+    @never_compiled
     def _await_end_of_backward(self) -> None:
         torch.autograd.Variable._execution_engine.queue_callback(self.tracker.end_backward)
 

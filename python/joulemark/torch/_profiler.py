@@ -87,16 +87,13 @@ class LayerProfiler:
     def __exit__(self, *_: object) -> None:
         self.detach()
 
-    @contextlib.contextmanager
-    def phase(self, name: str) -> Iterator[None]:
+    def phase(self, name: str) -> _activities.Phase:
         """Count a block or a function as "preprocess", "data", "optimizer", "save" or "load"."""
         if name not in _PHASES:
             raise ValueError(
                 f"a phase is one of {_PHASES}, not {name!r}. For other code, use joulemark.region."
             )
-        passes = None if torch.compiler.is_compiling() else self._attachment.passes
-        with _activities.activity(passes.tracker, name) if passes else contextlib.nullcontext():
-            yield
+        return _activities.Phase(name, self._attachment.tracker)
 
     def report(self) -> Report:
         """Everything so far. Regions are named by module, and have a "phase"."""
