@@ -91,7 +91,7 @@ class Isolation {
       // A module that has children was replayed with them.
       const auto alone = power_alone(index, id);
       const Joules own = alone ? std::clamp(*alone * report_.regions[index].seconds - within[index],
-                                            Joules{}, highest * 1.5 * part.seconds)
+                                            Joules{}, highest * 1.25 * part.seconds)
                                : otherwise * part.seconds;
       sum += part.devices[id] = own;
       if (part.parent) within[*part.parent] += own + within[index];

@@ -37,6 +37,8 @@ _PHASES = ("data", "preprocess", "optimizer", "save", "load")
 # Below these parts of the layers' time, a layer is not worth a replay, or a trial without it.
 _LEAST_REPLAYED = 0.001
 _LEAST_SKIPPED = 0.01
+# A parent's own power is what its replay has beyond its children's: noise, if it does little.
+_LEAST_OWN = 0.1
 
 
 class LayerProfiler:
@@ -248,4 +250,8 @@ def _above(report: _core.Report, key: str, share: float) -> dict[tuple[str, str]
     """A time for each name and phase, of those where it is that share of all modules' time."""
     rows = [row for row in _rows(report) if row["type"]]
     least = share * sum(row["self_seconds"] for row in rows)
-    return {(row["name"], row["phase"]): row[key] for row in rows if row[key] >= least}
+    return {
+        (row["name"], row["phase"]): row[key]
+        for row in rows
+        if row[key] >= max(least, _LEAST_OWN * row["seconds"])
+    }
