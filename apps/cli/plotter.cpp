@@ -35,7 +35,8 @@ bool draw(const detail::SignalGate& gate, const detail::Gallery& gallery, detail
           const std::vector<Drawing>& drawings) {
   const std::string data = figure_data(gallery, unit);
   const detail::File input(memfd_create("figures", MFD_CLOEXEC));
-  if (const int code = input ? detail::write_fully(input.descriptor(), data) : errno; code != 0) {
+  const int code = input ? detail::write_fully(input.descriptor(), data) : errno;
+  if (!input || code != 0) {
     throw detail::SystemError(code, "cannot pass the figures to Python",
                               "Check the limits on memory and file size");
   }

@@ -19,7 +19,7 @@ namespace {
 
 using detail::LayerTracker;
 
-/// What an autograd node calls before it runs.
+/// What an autograd node calls before it runs; or, without a position, after.
 struct NodeHook {
   std::shared_ptr<LayerTracker> tracker;
   LayerTracker::Position position;
@@ -27,7 +27,7 @@ struct NodeHook {
 
   /// A plain function of Python's, which is far quicker to make and to call than a bound class.
   static nb::object make(NodeHook hook) {
-    static PyMethodDef method{"joulemark_hook", call, METH_O, nullptr};
+    static PyMethodDef method{"joulemark_hook", call, METH_VARARGS, nullptr};
     const nb::capsule self(new NodeHook(std::move(hook)),
                            [](void* own) noexcept { delete static_cast<NodeHook*>(own); });
     return nb::steal(PyCFunction_New(&method, self.ptr()));
@@ -36,7 +36,11 @@ struct NodeHook {
   static PyObject* call(PyObject* self, PyObject* /*gradients*/) {
     const auto& hook = *static_cast<NodeHook*>(PyCapsule_GetPointer(self, nullptr));
     try {
-      if (hook.tracker->reach(hook.position)) hook.began_backward();
+      if (!hook.position) {
+        hook.tracker->leave_graph();
+      } else if (hook.tracker->reach(hook.position)) {
+        hook.began_backward();
+      }
     } catch (nb::python_error& error) {
       error.restore();
       return nullptr;
@@ -57,7 +61,7 @@ struct TorchTracker {
     if (muted || known == numbers.end() || !tracker->is_inner(known->second)) return false;
     const auto sequence = nb::cast<std::uint64_t>(next_sequence());
     if constexpr (Enters) {
-      tracker->enter(known->second, sequence, tracker->recomputes());
+      tracker->enter(known->second, sequence, tracker->recomputes(), false);
     } else {
       tracker->leave(known->second, sequence);
     }
@@ -65,8 +69,9 @@ struct TorchTracker {
   }
 
   /// The backward pass runs nodes from the last made to the first. This hooks those at which it
-  /// changes from one module to another.
-  void hook_graph(const nb::list& outputs) const {
+  /// changes from one module to another, and the last, which may lead to an unwatched model. A
+  /// graph that was `recomputed` leads back into the one that is being run.
+  void hook_graph(const nb::list& outputs, bool recomputed) const {
     const auto made = tracker->nodes_made();
     std::vector<nb::object> nodes(made.second);
     nb::handle weight_node_type;  // Many nodes are those, which belong to no call.
@@ -78,14 +83,16 @@ struct TorchTracker {
     };
     for (const nb::handle node : outputs) visit(node);
     LayerTracker::Position latest;
+    nb::object node;
     for (std::size_t index = nodes.size(); index-- > 0;) {
-      const nb::object node = std::move(nodes[index]);
-      if (!node.is_valid()) continue;
+      if (!nodes[index].is_valid()) continue;
+      node = std::move(nodes[index]);
       if (const auto& owner = tracker->owner(made.first + index); owner != latest)
         node.attr(register_name)(NodeHook::make({tracker, latest = owner, began_backward}));
-      const nb::tuple edges = nb::cast<nb::tuple>(node.attr(edges_name));
+      const auto edges = nb::cast<nb::tuple>(node.attr(edges_name));
       for (const nb::handle edge : edges) visit(PyTuple_GetItem(edge.ptr(), 0));
     }
+    if (latest && !recomputed) node.attr("register_hook")(NodeHook::make({tracker}));
   }
 
   std::shared_ptr<LayerTracker> tracker = std::make_shared<LayerTracker>();
@@ -123,6 +130,7 @@ void bind_tracker(nb::module_& module) {
       .def("pause", forwarded(&LayerTracker::pause))
       .def("between_passes",
            [](const TorchTracker& self) { return self.tracker->between_passes(); })
+      .def("within_model", [](const TorchTracker& self) { return self.tracker->within_model(); })
       .def("add_module", forwarded(&LayerTracker::add_module))
       .def("was_seen", [](const TorchTracker& self,
                           std::size_t number) { return self.tracker->was_seen(number); })

@@ -10,7 +10,7 @@ void Bin::add(double value, double length) {
 }
 
 Binned::Binned(const Report& report, std::size_t count, bool from_readings)
-    : width(extent_of(report) / std::int64_t(count) + 1ns),
+    : width(extent_of(report) / static_cast<std::int64_t>(count) + 1ns),
       devices(report.devices.size()),
       count_(count) {
   for_each_power_step(

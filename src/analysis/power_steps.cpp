@@ -13,9 +13,8 @@ bool is_steady(const Segment& step) {
 void visit_run(RunPlan plan, const std::function<void(const PowerStep&)>& visit,
                bool from_readings) {
   const Header& header = plan.run->header();
-  for (std::size_t device = 0; device < plan.devices.size(); ++device) {
-    if (from_readings && plan.devices[device].has_readings)
-      plan.devices[device].basis = Method::power;
+  for (Contribution& device : plan.devices) {
+    if (from_readings && device.has_readings) device.basis = Method::power;
   }
   struct Pending {
     Segment sum;

@@ -1,5 +1,6 @@
 #include "api/load.h"
 
+#include <algorithm>
 #include <set>
 
 #include "api/load_options.h"
@@ -45,6 +46,19 @@ void forget_times(Report& report) {
     region.seconds = {};
     region.resolved = false;
   }
+}
+
+/// A trace names its GPU by CUDA's ordinal in another process, which need not be the log's index.
+void warn_of_other_gpus(Report& report) {
+  const auto gpus = std::ranges::count_if(report.devices, [](const DeviceReport& device) {
+    return device.in_total && contains(device.id, "gpu:");
+  });
+  if (gpus < 2 || std::ranges::count(report.regions, "kernel", &RegionReport::phase) == 0) return;
+  for (RegionReport& region : report.regions) region.resolved = false;
+  report.warnings.push_back(
+      {"trace-several-gpus", text("Each kernel is charged with the energy of all {} GPUs. Name the "
+                                  "one that the trace is from, as in --devices gpu:0.",
+                                  gpus)});
 }
 
 }  // namespace
@@ -99,6 +113,7 @@ Report report_on(Recording recording, const LoadOptions& options, const Settings
         text("no region of {} lies within the readings", in_quotes(options.regions.native())),
         "Use the same clock and time zone in both; for a recording, a time without a zone is UTC");
   }
+  if (!options.regions.empty()) warn_of_other_gpus(report);
   return with_footprint(std::move(report), settings.rates);
 }
 

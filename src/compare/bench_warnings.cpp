@@ -41,7 +41,7 @@ class Inspector {
   }
 
   template <class Test>
-  std::size_t runs_with(Test test) const {
+  [[nodiscard]] std::size_t runs_with(Test test) const {
     return std::ranges::count_if(command_.runs,
                                  [&](const BenchRun& run) { return test(run.report); });
   }

@@ -46,7 +46,7 @@ double student_bound(double confidence, double degrees_of_freedom) {
 
 std::optional<RelativeChange> change_between(const Spread& from, const Spread& to,
                                              double confidence) {
-  if (!(from.mean > 0 && to.mean > 0)) return std::nullopt;
+  if (from.mean <= 0 || to.mean <= 0) return std::nullopt;
   const double ratio = to.mean / from.mean;
   RelativeChange change{ratio - 1};
   if (!from.deviation && !to.deviation) return change;

@@ -134,12 +134,12 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
                          }});
   };
   const Timing timing = timing_of(*api, handle);
-  const auto power = [&](std::optional<Nanos> window, std::string source, auto question) {
+  const auto power = [&](std::optional<Nanos> window, const std::string& source, auto question) {
     return probe({.quantity = Quantity::power,
                   .scale = 1e-3,
                   .period = timing.period,
                   .window = window,
-                  .source = std::move(source)},
+                  .source = source},
                  question);
   };
   const auto status = [&](Quantity quantity, auto question) {

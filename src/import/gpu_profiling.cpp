@@ -101,13 +101,12 @@ class ProfiledRun final : public Run {
 
 std::optional<Path> find_gpu_profiling(const Path& path) {
   std::error_code ignored;
-  const Path whole =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  Path whole = std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
   if (!is_folder(whole)) {
     if (!open_summary(path)) return std::nullopt;
     std::string name = whole.filename();
     name.resize(std::min(name.size(), name.rfind('_')));
-    const Path folder = whole.parent_path().parent_path() / "csv" / name;
+    Path folder = whole.parent_path().parent_path() / "csv" / name;
     if (!power_logs(folder).empty()) return folder;
     throw Error(text("{} is gpu_profiling's summary, whose mean power includes the cool-down and "
                      "so gives no energy",

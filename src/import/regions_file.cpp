@@ -147,6 +147,10 @@ Recording with_regions_file(Recording recording, const Path& path, const ImportO
   // A CSV may come through a pipe, which can be read only once.
   const bool is_json = std::filesystem::is_regular_file(path, ignored) && !recording.runs.empty() &&
                        !json_start(path).empty();
+  if (!is_json && path.extension() == ".json" && path_exists(path)) {
+    throw Error(text("{} does not begin as JSON does", in_quotes(path.native())),
+                "Export the trace again, or name a CSV of regions .csv");
+  }
   const auto regions = std::make_shared<const Marks>(
       is_json ? read_json_regions(path, *recording.runs.front(), options.utc_offset)
               : read_regions(path, origin));

@@ -10,6 +10,13 @@
 namespace joulemark::detail {
 namespace {
 
+/// The names of templated kernels run to thousands of bytes, and may differ only at their end.
+std::string shortened(const std::string& name) {
+  constexpr std::size_t longest = 400;
+  if (name.size() <= longest) return name;
+  return text("{}... #{:08x}", name.substr(0, longest), std::hash<std::string>{}(name) >> 32U);
+}
+
 class TextBuffer final : public std::streambuf {
  public:
   explicit TextBuffer(const Path& path) : lines_(path) {}
@@ -45,7 +52,7 @@ class EventCollector final : public nlohmann::json::json_sax_t {
     if (depth_ != 3 || !in_events_) return true;
     if (key_ == "ph") raw_.kind = value;
     if (key_ == "cat") raw_.category = lower(value);
-    if (key_ == "name") raw_.name = value.substr(0, 200);
+    if (key_ == "name") raw_.name = shortened(value);
     if (key_ == "pid") raw_.process = value;
     if (key_ == "tid") raw_.thread = value;
     return true;

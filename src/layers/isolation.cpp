@@ -15,6 +15,7 @@ namespace {
 /// How far a layer's power alone may be expected to differ from its power among the others, for
 /// caches and heat are not the same. It is an assumption.
 constexpr double replay_doubt = 0.03;
+constexpr double unlike_doubt = 0.3;
 
 Joules sum_of(const std::map<std::string, Joules>& devices) {
   Joules sum;
@@ -28,6 +29,13 @@ double relative_error(const RegionReport& region) {
              : 1;
 }
 
+/// A replay that takes another time for each call does other work than the mean watched call, on
+/// inputs of another size perhaps, and so may draw another power.
+bool is_unlike(Seconds replayed, Seconds watched) {
+  constexpr Seconds cost_of_hooks = 100us;
+  return std::max(replayed, watched) > 1.5 * std::min(replayed, watched) + cost_of_hooks;
+}
+
 class Isolation {
  public:
   Isolation(Report watched, const Report& replayed, const Replays& replays)
@@ -35,6 +43,7 @@ class Isolation {
         before_(own_parts(report_)),
         after_(before_),
         alone_(before_.size()),
+        unlike_(before_.size()),
         in_pass_(before_.size()) {
     std::map<std::string, const RegionReport*> by_name;
     for (const RegionReport& region : replayed.regions) {
@@ -48,8 +57,12 @@ class Isolation {
       const auto replay =
           replays.find({region.name, region.phase == "recompute" ? "forward" : region.phase});
       if (in_pass_[index] && !region.module_type.empty() && replay != replays.end() &&
-          by_name.contains(replay->second))
-        alone_[index] = by_name[replay->second];
+          by_name.contains(replay->second.first)) {
+        alone_[index] = by_name[replay->second.first];
+        unlike_[index] =
+            is_unlike(alone_[index]->seconds / static_cast<double>(replay->second.second),
+                      region.seconds / static_cast<double>(region.count));
+      }
       if (in_pass_[index]) pass_time_ += before_[index].seconds;
       if (alone_[index] != nullptr) replayed_time_ += before_[index].seconds;
       if (region.phase == model_phase)
@@ -162,7 +175,9 @@ class Isolation {
       const RegionReport* alone = alone_[index];
       const Joules joules = region.joules.value_or(Joules{});
       if (alone != nullptr) {
-        errors[index] = joules * std::hypot(relative_error(*alone), replay_doubt, scale() - 1);
+        errors[index] =
+            joules * std::hypot(relative_error(*alone),
+                                unlike_[index] ? unlike_doubt : replay_doubt, scale() - 1);
         replayed[index] = region.seconds;
       } else {
         errors[index] += sum_of(after_[index].devices) * 0.5;
@@ -190,6 +205,18 @@ class Isolation {
                           "alone, times {:.3f} to fit the measured passes. They cover {:.0f}% of "
                           "the passes' time; the others have the passes' mean power.",
                           scale(), 100 * (replayed_time_ / pass_time_))});
+    Seconds unlike_time{};
+    for (std::size_t index = 0; index < unlike_.size(); ++index) {
+      if (unlike_[index]) unlike_time += before_[index].seconds;
+    }
+    if (unlike_time > 0.01 * pass_time_) {
+      report_.warnings.push_back(
+          {"replay-unlike",
+           text("Layers with {:.0f}% of the passes' time took much more or less time alone than in "
+                "their mean watched call, so their power may differ too, and they are unresolved. "
+                "If the inputs vary in size, profile passes of one size.",
+                100 * (unlike_time / pass_time_))});
+    }
     if (!std::ranges::all_of(report_.regions, &RegionReport::resolved)) {
       report_.warnings.push_back({"region-unresolved",
                                   "Regions marked as unresolved were not replayed, or their error "
@@ -201,6 +228,7 @@ class Isolation {
   std::vector<OwnPart> before_;
   std::vector<OwnPart> after_;
   std::vector<const RegionReport*> alone_;  ///< Each one's replay, or null.
+  std::vector<bool> unlike_;
   std::vector<bool> in_pass_;
   Seconds pass_time_{};
   Seconds replayed_time_{};

@@ -4,8 +4,10 @@
 
 namespace joulemark::detail {
 
-/// For a module's name and a phase, the region in which it, or one just like it, ran alone.
-using Replays = std::map<std::pair<std::string, std::string>, std::string>;
+/// For a module's name and a phase, the region in which it, or one just like it, ran alone, and the
+/// number of its calls there.
+using Replays =
+    std::map<std::pair<std::string, std::string>, std::pair<std::string, std::uint64_t>>;
 
 /// Gives each layer the power that it drew alone, for the time that it ran in `watched`, and scales
 /// that to the energy of the passes. The totals stay as they are.

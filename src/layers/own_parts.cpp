@@ -15,7 +15,7 @@ std::vector<OwnPart> own_parts(const Report& report) {
     for (const DeviceReport& device : report.devices) {
       const auto own = region.devices.find(device.id);
       if (device.in_total && own != region.devices.end() && own->second)
-        part.devices[device.id] = *own->second;
+        part.devices[device.id] = own->second.value_or(Joules{});
     }
     if (!ancestors.empty()) {
       OwnPart& parent = parts[part.parent.emplace(ancestors.back())];

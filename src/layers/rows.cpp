@@ -49,8 +49,12 @@ ModuleRows by_module(const Report& report) {
     }
     LayerRow& row = rows[result.of_region[index].emplace(place->second)];
     row.calls += region.count;
-    row.seconds += region.seconds;
-    row.joules += region.joules.value_or(Joules{});
+    auto outer = parent;
+    while (outer && result.of_region[*outer] != place->second) outer = parts[*outer].parent;
+    if (!outer) {  // Or it called itself, and is within what the row has.
+      row.seconds += region.seconds;
+      row.joules += region.joules.value_or(Joules{});
+    }
     row.self_seconds += parts[index].seconds;
     if (region.error_joules)
       row.error_joules = row.error_joules.value_or(Joules{}) + *region.error_joules;
@@ -77,14 +81,23 @@ void fit_into_totals(std::vector<LayerRow>& rows, const Report& report) {
     const bool estimated = device.method == Method::estimate;
     Joules claimed;
     for (LayerRow& row : rows) claimed += row.devices[device.id];
-    const double share = claimed > *device.joules ? *device.joules / claimed : 1;
+    const Joules total = device.joules.value_or(Joules{});
+    const double share = claimed > total ? total / claimed : 1;
     for (LayerRow& row : rows)
       add_own(row, device.id, std::exchange(row.devices[device.id], {}) * share, estimated);
-    add_own(rest, device.id, std::max(*device.joules - claimed, Joules{}), estimated);
+    add_own(rest, device.id, std::max(total - claimed, Joules{}), estimated);
   }
   rest.seconds = rest.self_seconds;
   rest.joules = rest.self_joules;
   rows.push_back(std::move(rest));
+}
+
+/// Its name and phase.
+std::pair<std::string, std::string> group_of(const LayerRow& row, Grouping grouping,
+                                             const std::string& device) {
+  const std::string part = row.phase.empty() ? rest_name : row.phase;
+  if (grouping == Grouping::device) return {device, part};
+  return {grouping == Grouping::type && !row.type.empty() ? row.type : part, row.phase};
 }
 
 /// A group is resolved, or isolated, if rows with nineteen twentieths of its energy are.
@@ -99,12 +112,9 @@ std::vector<LayerRow> grouped(const std::vector<LayerRow>& rows, Grouping groupi
   for (const LayerRow& row : rows) {
     for (const DeviceReport& device : report.devices) {
       if (!row.devices.contains(device.id)) continue;
-      std::string name = grouping == Grouping::type && !row.type.empty() ? row.type : row.phase;
-      if (row.name == rest_name && row.phase.empty()) name = rest_name;
-      const std::string phase = grouping == Grouping::device ? name : row.phase;
-      if (grouping == Grouping::device) name = device.id;
+      const auto key = group_of(row, grouping, device.id);
       Group& group =
-          groups.try_emplace({name, phase}, Group{{.name = name, .phase = phase}}).first->second;
+          groups.try_emplace(key, Group{{.name = key.first, .phase = key.second}}).first->second;
       const Joules joules = row.devices.at(device.id);
       add_own(group.row, device.id, joules, device.method == Method::estimate);
       if (row.resolved) group.resolved += joules;

@@ -56,6 +56,18 @@ LayerTracker::Position LayerTracker::resting_position() const {
   return activities_.empty() ? nullptr : activities_.back().frame;
 }
 
+const LayerTracker::Call* LayerTracker::model_call() const {
+  const auto call =
+      std::ranges::find_if(calls_, [&](const Call& own) { return !modules_[own.module].is_loss; });
+  return call == calls_.end() ? nullptr : &*call;
+}
+
+bool LayerTracker::is_inner(std::size_t module) const {
+  if (calls_.empty() || calls_.front().module == module) return false;
+  const Call* model = model_call();
+  return modules_[module].is_loss || (model != nullptr && model->module != module);
+}
+
 bool LayerTracker::recomputes() const {
   return !calls_.empty() && calls_.front().frame->parent == recompute_;
 }
@@ -68,13 +80,14 @@ void LayerTracker::abandon() {
   move_to(resting_position(), false);
 }
 
-void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_backward) {
+void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_backward,
+                         bool recursive) {
   if (closed_ || (is_foreign_thread() && !in_backward && (!calls_.empty() || in_backward_))) return;
   Module& entered = modules_.at(module);
   // An interrupt skips the hooks that would have ended the last pass.
   const bool stale =
       calls_.empty() ? in_backward_ || (!activities_.empty() && !activities_.back().hosts_passes)
-                     : calls_.front().module == module;
+                     : calls_.front().module == module && !recursive;
   if (stale && !in_backward) abandon();
   Position parent = calls_.empty() ? nullptr : calls_.back().frame;
   if (!parent) {
@@ -84,6 +97,9 @@ void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_bac
     if (parent == forward_) model_->begun = false;
     if (in_backward) interrupted_ = position_;
     if (!in_backward) thread_ = std::this_thread::get_id();
+  } else if (!in_backward && !entered.is_loss && !within_model()) {
+    parent = forward_;
+    forward_->begun = model_->begun = false;
   }
   const Position frame =
       Frame::under(parent, in_backward ? entered.recompute : entered.forward, entered.backward);
@@ -97,8 +113,7 @@ bool LayerTracker::leave(std::size_t module, std::uint64_t sequence) {
   if (calls_.empty()) return false;
   const bool recomputing = recomputes();
   if (is_foreign_thread() && !recomputing) return false;
-  const auto call = std::find_if(calls_.rbegin(), calls_.rend(),
-                                 [&](const Call& open) { return open.module == module; });
+  const auto call = std::ranges::find(calls_.rbegin(), calls_.rend(), module, &Call::module);
   if (call == calls_.rend()) return false;
   calls_.erase(call.base() - 1, calls_.end());
   stretches_.emplace_back(sequence, calls_.empty() ? nullptr : calls_.back().owner);
@@ -137,6 +152,10 @@ bool LayerTracker::reach(const Position& position) {
   return first;
 }
 
+void LayerTracker::leave_graph() {
+  if (!closed_ && in_backward_ && calls_.empty()) move_to(resting_position());
+}
+
 void LayerTracker::end_backward() {
   if (closed_ || !std::exchange(in_backward_, false)) return;
   calls_.clear();
@@ -158,9 +177,8 @@ void LayerTracker::begin_activity(const std::string& phase, bool hosts_passes) {
 void LayerTracker::end_activity(const std::string& phase) {
   if (is_foreign_thread() || getpid() != process_ || !calls_.empty()) return;
   const Label* own = label({phase, phase});
-  const auto activity =
-      std::find_if(activities_.rbegin(), activities_.rend(),
-                   [&](const Activity& open) { return open.frame->label == own; });
+  const auto activity = std::ranges::find(activities_.rbegin(), activities_.rend(), own,
+                                          [](const Activity& open) { return open.frame->label; });
   if (activity == activities_.rend()) return;
   activities_.erase(activity.base() - 1, activities_.end());
   in_backward_ = false;

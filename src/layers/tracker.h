@@ -32,10 +32,10 @@ class LayerTracker {
   void pause() { move_to(nullptr); }
   /// Whether no module runs.
   [[nodiscard]] bool between_passes() const { return calls_.empty(); }
-  /// Whether a call of the module lies within that of another.
-  [[nodiscard]] bool is_inner(std::size_t module) const {
-    return !calls_.empty() && calls_.front().module != module;
-  }
+  /// Whether a module of the model runs. A loss may call the model, so they can differ.
+  [[nodiscard]] bool within_model() const { return model_call() != nullptr; }
+  /// Whether a call of the module neither begins nor ends a pass or a loss.
+  [[nodiscard]] bool is_inner(std::size_t module) const;
   [[nodiscard]] bool recomputes() const;
 
   /// Returns the number by which to enter it.
@@ -44,8 +44,9 @@ class LayerTracker {
     return modules_.at(module).last_call != nullptr;
   }
 
-  /// `sequence` is the number that the next node of the autograd graph will get.
-  void enter(std::size_t module, std::uint64_t sequence, bool in_backward);
+  /// `sequence` is the number that the next node of the autograd graph will get. A second call of
+  /// the outermost module shows that an interrupt ended the first, unless it is `recursive`.
+  void enter(std::size_t module, std::uint64_t sequence, bool in_backward, bool recursive);
   /// Returns whether that was the outermost call, whose nodes can now be asked for.
   bool leave(std::size_t module, std::uint64_t sequence);
 
@@ -55,6 +56,8 @@ class LayerTracker {
   const Position& owner(std::uint64_t node);
   /// Returns whether that begins a backward pass, after which `end_backward` is due.
   bool reach(const Position& position);
+  /// The nodes that follow belong to no module, until the next that is reached.
+  void leave_graph();
   void end_backward();
 
   /// Activities nest. One that is sure to be ended `hosts_passes`: it may call the model. For
@@ -104,6 +107,7 @@ class LayerTracker {
 
   const Label* label(const RegionName& name);
   Position wrapper(const char* phase, const Position& parent);
+  [[nodiscard]] const Call* model_call() const;
   const Position& backward_of(const Position& call);
   [[nodiscard]] Position resting_position() const;
   [[nodiscard]] bool is_foreign_thread() const;

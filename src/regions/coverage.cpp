@@ -26,7 +26,7 @@ std::vector<std::vector<double>> coverage(const Profile& profile,
       const std::size_t row = rows[path];
       if (row == paths.size()) return;
       const Nanos start = std::max(span.start + offset, covered_until[row]);
-      const Nanos end = std::min(span.end + offset, width * std::int64_t(count));
+      const Nanos end = std::min(span.end + offset, width * static_cast<std::int64_t>(count));
       for (std::int64_t bin = start / width; start < end && bin * width < end; ++bin) {
         const Seconds open = std::min(end, (bin + 1) * width) - std::max(start, bin * width);
         parts[row][bin] = std::min(parts[row][bin] + open / width, 1.0);

@@ -96,11 +96,13 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
                                              {"new_calls", region.calls_after}});
       json.update(difference_json(region));
     }
+    Json time;
+    if (const auto& own = diff.time) time = difference_json(*own);
     comparisons.push_back({{"old", diff.before_name},
                            {"new", diff.after_name},
                            {"compared", diff.measured ? "measured_joules" : "estimated_joules"},
                            {"energy", difference_json(diff.energy)},
-                           {"time", diff.time ? difference_json(*diff.time) : Json()},
+                           {"time", time},
                            {"regions", std::move(regions)},
                            {"warnings", warnings_json(diff.warnings)}});
   }

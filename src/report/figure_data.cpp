@@ -37,7 +37,8 @@ Table idle_table(const Report& report, const Style& style) {
     if (!device.in_total || !device.idle_joules || !(device.joules > Joules{})) continue;
     table.rows.push_back(
         {device.id, style.energy(device.idle_joules, device.method == Method::estimate),
-         text("{:.0f}%", 100 * (*device.idle_joules / device.joules.value_or(Joules{}))),
+         text("{:.0f}%",
+              100 * (device.idle_joules.value_or(Joules{}) / device.joules.value_or(Joules{}))),
          device.idle > 0s ? duration_text(device.idle.value_or(0s)) : "none"});
   }
   return table;

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "report/csv_row.h"
+#include "report/region_table.h"
 
 namespace joulemark::detail {
 namespace {
@@ -20,7 +21,7 @@ Row layer_cells(const LayerRow& row, const Report& report, Grouping grouping, co
   if (row.isolated) notes.emplace_back("isolated");
   if (!row.resolved && row.calls > 0) notes.emplace_back("unresolved");
   const bool of_modules = grouping == Grouping::module;
-  return {std::string(2 * row.depth, ' ') + row.name,
+  return {name_cell(row.name, row.phase, row.depth),
           row.type,
           row.phase == row.name ? "" : row.phase,
           row.calls > 0 ? std::to_string(row.calls) : "",
@@ -78,7 +79,7 @@ std::optional<std::string> advice_on_layers(const Report& report,
   for (const auto& [name, joules] :
        std::span(ranked).first(std::min<std::size_t>(ranked.size(), 3)))
     listed.push_back(text("{} with {}", name, share_text(joules, report)));
-  const std::string words = text("The costliest layers are {} of all energy.", join(listed, ", "));
+  std::string words = text("The costliest layers are {} of all energy.", join(listed, ", "));
   if (doubtful < all * 0.25 || isolated) return words;
   return words +
          " But the sensor could not tell the layers apart, so that mostly follows their time. "

@@ -26,13 +26,23 @@ Row region_row(const RegionReport& region, const Style& style, bool timed) {
     error = text("±{:.{}f}%", std::max(percent, 0.1), percent < 9.95 ? 1 : 0);
   }
   const bool mixed = estimated && region.measured_joules > Joules{};
-  return {std::string(2 * region.depth, ' ') + region.name,  std::to_string(region.count),
-          timed ? duration_text(region.seconds) : "",        style.energy(region.joules, estimated),
-          mixed ? style.energy(region.measured_joules) : "", error,
-          each(static_cast<double>(region.count)),           join(notes, ", ")};
+  return {name_cell(region.name, region.phase, region.depth),
+          std::to_string(region.count),
+          timed ? duration_text(region.seconds) : "",
+          style.energy(region.joules, estimated),
+          mixed ? style.energy(region.measured_joules) : "",
+          error,
+          each(static_cast<double>(region.count)),
+          join(notes, ", ")};
 }
 
 }  // namespace
+
+std::string name_cell(const std::string& name, const std::string& phase, std::size_t depth) {
+  constexpr std::size_t longest = 48;
+  const bool cut = phase == "kernel" && name.size() > longest;
+  return std::string(2 * depth, ' ') + (cut ? name.substr(0, longest - 3) + "..." : name);
+}
 
 std::vector<std::size_t> costliest_regions(const Report& report, std::size_t most) {
   std::vector<std::size_t> shown(report.regions.size());

@@ -137,3 +137,21 @@ def test_real_traces(machine, name, count, microseconds, under_linear):
         assert linear * 1e6 == pytest.approx(under_linear, abs=0.06)
     if "backward" in name:
         assert any(own["phase"] == "backward" and own["module_type"] for own in regions)
+
+
+def test_with_several_gpus_it_asks_which_one_ran_the_kernels(machine):
+    rows = [f"{BASE + tick / 10}, {gpu}, 200 W" for tick in range(31) for gpu in range(2)]
+    log = machine.write("log.csv", "\n".join(["timestamp, index, power.draw [W]", *rows, ""]))
+    arguments = [log, "--regions", machine.write("trace.json", trace())]
+    assert "trace-several-gpus" in machine.report(*arguments).codes
+    chosen = machine.report(*arguments, "--devices", "gpu:1")
+    assert "trace-several-gpus" not in chosen.codes
+    assert chosen.regions["Net_0"]["joules"] == near(70)
+
+
+def test_kernels_whose_long_names_differ_only_at_the_end_stay_apart(machine):
+    events = [event("kernel", "k" * 3000 + str(own), 1000 + 100 * own, 100) for own in range(2)]
+    arguments = [power_log(machine, BASE, 3), "--regions", machine.write("t.json", trace(events))]
+    assert len(machine.report(*arguments).regions) == 2
+    tables = machine.call("report", *arguments).stdout.partition("warning:")[0]
+    assert max(map(len, tables.splitlines())) < 130

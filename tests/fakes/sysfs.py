@@ -40,7 +40,7 @@ class Sysfs:
     def write(self, path, content):
         target = self.root / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(".draft")
+        draft = target.with_name(f".draft-{threading.get_ident()}")
         draft.write_bytes(content if isinstance(content, bytes) else f"{content}\n".encode())
         return draft.replace(target)
 

@@ -83,6 +83,42 @@ def test_the_loss_may_be_a_module_or_any_python_function(loss, name):
     assert loss(model(x), x).item() == expected
 
 
+def test_a_loss_may_call_the_model():
+    def loss(model, x):
+        return squared(model(x), x)
+
+    model = mlp()
+    with LayerProfiler(model, loss=loss) as profiler:
+        for _ in range(2):
+            loss(model, batch()).backward()
+    rows = rows_of(profiler)
+    assert [rows["0", phase]["calls"] for phase in ("forward", "backward")] == [2, 2]
+    assert rows["loss", "loss"]["calls"] == 2
+    assert rows["loss", "backward"]["seconds"] >= 2 * PAUSE
+    assert list(profiler.losses()) == [0, 1]
+    assert set(profiler.to_pandas("pass")["pass"]) == {0, 1}
+    profiler.isolate(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torchscript_still_reads_a_loss_function():
+    def error(output, target):
+        return functional.mse_loss(output, target)
+
+    with LayerProfiler(mlp(), loss=functional.mse_loss):
+        assert torch.jit.script(error)(torch.ones(2), torch.zeros(2)) == 1
+    assert not hasattr(functional.mse_loss, "__wrapped__")
+
+
+def test_a_profiler_that_was_lost_while_attached_makes_way():
+    model = mlp()
+    LayerProfiler(model).attach()
+    with LayerProfiler(model) as profiler:
+        step(model)
+    assert calls_of(profiler)["0", "forward"] == 1
+    assert not torch.nn.modules.module._has_any_global_hook()
+
+
 def test_a_long_run_keeps_an_even_sample_of_its_losses():
     model, x = nn.Linear(8, 8), batch()
     with LayerProfiler(model, loss=functional.mse_loss) as profiler:

@@ -1,4 +1,6 @@
+import collections
 import random
+import types
 
 import numpy
 import pytest
@@ -7,7 +9,18 @@ from torch import nn
 
 from harness import near
 from joulemark.torch import LayerProfiler
-from networks import Net, Slow, assert_identical, batch, codes_of, mlp, rows_of, state_of, step
+from networks import (
+    Net,
+    Slow,
+    assert_identical,
+    batch,
+    codes_of,
+    mlp,
+    pause,
+    rows_of,
+    state_of,
+    step,
+)
 
 SETUP = """
     import torch, networks
@@ -88,12 +101,14 @@ class Restless(nn.Module):
     def __init__(self):
         super().__init__()
         self.table = nn.Embedding(4, 8, max_norm=0.1)
-        self.count, self.history = 0, []
+        self.count, self.history = 0, collections.deque()
+        self.sums, self.generator = {"all": [torch.zeros(1)]}, torch.Generator()
 
     def forward(self, x):
         self.count += 1
         self.history.append(random.random() + numpy.random.rand())
         self.table.weight.data += 1
+        self.sums["all"][0] += torch.rand(1, generator=self.generator)
         return x.add_(self.table(torch.arange(4)))
 
 
@@ -106,10 +121,12 @@ def test_isolating_leaves_the_model_its_input_and_all_random_state_alone():
         def everything():
             plain = [model[0].count, len(model[0].history), model[1][3].training]
             draws = [*random.getstate()[1], *numpy.random.get_state()[1].tolist()]
-            return state_of(model), x.clone(), plain, draws
+            own = model[0].sums["all"][0].clone(), model[0].generator.get_state()
+            return state_of(model), x.clone(), plain, draws, own
 
         before = everything()
         profiler.isolate(2.5)
+        profiler.try_skipping(lambda: model(batch()).sum().backward() or 0, [])
         assert_identical(everything(), before)
         model(x)
     assert rows_of(profiler)["0", "forward"]["calls"] == 2
@@ -181,3 +198,62 @@ def test_skipping_refuses_what_changes_shape_and_an_evaluation_without_a_number(
         profiler.try_skipping(lambda: 1, ["0", "1", "typo"])
     with pytest.raises(TypeError, match="one number, not a dict"):
         profiler.try_skipping(lambda: {"loss": 1})
+
+
+def test_a_block_that_the_evaluation_never_calls_is_not_said_to_be_harmless():
+    model = nn.Sequential(Slow(), Slow())
+    with LayerProfiler(model) as profiler:
+        step(model)
+    [block] = profiler.try_skipping(lambda: model[0](batch()).sum(), ["1"])
+    assert block.metric is None
+    assert "never called" in str(block)
+
+
+class Configured(nn.Module):
+    def __init__(self, **attributes):
+        super().__init__()
+        vars(self).update(attributes)
+
+    def forward(self, x):
+        return pause(x, 0.01)
+
+
+def test_layers_that_differ_in_any_setting_are_not_twins():
+    shared, other = types.SimpleNamespace(window=1), types.SimpleNamespace(window=9)
+    settings = [{"config": shared, "layer_idx": index} for index in range(2)]
+    settings += [{"config": other}, {"_repeats": 1}, {"_repeats": 2}, {"expert_idx": 1}]
+    model = nn.Sequential(*(Configured(**own) for own in settings))
+    with LayerProfiler(model) as profiler:
+        model(batch())
+    groups = profiler._capture(map(str, range(6)))
+    assert [len(twins.layers) for twins in groups] == [2, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(("sizes", "usual"), [([1] + [20] * 7, True), ([20, 1, 1], False)])
+def test_a_usual_call_is_replayed_and_another_is_not_trusted(sizes, usual):
+    model = Net(lambda net, x: pause(x, 0.01 * len(x)))
+    with LayerProfiler(model) as profiler:
+        for size in sizes:
+            model(torch.zeros(size))
+    profiler.isolate(1)
+    assert ("replay-unlike" not in codes_of(profiler)) == usual
+    assert usual or not rows_of(profiler)["Net", "forward"]["resolved"]
+
+
+@pytest.mark.parametrize(
+    ("given", "take"),
+    [
+        (lambda: {"x": batch()}, lambda own: own.pop("x")),
+        (lambda: collections.UserDict(x=batch()), lambda own: own.pop("x")),
+        (lambda: types.SimpleNamespace(x=batch()), lambda own: vars(own).pop("x")),
+        (lambda: nn.utils.rnn.pack_sequence([batch()]), lambda own: own.data),
+    ],
+)
+def test_batches_of_any_kind_are_replayed_as_they_were_given(given, take):
+    model = Net(lambda net, own: pause(net.a(take(own)), 0.01), a=Slow(0.01))
+    with LayerProfiler(model) as profiler:
+        model(given())
+    with torch.inference_mode():
+        profiler.isolate(2.5)
+    assert rows_of(profiler)["a", "forward"]["isolated"]
+    assert "replay-failed" not in codes_of(profiler)

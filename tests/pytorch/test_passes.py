@@ -13,7 +13,7 @@ from torch.nn.modules import module as registry
 from torch.utils.checkpoint import checkpoint
 
 import joulemark as jm
-from joulemark.torch import LayerProfiler
+from joulemark.torch import LayerProfiler, _clock
 from networks import (
     Net,
     Slow,
@@ -56,6 +56,49 @@ def test_time_goes_to_the_layer_and_direction_that_took_it():
     model = Net(residual, first=Slow(PAUSE), branch=Slow(backward=PAUSE), last=Slow())
     slow = {("first", "forward"), ("branch", "backward"), ("Net", "backward")}
     assert slow_rows(profiled(model)) == slow
+
+
+@pytest.mark.parametrize("feeds_it", [False, True])
+def test_the_backward_pass_of_another_model_is_in_the_rest(feeds_it):
+    other = Slow(backward=PAUSE)
+
+    def train(model):
+        hidden = other(batch())
+        (model(hidden) if feeds_it else model(batch()) + hidden).sum().backward()
+
+    profiler = profiled(mlp(), train)
+    assert slow_rows(profiler) == {("(rest)", "")}
+    assert calls_of(profiler)["Sequential", "backward"] == 1
+
+
+def test_a_model_may_call_itself():
+    def halve(net, x):
+        return net.leaf(x) if len(x) == 1 else torch.cat([net(half) for half in x.chunk(2)])
+
+    profiler = profiled(Net(halve, leaf=Slow(PAUSE / 4, PAUSE / 4)))
+    rows = rows_of(profiler)
+    assert slow_rows(profiler) == {("leaf", "forward"), ("leaf", "backward")}
+    assert (rows["Net", "forward"]["calls"], rows["leaf", "backward"]["calls"]) == (7, 4)
+    assert rows["Net", "forward"]["seconds"] < 2 * rows["leaf", "forward"]["seconds"]
+
+
+def test_a_model_is_followed_when_its_weights_are_replaced(monkeypatch):
+    devices = []
+    monkeypatch.setattr(_clock, "clock_for", lambda device: devices.append(device.type))
+    model = nn.Linear(8, 8, device="meta")
+    with LayerProfiler(model):
+        step(model.to_empty(device="cpu"))
+    assert devices == ["meta", "cpu"]
+
+
+def test_arguments_that_cannot_be_kept_do_not_stop_training():
+    class Pair(tuple):
+        def __new__(cls, a, b):
+            return super().__new__(cls, (a, b))
+
+    model = Net(lambda net, pair: net.a(pair[0]), a=Slow())
+    profiler = profiled(model, lambda own: own(Pair(batch(), 1)))
+    assert calls_of(profiler)["a", "forward"] == 1
 
 
 def test_a_shared_module_has_one_row_for_all_its_calls():
@@ -252,7 +295,7 @@ def test_under_compile_the_graph_stays_whole(compiled_first):
     assert len(graphs) <= 3 + compiled_first
     assert calls_of(profiler) == {("Net", "forward"): 2, ("Net", "backward"): 2}
     assert "'Net'" in codes_of(profiler)["layers-compiled"]
-    assert "'body.0'" in codes_of(profiler)["layers-unseen"]
+    assert "layers-unseen" not in codes_of(profiler)
 
 
 @pytest.mark.parametrize("breaks", [False, True])

@@ -1,4 +1,5 @@
 import json
+import math
 import sys
 import time
 
@@ -9,8 +10,10 @@ import transformers
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.utils.data import DataLoader
 
+import joulemark as jm
 from harness import near
 from joulemark.torch import LayerProfiler, huggingface
+from joulemark.torch._work import Work
 from joulemark.torch.lightning import EnergyCallback
 from networks import assert_identical, codes_of, distilgpt2, rows_of
 
@@ -139,13 +142,13 @@ def test_lightnings_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path):
 def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine):
     script = machine.script("""
         import time, torch
-        from joulemark.torch._ledger import Ledger
+        from joulemark.torch._ledger import Ledger, Work
         rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
         torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
         torch.distributed.barrier()
-        ledger = Ledger(None, None, 0, {})
+        ledger = Ledger(None, Work(None, None, None), 0, {})
         start = time.monotonic()
-        ledger.add_batch([torch.zeros(3 + rank, 5), torch.zeros(3)])
+        ledger.work.add([torch.zeros(3 + rank, 5), torch.zeros(3 + rank)])
         sleep(2)
         seconds = time.monotonic() - start
         say(ledger.figures(1, final=True) | {"seconds": seconds})
@@ -157,3 +160,27 @@ def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine
     assert figures["joules"] == near(WATTS * figures["seconds"], 10)
     assert figures["joules_per_sample"] == near(figures["joules"] / 7)
     assert "joules_per_token" not in figures
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        [torch.zeros(3, 9, 9)] * 4,
+        (torch.zeros(35, 4), torch.zeros(35, 4)),
+        {"nodes": torch.zeros(4, 2), "edges": torch.zeros(2, 60)},
+        {"input_ids": torch.zeros(1, 90)},
+        ["four", "texts", "no", "tensor"],
+    ],
+)
+def test_samples_are_not_guessed_from_a_dimension_that_is_something_else(batch):
+    guessed, told = Work(None, None, 4), Work(lambda _: 4, None, 4)
+    for work in (guessed, told):
+        work.add(batch)
+    assert math.isnan(guessed.amounts()["sample"])
+    assert told.amounts()["sample"] == 4
+
+
+def test_two_callbacks_on_one_trainer_are_refused(tmp_path):
+    callbacks = [huggingface.EnergyCallback("cpu"), huggingface.EnergyCallback("ram")]
+    with pytest.raises(jm.Error, match="Give one all"):
+        hf_trainer(Words(0), tmp_path, callbacks, max_steps=1).train()

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import weakref
 from collections.abc import Iterator
 
 from torch import nn
@@ -20,7 +21,8 @@ _attached: list["Attachment"] = []
 
 
 class Attachment:
-    def __init__(self, targets: Targets, meter: Meter) -> None:
+    def __init__(self, targets: Targets, meter: Meter, owner: object) -> None:
+        self._owner = weakref.ref(owner)
         self.history = History()
         self.passes: Passes | None = None  # While it is on.
         self._targets = targets
@@ -36,6 +38,9 @@ class Attachment:
     def turn_on(self) -> None:
         if self.passes:
             return
+        # A notebook's cell that is run again loses the profiler that it attached before.
+        for lost in [other for other in _attached if other._owner() is None]:
+            lost.turn_off()
         if any(other._process == os.getpid() for other in _attached):
             raise Error(
                 "another LayerProfiler is attached. Detach it first, or give one profiler all "
@@ -75,12 +80,14 @@ class Attachment:
         self._take_stock()
         layers = self._targets.all_layers
         found = {}
+        wholes = [layer.module for layer in layers if id(layer.module) in self._compiled]
+        accounted = self._seen | {id(own) for whole in wholes for own in whole.modules()}
         # A list of modules is often gone through, and never called itself.
         unseen = [
             layer.name
             for layer in layers
             if type(layer.module).forward is not nn.Module.forward
-            and not any(id(own) in self._seen for own in layer.module.modules())
+            and not any(id(own) in accounted for own in layer.module.modules())
         ]
         compiled = [layer.name for layer in layers if id(layer.module) in self._compiled]
         if compiled:

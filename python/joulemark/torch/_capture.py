@@ -9,10 +9,14 @@ import torch
 
 from joulemark import _sync
 from joulemark._core import Error
-from joulemark.torch._calls import Call
+from joulemark.torch._calls import Call, autocasts
 from joulemark.torch._model import Layer
 from joulemark.torch._preserve import shadowed
-from joulemark.torch._values import is_plain, mapped, tensors_in
+from joulemark.torch._values import is_plain, tensors_in
+
+# PyTorch's own bookkeeping, and a layer's place in its stack.
+_IDLE_ATTRIBUTES = {*vars(torch.nn.Module()), "layer_idx", "layer_index", "layer_id"}
+_IDLE_ATTRIBUTES -= {"_parameters", "_buffers", "training"}
 
 
 @dataclasses.dataclass
@@ -25,24 +29,28 @@ class Twins:
     result_length: int | None = None  # If it returns a tuple.
 
 
-def _outline(value: object) -> object:
+def _outline(value: object, depth: int = 6) -> object:
+    """Another object, such as a configuration, counts as equal only to itself."""
     if isinstance(value, torch.Tensor):
-        shape = None if value.is_nested else tuple(value.shape)
-        return shape, value.dtype, value.device, value.requires_grad
-    return value if is_plain(value) else type(value)
+        dense = not value.is_nested and value.layout == torch.strided
+        form = (tuple(value.shape), value.stride()) if dense else id(value)
+        return form, value.dtype, value.device, value.requires_grad
+    if depth and isinstance(value, list | tuple):
+        return [_outline(item, depth - 1) for item in value]
+    if depth and isinstance(value, dict):
+        return [(key, _outline(item, depth - 1)) for key, item in value.items()]
+    return value if is_plain(value) else id(value)
 
 
 def _signature(layer: Layer, args: object, kwargs: object) -> str:
-    """What decides a layer's work. A layer's place in a stack does not."""
+    """What decides a layer's work."""
     settings = [
-        (type(module), key, mapped(value, _outline))
+        (type(module), key, _outline(value))
         for module in layer.module.modules()
         for key, value in vars(module).items()
-        if key in ("_parameters", "_buffers")
-        or not (key.startswith("_") or key.endswith(("_idx", "_index", "_id")))
+        if key not in _IDLE_ATTRIBUTES
     ]
-    functions = [id(value) for value in vars(layer.module).values() if callable(value)]
-    return repr((settings, functions, mapped((args, kwargs), _outline), torch.is_grad_enabled()))
+    return repr((settings, _outline((args, kwargs)), torch.is_grad_enabled(), autocasts()))
 
 
 class _Watcher:
@@ -88,6 +96,7 @@ def capture(layers: list[Layer], examples: Iterable[Call], wanted: set[str]) -> 
     """The distinct ones among the layers with `wanted` names."""
     watcher = _Watcher()
     with contextlib.ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
         stack.enter_context(shadowed(layer.module for layer in layers))
         for layer in layers:
             if layer.name in wanted and not isinstance(layer.module, torch.jit.ScriptModule):
@@ -101,7 +110,7 @@ def capture(layers: list[Layer], examples: Iterable[Call], wanted: set[str]) -> 
             except Exception as error:
                 raise Error(
                     f"{type(example.module).__name__} failed when called again with the arguments "
-                    f"of its first pass: {error}. Profile it anew, as it is now."
+                    f"of a watched pass: {error}. Profile it anew, as it is now."
                 ) from error
     _sync.synchronize()
     return list(watcher.found.values())

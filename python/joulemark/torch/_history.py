@@ -1,13 +1,15 @@
 """What a profiler keeps from the passes that it watches. It does not grow with their number."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import nn
 
-from joulemark.torch._calls import Call
+from joulemark.torch._calls import Call, has_cache, shapes_of
 from joulemark.torch._compiler import never_compiled
+from joulemark.torch._values import mapped
 
 
 class History:
@@ -15,16 +17,38 @@ class History:
 
     def __init__(self) -> None:
         self.examples: dict[int, Call] = {}  # By the id of a module that was called from outside.
+        self._calls: dict[int, int] = {}
+        self._differing: dict[int, int] = {}
         self._passes = 0
         self._losses: dict[int, torch.Tensor] = {}
         self._stride = 1
 
-    def add_call(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        """Keeps the first call, or better, the first with gradients."""
+    def note_call(self, module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        """If the call might serve as an example, its arguments, which it may go on to change."""
+        count = self._calls[id(module)] = self._calls.get(id(module), 0) + 1
         known = self.examples.get(id(module))
-        wanted = known is None or (torch.is_grad_enabled() and not known.with_gradients)
-        if wanted and not torch._C._are_functorch_transforms_active():
-            self.examples[id(module)] = Call(module, args, kwargs)
+        due = count & (count - 1) == 0
+        if known and torch.is_grad_enabled() != known.with_gradients:
+            due = torch.is_grad_enabled()
+        if not (due or (not known and count < 100)) or torch._C._are_functorch_transforms_active():
+            return None
+        with contextlib.suppress(Exception):  # Whatever the user passes, training must go on.
+            return tuple(mapped(args, lambda value: value))
+        return None
+
+    def add_example(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Keeps the first call; or better, the first with gradients; or a later, more usual one."""
+        key = id(module)
+        with contextlib.suppress(Exception):
+            known = self.examples.get(key)
+            if known and known.with_gradients == torch.is_grad_enabled():
+                # One call of another size may be the last batch of an epoch.
+                differs = shapes_of(args, kwargs) != known.shapes and not has_cache(kwargs)
+                self._differing[key] = self._differing.get(key, 0) + 1 if differs else 0
+                if self._differing[key] < 2:
+                    return
+            self._differing[key] = 0
+            self.examples[key] = Call(module, args, kwargs)
 
     def add_pass(self, output: object) -> None:
         self._passes += 1

@@ -68,11 +68,17 @@ def intercepted(
     code = function.__code__
     original = types.FunctionType(code, function.__globals__, closure=function.__closure__)
     setattr(wrappers, f"of_{id(function)}", wrap(original))
+    # TorchScript and `inspect` read a function's source, and follow this to find it.
+    original.__defaults__, original.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    original.__annotations__ = function.__annotations__
+    vars(function).setdefault("__wrapped__", original)
     function.__code__ = _relay_code(function)
     never_compiled(function, but_its_calls=True)
     try:
         yield
     finally:
         function.__code__ = code
+        if vars(function).get("__wrapped__") is original:
+            del vars(function)["__wrapped__"]
         # Another thread may be in the relay.
         setattr(wrappers, f"of_{id(function)}", weakref.proxy(function))

@@ -23,7 +23,7 @@ _LONGEST_QUEUE = 0.03
 
 @dataclasses.dataclass
 class Outcome:
-    regions: dict[tuple[str, str], str] = dataclasses.field(default_factory=dict)
+    regions: dict[tuple[str, str], tuple[str, int]] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
     out_of_time: list[str] = dataclasses.field(default_factory=list)
 
@@ -42,19 +42,21 @@ class Outcome:
         return found
 
 
-def _repeat(work: Callable[[], object], name: str, seconds: float) -> None:
-    """Waits for the GPU now and then, since it could otherwise be left with minutes of work."""
+def _repeat(work: Callable[[], object], name: str, seconds: float) -> int:
+    """Returns the number of calls. It waits now and then, or a GPU could get minutes of work."""
     work()
     _sync.synchronize()
-    count = 1
+    count, calls = 1, 0
     with _core.region(name):
         end = time.monotonic() + seconds
         while (begun := time.monotonic()) < end:
             for _ in range(count):
                 work()
             _sync.synchronize()
+            calls += count
             if time.monotonic() - begun < _LONGEST_QUEUE:
                 count *= 2
+    return calls
 
 
 def _forward(call: Call) -> Callable[[], object]:
@@ -118,15 +120,15 @@ def replay(
             region = f"replay {done}: {name[:200]} ({phase})"
             try:
                 mapped(call.arguments, _refuse_objects)
-                with shadowed(call.module.modules()):
+                with torch.inference_mode(False), shadowed(call.module.modules()):
                     with call.modes():
                         work = (_backward if phase == "backward" else _forward)(call)
                         if phase != "backward":
-                            _repeat(work, region, seconds)
+                            calls = _repeat(work, region, seconds)
                     if phase == "backward":  # Autocast is for forward passes alone.
-                        _repeat(work, region, seconds)
+                        calls = _repeat(work, region, seconds)
             except Exception as error:
                 outcome.failures[name] = str(error).partition("\n")[0][:200]
                 continue
-            outcome.regions.update({(layer.name, phase): region for layer in twins.layers})
+            outcome.regions.update({(layer.name, phase): (region, calls) for layer in twins.layers})
     return outcome

@@ -6,19 +6,16 @@ import collections
 import dataclasses
 import json
 import time
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import torch
 from torch import distributed
 
 from joulemark._meter import Meter
-from joulemark.torch._values import tensors_in
+from joulemark.torch._work import Work
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
-
-CountTokens = Callable[[Any], SupportsFloat]
 
 # A reading may be 0.1 s old, so a rate over a short stretch would be far off.
 _SHORTEST_STRETCH = 2.0
@@ -33,17 +30,6 @@ class _Entry:
     work: dict[str, float]
 
 
-def _tokens_in(batch: object) -> Any:
-    if not isinstance(batch, Mapping):
-        return 0
-    ids, mask = batch.get("input_ids"), batch.get("attention_mask")
-    if not isinstance(ids, torch.Tensor):
-        return 0
-    if isinstance(mask, torch.Tensor) and mask.shape == ids.shape:
-        return mask.count_nonzero()
-    return ids.numel()
-
-
 def _from_all_ranks(own: Any) -> list[Any]:
     if not (distributed.is_available() and distributed.is_initialized()):
         return [own]
@@ -56,22 +42,15 @@ class Ledger:
     """It measures from its construction. `carried` is an earlier ledger's `state()`."""
 
     def __init__(
-        self, devices: Devices, tokens: CountTokens | None, step: int, carried: Mapping[str, float]
+        self, devices: Devices, work: Work, step: int, carried: Mapping[str, float]
     ) -> None:
         self._carried = {key: float(carried.get(key, 0)) for key in _ENERGIES}
         self._totals = dict(self._carried)
-        self._count_tokens = tokens or _tokens_in
-        self._samples = 0
-        self._tokens: Any = 0  # It stays on the GPU until it is logged.
+        self.work = work
         self._meter = Meter(devices)
         self._meter.start()
         self._first = _Entry(time.monotonic(), 0, {"step": step, "sample": 0, "token": 0})
         self._entries = collections.deque([self._first])
-
-    def add_batch(self, batch: object) -> None:
-        main = batch.get("input_ids", batch) if isinstance(batch, Mapping) else batch
-        self._samples += next((len(own) for own in tensors_in(main) if own.dim()), 0)
-        self._tokens = self._tokens + self._count_tokens(batch)
 
     def stop(self) -> None:
         self._meter.stop()
@@ -82,19 +61,21 @@ class Ledger:
 
     def figures(self, step: int, *, final: bool = False) -> dict[str, float]:
         """What to log. All ranks must call it together. The `final` rates are of the whole run."""
-        tokens = float(self._tokens)
+        amounts = self.work.amounts()
         if final:
             self.stop()
-        ranks = _from_all_ranks((self._energies(), self._samples, tokens))
+        ranks = _from_all_ranks((self._energies(), amounts))
         # Ranks on one host see the same CPU, and often the same GPUs.
         devices: dict[object, dict[str, float]] = {}
-        for own, _, _ in ranks:
+        for own, _ in ranks:
             devices = own | devices
         spent = {key: sum(own[key] for own in devices.values()) for key in _ENERGIES}
         self._totals = {key: self._carried[key] + spent[key] for key in _ENERGIES}
         if not devices:
             return {}
-        work = {"step": step, "sample": sum(r[1] for r in ranks), "token": sum(r[2] for r in ranks)}
+        work = {"step": float(step)} | {
+            unit: sum(own[unit] for _, own in ranks) for unit in amounts
+        }
         entry = _Entry(time.monotonic(), spent["measured_joules"] + spent["estimated_joules"], work)
         figures = {"joules": self._totals["measured_joules"] + self._totals["estimated_joules"]}
         figures |= {key: own for key, own in self._totals.items() if own or key != "gap_seconds"}

@@ -6,6 +6,7 @@ of its graph, since a module's backward hooks fail on in-place operations.
 """
 
 import contextlib
+import inspect
 import threading
 import warnings
 from collections.abc import Iterator
@@ -29,6 +30,13 @@ _graph_task = torch._C._current_graph_task_id
 _FAILED = object()
 
 
+def _calls_on_stack(module: nn.Module) -> int:
+    frame, count = inspect.currentframe(), 0
+    while frame := frame and frame.f_back:
+        count += frame.f_code is nn.Module._call_impl.__code__ and frame.f_locals["self"] is module
+    return count
+
+
 class Passes:
     """It serves from one attachment to its end."""
 
@@ -42,8 +50,16 @@ class Passes:
             self._numbers[id(layer.module)] = number
             self.tracker.know(layer.module, number)
         self._losses = {id(layer.module) for layer in losses}
-        weights = [*layers[0].module.buffers(), *layers[0].module.parameters()]
-        self._telltales = weights[-1:] + [*layers[0].module.parameters()][:1]
+        # By place, since moving a model may replace its tensors.
+        places = [
+            (weights, key)
+            for layer in layers
+            for weights in (layer.module._buffers, layer.module._parameters)
+            for key, weight in weights.items()
+            if weight is not None
+        ]
+        self._telltales = places[-1:] + places[:1]
+        self._arguments: tuple[Any, ...] | None = None
         self._device: torch.device | None = None
         self._clock: _clock.DeviceClock | None = None
         self._in_compiled: nn.Module | None = None
@@ -86,7 +102,9 @@ class Passes:
             if is_compiling():
                 return function(*args, **kwargs)
             output = None
-            self.tracker.enter(number, _next_node(), _graph_task() >= 0)
+            if self.tracker.between_passes():
+                self._follow_model()
+            self.tracker.enter(number, _next_node(), _graph_task() >= 0, True)
             try:
                 output = function(*args, **kwargs)
             finally:
@@ -101,9 +119,9 @@ class Passes:
         """They run for every module, so they do little. A compiled graph must not see a clock."""
         enter_inner, leave_inner = self.tracker.enter_inner, self.tracker.leave_inner
 
-        def enter(module: nn.Module, args: object) -> None:
+        def enter(module: nn.Module, args: Any) -> None:
             if not is_dynamo_compiling() and not enter_inner(module):
-                self._enter(module)
+                self._enter(module, args)
 
         def leave(module: nn.Module, args: Any, kwargs: Any, output: object = _FAILED) -> None:
             """After an exception, PyTorch passes one argument less."""
@@ -112,7 +130,7 @@ class Passes:
 
         return never_compiled(enter), never_compiled(leave)
 
-    def _enter(self, module: nn.Module) -> None:
+    def _enter(self, module: nn.Module, args: tuple[Any, ...]) -> None:
         if is_compiling():  # torch.export runs the hooks with tensors that hold nothing.
             return
         number = self._numbers.get(id(module))
@@ -125,9 +143,12 @@ class Passes:
             self.compiled.add(key)
         elif self._in_compiled is not None:
             return
-        if self.tracker.between_passes():
+        if between := self.tracker.between_passes():
             self._follow_model()
-        self.tracker.enter(number, _next_node(), _graph_task() >= 0)
+        recursive = not between and _calls_on_stack(module) > 1
+        if not recursive:
+            self._arguments = self._history.note_call(unwrapped(module), args)
+        self.tracker.enter(number, _next_node(), _graph_task() >= 0, recursive)
 
     def _leave(self, module: nn.Module, args: Any, kwargs: Any, output: object) -> None:
         if is_compiling():
@@ -138,12 +159,21 @@ class Passes:
             self._in_compiled, self.tracker.muted = None, False
             module = unwrapped(module)
         number = self._numbers.get(id(module))
-        if number is None or not self.tracker.leave(number, _next_node()) or output is _FAILED:
+        if number is None:
             return
-        self._hook_graph(output)
+        was_in_model = self.tracker.within_model()
+        outermost = self.tracker.leave(number, _next_node())
+        if not outermost and (not was_in_model or self.tracker.within_model()):
+            return
+        given, self._arguments = self._arguments, None
+        if output is _FAILED:
+            return
+        if outermost:
+            self._hook_graph(output)
         if _graph_task() >= 0:
             return
-        self._history.add_call(module, args, kwargs)
+        if given is not None:
+            self._history.add_example(module, given, kwargs)
         if id(module) in self._losses:
             self._history.add_loss(output)
         else:
@@ -152,7 +182,9 @@ class Passes:
 
     @never_compiled
     def _hook_graph(self, output: object) -> None:
-        self.tracker.hook_graph([tensor.grad_fn for tensor in tensors_in(output)])
+        self.tracker.hook_graph(
+            [tensor.grad_fn for tensor in tensors_in(output)], _graph_task() >= 0
+        )
 
     @never_compiled
     def _await_end_of_backward(self) -> None:
@@ -161,8 +193,8 @@ class Passes:
     def _follow_model(self) -> None:
         """Trainers move a model to its GPU after we were attached."""
         device = torch.device("cpu")
-        for weight in self._telltales:
-            if not weight.is_cpu:
+        for weights, key in self._telltales:
+            if (weight := weights.get(key)) is not None and not weight.is_cpu:
                 device = weight.device
         if device != self._device:
             self.tracker.pause()

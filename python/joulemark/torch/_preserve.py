@@ -1,10 +1,12 @@
 """Lets a model be run for an experiment, and leaves no sign of it."""
 
+import collections
 import contextlib
 import copy
 import random
 import sys
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import torch
 from torch import nn
@@ -37,6 +39,8 @@ def kept_weights(modules: Iterable[nn.Module]) -> Iterator[None]:
     }.values()
     kept = [(weight, weight.detach().to("cpu", copy=True), weight.grad) for weight in weights]
     try:
+        for weight, _, _ in kept:
+            weight.grad = None  # A backward pass would add to it in place.
         yield
     finally:
         for weight, values, gradient in kept:
@@ -62,12 +66,23 @@ def shadowed(modules: Iterable[nn.Module]) -> Iterator[None]:
     """Within it, the modules work on copies of their buffers and other attributes."""
     clones: dict[int, object] = {}
 
-    def stand_in(value: object) -> object:
+    def stand_in(value: object, depth: int = 4) -> object:
         if type(value) is torch.Tensor and not value.requires_grad:
             if id(value) not in clones:
                 clones[id(value)] = value.clone()
             return clones[id(value)]
-        return copy.copy(value) if isinstance(value, list | dict | set) else value
+        if isinstance(value, torch.Generator):
+            stack.callback(value.set_state, value.get_state())
+        if type(value) is tuple and depth:
+            return tuple(stand_in(item, depth - 1) for item in value)
+        if not isinstance(value, list | dict | set | collections.deque):
+            return value
+        result: Any = copy.copy(value)
+        if depth and not isinstance(value, set):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if (own := stand_in(item, depth - 1)) is not item:
+                    result[key] = own
+        return result
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(_kept_random_state())
@@ -76,5 +91,4 @@ def shadowed(modules: Iterable[nn.Module]) -> Iterator[None]:
             stack.callback(own.update, dict(own))
             stack.callback(own.clear)
             own.update({key: stand_in(value) for key, value in own.items()})
-            module._buffers.update({key: stand_in(own) for key, own in module._buffers.items()})  # type: ignore[misc]
         yield

@@ -66,7 +66,7 @@ class LayerProfiler:
             Meter, listed(devices) or None, interval, estimates=estimates
         )
         self._meter = self._new_meter(output=output, labels=labels)
-        self._attachment = Attachment(self._targets, self._meter)
+        self._attachment = Attachment(self._targets, self._meter, self)
         self._was_attached = False
         self._fitted: _core.Report | None = None  # Kept while nothing more is recorded.
         self._isolation: tuple[_core.Report, _isolate.Outcome] | None = None
@@ -213,7 +213,7 @@ class LayerProfiler:
         if not self._attachment.history.examples:
             raise _core.Error(
                 "no pass of the model was seen, so there is nothing to replay. "
-                "Run one, uncompiled, while the profiler is attached."
+                "Run one, uncompiled and on ordinary tensors, while the profiler is attached."
             )
         modules = [layer.module for layer in self._targets.all_layers]
         _preserve.refuse_collectives(modules)

@@ -34,7 +34,7 @@ class SkippedBlock:
 
     def __str__(self) -> str:
         if self.joules_saved is None or self.error_joules is None:
-            return f"Without {self.name!r}, the evaluation fails: {self.failure}"
+            return f"Skipping {self.name!r} fails: {self.failure}"
         change = f"the metric goes from {self.baseline_metric:.4g} to {self.metric:.4g}"
         if abs(self.joules_saved) <= 2 * self.error_joules:
             return f"Skipping {self.name!r} saves no detectable energy, and {change}."
@@ -55,13 +55,16 @@ class _Trial:
     metric: float
 
 
-def _passing_through(result_length: int | None) -> Callable[..., object]:
-    def forward(*args: Any, **kwargs: Any) -> object:
+class _Identity:
+    def __init__(self, result_length: int | None) -> None:
+        self.was_called = False
+        self._length = result_length
+
+    def __call__(self, *args: Any, **kwargs: Any) -> object:
+        self.was_called = True
         # What follows may work in place, on a tensor that a residual still needs.
         result = next(tensors_in((args, kwargs))).clone()
-        return result if result_length is None else (result, *[None] * (result_length - 1))
-
-    return forward
+        return result if self._length is None else (result, *[None] * (self._length - 1))
 
 
 class _Experiment:
@@ -78,10 +81,12 @@ class _Experiment:
         region = f"evaluation {self._count}"
         with shadowed(self._modules):
             if skipped:
-                vars(skipped[0].module)["forward"] = _passing_through(skipped[1].result_length)
+                identity = vars(skipped[0].module)["forward"] = _Identity(skipped[1].result_length)
             with self._meter.measure(region):
                 end = time.monotonic() + _SHORTEST_TRIAL
                 metric, calls = self.metric(), 1
+                if skipped and not identity.was_called:
+                    raise Error("it was never called: it is unused here, fused or compiled")
                 while time.monotonic() < end:
                     self.metric()
                     calls += 1

@@ -34,14 +34,37 @@ def tensors_in(value: object, depth: int = _DEEPEST) -> Iterator[torch.Tensor]:
             yield from tensors_in(item, depth - 1)
 
 
-def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+def is_cache(value: object) -> bool:
+    return type(value).__name__.endswith("Cache")
+
+
+def _is_bundle(value: object) -> bool:
+    """Whether it is an object that holds tensors, as a tokenizer's batch does."""
+    if isinstance(value, torch.Tensor) or callable(value) or is_cache(value):
+        return False
+    return hasattr(value, "__dict__") and next(tensors_in(vars(value), 3), None) is not None
+
+
+def mapped(value: Any, change: Callable[[Any], Any], depth: int = _DEEPEST) -> Any:
     """A copy of the containers, in which `change` was applied to all else."""
-    if isinstance(value, tuple) and not isinstance(value, torch.Size):
-        items = [mapped(item, change) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if isinstance(value, list | dict):
+    if depth == 0 or isinstance(value, _PLAIN):
+        return change(value)
+    if isinstance(value, tuple):
+        items = [mapped(item, change, depth - 1) for item in value]
+        # A named tuple's constructor may check what it is given.
+        return (
+            tuple.__new__(type(value), items) if hasattr(value, "_fields") else type(value)(items)
+        )
+    if isinstance(value, list):
+        items = [mapped(item, change, depth - 1) for item in value]
+        return items if type(value) is list else type(value)(items)
+    if isinstance(value, dict):
         result = copy.copy(value)
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            result[key] = mapped(item, change)
+        for key, item in value.items():
+            result[key] = mapped(item, change, depth - 1)
+        return result
+    if _is_bundle(value):
+        result = copy.copy(value)
+        vars(result).update(mapped(vars(value), change, min(depth, 4) - 1))
         return result
     return change(value)

@@ -12,7 +12,8 @@ from transformers.trainer_callback import DefaultFlowCallback, ExportableState
 
 from joulemark._arguments import listed
 from joulemark._core import Error
-from joulemark.torch._ledger import CountTokens, Ledger
+from joulemark.torch._ledger import Ledger
+from joulemark.torch._work import Count, Work
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
@@ -32,13 +33,15 @@ def _calling_trainer() -> Any:
 class EnergyCallback(TrainerCallback, ExportableState):
     """Adds joules so far, and per step, sample and token, to each training log.
 
-    `devices` is as for `Meter`. `tokens` counts those of a batch; the default counts `input_ids`
-    without padding.
+    `devices` is as for `Meter`. `samples` and `tokens` count those of a batch; the defaults take
+    its first dimension, and its `input_ids` without padding.
     """
 
-    def __init__(self, devices: Devices = None, *, tokens: CountTokens | None = None) -> None:
+    def __init__(
+        self, devices: Devices = None, *, samples: Count | None = None, tokens: Count | None = None
+    ) -> None:
         self._devices = listed(devices) or None
-        self._tokens = tokens
+        self._counts = samples, tokens
         self._ledger: Ledger | None = None
         self._figures: dict[str, float] = {}
         self._figures_step = -1
@@ -51,16 +54,21 @@ class EnergyCallback(TrainerCallback, ExportableState):
     def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         # With restore_callback_states_from_checkpoint, the Trainer replaces us with a new one,
         # made from `state`, which cannot hold a function.
-        _calling_trainer()._joulemark_tokens = self._tokens
+        _calling_trainer()._joulemark_counts = self._counts
 
     def on_train_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
         self._finish()  # An exception may have ended the last training.
         trainer = _calling_trainer()
+        if sum(isinstance(own, EnergyCallback) for own in trainer.callback_handler.callbacks) > 1:
+            raise Error("two EnergyCallbacks would log the same keys. Give one all the devices.")
         stored: Any = state.stateful_callbacks
         earlier = stored.setdefault(type(self).__name__, self.state())
         carried = earlier.get("totals", {}) if state.global_step else {}
-        tokens = self._tokens or getattr(trainer, "_joulemark_tokens", None)
-        self._ledger = Ledger(self._devices, tokens, state.global_step, carried)
+        samples, tokens = self._counts
+        if not (samples or tokens):
+            samples, tokens = getattr(trainer, "_joulemark_counts", self._counts)
+        work = Work(samples, tokens, state.train_batch_size)
+        self._ledger = Ledger(self._devices, work, state.global_step, carried)
         self._figures_step = -1
         self._count_batches(trainer, self._ledger)
         self._precede_loggers(trainer.callback_handler.callbacks)
@@ -107,7 +115,7 @@ class EnergyCallback(TrainerCallback, ExportableState):
 
         @functools.wraps(step)
         def training_step(model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-            ledger.add_batch(inputs)
+            ledger.work.add(inputs)
             return step(model, inputs, *args, **kwargs)
 
         def stop_counting() -> None:

@@ -8,7 +8,8 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from joulemark._arguments import listed
-from joulemark.torch._ledger import CountTokens, Ledger
+from joulemark.torch._ledger import Ledger
+from joulemark.torch._work import Count, Work
 
 if TYPE_CHECKING:
     from lightning.pytorch import Callback, Trainer
@@ -28,21 +29,24 @@ __all__ = ["EnergyCallback"]
 class EnergyCallback(Callback):
     """Logs joules so far, and per step, sample and token, every `log_every_n_steps`.
 
-    `devices` is as for `Meter`. `tokens` counts those of a batch; the default counts `input_ids`
-    without padding.
+    `devices` is as for `Meter`. `samples` and `tokens` count those of a batch; the defaults take
+    its first dimension, and its `input_ids` without padding.
     """
 
-    def __init__(self, devices: Devices = None, *, tokens: CountTokens | None = None) -> None:
+    def __init__(
+        self, devices: Devices = None, *, samples: Count | None = None, tokens: Count | None = None
+    ) -> None:
         self._devices = listed(devices) or None
-        self._tokens = tokens
+        self._counts = samples, tokens
         self._ledger: Ledger | None = None
         self._carried: dict[str, float] = {}
         self._step = 0
+        self._steps_made = 0  # Lightning's own count may skip one when it resumes.
 
     def state_dict(self) -> dict[str, Any]:
         """Lightning saves a checkpoint on all ranks together."""
         if self._ledger:
-            self._ledger.figures(self._step)
+            self._ledger.figures(self._steps_made)
         return self._ledger.state() if self._ledger else dict(self._carried)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -51,13 +55,15 @@ class EnergyCallback(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
         self._step = _steps_of(trainer)
         carried = self._carried if self._step else {}
-        self._ledger = Ledger(self._devices, self._tokens, self._step, carried)
+        self._steps_made = 0
+        work = Work(*self._counts, getattr(trainer.train_dataloader, "batch_size", None))
+        self._ledger = Ledger(self._devices, work, 0, carried)
 
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int
     ) -> None:
         if self._ledger:
-            self._ledger.add_batch(batch)
+            self._ledger.work.add(batch)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
@@ -65,13 +71,14 @@ class EnergyCallback(Callback):
         if trainer.fit_loop._should_accumulate():
             return
         self._step = _steps_of(trainer) + 1
+        self._steps_made += 1
         every = getattr(trainer, "log_every_n_steps", 0)
         if self._ledger and every and self._step % every == 0:
-            self._log(trainer, self._ledger.figures(self._step))
+            self._log(trainer, self._ledger.figures(self._steps_made))
 
     def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
         if self._ledger:
-            self._log(trainer, self._ledger.figures(self._step, final=True))
+            self._log(trainer, self._ledger.figures(self._steps_made, final=True))
         self._finish()
 
     def on_exception(self, trainer: Trainer, pl_module: Any, exception: BaseException) -> None:
