@@ -1,5 +1,6 @@
-// make_recording FOLDER HOURS MARKS: a recording of 8 GPUs that train, as `run` would write it.
-// Each step has a wait, a forward and a backward pass of random lengths. Prints their true joules.
+// make_recording FOLDER HOURS MARKS [NODES]: a recording of nodes of 8 GPUs that train, as `run`
+// would write it. Each step has a wait, a forward and a backward pass of random lengths. Prints
+// their true joules. With no MARKS, the steps take half a second and are not marked.
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -51,8 +52,18 @@ class MarkFile {
   std::vector<mark::Record> records_;
 };
 
-Header eight_gpus() {
-  Header header{.host = "node", .boot = "boot", .begin = 1s, .interval = 20ms};
+using PhaseJoules = std::array<double, phases.size()>;
+
+/// The nodes' clocks differ by up to a minute.
+Header eight_gpus(int node, int nodes) {
+  Header header{.host = text("node{}", node),
+                .boot = text("boot{}", node),
+                .rank = node,
+                .begin = 1s,
+                .wall_begin = 1'800'000'000s + node % 7 * 10s,
+                .interval = 20ms,
+                .ranks = nodes,
+                .scopes = {"job"}};
   for (std::uint32_t gpu = 0; gpu < gpus; ++gpu) {
     header.devices.push_back({.id = text("gpu:{}", gpu)});
     header.channels.push_back({.scale = 1e-3, .period = 100ms, .device = gpu});
@@ -62,20 +73,29 @@ Header eight_gpus() {
                                .window = 100ms,
                                .device = gpu});
   }
+  for (std::uint32_t gpu = 0; gpu < gpus; ++gpu) {
+    for (const Quantity quantity : {Quantity::job_time, Quantity::all_time})
+      header.channels.push_back({.quantity = quantity, .scale = 1e-6, .device = gpu});
+  }
   return header;
 }
 
-void make(const Path& folder, Nanos length, double mark_count) {
-  const Path run = RecordingFolder(folder, "").add_run();
+/// The job alone keeps each GPU busy.
+void add_activity(const Header& header, Nanos time, std::vector<Sample>& batch) {
+  for (std::uint32_t channel = 2 * gpus; channel < header.channels.size(); ++channel)
+    batch.push_back({time, channel, Outcome::ok, time / 1us});
+}
+
+void make(const Path& run, const Header& header, Nanos length, double mark_count,
+          PhaseJoules& truth) {
   mkdir((run / mark::folder_name).c_str(), 0777);
   MarkFile marks(run / mark::folder_name / "1-1");
   for (const auto& phase : phases) marks.define(phase.first);
-  const Header header = eight_gpus();
   LogWriter log(run / log_name, header);
 
-  std::mt19937 random(1);
+  std::mt19937 random(1 + header.rank.value_or(0));
+  const Seconds phase_length = mark_count > 0 ? Seconds(length) * 2 / mark_count : Seconds(0.17);
   std::uniform_real_distribution lengths(0.2, 1.8);
-  std::array<double, phases.size()> truth{};
   std::array<std::int64_t, 2 * gpus> values{};
   std::vector<Sample> batch;
   double millijoules = 0;
@@ -84,9 +104,11 @@ void make(const Path& folder, Nanos length, double mark_count) {
   Nanos update = time;
   for (std::size_t index = 0; time < header.begin + length; index = (index + 1) % phases.size()) {
     const auto [name, watts] = phases.at(index);
-    const Nanos end = time + nanos(Seconds(length) * 2 / mark_count * lengths(random));
-    marks.add(mark::Kind::begin, name, time.count());
-    marks.add(mark::Kind::end, name, end.count());
+    const Nanos end = time + nanos(phase_length * lengths(random));
+    if (mark_count > 0) {
+      marks.add(mark::Kind::begin, name, time.count());
+      marks.add(mark::Kind::end, name, end.count());
+    }
     while (std::min(poll, update) < end) {
       if (update <= poll) {
         for (std::size_t gpu = 0; gpu < gpus; ++gpu) {
@@ -99,6 +121,7 @@ void make(const Path& folder, Nanos length, double mark_count) {
       }
       for (std::uint32_t channel = 0; channel < values.size(); ++channel)
         batch.push_back({poll, channel, Outcome::ok, values.at(channel)});
+      if ((poll - header.begin) % (10 * 19'660us) == 0ns) add_activity(header, poll, batch);
       if (batch.size() >= 38 * values.size()) log.samples(std::exchange(batch, {}));
       poll += 19'660us;
     }
@@ -109,6 +132,13 @@ void make(const Path& folder, Nanos length, double mark_count) {
   log.samples(batch);
   log.end({poll - 19'660us});
   log.close();
+}
+
+void make_all(const Path& path, Nanos length, double mark_count, int nodes) {
+  RecordingFolder folder(path, "");
+  PhaseJoules truth{};
+  for (int node = 0; node < nodes; ++node)
+    make(folder.add_run(), eight_gpus(node, nodes), length, mark_count, truth);
   for (std::size_t i = 0; i < phases.size(); ++i)
     std::puts(text("{} {}", phases.at(i).first, truth.at(i)).c_str());
 }
@@ -118,9 +148,9 @@ void make(const Path& folder, Nanos length, double mark_count) {
 
 int main(int count, char** words) try {
   namespace detail = joulemark::detail;
-  if (count != 4) return 2;
-  detail::make(words[1], detail::nanos(joulemark::Seconds(3600 * std::stod(words[2]))),
-               std::stod(words[3]));
+  if (count != 4 && count != 5) return 2;
+  detail::make_all(words[1], detail::nanos(joulemark::Seconds(3600 * std::stod(words[2]))),
+                   std::stod(words[3]), count == 5 ? std::stoi(words[4]) : 1);
   return 0;
 } catch (const std::exception& error) {
   std::puts(error.what());

@@ -11,11 +11,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from measuring import BUILD, made_recording, time_and_memory
+
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build/release/bin"
 sys.path.insert(0, str(ROOT / "tests"))
 
 from fakes.gpus import gpu_environment, square_wave  # noqa: E402
@@ -74,21 +74,15 @@ def beside_zeus(zeus_python: str) -> None:
 
 def analysis(part: float) -> None:
     with tempfile.TemporaryDirectory() as work:
-        make = [BUILD / "make_recording", f"{work}/r", str(24 * part), str(1e7 * part)]
-        lines = subprocess.run(make, check=True, capture_output=True, text=True).stdout.splitlines()
-        truth = {name: float(joules) for name, joules in map(str.split, lines)}
-        start = time.perf_counter()
-        report = subprocess.Popen(
-            [BUILD / "joulemark", "report", f"{work}/r", "--json", f"{work}/j"],
-            stdout=subprocess.DEVNULL,
+        truth = made_recording(f"{work}/r", 24 * part, 1e7 * part)
+        seconds, memory = time_and_memory(
+            BUILD / "joulemark", "report", f"{work}/r", "--json", f"{work}/j"
         )
-        _, _, usage = os.wait4(report.pid, 0)
-        seconds = time.perf_counter() - start
         regions = json.loads(Path(f"{work}/j").read_text())["regions"]
     worst = max(abs(region["joules"] / truth[region["name"]] - 1) for region in regions)
     print(
         f"{24 * part:g} h of 8 GPUs, {1e7 * part:,.0f} marks: {seconds:.1f} s, "
-        f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB, worst region off by {worst:.2%}"
+        f"{memory / 1e6:.0f} MB, worst region off by {worst:.2%}"
     )
 
 

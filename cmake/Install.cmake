@@ -1,6 +1,6 @@
 if(SKBUILD)
   # The wheel carries the real executable, so that no interpreter starts in front of it.
-  install(TARGETS joulemark_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS joulemark_cli joulemarkd RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(TARGETS _core LIBRARY DESTINATION joulemark)
   install(TARGETS mark LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib)
   install(FILES include/joulemark/mark.h DESTINATION ${SKBUILD_DATA_DIR}/include/joulemark)
@@ -9,7 +9,7 @@ endif()
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/joulemark)
-install(TARGETS joulemark_cli)
+install(TARGETS joulemark_cli joulemarkd)
 install(TARGETS joulemark mark EXPORT joulemark-targets)
 install(DIRECTORY include/joulemark TYPE INCLUDE)
 install(EXPORT joulemark-targets NAMESPACE joulemark:: DESTINATION ${package_folder})

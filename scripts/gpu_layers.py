@@ -43,7 +43,9 @@ def main(device: str, width: int) -> bool:
         start = time.perf_counter()
         for _ in range(PASSES):
             model(batch)
-        queuing = (time.perf_counter() - start) / sum(alone.values())
+        queued = time.perf_counter()
+        _sync.synchronize()
+        queuing = (queued - start) / (time.perf_counter() - start)
     print(f"Queuing the passes took {queuing:.0%} of the time that they ran (limit 50%)")
     passed = queuing < 0.5
     regions = {region["name"]: region for region in profiler.report().to_dict()["regions"]}

@@ -8,7 +8,7 @@ target_link_libraries(fake_nvml PRIVATE nvml_headers joulemark_private)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 UNITY_BUILD OFF)
 # Built here only to be checked by the compiler's warnings and by clang-tidy.
 add_library(checked_only OBJECT fakes/cuda.cpp package/main.cpp ../examples/marks.c
-                                fuzz/importers.cpp fuzz/recording.cpp)
+                                fuzz/importers.cpp fuzz/recording.cpp fuzz/request.cpp)
 target_link_libraries(checked_only PRIVATE joulemark joulemark_private)
 set_target_properties(checked_only PROPERTIES UNITY_BUILD OFF EXCLUDE_FROM_ALL "$<BOOL:${JOULEMARK_SANITIZE}>")
 
@@ -16,4 +16,5 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE joulemark joulemark_private GTest::gtest_main
                                          -Wl,--no-as-needed fake_nvml)
-gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST
+                     PROPERTIES ENVIRONMENT JOULEMARK_SOCKET=${CMAKE_CURRENT_BINARY_DIR}/no-daemon)

@@ -30,6 +30,7 @@ def say(value):
 """
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real recordings in {DATA}")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 
 
 def needs_program(name):
@@ -68,6 +69,11 @@ class Result(dict):
         counted = [
             d["joules"] for d in self["devices"] if d["in_total"] and d["joules"] is not None
         ]
+        for device in self["devices"]:
+            if share := device["share"]:
+                parts = [value or 0 for key, value in share.items() if key.endswith("_joules")]
+                assert min(parts) >= 0
+                assert sum(parts) == pytest.approx(device["joules"])
         if counted:
             assert self["joules"] == pytest.approx(sum(counted))
             assert self["joules"] == pytest.approx(
@@ -78,6 +84,9 @@ class Result(dict):
 
     def joules(self, device):
         return self.devices[device]["joules"]
+
+    def share(self, device, part="job"):
+        return self.devices[device]["share"][f"{part}_joules"]
 
     def watts(self, device):
         """Over the whole run, so that a gap lowers it."""
@@ -90,6 +99,7 @@ class Machine:
         self.folder = folder
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
+        self.socket = sysfs.root / "run/socket"  # A socket's path must be short.
         self.gpus = []
         self.variables = {}
         self.prefix = []
@@ -107,6 +117,7 @@ class Machine:
             "PYTHONPATH": str(ROOT / "tests"),
             "TMPDIR": str(self.temporary),
             "JOULEMARK_SYSFS_ROOT": str(self.sysfs.root),
+            "JOULEMARK_SOCKET": str(self.socket),
             **gpu_environment(self.gpus),
             **self.variables,
         }

@@ -30,7 +30,11 @@ detail::BenchPlan plan_of(const Arguments& arguments) {
       .warmups =
           detail::parse_count(arguments.option("warmup").value_or("0"), "--warmup", 0, 10'000),
       .calculate_idle = arguments.option("calculate-idle").has_value(),
-      .show_output = arguments.option("show-output").has_value()};
+      .show_output = arguments.option("show-output").has_value(),
+      .compares_shares = arguments.choice("compare", {"total", "share"}) == "share"};
+  if (plan.compares_shares && arguments.settings.wanted.scope == detail::JobScope::none)
+    throw UsageError("--compare share needs the shares that --job-scope none turns off",
+                     "Choose one");
   const std::vector<std::string> names = arguments.all("name");
   if (names.size() > arguments.operands.size() || arguments.operands.size() > most_commands) {
     throw UsageError(

@@ -14,13 +14,16 @@ constexpr Option devices{"devices", 0, "LIST", "what to measure, such as gpu:0,c
                          "gpu cuda cpu ram platform"};
 constexpr Option sensors{
     "sensors", 0, "LIST", "use only these back ends; doctor lists them",
-    "nvml amdgpu intel_gpu powercap perf amd_energy grace jetson cray acpi battery"};
+    "nvml amdgpu intel_gpu powercap perf amd_energy daemon grace jetson cray acpi battery"};
 constexpr Option require{"require", 0, "LIST", "fail at once unless these devices are measured",
                          "gpu cpu ram platform"};
 constexpr Option interval{"interval", 0, "TIME", "time between readings (default 20ms)"};
 constexpr Option no_estimates{"no-estimates", 0, "", "leave out a CPU or RAM that has no sensor"};
 constexpr Option unit{"unit", 0, "UNIT", "J, Wh or kWh, for text", "J Wh kWh"};
 constexpr Option job{"job", 0, "ID", "let runs with the same ID share the -o folder"};
+constexpr Option job_scope{"job-scope", 0, "SCOPE",
+                           "whose share to show: tree (default), cgroup or none",
+                           "tree cgroup none"};
 constexpr Option config{"config", 0, "FILE", "read options from a JSON file", "", Completion::file};
 
 constexpr Option only_devices{"devices", 0, "LIST", "use only these devices, such as gpu:0,cpu",
@@ -61,24 +64,25 @@ std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
 
 Command describe_run() {
   using namespace common;
-  return {
-      .name = "run",
-      .summary = "measure a command",
-      .operands = "-- COMMAND...",
-      .completion = Completion::command,
-      .options = joined({{output, json, label, devices, sensors, require, interval, no_estimates,
-                          unit, job, config},
-                         rates()}),
-      .details = R"(The summary goes to standard error. Figures cover whole devices, so they include
-whatever else runs on them. The exit status is the command's: 126 or 127 if it
-cannot be started, 128+N after signal N, and 125 if joulemark fails before it.
+  return {.name = "run",
+          .summary = "measure a command",
+          .operands = "-- COMMAND...",
+          .completion = Completion::command,
+          .options = joined({{output, json, label, devices, sensors, require, interval,
+                              no_estimates, unit, job, job_scope, config},
+                             rates()}),
+          .details =
+              R"(The summary goes to standard error. Totals cover whole devices, and the command's
+share of each is shown beside them. The exit status is the command's: 126 or 127
+if it cannot be started, 128+N after signal N, and 125 if joulemark fails first.
 
 Examples:
   joulemark run -- python train.py
   joulemark run -o runs/a --label model=resnet -- python train.py
   joulemark run --require gpu --devices cuda:0 --json result.json -- ./bench
+  srun joulemark run -o runs/b -- python train.py && joulemark report runs/b
 )",
-      .run = run_command};
+          .run = run_command};
 }
 
 Command describe_report() {
@@ -116,33 +120,36 @@ Examples:
 
 Command describe_bench() {
   using namespace common;
-  return {.name = "bench",
-          .summary = "repeat and compare commands",
-          .operands = "'COMMAND'...",
-          .completion = Completion::file,
-          .options = {{"runs", 'r', "N", "measured runs of each command (default 10)"},
-                      {"warmup", 'w', "N", "runs of each command before those (default 0)"},
-                      {"name", 'n', "NAME", "what to call a command; repeat it for the next"},
-                      {"calculate-idle", 0, "", "measure the idle power first"},
-                      {"idle-watts", 0, "WATTS", "state the idle power of the measured devices"},
-                      {"settle-timeout", 0, "TIME",
-                       "longest wait for rest after a run (default 15s; 0: none)"},
-                      {"show-output", 0, "", "pass the commands' output to standard error"},
-                      {"output", 'o', "DIR", "keep recordings, samples, summary and plots", "",
-                       Completion::folder},
-                      json,
-                      {"markdown", 0, "FILE", "also write the summary as Markdown; - as for --json",
-                       "", Completion::file},
-                      label,
-                      devices,
-                      sensors,
-                      require,
-                      interval,
-                      no_estimates,
-                      unit,
-                      config},
-          .details =
-              R"(Each command runs through `sh -c`, without input. They take turns, and each later
+  return {
+      .name = "bench",
+      .summary = "repeat and compare commands",
+      .operands = "'COMMAND'...",
+      .completion = Completion::file,
+      .options = {{"runs", 'r', "N", "measured runs of each command (default 10)"},
+                  {"warmup", 'w', "N", "runs of each command before those (default 0)"},
+                  {"name", 'n', "NAME", "what to call a command; repeat it for the next"},
+                  {"compare", 0, "WHAT", "total (default), or the command's share", "total share"},
+                  job_scope,
+                  {"calculate-idle", 0, "", "measure the idle power first"},
+                  {"idle-watts", 0, "WATTS", "state the idle power of the measured devices"},
+                  {"settle-timeout", 0, "TIME",
+                   "longest wait for rest after a run (default 15s; 0: none)"},
+                  {"show-output", 0, "", "pass the commands' output to standard error"},
+                  {"output", 'o', "DIR", "keep recordings, samples, summary and plots", "",
+                   Completion::folder},
+                  json,
+                  {"markdown", 0, "FILE", "also write the summary as Markdown; - as for --json", "",
+                   Completion::file},
+                  label,
+                  devices,
+                  sensors,
+                  require,
+                  interval,
+                  no_estimates,
+                  unit,
+                  config},
+      .details =
+          R"(Each command runs through `sh -c`, without input. They take turns, and each later
 one is compared with the first. A command that fails, or Ctrl-C, ends the bench
 with status 1 and the summary of the finished runs.
 
@@ -150,7 +157,7 @@ Examples:
   joulemark bench 'python old.py' 'python new.py'
   joulemark bench --runs 5 --warmup 1 --calculate-idle -o results ./train
 )",
-          .run = bench_command};
+      .run = bench_command};
 }
 
 Command describe_plot() {
@@ -237,6 +244,31 @@ Examples:
           .run = watch_command};
 }
 
+Command describe_metrics() {
+  using namespace common;
+  return {.name = "metrics",
+          .summary = "serve energy counters to Prometheus",
+          .options = {{"listen", 0, "HOST:PORT", "where to serve (default 127.0.0.1:9877)"},
+                      {"textfile", 0, "FILE", "write a file for node_exporter, and serve nothing",
+                       "", Completion::file},
+                      {"every", 0, "TIME", "time between two writes of that file (default 15s)"},
+                      {"label", 0, "KEY=VALUE", "add a label to every series; may be repeated"},
+                      devices,
+                      sensors,
+                      require,
+                      {"interval", 0, "TIME", "time between readings (default and least: 100ms)"},
+                      no_estimates,
+                      config},
+          .details = R"(It runs until it is stopped, and needs the Python package's `metrics` extra.
+
+Examples:
+  joulemark metrics
+  joulemark metrics --listen 0.0.0.0:9877 --label cluster=west
+  joulemark metrics --textfile /var/lib/node_exporter/joulemark.prom
+)",
+          .run = metrics_command};
+}
+
 Command describe_mark() {
   return {
       .name = "mark",
@@ -284,9 +316,10 @@ Command describe_completion() {
 }  // namespace
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{describe_run(),  describe_bench(),  describe_report(),
-                                        describe_plot(), describe_diff(),   describe_watch(),
-                                        describe_mark(), describe_doctor(), describe_completion()};
+  static const std::vector<Command> all{describe_run(),       describe_bench(), describe_report(),
+                                        describe_plot(),      describe_diff(),  describe_watch(),
+                                        describe_metrics(),   describe_mark(),  describe_doctor(),
+                                        describe_completion()};
   return all;
 }
 

@@ -74,6 +74,7 @@ int plot_command(const Arguments& arguments);
 int diff_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int watch_command(const Arguments& arguments);
+int metrics_command(const Arguments& arguments);
 int mark_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 int completion_command(const Arguments& arguments);

@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 #include "api/load.h"
+#include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "record/job.h"
 #include "report/summary.h"
 #include "startup.h"
 
@@ -39,8 +41,16 @@ int run_command(const Arguments& arguments) {
   try {
     session->stop(status);
     child->terminate_orphans();
-    const Report report =
+    Report report =
         with_footprint(finished_report(detail::analyze({session->snapshot()})), settings.rates);
+    if (const auto launch = detail::Launch::current(); launch.ranks > 1) {
+      report.warnings.push_back(
+          {"one-rank",
+           detail::text(
+               "This is rank {} of {}. Do not add up the ranks' figures, since they may cover the "
+               "same devices: give all one -o folder, and use `joulemark report` on it.",
+               launch.rank.value_or(0), launch.ranks.value_or(0))});
+    }
     tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
     write_json(settings, to_json(report));
   } catch (const std::exception& error) {

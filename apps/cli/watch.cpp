@@ -162,6 +162,8 @@ int watch_command(const Arguments& arguments) {
   const Nanos length =
       duration ? detail::parse_duration(*duration, "--duration") : detail::latest_time;
   const Nanos refresh = settings.interval.value_or(1s);
+  if (settings.wanted.scope == detail::JobScope::tree)
+    settings.wanted.scope = detail::JobScope::none;  // It has no command.
   settings.interval = std::min(refresh, detail::Settings::default_interval);
 
   const detail::SignalGate gate;

@@ -40,6 +40,17 @@ struct Band {
   Joules high;
 };
 
+/// A device's energy, split by who kept it busy. It is attributed by a model, and not measured.
+/// The four parts add up to the device's joules.
+struct DeviceShare {
+  /// These three are empty together, if nothing is known.
+  std::optional<Joules> job;
+  std::optional<Joules> others;
+  std::optional<Joules> idle;
+  Joules unattributed;
+  std::string reason;  ///< Why some is unattributed.
+};
+
 struct DeviceReport {
   std::string id;
   std::string host;
@@ -66,6 +77,7 @@ struct DeviceReport {
   /// The part of `joules` spent at a utilization below 5%, where the device tells its utilization.
   std::optional<Joules> idle_joules;
   std::optional<Seconds> idle;
+  std::optional<DeviceShare> share;  ///< For devices in the total, unless shares were not recorded.
 };
 
 /// The energy of a window, or of all calls of a region.
@@ -111,6 +123,8 @@ struct RunReport {
   Labels labels;
   Seconds seconds{};
   bool finished = false;  ///< False if the recorder died or its data is damaged.
+  /// Its processes' share of the measured devices, or if there are none, of the estimated ones.
+  std::optional<Joules> job_joules;
 };
 
 /// What energy costs. Each part is optional, and none has a default other than a PUE of 1.

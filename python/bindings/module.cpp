@@ -11,6 +11,7 @@
 #include "api/footprint.h"
 #include "api/live_meter.h"
 #include "api/load_options.h"
+#include "api/monitor.h"
 #include "api/replay.h"
 #include "base/text.h"
 #include "joulemark/version.h"
@@ -161,6 +162,19 @@ void bind_meter(nb::module_& module) {
   });
 }
 
+void bind_monitor(nb::module_& module) {
+  nb::class_<detail::Monitor>(module, "Monitor")
+      .def("__init__",
+           [](detail::Monitor* monitor, const std::map<std::string, std::string>& options) {
+             detail::Settings settings;
+             for (const auto& [name, value] : options) settings.set(name, value);
+             new (monitor) detail::Monitor(std::move(settings));
+           })
+      .def("state", [](detail::Monitor& monitor) {
+        return unlocked([&] { return detail::dump(monitor.state()); });
+      });
+}
+
 void bind_replay(nb::module_& module) {
   nb::class_<Replay>(module, "Replay")
       .def("__init__", [](Replay* replay, const nb::bytes& path,
@@ -196,5 +210,6 @@ NB_MODULE(_core, module) {
   python::bind_report(module);
   python::bind_layers(module);
   python::bind_meter(module);
+  python::bind_monitor(module);
   python::bind_replay(module);
 }

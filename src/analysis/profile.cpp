@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "analysis/ranks.h"
+#include "analysis/share_account.h"
 #include "analysis/verdict.h"
 #include "base/text.h"
 
@@ -19,6 +21,7 @@ struct Account {
   Nanos idle{};
   Status status;
   std::vector<int> cpus;  ///< Of an estimate.
+  ShareAccount share;
 };
 
 void fill_status(const Status& status, DeviceReport& device) {
@@ -47,6 +50,38 @@ void add_totals(Report& report) {
   report.unmarked_joules = report.joules = measured + estimated;
 }
 
+/// For which at least one run was recording.
+Seconds time_covered(const std::vector<RunPlan>& plans) {
+  std::multimap<Nanos, Nanos> extents;
+  for (const RunPlan& plan : plans)
+    extents.emplace(plan.run->header().begin + plan.offset, plan.end + plan.offset);
+  Seconds sum{};
+  Nanos until = Nanos::min();
+  for (const auto& [begin, end] : extents) {
+    const Nanos from = std::max(until, begin);
+    until = std::max(from, end);
+    sum += until - from;
+  }
+  return sum;
+}
+
+void add_run_shares(Profile& profile) {
+  Report& report = profile.report;
+  const bool measured = has_measurement(report);
+  for (std::size_t run = 0; run < report.runs.size(); ++run) {
+    std::optional<Joules>& sum = report.runs[run].job_joules;
+    for (const Contribution& own : profile.plans[run].devices) {
+      const DeviceReport& device = report.devices[own.index];
+      if (!is_compared(device, measured)) continue;
+      if (!own.job_joules || !is_attributed(device)) {
+        sum.reset();
+        break;
+      }
+      sum = sum.value_or(Joules{}) + *own.job_joules;
+    }
+  }
+}
+
 Labels common_labels(const std::vector<RunReport>& runs) {
   Labels labels;
   std::set<std::string> disputed;
@@ -71,7 +106,10 @@ class Ledger {
     for (const DeviceInfo& info : header.devices) {
       const std::size_t index = account_of(header, info);
       const Nanos counted = std::max(accounts_[index].counted_until, header.begin + offset);
-      plan.devices.push_back({index, counted - offset});
+      const Nanos job_counted =
+          std::max(accounts_[index].share.counted_until(header), header.begin + offset);
+      plan.devices.push_back(
+          {.index = index, .from = counted - offset, .job_from = job_counted - offset});
     }
     return plan;
   }
@@ -83,12 +121,13 @@ class Ledger {
     for (const Warning& warning : header.warnings) warn(warning);
     for (std::size_t device = 0; device < plan.devices.size(); ++device) {
       book(header, tally, device, plan);
+      Contribution& own = plan.devices[device];
+      own.job_joules = accounts_[own.index].share.add(
+          header, tally, device, own.basis ? tally.devices[device].curve(*own.basis) : nullptr,
+          tally.end + plan.offset);
     }
     add_damage(damage);
     Report& report = profile_.report;
-    const Nanos fresh_from = std::max(timed_until_, header.begin + plan.offset);
-    timed_until_ = std::max(fresh_from, tally.end + plan.offset);
-    report.seconds += timed_until_ - fresh_from;
     report.timed = report.timed && header.timed;
     report.runs.push_back({header.host, header.rank, header.command, tally.exit_status,
                            header.labels, tally.end - header.begin, tally.closed});
@@ -120,27 +159,45 @@ class Ledger {
         device.idle = account.idle;
       }
       if (device.gap > 0s && (device.in_total || device.joules)) report.complete = false;
+      if (device.in_total && device.joules) device.share = account.share.of(*device.joules);
       report.devices.push_back(std::move(device));
     }
+    for (const auto& [code, count] : warning_counts_) {
+      if (count > most_alike)
+        report.warnings.push_back(
+            {code, text("{} more warnings are of the kind {}.", count - most_alike, code)});
+    }
+    align_clocks(profile_);
+    report.seconds = time_covered(profile_.plans);
+    add_run_shares(profile_);
     add_totals(report);
     report.labels = common_labels(report.runs);
     return std::move(profile_);
   }
 
  private:
+  /// A thousand hosts may each have the same to say.
+  static constexpr std::size_t most_alike = 8;
+
   void warn(const Warning& warning) {
     if (warning.code == "gpu-unavailable") profile_.report.complete = false;
-    if (said_.insert(warning.message).second) profile_.report.warnings.push_back(warning);
+    if (!said_.insert(warning.message).second) return;
+    if (!several_hosts_ || ++warning_counts_[warning.code] <= most_alike)
+      profile_.report.warnings.push_back(warning);
   }
 
   std::size_t account_of(const Header& header, const DeviceInfo& info) {
-    const std::string& host = header.host;
+    const bool only_estimated = info.model && !info.model->reason.empty();
+    // Containers on one machine each have a name of their own, and see the same hardware.
+    const bool of_kernel =
+        !header.imported() && !only_estimated && (header.kernel_sensors || !info.uuid.empty());
+    const std::string& host =
+        of_kernel ? hosts_.try_emplace(header.boot, header.host).first->second : header.host;
     // Logs do not know their host, but a UUID that is not blanked out still names one card.
     const bool anywhere =
         header.imported() && info.uuid.find_first_of("123456789abcdef") != std::string::npos;
     std::vector<std::size_t>& known =
         index_[{anywhere ? "" : host, info.uuid.empty() ? info.id : info.uuid}];
-    const bool only_estimated = info.model && !info.model->reason.empty();
     const std::vector<int> cpus = only_estimated ? info.model->cpus : std::vector<int>{};
     for (const std::size_t index : known) {
       Account& account = accounts_[index];
@@ -152,12 +209,12 @@ class Ledger {
       return index;
     }
     known.push_back(accounts_.size());
-    std::string id = several_hosts_ ? host + "/" + info.id : info.id;
+    std::string id = several_hosts_ ? header.host + "/" + info.id : info.id;
     // Ranks that are confined to different GPUs or CPUs may each call theirs number 0.
     if (!ids_.insert(id).second)
       id += "@" + (cpus.empty() ? info.uuid : std::to_string(cpus.front()));
     accounts_.push_back({.report = {.id = id,
-                                    .host = host,
+                                    .host = header.host,
                                     .name = info.name,
                                     .uuid = info.uuid,
                                     .sensor = info.sensor,
@@ -210,7 +267,8 @@ class Ledger {
   std::map<std::pair<std::string, std::string>, std::vector<std::size_t>> index_;
   std::set<std::string> ids_;
   std::set<std::string> said_;
-  Nanos timed_until_ = Nanos::min();
+  std::map<std::string, std::size_t> warning_counts_;
+  std::map<std::string, std::string> hosts_;  ///< The first name of each boot's host.
 };
 
 struct PlacedRun {
@@ -287,15 +345,17 @@ Profile analyze(const Recording& recording) {
   }));
   for (const auto& [run, begin] : runs) {
     RunPlan plan = ledger.plan(run, begin - runs.front().begin - run->header().begin);
-    std::vector<Nanos> from;
+    std::vector<CountedFrom> from;
     from.reserve(plan.devices.size());
-    for (const Contribution& device : plan.devices) from.push_back(device.from);
+    for (const Contribution& device : plan.devices) from.push_back({device.from, device.job_from});
     Tally tally(run->header(), from);
     const std::vector<Warning> damage = run->replay(tally);
     ledger.add(std::move(plan), tally.result(), damage);
   }
   ledger.add_damage(recording.damage);
-  return std::move(ledger).finish();
+  Profile profile = std::move(ledger).finish();
+  check_ranks(profile);
+  return profile;
 }
 
 Profile analyze(const std::vector<TalliedRun>& runs) {

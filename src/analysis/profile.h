@@ -12,6 +12,8 @@ struct Contribution {
   Joules joules;
   /// It also has power readings that agree with its counter, and cover about as much.
   bool has_readings = false;
+  Nanos job_from{};
+  std::optional<Joules> job_joules;
 };
 
 struct RunPlan {

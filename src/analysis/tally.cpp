@@ -36,15 +36,21 @@ const CurveTotals* DeviceTally::curve(Method basis) const {
   return found != curves.end() && found->covered > 0ns ? &*found : nullptr;
 }
 
-Tally::Tally(const Header& header, const std::vector<Nanos>& from)
-    : header_(header), totals_{.end = header.begin}, curves_(header.devices.size()) {
+Tally::Tally(const Header& header, const std::vector<CountedFrom>& from)
+    : header_(header),
+      totals_{.end = header.begin},
+      curves_(header.devices.size()),
+      splits_(curves_.size()) {
   for (std::size_t device = 0; device < header.devices.size(); ++device) {
     DeviceTally& tally = totals_.devices.emplace_back();
-    tally.from = from.empty() ? header.begin : from[device];
+    const CountedFrom start = from.empty() ? CountedFrom{header.begin, header.begin} : from[device];
+    tally.from = start.energy;
     for (const Method basis : {Method::counter, Method::power, Method::estimate}) {
       if (!EnergyCurve::possible(header, device, basis)) continue;
       curves_[device].emplace_back(header, device, basis);
       tally.curves.push_back({.basis = basis});
+      if (header.channel(device, Quantity::all_time) != nullptr)
+        splits_[device].emplace_back(header, device, basis, start.energy, start.job);
     }
   }
 }
@@ -55,6 +61,11 @@ void Tally::samples(std::span<const Sample> batch) {
     const Channel& channel = header_.channels[sample.channel];
     DeviceTally& device = totals_.devices[channel.device];
     totals_.end = std::max(totals_.end, sample.time);
+    std::vector<ShareSplit>& splits = splits_[channel.device];
+    if (tells_share(channel.quantity)) {
+      for (ShareSplit& split : splits) split.add(channel, sample);
+      continue;
+    }
     if (channel.quantity != Quantity::energy && channel.quantity != Quantity::power &&
         sample.time <= to + status_grace) {
       device.status.add(channel, sample);
@@ -62,15 +73,18 @@ void Tally::samples(std::span<const Sample> batch) {
     std::vector<EnergyCurve>& curves = curves_[channel.device];
     for (std::size_t i = 0; i < curves.size(); ++i) {
       curves[i].add(channel, sample, scratch_);
-      if (!scratch_.empty()) accumulate(scratch_, device, to, device.curves[i]);
+      if (scratch_.empty()) continue;
+      if (!splits.empty()) splits[i].add(scratch_, to);
+      accumulate(scratch_, device, to, device.curves[i]);
     }
   }
 }
 
 void Tally::fault(const Fault& fault) {
   const Channel& channel = header_.channels[fault.channel];
-  std::string& first = totals_.devices[channel.device].fault;
-  const bool matters = channel.quantity == Quantity::energy ||
+  DeviceTally& device = totals_.devices[channel.device];
+  std::string& first = tells_share(channel.quantity) ? device.share_fault : device.fault;
+  const bool matters = tells_share(channel.quantity) || channel.quantity == Quantity::energy ||
                        channel.quantity == Quantity::power || header_.devices[channel.device].model;
   if (matters && first.empty()) first = fault.message;
 }
@@ -92,6 +106,11 @@ RunTally Tally::result() const {
     for (std::size_t i = 0; i < tally.curves.size(); ++i) {
       EnergyCurve curve = curves_[device][i];
       curve.finish(result.end, rest);
+      if (!splits_[device].empty()) {
+        ShareSplit split = splits_[device][i];
+        split.add(rest, result.end);
+        tally.curves[i].share = split.finish(result.end);
+      }
       accumulate(rest, tally, result.end, tally.curves[i]);
       tally.curves[i].incidents = curve.incidents();
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/energy_curve.h"
+#include "analysis/share_split.h"
 #include "analysis/status.h"
 
 namespace joulemark::detail {
@@ -20,6 +21,7 @@ struct CurveTotals {
   Watts lowest = machine_ceiling;
   Watts highest;
   Incidents incidents;
+  std::optional<ShareTotals> share;
 
   [[nodiscard]] Watts mean() const { return joules / covered; }
 };
@@ -31,6 +33,7 @@ struct DeviceTally {
   std::vector<CurveTotals> curves;
   Status status;
   std::string fault;  ///< The first failure of a sensor that its energy depends on.
+  std::string share_fault;
 
   /// Null unless that curve covers some time.
   [[nodiscard]] const CurveTotals* curve(Method basis) const;
@@ -44,11 +47,17 @@ struct RunTally {
   std::vector<DeviceTally> devices;
 };
 
+/// From when a run counts for a device. Before that, an earlier run does.
+struct CountedFrom {
+  Nanos energy{};
+  Nanos job{};  ///< For the share of its processes.
+};
+
 /// Sums a run's events in constant memory, by every basis that each device allows.
 class Tally final : public Sink {
  public:
-  /// `header` must outlive it. `from` has one time for each device, or is empty.
-  explicit Tally(const Header& header, const std::vector<Nanos>& from = {});
+  /// `header` must outlive it. `from` has an entry for each device, or is empty.
+  explicit Tally(const Header& header, const std::vector<CountedFrom>& from = {});
 
   void samples(std::span<const Sample> batch) override;
   void fault(const Fault& fault) override;
@@ -63,6 +72,7 @@ class Tally final : public Sink {
   RunTally totals_;
   std::optional<Nanos> end_;
   std::vector<std::vector<EnergyCurve>> curves_;  ///< Parallel to DeviceTally::curves.
+  std::vector<std::vector<ShareSplit>> splits_;   ///< The same, for devices with a share.
   Segments scratch_;
 };
 

@@ -49,6 +49,7 @@ class BenchRunner {
         bench_{.commands = plan.commands,
                .idle = plan.idle,
                .idle_stated = plan.idle.has_value(),
+               .compares_shares = plan.compares_shares,
                .labels = settings.labels},
         total_((plan.warmups + plan.runs) * static_cast<int>(plan.commands.size())) {}
 

@@ -13,6 +13,7 @@ struct BenchPlan {
   std::optional<Watts> idle;
   Nanos settle_timeout = 15s;  ///< Zero for no waiting.
   bool show_output = false;
+  bool compares_shares = false;
 };
 
 /// How a bench tells of its progress.

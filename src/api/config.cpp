@@ -71,7 +71,7 @@ void apply_entry(const std::string& key, const Config& value, Settings& settings
   } else if (!settings.set(name, as_typed(key, value))) {
     throw UsageError(text("{} is not an option", in_quotes(key)),
                      "Use devices, sensors, require, interval, unit, no_estimates, labels, output, "
-                     "json, job, carbon_intensity, price or pue");
+                     "json, job, job_scope, carbon_intensity, price or pue");
   }
   if (name == "unit" && contains(lower(key), "energy")) settings.log_unit = settings.unit.symbol;
 }

@@ -38,10 +38,13 @@ Session::Session(Selection selection, const Settings& settings, std::shared_ptr<
     : storage_(std::move(storage)),
       folder_(storage_->add_run(selection.warnings)),
       marks_(folder_, settings.output.empty()) {
-  Header header{.rank = launcher_rank(),
+  const Launch launch = Launch::current();
+  Header header{.rank = launch.rank,
                 .command = std::move(command),
                 .labels = settings.labels,
-                .interval = settings.interval.value_or(Settings::default_interval)};
+                .interval = settings.interval.value_or(Settings::default_interval),
+                .ranks = launch.ranks,
+                .launch = launch.step};
   recorder_ = std::make_unique<Recorder>(std::move(selection), std::move(header));
   header_ = recorder_->header();
   tally_ = std::make_unique<Tally>(header_);

@@ -25,6 +25,13 @@ Nanos parse_interval(std::string_view value) {
   return interval;
 }
 
+JobScope parse_scope(std::string_view value) {
+  if (value == "tree") return JobScope::tree;
+  if (value == "cgroup") return JobScope::cgroup;
+  if (value == "none") return JobScope::none;
+  throw UsageError("--job-scope is " + in_quotes(value), "Choose tree, cgroup or none");
+}
+
 }  // namespace
 
 bool Settings::set(std::string_view name, std::string_view value) {
@@ -46,6 +53,8 @@ bool Settings::set(std::string_view name, std::string_view value) {
     json = not_empty(name, value);
   } else if (name == "job") {
     job = not_empty(name, value);
+  } else if (name == "job-scope") {
+    wanted.scope = parse_scope(value);
   } else if (name == "label") {
     const std::size_t equals = value.find('=');
     if (equals == std::string_view::npos) {

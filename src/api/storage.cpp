@@ -10,7 +10,8 @@ Storage::Storage(const Settings& settings) {
   const bool temporary = settings.output.empty();
   try {
     const Path path = temporary ? scratch_.emplace().path() : settings.output;
-    folder_.emplace(path, settings.job.empty() ? launcher_job_id() : settings.job);
+    const Launch launch = settings.job.empty() ? Launch::current() : Launch{settings.job};
+    folder_.emplace(path, launch.job, launch.seat);
   } catch (const Error& error) {
     const auto* system = dynamic_cast<const SystemError*>(&error);
     if (!temporary && (system == nullptr || !system->out_of_space())) throw;

@@ -22,6 +22,7 @@ class SystemError : public Error {
   SystemError(int code, const std::string& action, const std::string& remedy)
       : Error(action + ": " + errno_text(code), remedy), code_(code) {}
 
+  [[nodiscard]] int code() const { return code_; }
   [[nodiscard]] bool out_of_space() const {
     return code_ == ENOSPC || code_ == EDQUOT || code_ == EFBIG;
   }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/profile.h"
+#include "analysis/share_account.h"
 
 namespace joulemark::detail {
 namespace {
@@ -24,7 +25,7 @@ Value gpu_sum(const BenchRun& run, Value DeviceReport::* figure) {
 }
 
 using Kind = Metric::Kind;
-constexpr std::array<Metric, 11> all_metrics{{
+constexpr std::array<Metric, 12> all_metrics{{
     {"seconds", "time", Kind::time,
      [](const BenchRun& run, const Bench&) { return Value(run.report.seconds.count()); }},
     {"joules", "", Kind::energy,
@@ -33,6 +34,8 @@ constexpr std::array<Metric, 11> all_metrics{{
      [](const BenchRun& run, const Bench&) { return value_of(run.report.measured_joules); }},
     {"estimated_joules", "estimated", Kind::energy,
      [](const BenchRun& run, const Bench&) { return value_of(run.report.estimated_joules); }},
+    {"job_joules", "job's share", Kind::energy,
+     [](const BenchRun& run, const Bench&) { return value_of(job_joules(run.report)); }},
     {"above_idle_joules", "above idle", Kind::energy,
      [](const BenchRun& run, const Bench& bench) {
        const Value joules = compared_joules(run.report);
@@ -96,6 +99,7 @@ const Metric& metric_named(std::string_view key) {
 }
 
 const Metric& compared_metric(const Bench& bench) {
+  if (bench.compares_shares) return metric_named("job_joules");
   return metric_named(bench.measured() ? "measured_joules" : "estimated_joules");
 }
 

@@ -27,7 +27,8 @@ struct Bench {
   std::vector<BenchCommand> commands;
   std::optional<Watts> idle;
   bool idle_stated = false;
-  std::string stopped;  ///< Why it ended early, if it did.
+  bool compares_shares = false;  ///< Verdicts are about the job's share, not the devices' totals.
+  std::string stopped;           ///< Why it ended early, if it did.
   Labels labels;
   std::vector<Warning> warnings;  ///< From running it.
 

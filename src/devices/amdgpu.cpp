@@ -4,6 +4,7 @@
 #include "devices/amd_metrics.h"
 #include "devices/attribute.h"
 #include "devices/backends.h"
+#include "devices/control.h"
 #include "devices/drm.h"
 #include "devices/visibility.h"
 
@@ -32,6 +33,7 @@ Device amd_device(const DrmCard& card, int number) {
   if (const std::string id = read_word(card.device / "unique_id"); !id.empty()) {
     device.info.uuid = "GPU-" + id;
   }
+  device.control = amd_control(card);
   const auto probe = [&](Sensor sensor) {
     if (!path_exists(sensor.channel.source)) return false;
     sensor = card.unless_asleep(std::move(sensor));

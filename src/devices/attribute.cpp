@@ -15,15 +15,6 @@
 namespace joulemark::detail {
 namespace {
 
-/// The kernel's own files give fresh content through an old descriptor. Elsewhere, as under a
-/// relocated sysfs root, a file may be replaced and must be opened anew.
-bool regenerates(const File& file) {
-  struct statfs system{};
-  if (fstatfs(file.descriptor(), &system) != 0) return false;
-  return system.f_type == SYSFS_MAGIC || system.f_type == PROC_SUPER_MAGIC ||
-         system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
-}
-
 [[gnu::hot]] std::optional<std::int64_t> leading_integer(std::string_view content) {
   const auto blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
   std::int64_t number = 0;
@@ -35,13 +26,20 @@ bool regenerates(const File& file) {
 
 }  // namespace
 
+bool is_kernels_own(const File& file) {
+  struct statfs system{};
+  if (fstatfs(file.descriptor(), &system) != 0) return false;
+  return system.f_type == SYSFS_MAGIC || system.f_type == PROC_SUPER_MAGIC ||
+         system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
+}
+
 Attribute::Attribute(Path path, std::size_t limit) : path_(std::move(path)), buffer_(limit, '\0') {}
 
 [[gnu::hot]] std::optional<std::string_view> Attribute::read() {
   if (!file_) file_ = File(path_, O_RDONLY);
   const ssize_t count = file_ ? pread(file_.descriptor(), buffer_.data(), buffer_.size(), 0) : -1;
   error_ = count < 0 ? errno : 0;
-  if (file_ && !keep_open_) keep_open_ = regenerates(file_);
+  if (file_ && !keep_open_) keep_open_ = is_kernels_own(file_);
   if (count < 0 || keep_open_ == false) file_ = File();
   if (count < 0) return std::nullopt;
   return std::string_view(buffer_).substr(0, count);

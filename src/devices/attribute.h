@@ -8,6 +8,10 @@
 
 namespace joulemark::detail {
 
+/// The kernel's own files give fresh content through an old descriptor. Elsewhere, as under a
+/// relocated sysfs root, a file may be replaced and must be opened anew.
+bool is_kernels_own(const File& file);
+
 /// A small kernel file that is read again and again.
 class Attribute {
  public:

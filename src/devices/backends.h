@@ -13,6 +13,7 @@ Finding find_intel_gpu(const System& system);
 Finding find_powercap(const System& system);
 Finding find_perf(const System& system);
 Finding find_amd_energy(const System& system);
+Finding find_daemon(const System& system);
 Finding find_grace(const System& system);
 Finding find_acpi(const System& system);
 Finding find_jetson(const System& system);

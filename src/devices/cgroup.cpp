@@ -37,6 +37,15 @@ Read keyed_reader(const Path& path, std::string key) {
   };
 }
 
+Read cpu_microseconds(const Path& group) {
+  if (!path_exists(group / "cpuacct.usage")) return keyed_reader(group / "cpu.stat", "usage_usec ");
+  return [nanoseconds = integer_reader(group / "cpuacct.usage")] {
+    Reading reading = nanoseconds();
+    reading.value /= 1000;
+    return reading;
+  };
+}
+
 std::optional<CgroupLimit> cpu_limit_of(const Path& group) {
   auto quota = split(read_word(group / "cpu.max"), ' ');
   const bool unified = quota.size() == 2;
@@ -46,13 +55,7 @@ std::optional<CgroupLimit> cpu_limit_of(const Path& group) {
   const double allowed = parse_number(quota[0]).value_or(0);
   const double period = parse_number(quota[1]).value_or(0);
   if (allowed <= 0 || period <= 0) return std::nullopt;
-  if (unified)
-    return CgroupLimit{allowed / period, keyed_reader(group / "cpu.stat", "usage_usec ")};
-  return CgroupLimit{allowed / period, [nanoseconds = integer_reader(group / "cpuacct.usage")] {
-                       Reading reading = nanoseconds();
-                       reading.value /= 1000;
-                       return reading;
-                     }};
+  return CgroupLimit{allowed / period, cpu_microseconds(group)};
 }
 
 std::optional<CgroupLimit> memory_limit_of(const Path& group) {
@@ -84,6 +87,21 @@ std::optional<CgroupLimit> tightest(const std::vector<Path>& groups,
 
 std::optional<CgroupLimit> cpu_limit(const System& system) {
   return tightest(enclosing_groups(system, "cpu"), cpu_limit_of);
+}
+
+std::optional<CgroupUsage> own_cgroup(const System& system) {
+  std::optional<CgroupUsage> found;
+  for (const Path& group : enclosing_groups(system, "cpuacct")) {
+    // Only the machine's root has the one file (version 1), or lacks the other (version 2).
+    const bool is_root =
+        path_exists(group / "release_agent") ||
+        (!path_exists(group / "cpuacct.usage") && !path_exists(group / "cgroup.type"));
+    const Read usage = cpu_microseconds(group);
+    if (is_root || !usage().ok()) continue;
+    found = {group, usage};
+    if (group.filename().native().starts_with("job_")) break;  // Slurm's steps lie within.
+  }
+  return found;
 }
 
 std::optional<CgroupLimit> memory_limit(const System& system) {

@@ -15,4 +15,12 @@ std::optional<CgroupLimit> cpu_limit(const System& system);
 /// Both are in bytes. The usage leaves out file cache that the kernel can drop.
 std::optional<CgroupLimit> memory_limit(const System& system);
 
+struct CgroupUsage {
+  Path folder;
+  Read cpu_microseconds;
+};
+
+/// The innermost group around this process, or its Slurm job's. Nothing if that is the machine.
+std::optional<CgroupUsage> own_cgroup(const System& system);
+
 }  // namespace joulemark::detail

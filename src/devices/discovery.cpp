@@ -19,13 +19,14 @@ struct Backend {
 };
 
 // Grace is first because NVML needs its number of sockets.
-constexpr std::array<Backend, 11> all_backends{{{"grace", find_grace},
+constexpr std::array<Backend, 12> all_backends{{{"grace", find_grace},
                                                 {"nvml", find_nvml, true},
                                                 {"amdgpu", find_amdgpu, true},
                                                 {"intel_gpu", find_intel_gpu, true},
                                                 {"powercap", find_powercap},
                                                 {"perf", find_perf},
                                                 {"amd_energy", find_amd_energy},
+                                                {"daemon", find_daemon},
                                                 {"jetson", find_jetson},
                                                 {"cray", find_cray},
                                                 {"acpi", find_acpi},

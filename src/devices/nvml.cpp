@@ -134,6 +134,8 @@ void add_card_sensors(const nvml::SharedApi& api, const std::vector<NvidiaCard>&
       device.includes = {text("cpu:{}", socket), text("ram:{}", socket)};
     }
     add_sensors(device, api, card.handle, scope);
+    device.loads = process_loads(api, card.handle);
+    if (!device.info.uuid.empty()) device.control = control_of(api, device.info.uuid);
   }
 }
 

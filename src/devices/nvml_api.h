@@ -16,6 +16,8 @@ using Handle = struct Opaque*;
 inline constexpr Status success = 0;
 inline constexpr Status not_supported = 3;
 inline constexpr Status no_permission = 4;
+inline constexpr Status not_found = 6;
+inline constexpr Status insufficient_size = 7;
 inline constexpr Status driver_not_loaded = 9;
 inline constexpr Status function_not_found = 13;
 inline constexpr Status gpu_is_lost = 15;
@@ -77,6 +79,13 @@ struct Temperature {
 };
 static_assert(sizeof(Temperature) == 12);
 
+struct ProcessSample {
+  unsigned process;
+  unsigned long long timestamp;
+  unsigned compute, memory, encoder, decoder;
+};
+static_assert(sizeof(ProcessSample) == 32);
+
 // Our name, NVML's symbol, and the parameters. Symbols carry their version suffix, because the
 // plain names are older ABIs.
 // clang-format off
@@ -103,6 +112,15 @@ static_assert(sizeof(Temperature) == 12);
   X(max_clock, nvmlDeviceGetMaxClockInfo, Handle, int, unsigned*)                        \
   X(clock_events, nvmlDeviceGetCurrentClocksEventReasons, Handle, unsigned long long*)   \
   X(throttling, nvmlDeviceGetCurrentClocksThrottleReasons, Handle, unsigned long long*)  \
+  X(processes, nvmlDeviceGetProcessUtilization, Handle, ProcessSample*, unsigned*,       \
+    unsigned long long)                                                                  \
+  X(minor_number, nvmlDeviceGetMinorNumber, Handle, unsigned*)                           \
+  X(limit, nvmlDeviceGetPowerManagementLimit, Handle, unsigned*)                         \
+  X(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, Handle, unsigned*,        \
+    unsigned*)                                                                           \
+  X(set_limit, nvmlDeviceSetPowerManagementLimit, Handle, unsigned)                      \
+  X(lock_clock, nvmlDeviceSetGpuLockedClocks, Handle, unsigned, unsigned)                \
+  X(unlock_clock, nvmlDeviceResetGpuLockedClocks, Handle)                                \
   X(mig_mode, nvmlDeviceGetMigMode, Handle, unsigned*, unsigned*)                        \
   X(mig_slots, nvmlDeviceGetMaxMigDeviceCount, Handle, unsigned*)                        \
   X(mig_by_index, nvmlDeviceGetMigDeviceHandleByIndex, Handle, unsigned, Handle*)        \

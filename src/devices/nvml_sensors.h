@@ -19,4 +19,8 @@ bool reports_gpu_alone(const Api& api, Handle handle);
 /// Adds every sensor that the card answers for. `device.info.uuid` must be set.
 void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope);
 
+/// For Device::loads and Device::control.
+std::function<ProcessLoads()> process_loads(const SharedApi& api, Handle handle);
+std::shared_ptr<GpuControl> control_of(const SharedApi& api, const std::string& uuid);
+
 }  // namespace joulemark::detail::nvml

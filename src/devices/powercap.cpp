@@ -116,10 +116,8 @@ Finding find_powercap(const System& system) {
     if (domain.name == "package") device.tdp = rated_power(paths.front());
   }
   return found(std::move(devices),
-               "An administrator can let one trusted group read the counters: groupadd -r rapl; "
-               "usermod -aG rapl USER; and at each boot, chgrp rapl and chmod 0440 on "
-               "/sys/class/powercap/intel-rapl*/energy_uj. Its members could then use the power "
-               "side channel CVE-2020-8694");
+               "An administrator can install joulemarkd, which serves them to one group, too "
+               "coarsely for the power side channel CVE-2020-8694: see docs/daemon.md");
 }
 
 }  // namespace joulemark::detail

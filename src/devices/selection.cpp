@@ -1,10 +1,14 @@
 #include "devices/selection.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <thread>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "devices/activity.h"
+#include "devices/attribute.h"
 
 namespace joulemark::detail {
 namespace {
@@ -153,6 +157,9 @@ void settle_estimates(Selection& selection, bool estimates) {
 
 /// A back end that is there but unusable gets one line, unless another one stands in for it.
 void add_hints(const Inventory& inventory, Selection& selection) {
+  const bool daemon_refuses = std::ranges::any_of(inventory.findings, [](const Finding& finding) {
+    return finding.sensor == "daemon" && finding.state == Availability::denied;
+  });
   for (const Finding& finding : inventory.findings) {
     std::ranges::copy(finding.warnings, std::back_inserter(selection.warnings));
     if (finding.sensor == "nvml" && finding.devices.empty() &&
@@ -163,7 +170,9 @@ void add_hints(const Inventory& inventory, Selection& selection) {
     const auto unmeasured_cpu = [](const Device& device) {
       return kind_of(device.info.id) == "cpu" && !device.measured();
     };
-    if (finding.sensor == "powercap" && std::ranges::any_of(selection.devices, unmeasured_cpu) &&
+    // Where the daemon runs, joining its group is the remedy.
+    const bool advises = finding.sensor == (daemon_refuses ? "daemon" : "powercap");
+    if (advises && std::ranges::any_of(selection.devices, unmeasured_cpu) &&
         (finding.state == Availability::denied || finding.state == Availability::masked)) {
       selection.warnings.push_back(
           {"cpu-access", text("The CPU has energy counters. {}.", finding.remedy)});
@@ -229,7 +238,15 @@ Selection select_here(const Wanted& wanted) {
   System system = System::current();
   const auto by_index = [](const std::string& selector) { return selector.starts_with("gpu:"); };
   system.with_hidden_gpus = std::ranges::any_of(wanted.devices, by_index);
-  return select(discover(system, wanted.sensors, wanted.includes_gpus()), wanted);
+  const Inventory inventory = discover(system, wanted.sensors, wanted.includes_gpus());
+  Selection selection = select(inventory, wanted);
+  const auto sockets = std::ranges::count_if(inventory.devices, [](const Device& device) {
+    return kind_of(device.info.id) == "cpu" && !is_part(device.info.id);
+  });
+  selection.scopes =
+      add_activity(system, wanted.scope, static_cast<int>(sockets), selection.devices);
+  selection.kernel_sensors = is_kernels_own(File(system.sysfs, O_RDONLY));
+  return selection;
 }
 
 }  // namespace joulemark::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "devices/discovery.h"
+#include "devices/job_processes.h"
 
 namespace joulemark::detail {
 
@@ -10,6 +11,7 @@ struct Wanted {
   std::vector<std::string> sensors;   ///< Back ends; none means all.
   std::vector<std::string> required;  ///< Selectors that must be measured, not estimated.
   bool estimates = true;
+  JobScope scope = JobScope::tree;
 
   [[nodiscard]] bool includes_gpus() const;
 };
@@ -25,6 +27,8 @@ struct Selection {
   /// Those that are `in_total` do not overlap.
   std::vector<Device> devices;
   std::vector<Warning> warnings;
+  std::vector<std::string> scopes;  ///< These two are for the header.
+  bool kernel_sensors = false;
 };
 
 /// Throws Error if a named device does not exist, or a required one is not measured.

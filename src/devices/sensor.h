@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,15 @@ struct Sensor {
   bool costly = false;
 };
 
+/// Who used a GPU since it was last asked.
+struct ProcessLoads {
+  std::map<int, double> by_process;  ///< From 0 to 1, by the process's id on the host.
+  bool pending = false;              ///< The GPU is busy, but the driver has not yet said for whom.
+  std::string error;
+};
+
+class GpuControl;
+
 struct Device {
   DeviceInfo info;
   std::vector<Sensor> sensors;
@@ -43,6 +53,9 @@ struct Device {
   bool integrated = false;
   /// A socket's rated power, where the firmware tells it.
   std::optional<Watts> tdp;
+  /// For GPUs whose drivers have them.
+  std::function<ProcessLoads()> loads;
+  std::shared_ptr<GpuControl> control;
 
   /// Keeps the sensor if it can be read now, or may come back. Otherwise keeps the reason.
   bool probe(Sensor sensor);

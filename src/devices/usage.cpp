@@ -32,9 +32,21 @@ void for_each_cpu(std::string_view stat, Visit visit) {
   }
 }
 
-Read busy_ticks_reader(const Path& stat, std::vector<int> cpus) {
+std::vector<int> online_cpus(const Path& stat) {
+  std::vector<int> online;
+  for_each_cpu(read_file(stat, std::size_t{1} << 20U).value_or(""),
+               [&](int cpu, std::int64_t /*busy*/) { online.push_back(cpu); });
+  return online;
+}
+
+/// How much of /proc/stat holds the lines of these CPUs.
+std::size_t stat_size(const std::vector<int>& cpus) {
   constexpr std::size_t longest_line = 224;
-  const std::size_t size = longest_line * (cpus.empty() ? 1 : cpus.back() + 2);
+  return longest_line * (cpus.empty() ? 1 : cpus.back() + 2);
+}
+
+Read busy_ticks_reader(const Path& stat, std::vector<int> cpus) {
+  const std::size_t size = stat_size(cpus);
   return [file = std::make_shared<Attribute>(stat, size), cpus = std::move(cpus)] {
     std::int64_t ticks = 0;
     bool any = false;
@@ -62,11 +74,43 @@ std::vector<int> only_allowed(std::vector<int> cpus, const System& system) {
 
 }  // namespace
 
+BusyTicks::BusyTicks(const System& system, int socket_count) : sockets_(socket_count) {
+  const Path stat = system.procfs / "stat";
+  const std::vector<int> online = online_cpus(stat);
+  const std::vector<int> allowed = only_allowed(online, system);
+  for (const int cpu : online) {
+    const int socket = socket_count > 1 ? socket_of(system, cpu).value_or(-1) : 0;
+    places_[cpu] = {socket < socket_count ? socket : -1, std::ranges::binary_search(allowed, cpu)};
+    for_sockets_of(cpu, [](Socket& own, double part) { own.cpus += part; });
+  }
+  file_.emplace(stat, stat_size(online));
+}
+
+/// Without a topology, each socket is given an equal part of each CPU.
+template <class Visit>
+void BusyTicks::for_sockets_of(int cpu, Visit visit) {
+  const auto place = places_.find(cpu);
+  if (place == places_.end()) return;
+  if (place->second.socket >= 0) return visit(sockets_[place->second.socket], 1.0);
+  for (Socket& socket : sockets_) visit(socket, 1 / static_cast<double>(sockets_.size()));
+}
+
+std::span<const BusyTicks::Socket> BusyTicks::read() {
+  const auto content = file_ ? file_->read() : std::nullopt;
+  if (!content) return {};
+  for (Socket& socket : sockets_) socket.all = socket.allowed = 0;
+  for_each_cpu(*content, [&](int cpu, std::int64_t busy) {
+    for_sockets_of(cpu, [&](Socket& socket, double part) {
+      socket.all += part * static_cast<double>(busy);
+      if (places_.at(cpu).allowed) socket.allowed += part * static_cast<double>(busy);
+    });
+  });
+  return sockets_;
+}
+
 CpuShare cpu_share(const System& system, int socket, int socket_count) {
   const Path stat = system.procfs / "stat";
-  std::vector<int> online;
-  for_each_cpu(read_file(stat, std::size_t{1} << 20U).value_or(""),
-               [&](int cpu, std::int64_t /*busy*/) { online.push_back(cpu); });
+  std::vector<int> online = online_cpus(stat);
   std::vector<int> allowed = only_allowed(online, system);
   const auto machine_cpus = static_cast<double>(allowed.size());
 

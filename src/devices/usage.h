@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/sensor.h"
+#include "devices/attribute.h"
 
 // How much of the CPUs and the memory this job may use, and how much is in use.
 namespace joulemark::detail {
@@ -14,6 +14,33 @@ struct CpuShare {
 
 /// The job's share of one of `socket_count` sockets.
 CpuShare cpu_share(const System& system, int socket, int socket_count);
+
+/// How long each socket's CPUs have been busy, for anybody.
+class BusyTicks {
+ public:
+  struct Socket {
+    double cpus = 0;
+    double all = 0;
+    double allowed = 0;  ///< On the CPUs that the job may use.
+  };
+
+  BusyTicks(const System& system, int socket_count);
+  /// Empty on failure. It is valid until the next call.
+  std::span<const Socket> read();
+
+ private:
+  struct Place {
+    int socket = -1;
+    bool allowed = false;
+  };
+
+  template <class Visit>
+  void for_sockets_of(int cpu, Visit visit);
+
+  std::vector<Socket> sockets_;
+  std::map<int, Place> places_;
+  std::optional<Attribute> file_;
+};
 
 struct MemoryShare {
   double bytes = 0;  ///< Installed, or the cgroup's limit if that is lower.

@@ -53,6 +53,7 @@ Json device_out(const DeviceInfo& device) {
             {"error", device.error},     {"in_total", device.in_total},
             {"shared", device.shared},   {"ceiling_watts", device.ceiling.value},
             {"aliases", device.aliases}, {"within", device.within}};
+  if (!device.share_error.empty()) json["share_error"] = device.share_error;
   if (const auto& model = device.model) {
     json["model"] = {{"idle_watts", model->idle.value},
                      {"full_watts", model->full.value},
@@ -75,7 +76,8 @@ DeviceInfo device_in(const Input& json) {
                     .shared = json.at("shared"),
                     .ceiling = {amount_in(json.at("ceiling_watts"))},
                     .aliases = json.at("aliases").get<std::vector<std::string>>(),
-                    .within = json.at("within")};
+                    .within = json.at("within"),
+                    .share_error = json.value("share_error", "")};
   if (json.contains("model")) {
     const Input& model = json.at("model");
     device.model = PowerModel{.idle = {amount_in(model.at("idle_watts"))},
@@ -120,6 +122,10 @@ std::string encode(const Header& header) {
   Json json{{"host", header.host},
             {"boot", header.boot},
             {"rank", or_null(header.rank)},
+            {"ranks", or_null(header.ranks)},
+            {"launch", header.launch},
+            {"scopes", header.scopes},
+            {"kernel_sensors", header.kernel_sensors},
             {"command", header.command},
             {"labels", header.labels},
             {"begin_ns", header.begin.count()},
@@ -153,7 +159,11 @@ std::optional<Header> decode_header(std::string_view payload) {
                   .labels = json.at("labels").get<Labels>(),
                   .begin = time_in(json.at("begin_ns")),
                   .wall_begin = time_in(json.at("unix_begin_ns")),
-                  .interval = span_in(json.at("interval_ns"))};
+                  .interval = span_in(json.at("interval_ns")),
+                  .ranks = count_in(json.value("ranks", Input())),
+                  .launch = json.value("launch", ""),
+                  .scopes = json.value("scopes", std::vector<std::string>{}),
+                  .kernel_sensors = json.value("kernel_sensors", false)};
     expect(json.at("devices").size() <= most_channels);
     expect(json.at("channels").size() <= most_channels);
     for (const Input& device : json.at("devices")) header.devices.push_back(device_in(device));

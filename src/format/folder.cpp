@@ -65,27 +65,34 @@ bool holds_files(const Path& folder) {
 
 }  // namespace
 
-RecordingFolder::RecordingFolder(const Path& path, const std::string& job) : job_(job) {
+RecordingFolder::RecordingFolder(const Path& path, const std::string& job, const std::string& seat)
+    : job_(job) {
   std::error_code error;
   path_ = std::filesystem::absolute(path, error);
   if (!error) made_folder_ = std::filesystem::create_directories(path_, error);
   if (error) throw folder_failure(error.value(), path);
-  if (!holds_files(path_)) {
-    const int code = publish_manifest(path_, job);
-    if (code == 0) return;
-    if (code != EEXIST) throw folder_failure(code, path);
+  const auto taken = [&] {
+    return Error(text("{} already holds the recording of another run, which is never overwritten",
+                      in_quotes(path.native())),
+                 "Choose a new folder; runs that belong together can share one by giving the same "
+                 "--job ID from the start");
+  };
+  const int code = holds_files(path_) ? EEXIST : publish_manifest(path_, job);
+  if (code != 0 && code != EEXIST) throw folder_failure(code, path);
+  if (code == EEXIST) {
+    const auto manifest = read_manifest(path_);
+    if (!manifest) {
+      throw Error(text("{} already holds other files", in_quotes(path.native())),
+                  "Choose a new or empty folder for the recording");
+    }
+    if (job.empty() || manifest->job != job || manifest->version != format_version) throw taken();
   }
-  const auto manifest = read_manifest(path_);
-  if (!manifest) {
-    throw Error(text("{} already holds other files", in_quotes(path.native())),
-                "Choose a new or empty folder for the recording");
+  if (seat.empty()) return;
+  if (!File(path_ / (".rank-" + seat), O_WRONLY | O_CREAT | O_EXCL)) {
+    if (errno == EEXIST) throw taken();
+    throw folder_failure(errno, path);
   }
-  if (job.empty() || manifest->job != job || manifest->version != format_version) {
-    throw Error(text("{} already holds the recording of another run, which is never overwritten",
-                     in_quotes(path.native())),
-                "Choose a new folder; runs that belong together can share one by giving the same "
-                "--job ID from the start");
-  }
+  seat_ = path_ / (".rank-" + seat);
 }
 
 Path RecordingFolder::add_run() {
@@ -100,7 +107,8 @@ Path RecordingFolder::add_run() {
 void RecordingFolder::discard() {
   std::error_code ignored;
   for (const Path& run : std::exchange(runs_, {})) std::filesystem::remove_all(run, ignored);
-  if (!list_folder(path_, run_prefix).empty()) return;
+  if (!seat_.empty()) std::filesystem::remove(std::exchange(seat_, {}), ignored);
+  if (!list_folder(path_, run_prefix).empty() || !list_folder(path_, ".rank-").empty()) return;
   std::filesystem::remove(path_ / manifest_name, ignored);
   if (made_folder_ && job_.empty()) rmdir(path_.c_str());
 }

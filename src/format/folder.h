@@ -15,7 +15,8 @@ class RecordingFolder {
  public:
   /// Starts a recording in a new or empty folder, or joins one of the same non-empty `job`.
   /// Throws Error for anything else, and changes nothing that was there.
-  RecordingFolder(const Path& path, const std::string& job);
+  /// Of those that name the same `seat`, only the first may join.
+  RecordingFolder(const Path& path, const std::string& job, const std::string& seat = "");
 
   /// Makes the subfolder for one run. Throws SystemError.
   Path add_run();
@@ -29,6 +30,7 @@ class RecordingFolder {
   std::string job_;
   bool made_folder_ = false;
   std::vector<Path> runs_;
+  Path seat_;
 };
 
 /// Whether the file is a recording's manifest, or lies in the folder of one of its runs.

@@ -7,8 +7,8 @@ namespace joulemark::detail {
 namespace {
 
 constexpr std::array<std::string_view, quantity_count> quantity_names{
-    "energy",      "power", "busy_time",    "utilization", "memory",
-    "temperature", "clock", "memory_clock", "throttle"};
+    "energy", "power",        "busy_time", "utilization", "memory",  "temperature",
+    "clock",  "memory_clock", "throttle",  "job_time",    "all_time"};
 
 }  // namespace
 

@@ -21,8 +21,14 @@ enum class Quantity : std::uint8_t {
   clock,         ///< MHz.
   memory_clock,  ///< MHz.
   throttle,      ///< NVML's clock-event bits.
+  job_time,      ///< The job's part of `all_time`, which is read just after it.
+  all_time,      ///< Seconds for which anybody kept all of the device busy, cumulative.
 };
-inline constexpr std::size_t quantity_count = 9;
+inline constexpr std::size_t quantity_count = 11;
+
+inline bool tells_share(Quantity quantity) {
+  return quantity == Quantity::job_time || quantity == Quantity::all_time;
+}
 
 /// The clock-event bits that mean a slowdown for power or heat.
 inline constexpr std::uint64_t throttling_bits = 0x4U | 0x8U | 0x20U | 0x40U | 0x80U;
@@ -86,6 +92,7 @@ struct DeviceInfo {
   /// Set where another tool did the measuring, to how it did. Each sample of the energy channel
   /// is then the energy since the sample before, or fails for a gap.
   std::optional<Method> stated;
+  std::string share_error;  ///< Why the job's share of it cannot be known.
 };
 
 /// Adds a device's part to the sums of a window or region.

@@ -62,6 +62,14 @@ struct Header {
   /// False for a log without any times. Its own are made up, and must never be shown.
   bool timed = true;
 
+  std::optional<int> ranks;  ///< How many the launcher started.
+  std::string launch;        ///< Tells the steps and requeues of one job apart.
+  /// The processes that `job_time` covers, and then the wholes that they are a part of. Empty if
+  /// shares were not recorded.
+  std::vector<std::string> scopes;
+  /// Its sensors are those of the kernel that `boot` names, whatever a container calls the host.
+  bool kernel_sensors = false;
+
   [[nodiscard]] bool imported() const { return boot.empty(); }
   /// The device's channel for a quantity, or null.
   [[nodiscard]] const Channel* channel(std::size_t device, Quantity quantity) const;

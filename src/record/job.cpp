@@ -1,26 +1,57 @@
 #include "record/job.h"
 
+#include <array>
+
 #include "base/text.h"
 
 namespace joulemark::detail {
+namespace {
 
-std::string launcher_job_id() {
-  // Schedulers come first, because their ids survive a requeue.
-  for (const char* variable : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PMIX_NAMESPACE",
-                               "OMPI_MCA_ess_base_jobid", "TORCHELASTIC_RUN_ID"}) {
-    std::string id = environment(variable).value_or("");
-    if (!id.empty() && id != "none") return id;  // torchrun's default id is "none".
+std::string variable(const char* name) { return environment(name).value_or("").substr(0, 256); }
+
+std::string first_set(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    // torchrun's default id is "none".
+    if (std::string id = variable(name); !id.empty() && id != "none") return id;
   }
   return "";
 }
 
-std::optional<int> launcher_rank() {
-  // The innermost launcher comes first.
-  for (const char* variable :
-       {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const auto rank = number_after(environment(variable).value_or(""), "")) return rank;
+}  // namespace
+
+Launch Launch::current() {
+  const std::string mpi_job = first_set({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"});
+  // Schedulers come first, because their ids survive a requeue.
+  Launch launch{.job = first_set({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}),
+                .step = text("{}.{}.{}", variable("SLURM_RESTART_COUNT"), variable("SLURM_STEP_ID"),
+                             mpi_job)};
+  if (launch.job.empty())
+    launch.job = mpi_job.empty() ? first_set({"TORCHELASTIC_RUN_ID"}) : mpi_job;
+  // Under mpirun, the Slurm step differs between the first host and the others.
+  if (environment("OMPI_COMM_WORLD_RANK")) launch.step = mpi_job;
+
+  // The innermost launcher comes first. A batch script is rank 0, but of no step.
+  constexpr std::array<std::pair<const char*, const char*>, 5> launchers{
+      {{"RANK", "WORLD_SIZE"},
+       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+       {"PMI_RANK", "PMI_SIZE"},
+       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+       {"PMIX_RANK", "PMIX_SIZE"}}};
+  for (const auto& [rank_name, size_name] : launchers) {
+    const auto rank = number_after(variable(rank_name), "");
+    if (!rank) continue;
+    launch.rank = rank;
+    launch.ranks = number_after(variable(size_name), "");
+    if (launch.ranks <= rank) launch.ranks.reset();
+    if (launch.job.empty() && launch.ranks) {
+      launch.job = text("{} ranks at {}:{}", *launch.ranks, variable("MASTER_ADDR"),
+                        variable("MASTER_PORT"));
+      launch.seat = text("{}-{}", *rank,
+                         number_after(variable("TORCHELASTIC_RESTART_COUNT"), "").value_or(0));
+    }
+    break;
   }
-  return std::nullopt;
+  return launch;
 }
 
 }  // namespace joulemark::detail

@@ -3,11 +3,20 @@
 #include <optional>
 #include <string>
 
-// What launchers say about this process, through the environment alone.
 namespace joulemark::detail {
 
-/// The same for all ranks and requeues of one job; empty outside any launcher.
-std::string launcher_job_id();
-std::optional<int> launcher_rank();
+/// What launchers say about this process. It comes from the environment alone, because asking a
+/// scheduler from every rank would flood it.
+struct Launch {
+  std::string job;  ///< The same for all ranks and requeues of one job; empty outside any launcher.
+  /// Set if a later job may have the same id. It is then a name that no other process of this job
+  /// has.
+  std::string seat;
+  std::string step;  ///< For Header::launch.
+  std::optional<int> rank;
+  std::optional<int> ranks;
+
+  static Launch current();
+};
 
 }  // namespace joulemark::detail

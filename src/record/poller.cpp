@@ -109,7 +109,9 @@ Poller::Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, 
   moved = moved || changed;
 
   const Channel& kind = sensor.channel;
-  if (awaits_update && reading.ok()) {
+  if (tells_share(kind.quantity)) {
+    covered = latest_time;  // They are costly, and no wait for an update needs them again.
+  } else if (awaits_update && reading.ok()) {
     covered = std::max(covered, time - kind.period);
   } else if (kind.quantity != Quantity::energy || reading.outcome == Outcome::lost) {
     covered = time;

@@ -17,6 +17,8 @@ Recorder::Recorder(Selection selection, Header header) : header_(std::move(heade
   header_.host = host_name();
   header_.boot = read_word("/proc/sys/kernel/random/boot_id");
   if (header_.boot.empty()) header_.boot = unique_suffix();
+  header_.scopes = std::move(selection.scopes);
+  header_.kernel_sensors = selection.kernel_sensors;
   std::ranges::move(selection.warnings, std::back_inserter(header_.warnings));
   std::vector<Poller> pollers;
   Nanos longest_period{};

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "analysis/profile.h"
+#include "analysis/share_account.h"
 #include "report/change_text.h"
 
 namespace joulemark::detail {
@@ -16,6 +18,7 @@ std::vector<const Metric*> shown_metrics(const Bench& bench) {
       const auto spread = spread_of(metric, command, bench);
       return spread && (!energy_part || spread->high > 0);
     };
+    if (metric.key == "job_joules" && !bench.compares_shares) continue;
     if (!metric.title.empty() && std::ranges::any_of(bench.commands, has_it))
       shown.push_back(&metric);
   }
@@ -70,7 +73,8 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
         "No verdict on {} against {}: that takes two runs of each, with a figure for energy.",
         later, first);
   }
-  const std::string what = bench.measured() ? "energy" : "estimated energy";
+  const std::string what = text("{}{}energy", bench.compares_shares ? "attributed " : "",
+                                bench.measured() ? "" : "estimated ");
   const std::string range = text("({:.0f}% confidence interval: {})", 100 * bench_confidence,
                                  interval_text(*energy->interval));
   std::string words =
@@ -88,8 +92,25 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
   return words;
 }
 
+std::optional<std::string> remark_on_shares(const Bench& bench) {
+  for (const BenchCommand& command : bench.commands) {
+    for (const BenchRun& run : command.runs) {
+      for (const DeviceReport& device : run.report.devices) {
+        if (!is_compared(device, has_measurement(run.report)) || is_attributed(device)) continue;
+        return text(
+            "Runs in which the job's share is unknown are left out of the verdict. For {}, {}. "
+            "--devices can leave it out.",
+            device.id, device.share.value_or(DeviceShare{}).reason);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> remarks_on(const Bench& bench) {
   std::vector<std::string> remarks;
+  if (const auto remark = bench.compares_shares ? remark_on_shares(bench) : std::nullopt)
+    remarks.push_back(*remark);
   if (bench.idle) {
     remarks.push_back(text("Idle power: {}, {}.", power_text(bench.idle, !bench.measured()),
                            bench.idle_stated ? "as stated" : "from before the first run"));

@@ -7,6 +7,7 @@
 #include "report/change_text.h"
 #include "report/layer_output.h"
 #include "report/region_table.h"
+#include "report/sharing.h"
 #include "report/summary.h"
 
 namespace joulemark::detail {
@@ -304,6 +305,8 @@ class Describer {
     for (const auto& [key, value] : report.labels) labels.rows.push_back({key, value});
     return {{"labels", table_json("Labels", std::move(labels), false)},
             {"devices", table_json("Devices", device_table(report, style_))},
+            {"shares", table_json("Who used the devices", share_table(report, style_))},
+            {"ranks", table_json("Ranks", rank_table(report, style_))},
             {"usage", table_json("Usage", usage_table(report), false)},
             {"footprint", table_json("Carbon and cost", footprint_table(report, style_), false)},
             {"layers", table_json("Layers", layer_table(report, Grouping::module, style_,

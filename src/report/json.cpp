@@ -17,6 +17,16 @@ Json amount(const std::optional<Seconds>& time) { return time ? Json(time->count
 
 Json unless_empty(const std::string& words) { return words.empty() ? Json() : Json(words); }
 
+Json share_json(const std::optional<DeviceShare>& share) {
+  if (!share) return nullptr;
+  return {{"method", "attributed"},
+          {"job_joules", amount(share->job)},
+          {"others_joules", amount(share->others)},
+          {"idle_joules", amount(share->idle)},
+          {"unattributed_joules", share->unattributed.value},
+          {"reason", unless_empty(share->reason)}};
+}
+
 Json device_json(const DeviceReport& device) {
   const auto& band = device.band;
   return {{"id", device.id},
@@ -42,7 +52,8 @@ Json device_json(const DeviceReport& device) {
           {"mean_clock_mhz", or_null(device.mean_clock_mhz)},
           {"throttled_seconds", amount(device.throttled)},
           {"idle_joules", amount(device.idle_joules)},
-          {"idle_seconds", amount(device.idle)}};
+          {"idle_seconds", amount(device.idle)},
+          {"share", share_json(device.share)}};
 }
 
 Json region_json(const RegionReport& region) {
@@ -78,7 +89,7 @@ Json run_json(const RunReport& run) {
   return {{"host", unless_empty(run.host)}, {"rank", or_null(run.rank)},
           {"command", run.command},         {"exit_status", or_null(run.exit_status)},
           {"labels", run.labels},           {"seconds", run.seconds.count()},
-          {"finished", run.finished}};
+          {"finished", run.finished},       {"job_joules", amount(run.job_joules)}};
 }
 
 Json warning_json(const Warning& warning) {

@@ -46,6 +46,12 @@ DeviceReport stored_device(const Stored& json) {
   const auto low = stored<Joules>(json, "low_joules");
   const auto high = stored<Joules>(json, "high_joules");
   if (low && high) device.band = {*low, *high};
+  if (const Stored share = json.value("share", Stored()); share.is_object()) {
+    device.share = {stored<Joules>(share, "job_joules"), stored<Joules>(share, "others_joules"),
+                    stored<Joules>(share, "idle_joules"),
+                    stored<Joules>(share, "unattributed_joules").value_or(Joules{}),
+                    stored<std::string>(share, "reason").value_or("")};
+  }
   return device;
 }
 

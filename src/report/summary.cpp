@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/device.h"
 #include "report/region_table.h"
+#include "report/sharing.h"
 
 namespace joulemark::detail {
 namespace {
@@ -65,9 +66,10 @@ void add_total_rows(const Report& report, const Style& style, std::vector<Row>& 
 std::string devices_text(const Report& report, const Style& style) {
   Table table = device_table(report, style);
   const std::vector<std::string> lines = table_lines(std::move(table.rows), table.alignment);
+  const std::size_t devices = shown_devices(report).size();
   std::string out;
-  for (std::size_t i = report.devices.empty() ? 1 : 0; i < lines.size(); ++i) {
-    out += "  " + (i > report.devices.size() ? style.bold(lines[i]) : lines[i]) + "\n";
+  for (std::size_t i = devices == 0 ? 1 : 0; i < lines.size(); ++i) {
+    out += "  " + (i > devices ? style.bold(lines[i]) : lines[i]) + "\n";
   }
   return out;
 }
@@ -88,7 +90,7 @@ std::string headline(const Report& report) {
 
 Table device_table(const Report& report, const Style& style) {
   std::vector<Row> rows{{"device", "energy", "power", "method", "name"}};
-  for (const DeviceReport& device : report.devices) {
+  for (const DeviceReport& device : shown_devices(report)) {
     const bool estimated = device.method == Method::estimate;
     rows.push_back({device.id, style.energy(device.joules, estimated),
                     power_text(device.mean_watts, estimated), method_text(device, style),
@@ -100,7 +102,7 @@ Table device_table(const Report& report, const Style& style) {
 
 Table usage_table(const Report& report) {
   Table table{.alignment = "ll"};
-  for (const DeviceReport& device : report.devices) {
+  for (const DeviceReport& device : shown_devices(report)) {
     if (const std::string words = usage_text(device); !words.empty())
       table.rows.push_back({device.id, words});
   }
@@ -137,7 +139,8 @@ std::string summary(const Report& report, const Style& style) {
     out += text("  {}={}\n", printable(key), printable(value));
   }
   out += "\n" + devices_text(report, style);
-  for (const Table& table : {footprint_table(report, style), usage_table(report)}) {
+  for (const Table& table : {share_table(report, style), rank_table(report, style),
+                             footprint_table(report, style), usage_table(report)}) {
     if (!table.rows.empty()) out += "\n" + table_text(table);
   }
   if (!report.regions.empty()) out += "\n" + table_text(region_table(report, style, most_regions));

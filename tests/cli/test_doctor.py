@@ -21,7 +21,7 @@ def test_it_measures_each_sensors_update_period(machine):
 
 def test_every_back_end_that_does_not_work_has_a_reason_and_a_remedy(machine):
     sensors, text = machine.doctor()
-    assert len(sensors) == 11
+    assert len(sensors) == 12
     for sensor in sensors.values():
         assert sensor["state"] == "absent"
         assert sensor["reason"]

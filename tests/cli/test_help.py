@@ -4,7 +4,18 @@ import pytest
 
 from harness import ROOT, needs_program
 
-COMMANDS = ["run", "bench", "report", "plot", "diff", "watch", "mark", "doctor", "completion"]
+COMMANDS = [
+    "run",
+    "bench",
+    "report",
+    "plot",
+    "diff",
+    "watch",
+    "metrics",
+    "mark",
+    "doctor",
+    "completion",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

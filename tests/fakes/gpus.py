@@ -50,9 +50,15 @@ class Gpu:
     mhz: int = 1410
     memory_mhz: int = 7000
     clock_events: int = 0
-    live: str = ""  # A folder in which a file named after one of the six above overrides it.
+    limit_watts: float = 300
+    # A folder in which a file named after one of the seven above overrides it. Settings are stored
+    # there, with `locked_mhz`; and `processes` has a line of id and percent for each that runs.
+    live: str = ""
+    least_watts: float = 100
+    most_watts: float = 300
 
     # Any of: counter instant average power gpu_scope new_calls slice_list utilization cuda
+    # processes limit locked_mhz privilege
     lacks: str = ""
     init_error: int = 0
     handle_error: int = 0
@@ -67,6 +73,7 @@ class Gpu:
     def describe(self, index):
         keys = dataclasses.asdict(self)
         keys["uuid"] = self.uuid or uuid_of(index)
+        keys["minor"] = index
         keys["bus"] = index + 1 if self.bus is None else self.bus
         for name in ("lost", "failing", "hung", "frozen", "spike"):
             keys[f"{name}_from"], keys[f"{name}_until"] = keys.pop(name)

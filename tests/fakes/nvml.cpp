@@ -11,6 +11,7 @@
 #include <cstring>
 #include <deque>
 #include <thread>
+#include <utility>
 
 #include "fake_gpu.h"
 
@@ -86,6 +87,21 @@ nvmlReturn_t power_field(nvmlDevice_t device, nvmlFieldValue_t& field) {
     if (module && gpu.module_watts == 0) return 0.0;  // As real drivers without that scope do.
     return 1e3 * (gpu.reading(instant ? gpu.window : 1.0) + (module ? gpu.module_watts : 0));
   });
+}
+
+/// Settings are files in the folder `live`, so they outlive the process, as real ones do.
+nvmlReturn_t store(nvmlDevice_t device, const char* key, double value) {
+  const fake::Gpu& gpu = *device->gpu;
+  unsigned ignored = 0;
+  if (const nvmlReturn_t fault = reply_with(device, key, &ignored); fault != NVML_SUCCESS)
+    return fault;
+  if (gpu.lacks("privilege")) return NVML_ERROR_NO_PERMISSION;
+  if (gpu.text("live").empty()) return NVML_ERROR_NOT_SUPPORTED;
+  const std::string path = gpu.text("live") + "/" + key;
+  std::ofstream(path + ".new") << value;
+  std::ofstream(path + ".log", std::ios::app) << value << '\n';
+  return std::rename((path + ".new").c_str(), path.c_str()) == 0 ? NVML_SUCCESS
+                                                                 : NVML_ERROR_UNKNOWN;
 }
 
 }  // namespace
@@ -225,6 +241,55 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigne
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
                                                        unsigned long long* bits) {
   return reply_with(device, "clock_events", bits);
+}
+
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
+                                             nvmlProcessUtilizationSample_t* samples,
+                                             unsigned* count, unsigned long long since) {
+  if (device->gpu->lacks("processes") || !device->slices.empty()) return NVML_ERROR_NOT_SUPPORTED;
+  // The driver takes these six times a second.
+  const unsigned long long taken =
+      static_cast<unsigned long long>(fake::boot_seconds() * 6) * 1'000'000 / 6;
+  std::vector<nvmlProcessUtilizationSample_t> found;
+  std::ifstream listed(device->gpu->text("live") + "/processes");
+  for (unsigned id = 0, percent = 0; taken > since && listed >> id >> percent;)
+    found.push_back({id, taken, percent});
+  if (found.empty()) return NVML_ERROR_NOT_FOUND;
+  if (std::exchange(*count, static_cast<unsigned>(found.size())) < found.size())
+    return NVML_ERROR_INSUFFICIENT_SIZE;
+  std::ranges::copy(found, samples);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned* number) {
+  return reply_with(device, "minor", number);
+}
+
+nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned* limit) {
+  return reply(device, "limit", limit,
+               [](const fake::Gpu& gpu) { return 1e3 * gpu.current("limit_watts"); });
+}
+
+nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device, unsigned* least,
+                                                          unsigned* most) {
+  *least = static_cast<unsigned>(1e3 * device->gpu->number("least_watts"));
+  return reply(device, "limit", most,
+               [](const fake::Gpu& gpu) { return 1e3 * gpu.number("most_watts"); });
+}
+
+nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t device, unsigned limit) {
+  const double watts = limit / 1e3;
+  if (watts < device->gpu->number("least_watts") || watts > device->gpu->number("most_watts"))
+    return NVML_ERROR_INVALID_ARGUMENT;
+  return store(device, "limit_watts", watts);
+}
+
+nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device, unsigned /*least*/, unsigned most) {
+  return store(device, "locked_mhz", most);
+}
+
+nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device) {
+  return store(device, "locked_mhz", 0);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {

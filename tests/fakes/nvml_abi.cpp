@@ -38,6 +38,7 @@ SAME_TYPE(nvmlMemory_t, Memory);
 SAME_TYPE(nvmlMemory_v2_t, MemoryV2);
 SAME_TYPE(nvmlUtilization_t, Utilization);
 SAME_TYPE(nvmlTemperature_t, Temperature);
+SAME_TYPE(nvmlProcessUtilizationSample_t, ProcessSample);
 
 #define SAME_PLACE(theirs, their_field, my_field) \
   static_assert(offsetof(theirs, their_field) == offsetof(Ours<theirs>::type, my_field))
@@ -53,6 +54,8 @@ SAME_PLACE(nvmlMemory_v2_t, used, used);
 SAME_PLACE(nvmlUtilization_t, gpu, gpu);
 SAME_PLACE(nvmlTemperature_t, sensorType, sensor);
 SAME_PLACE(nvmlTemperature_t, temperature, celsius);
+SAME_PLACE(nvmlProcessUtilizationSample_t, timeStamp, timestamp);
+SAME_PLACE(nvmlProcessUtilizationSample_t, smUtil, compute);
 
 template <class... Parameters>
 ours::Function<typename Ours<Parameters>::type...> translated(nvmlReturn_t (*)(Parameters...));
@@ -65,6 +68,8 @@ JOULEMARK_NVML_FUNCTIONS(SAME_SIGNATURE)
 SAME_VALUE(NVML_SUCCESS, ours::success);
 SAME_VALUE(NVML_ERROR_NOT_SUPPORTED, ours::not_supported);
 SAME_VALUE(NVML_ERROR_NO_PERMISSION, ours::no_permission);
+SAME_VALUE(NVML_ERROR_NOT_FOUND, ours::not_found);
+SAME_VALUE(NVML_ERROR_INSUFFICIENT_SIZE, ours::insufficient_size);
 SAME_VALUE(NVML_ERROR_DRIVER_NOT_LOADED, ours::driver_not_loaded);
 SAME_VALUE(NVML_ERROR_FUNCTION_NOT_FOUND, ours::function_not_found);
 SAME_VALUE(NVML_ERROR_GPU_IS_LOST, ours::gpu_is_lost);

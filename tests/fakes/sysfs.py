@@ -25,6 +25,7 @@ class Sysfs:
         memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
         self.root = Path(tempfile.mkdtemp(prefix="fake-sysfs-", dir=memory))
         self._moving = []
+        self._private = set()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._advance, daemon=True)
 
@@ -42,7 +43,13 @@ class Sysfs:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".draft-{threading.get_ident()}")
         draft.write_bytes(content if isinstance(content, bytes) else f"{content}\n".encode())
+        if target.name in self._private:
+            draft.chmod(0o400)
         return draft.replace(target)
+
+    def keep_private(self, name):
+        """From their next change on, only the owner can read the files of that name."""
+        self._private.add(name)
 
     def folder(self, path, **files):
         for name, content in files.items():

@@ -1,4 +1,4 @@
-foreach(name importers recording)
+foreach(name importers recording request)
   add_executable(fuzz_${name} ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE joulemark joulemark_private)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

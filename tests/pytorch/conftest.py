@@ -11,6 +11,7 @@ def _one_fake_cpu(sysfs, monkeypatch):
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)
     sysfs.rapl("intel-rapl:0:0", "dram", watts=10)
     monkeypatch.setenv("JOULEMARK_SYSFS_ROOT", str(sysfs.root))
+    monkeypatch.setenv("JOULEMARK_SOCKET", str(sysfs.root / "no-daemon"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 

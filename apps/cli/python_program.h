@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace joulemark::cli {
+
+/// The command that calls `main` of one of the package's modules with the arguments that follow.
+/// If a module is missing, `if_missing` is the exit status, or else a message that comes with 1.
+std::vector<std::string> python_program(const std::string& module, const std::string& if_missing);
+
+/// Becomes that program, with one argument. Throws Error if there is no Python.
+[[noreturn]] void become_python_program(const std::string& module, const std::string& extra,
+                                        const std::string& argument);
+
+}  // namespace joulemark::cli

@@ -1,0 +1,210 @@
+// joulemarkd: the one program that runs as root. docs/daemon.md says what it trusts and why.
+
+#include <getopt.h>
+#include <grp.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <set>
+
+#include "base/doorbell.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "daemon/lease.h"
+#include "devices/discovery.h"
+#include "joulemark/version.h"
+#include "listener.h"
+#include "wire/protocol.h"
+
+namespace joulemark::detail {
+namespace {
+
+constexpr std::string_view usage = R"(Usage: joulemarkd [options]
+
+Serves coarse CPU energy, and leases of GPU settings, to one group of users.
+
+Options:
+      --group NAME      the group whose members are served (default joulemark)
+      --socket PATH     where to listen (default /run/joulemark/socket); the
+                        journal is kept beside it
+      --watts MIN-MAX   the power limits to grant, or none (default: from the
+                        card's least up to the limit that it has)
+      --clocks MIN-MAX  the clocks to grant, in MHz (default none)
+      --gpus LIST       grant settings only of these, such as gpu:0,gpu:1
+      --version
+  -h, --help
+
+Examples:
+  joulemarkd --group research --watts 150-300
+  joulemarkd --watts none
+)";
+
+struct DaemonOptions {
+  std::string group = "joulemark";
+  Path socket = default_socket;
+  std::optional<Range> watts = Range{};
+  std::optional<Range> megahertz;
+  std::vector<std::string> gpus;
+};
+
+void log_line(const std::string& message) {
+  write_fully(STDERR_FILENO, text("joulemarkd: {}\n", message));
+}
+
+std::optional<Range> range_in(const std::string& given, const char* option) {
+  if (given == "none") return std::nullopt;
+  const auto ends = split(given, '-');
+  if (ends.size() != 2)
+    throw UsageError(text("{} is {}", option, in_quotes(given)), "Write MIN-MAX, or none");
+  const int least = parse_count(ends[0], option, 1, Range{}.most);
+  return Range{least, parse_count(ends[1], option, least, Range{}.most)};
+}
+
+/// Nothing if all that was asked for has been printed.
+std::optional<DaemonOptions> parse_options(int count, char** words) {
+  const std::array<option, 8> table{{{"group", required_argument, nullptr, 'g'},
+                                     {"socket", required_argument, nullptr, 's'},
+                                     {"watts", required_argument, nullptr, 'w'},
+                                     {"clocks", required_argument, nullptr, 'c'},
+                                     {"gpus", required_argument, nullptr, 'u'},
+                                     {"version", no_argument, nullptr, 'v'},
+                                     {"help", no_argument, nullptr, 'h'}}};
+  DaemonOptions options;
+  int code = 0;
+  while ((code = getopt_long(count, words, "h", table.data(), nullptr)) != -1 && code != '?') {
+    if (code == 'g') options.group = optarg;
+    if (code == 's') options.socket = optarg;
+    if (code == 'w') options.watts = range_in(optarg, "--watts");
+    if (code == 'c') options.megahertz = range_in(optarg, "--clocks");
+    if (code == 'u') options.gpus = split(text("{},", optarg), ',');
+    if (code != 'v' && code != 'h') continue;
+    write_fully(STDOUT_FILENO,
+                code == 'h' ? std::string(usage) : text("joulemarkd {}\n", version()));
+    return std::nullopt;
+  }
+  if (code == '?' || optind < count) throw UsageError("bad usage", "See `joulemarkd --help`");
+  return options;
+}
+
+gid_t group_named(const std::string& name) {
+  if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
+  if (const auto number = parse_integer(name); number && *number >= 0 && *number < gid_t(-1))
+    return static_cast<gid_t>(*number);
+  throw Error(text("there is no group {}", in_quotes(name)),
+              "Make it with `groupadd --system`, or name another with --group");
+}
+
+/// A card with MIG has other tenants, whom its limit would slow down too.
+std::vector<std::shared_ptr<GpuControl>> granted_gpus(const Inventory& inventory,
+                                                      const std::vector<std::string>& chosen) {
+  std::set<std::string> unmatched(chosen.begin(), chosen.end());
+  unmatched.erase("");
+  std::vector<std::shared_ptr<GpuControl>> gpus;
+  for (const Device& device : inventory.devices) {
+    if (!device.control) continue;
+    const bool named = unmatched.erase(device.info.id) + unmatched.erase(device.control->key()) > 0;
+    if ((named || chosen.empty()) && !device.info.shared) gpus.push_back(device.control);
+  }
+  if (!unmatched.empty())
+    throw UsageError(text("--gpus has {}, which is no GPU here", in_quotes(*unmatched.begin())),
+                     "See `joulemark doctor`");
+  return gpus;
+}
+
+/// Each failure is logged once, and tried again until it works.
+class Caretaker {
+ public:
+  Caretaker(const Inventory& inventory, Path journals)
+      : inventory_(inventory), journals_(std::move(journals)) {}
+
+  void restore_abandoned() {
+    for (const Device& device : inventory_.devices) {
+      try {
+        if (device.control && Lease::restore_abandoned(device.control, journals_))
+          log_line(text("restored {} from its journal", device.control->key()));
+      } catch (const Error& error) {
+        if (said_.insert(error.what()).second) log_line(error.what());
+      }
+    }
+  }
+
+ private:
+  const Inventory& inventory_;
+  Path journals_;
+  std::set<std::string> said_;
+};
+
+/// Readable once a signal asks us to end. Make it before any thread.
+File signals_to_end() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  File file(signalfd(-1, &signals, SFD_CLOEXEC));
+  sigaddset(&signals, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return file;
+}
+
+void serve(const DaemonOptions& options) {
+  const gid_t group = group_named(options.group);
+  const File signals = signals_to_end();
+  umask(0022);
+  const Path folder = std::filesystem::absolute(options.socket).parent_path();
+  const Path journals = folder / "leases";
+  mkdir(folder.c_str(), 0755);
+  prepare_journal_folder(journals);
+
+  // NVML keeps the GPUs open, so it is left alone if there is nothing to set or to restore.
+  const bool with_gpus = options.watts || options.megahertz || !options.gpus.empty() ||
+                         std::ranges::any_of(list_folder(journals), [](const Path& file) {
+                           return file.extension() == ".json";
+                         });
+  setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // Or CUDA might be started, to find its order.
+  const Inventory inventory =
+      discover(System::current(), {"nvml", "amdgpu", "powercap", "perf", "amd_energy"}, with_gpus);
+  EnergyFeed feed(inventory.devices);
+  feed.tick();
+  const Service service{&feed,         granted_gpus(inventory, options.gpus),
+                        options.watts, options.megahertz,
+                        journals,      log_line};
+  Caretaker caretaker(inventory, journals);
+  caretaker.restore_abandoned();
+
+  Listener listener(options.socket, group);
+  for (const Finding& finding : inventory.findings) {
+    if (finding.state != Availability::ok && finding.state != Availability::absent)
+      log_line(finding.reason);
+  }
+  log_line(text("serving {} counters and {} GPUs on {}", feed.devices().at("devices").size(),
+                service.gpus.size(), options.socket.native()));
+  // A driver that hangs must not stop the counters.
+  Doorbell stopping;
+  std::thread caring([&] {
+    for (; stopping.rings() == 0; stopping.sleep(0, 2s)) caretaker.restore_abandoned();
+  });
+  std::array<pollfd, 2> watched{
+      {{signals.descriptor(), POLLIN, 0}, {listener.descriptor(), POLLIN, 0}}};
+  while (watched[0].revents == 0) {
+    const timespec limit = as_timespec(std::max(feed.tick() - now(), 0ns));
+    ppoll(watched.data(), watched.size(), &limit, nullptr) > 0 ? listener.accept_one(service)
+                                                               : listener.tidy();
+  }
+  stopping.ring();
+  caring.join();
+}
+
+}  // namespace
+}  // namespace joulemark::detail
+
+int main(int count, char** words) try {
+  if (const auto options = joulemark::detail::parse_options(count, words))
+    joulemark::detail::serve(*options);
+  return 0;
+} catch (const std::exception& error) {
+  joulemark::detail::log_line(error.what());
+  return dynamic_cast<const joulemark::detail::UsageError*>(&error) != nullptr ? 2 : 1;
+}

@@ -1,0 +1,128 @@
+#include "analysis/ranks.h"
+
+#include <set>
+
+#include "base/text.h"
+
+namespace joulemark::detail {
+namespace {
+
+constexpr std::size_t most_named = 20;
+
+/// For each launch of several ranks, by its name and size: the indices of its runs, by rank.
+using Launches = std::map<std::pair<std::string, int>, std::multimap<int, std::size_t>>;
+
+Launches launches_in(const Profile& profile) {
+  Launches launches;
+  for (std::size_t run = 0; run < profile.plans.size(); ++run) {
+    const Header& header = profile.plans[run].run->header();
+    if (header.rank && header.ranks && *header.ranks > 1)
+      launches[{header.launch, *header.ranks}].emplace(*header.rank, run);
+  }
+  return launches;
+}
+
+std::string listed(std::vector<std::string> items) {
+  if (items.size() <= most_named) return join(items, ", ");
+  const std::size_t more = items.size() - most_named;
+  items.resize(most_named);
+  return text("{} and {} more", join(items, ", "), more);
+}
+
+/// Such as "1" and "4-7".
+std::vector<std::string> missing_ranks(const std::multimap<int, std::size_t>& runs, int size) {
+  std::vector<std::string> ranges;
+  int next = 0;
+  const auto skip_to = [&](int rank) {
+    if (rank > next)
+      ranges.push_back(rank == next + 1 ? text("{}", next) : text("{}-{}", next, rank - 1));
+    next = std::max(next, rank + 1);
+  };
+  for (const auto& entry : runs) skip_to(std::min(entry.first, size));
+  skip_to(size);
+  return ranges;
+}
+
+using Machine = std::pair<std::string, std::string>;
+
+Machine machine_of(const RunPlan& plan) {
+  return {plan.run->header().host, plan.run->header().boot};
+}
+
+/// Ranks begin and end together. If a host did both early, or both late, its clock is off by the
+/// lesser difference. Within a second, that cannot be told from a slow launch.
+Nanos clock_error(const Extent& own, const Extent& reference) {
+  const Nanos at_begin = own.begin - reference.begin;
+  const Nanos at_end = own.end - reference.end;
+  if (std::min(at_begin, at_end) > 1s) return std::min(at_begin, at_end);
+  return std::max(at_begin, at_end) < -1s ? std::max(at_begin, at_end) : 0ns;
+}
+
+}  // namespace
+
+void align_clocks(Profile& profile) {
+  std::map<Machine, Nanos> errors;
+  std::vector<std::string> moved;
+  for (const auto& launch : launches_in(profile)) {
+    std::map<Machine, Extent> extents;
+    for (const auto& entry : launch.second) {
+      const RunPlan& plan = profile.plans[entry.second];
+      const Extent own{plan.run->header().begin + plan.offset, plan.end + plan.offset};
+      Extent& all = extents.try_emplace(machine_of(plan), own).first->second;
+      all = {std::min(all.begin, own.begin), std::max(all.end, own.end)};
+    }
+    const Machine first = machine_of(profile.plans[launch.second.begin()->second]);
+    const Nanos first_error = errors[first];
+    for (const auto& [machine, extent] : extents) {
+      const Nanos error = clock_error(extent, extents.at(first));
+      const Nanos whole = std::clamp(error + first_error, -latest_time / 2, latest_time / 2);
+      if (errors.try_emplace(machine, whole).second && error != 0ns)
+        moved.push_back(
+            text("{} ({}{})", machine.first, error > 0ns ? "+" : "-", duration_text(abs(error))));
+    }
+  }
+  if (moved.empty()) return;
+  Nanos earliest = Nanos::max();
+  for (RunPlan& plan : profile.plans) {
+    plan.offset -= errors[machine_of(plan)];
+    earliest = std::min(earliest, plan.run->header().begin + plan.offset);
+  }
+  for (RunPlan& plan : profile.plans) plan.offset -= earliest;
+  profile.report.warnings.push_back(
+      {"clocks-differ", text("By their clocks, these hosts began and ended apart from the first "
+                             "rank, and were moved to it: {}. No energy depends on that.",
+                             listed(moved))});
+}
+
+void check_ranks(Profile& profile) {
+  Report& report = profile.report;
+  const Launches launches = launches_in(profile);
+  std::vector<std::string> missing;
+  std::vector<std::string> failed;
+  for (const auto& [launch, runs] : launches) {
+    if (const auto ranges = missing_ranks(runs, launch.second); !ranges.empty())
+      missing.push_back(text("rank {} of {}{}", listed(ranges), launch.second,
+                             launches.size() > 1 ? " in one launch" : ""));
+    for (const auto& [rank, index] : runs) {
+      const RunReport& run = report.runs[index];
+      if (const int status = run.exit_status.value_or(0); status != 0)
+        failed.push_back(text("rank {} on {} (exit status {})", rank, run.host, status));
+    }
+  }
+  if (!failed.empty()) {
+    report.warnings.insert(
+        report.warnings.begin(),
+        {"rank-failed",
+         text("The command failed or was killed in {}. Its energy until then is counted.",
+              listed(failed))});
+  }
+  if (missing.empty()) return;
+  report.complete = false;
+  report.warnings.insert(
+      report.warnings.begin(),
+      {"rank-missing", text("There is no recording of {}, so the total lacks any device that only "
+                            "they used. All ranks must record, into a folder that all hosts share.",
+                            listed(missing))});
+}
+
+}  // namespace joulemark::detail

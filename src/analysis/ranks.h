@@ -1,0 +1,14 @@
+#pragma once
+
+#include "analysis/profile.h"
+
+// What follows from the ranks of one launch running together.
+namespace joulemark::detail {
+
+/// Moves the runs of a host whose clock is off to where the other ranks ran, and says so.
+void align_clocks(Profile& profile);
+
+/// Warns of ranks that left no run, or whose command failed.
+void check_ranks(Profile& profile);
+
+}  // namespace joulemark::detail

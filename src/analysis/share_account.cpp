@@ -1,0 +1,91 @@
+#include "analysis/share_account.h"
+
+#include "analysis/profile.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// For a run whose energy another one has counted: the best curve that it has itself.
+std::optional<ShareTotals> own_totals(const DeviceTally& tally) {
+  for (const CurveTotals& curve : tally.curves) {
+    if (curve.share && curve.share->job > Joules{}) return curve.share;
+  }
+  return tally.curves.empty() ? std::nullopt : tally.curves.front().share;
+}
+
+}  // namespace
+
+Nanos ShareAccount::counted_until(const Header& header) const {
+  Nanos until = Nanos::min();
+  for (const std::string& scope : header.scopes) {
+    if (const auto found = counted_until_.find(scope); found != counted_until_.end())
+      until = std::max(until, found->second);
+  }
+  return until;
+}
+
+std::optional<Joules> ShareAccount::add(const Header& header, const RunTally& run,
+                                        std::size_t device, const CurveTotals* counted, Nanos end) {
+  const DeviceInfo& info = header.devices[device];
+  const auto unknown = [&](const std::string& why) {
+    if (reason_.empty()) reason_ = why;
+    return std::nullopt;
+  };
+  if (header.scopes.empty()) return unknown("a run did not record shares");
+  Nanos& until = counted_until_.try_emplace(header.scopes.front(), end).first->second;
+  until = std::max(until, end);
+  if (!info.share_error.empty()) return unknown(info.share_error);
+  // A GPU's driver tells of its processes between one and six times a second.
+  if (run.end - header.begin < (kind_of(info.id) == "gpu" ? 1s : 200ms))
+    return unknown(too_short_for_shares);
+  const bool only_estimated = info.model && !info.model->reason.empty();
+  if (only_estimated && kind_of(info.id) == "ram") {  // That model is the same whatever runs.
+    if (counted != nullptr) sum_.idle += counted->joules;
+    return Joules{};
+  }
+  if (counted != nullptr && counted->basis == Method::estimate && !only_estimated)
+    return unknown("its counter failed");
+  const DeviceTally& tally = run.devices[device];
+  if (!tally.share_fault.empty()) unknown(tally.share_fault);
+  const auto totals = counted != nullptr ? counted->share : own_totals(tally);
+  if (!totals) return unknown("its activity was not recorded");
+  if (counted != nullptr) {
+    sum_.busy += totals->busy;
+    sum_.idle += totals->idle;
+  }
+  sum_.job += totals->job;
+  return totals->job;
+}
+
+std::optional<DeviceShare> ShareAccount::of(Joules total) const {
+  if (counted_until_.empty()) return std::nullopt;
+  const std::string reason = reason_.empty() ? "its activity was not read all the time" : reason_;
+  const Joules known = sum_.busy + sum_.idle;
+  // From a small part of the time, the job's figure would mislead.
+  if (known < total * 0.5 || known <= Joules{})
+    return DeviceShare{.unattributed = total, .reason = reason};
+  const bool whole = known >= total * (1 - 1e-6);
+  const Joules attributed = whole ? total : known;
+  // The ranks' recorders each read at their own times, so their sum may be a little too high.
+  const Joules job = std::min(sum_.job, attributed);
+  const Joules idle = std::min(sum_.idle, attributed - job);
+  return DeviceShare{job, attributed - job - idle, idle, total - attributed, whole ? "" : reason};
+}
+
+bool is_attributed(const DeviceReport& device) {
+  const auto& share = device.share;
+  return share && share->job && share->unattributed <= device.joules.value_or(Joules{}) * 0.05;
+}
+
+std::optional<Joules> job_joules(const Report& report) {
+  const bool measured = has_measurement(report);
+  std::optional<Joules> sum;
+  for (const DeviceReport& device : report.devices) {
+    if (!is_compared(device, measured)) continue;
+    if (!is_attributed(device)) return std::nullopt;
+    sum = sum.value_or(Joules{}) + device.share.value_or(DeviceShare{}).job.value_or(Joules{});
+  }
+  return sum;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,140 @@
+#include "daemon/lease.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "base/errors.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace joulemark::detail {
+namespace {
+
+Path journal_of(const GpuControl& gpu, const Path& folder) {
+  return folder / (gpu.key() + ".json");
+}
+
+/// False if another holder keeps it for that long.
+File lock_of(const GpuControl& gpu, const Path& folder, Nanos patience) {
+  const Path path = folder / (gpu.key() + ".lock");
+  File lock(path, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
+  if (!lock) throw SystemError(errno, text("cannot open {}", path.native()), "Check its folder");
+  for (const Nanos deadline = now() + patience; flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0;
+       std::this_thread::sleep_for(20ms)) {
+    if (now() >= deadline) return {};
+  }
+  return lock;
+}
+
+}  // namespace
+
+// A holder that has just left may still be restoring.
+Lease::Lease(std::shared_ptr<GpuControl> gpu, const Path& folder)
+    : Lease(gpu, folder, lock_of(*gpu, folder, 500ms)) {}
+
+Lease::Lease(std::shared_ptr<GpuControl> gpu, const Path& folder, File lock)
+    : gpu_(std::move(gpu)), path_(journal_of(*gpu_, folder)), lock_(std::move(lock)) {
+  if (!lock_) {
+    throw Error(text("another process holds the settings of {}", gpu_->key()),
+                "Wait until it ends; a GPU has one holder at a time");
+  }
+  if (!path_exists(path_)) return;
+  try {
+    const auto stored = parse_json(read_file(path_).value_or(""));
+    if (!stored.at("found_watts").is_null())
+      journal_.found = Watts{stored.at("found_watts").get<double>()};
+    for (const double watts : stored.at("set_watts")) journal_.ours.push_back({watts});
+    journal_.clock = stored.at("clock_locked");
+  } catch (const nlohmann::json::exception&) {
+    throw Error(text("the journal {} is damaged", path_.native()),
+                "Check the GPU's power limit and clocks, and then remove that file");
+  }
+  restore();
+}
+
+Lease::~Lease() {
+  try {
+    restore();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the journal is the record.
+  }
+}
+
+/// Drivers round, by less than a watt.
+bool Lease::is_ours(Watts limit) const {
+  return std::ranges::any_of(journal_.ours,
+                             [&](Watts own) { return std::abs((own - limit).value) < 1; });
+}
+
+Watts Lease::found_limit() const {
+  const Watts current = gpu_->limits().current;
+  return is_ours(current) ? journal_.found.value_or(current) : current;
+}
+
+void Lease::write(Journal journal) {
+  Json ours = Json::array();
+  for (const Watts limit : journal.ours) ours.push_back(limit.value);
+  replace_file(path_, dump({{"found_watts", journal.found ? Json(journal.found->value) : Json()},
+                            {"set_watts", ours},
+                            {"clock_locked", journal.clock}}));
+  journal_ = std::move(journal);
+}
+
+void Lease::set_limit(Watts limit) {
+  const Watts found = found_limit();
+  const Watts before = gpu_->limits().current;
+  write({found, {before, limit}, journal_.clock});
+  gpu_->set_limit(limit);
+  const Watts after = gpu_->limits().current;
+  write({found, {after}, journal_.clock});
+  if (std::abs((after - limit).value) >= 1) {
+    throw Error(text("{} took {} W in place of {} W", gpu_->key(), after.value, limit.value),
+                "Something else may manage its limit");
+  }
+}
+
+void Lease::lock_clock(int megahertz) {
+  const Journal before = journal_;
+  if (!before.clock) write({before.found, before.ours, true});
+  try {
+    gpu_->lock_clock(megahertz);
+  } catch (const Error&) {
+    write(before);  // A card that cannot lock its clock cannot unlock it either.
+    throw;
+  }
+}
+
+void Lease::restore() {
+  if (const auto found = journal_.found) {
+    const Watts current = gpu_->limits().current;
+    if (is_ours(current) && current != *found) gpu_->set_limit(*found);
+  }
+  if (journal_.clock) gpu_->lock_clock(std::nullopt);
+  journal_ = {};
+  unlink(path_.c_str());
+}
+
+bool Lease::restore_abandoned(const std::shared_ptr<GpuControl>& gpu, const Path& folder) {
+  File lock = path_exists(journal_of(*gpu, folder)) ? lock_of(*gpu, folder, 0ns) : File();
+  if (!lock) return false;
+  const Lease taken_over(gpu, folder, std::move(lock));
+  return true;
+}
+
+void prepare_journal_folder(const Path& folder) {
+  struct stat status{};
+  if ((mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0)
+    throw SystemError(errno, text("cannot make {}", folder.native()),
+                      "Check its parent, and run as root");
+  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 0022U) != 0) {
+    throw Error(text("{} is not a folder that this user alone can write to", folder.native()),
+                "Remove it, or correct its owner and mode");
+  }
+}
+
+}  // namespace joulemark::detail

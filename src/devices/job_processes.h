@@ -1,0 +1,31 @@
+#pragma once
+
+#include "devices/sensor.h"
+
+namespace joulemark::detail {
+
+enum class JobScope : std::uint8_t { tree, cgroup, none };
+
+/// The processes that count as the job. One thread at a time may call it.
+class JobProcesses {
+ public:
+  enum class Owner : std::uint8_t { job, other, unknown };
+
+  virtual ~JobProcesses() = default;
+  /// Their CPU time in microseconds, since some moment. Those that have exited still count.
+  virtual Reading cpu_time() = 0;
+  /// As of the latest `cpu_time`. A process that came and went unseen is unknown.
+  [[nodiscard]] virtual Owner owner_of(int process) const = 0;
+  /// For Header::scopes.
+  [[nodiscard]] virtual std::vector<std::string> scopes() const = 0;
+};
+
+/// This process and its descendants.
+std::unique_ptr<JobProcesses> process_tree(const System& system);
+/// This process's cgroup, or under Slurm its job's. Throws Error if it has none of its own.
+std::unique_ptr<JobProcesses> job_cgroup(const System& system);
+
+/// The owner of a process that is not the job's, as far as is known.
+JobProcesses::Owner other_if_alive(int process);
+
+}  // namespace joulemark::detail

@@ -1,0 +1,71 @@
+#include <cmath>
+
+#include "base/text.h"
+#include "devices/control.h"
+#include "devices/nvml_sensors.h"
+
+namespace joulemark::detail::nvml {
+namespace {
+
+class Control final : public GpuControl {
+ public:
+  Control(SharedApi api, std::string uuid) : api_(std::move(api)), uuid_(std::move(uuid)) {}
+
+  [[nodiscard]] std::string key() const override { return uuid_; }
+
+  [[nodiscard]] Path device_file() const override {
+    if (!path_exists("/dev/nvidiactl")) return {};  // As under WSL.
+    unsigned number = 0;
+    check(api_->minor_number(handle(), &number), "find the device file");
+    return text("/dev/nvidia{}", number);
+  }
+
+  [[nodiscard]] Limits limits() const override {
+    unsigned current = 0;
+    unsigned least = 0;
+    unsigned most = 0;
+    check(api_->limit(handle(), &current), "read the power limit");
+    check(api_->limit_range(handle(), &least, &most), "read the range of power limits");
+    return {{current / 1e3}, {least / 1e3}, {most / 1e3}};
+  }
+
+  void set_limit(Watts limit) override {
+    check(api_->set_limit(handle(), static_cast<unsigned>(std::lround(limit.value * 1e3))),
+          "set the power limit");
+  }
+
+  void lock_clock(std::optional<int> megahertz) override {
+    check(megahertz ? api_->lock_clock(handle(), *megahertz, *megahertz)
+                    : api_->unlock_clock(handle()),
+          "set the clock");
+  }
+
+ private:
+  /// Looked up each time, because a card that was lost comes back under a new one.
+  [[nodiscard]] Handle handle() const {
+    Handle found{};
+    check(api_->by_uuid(uuid_.c_str(), &found), "reach the card");
+    return found;
+  }
+
+  void check(Status status, const char* action) const {
+    if (status == success) return;
+    throw Error(
+        text("cannot {} of {}: {}", action, uuid_, api_->describe(status)),
+        status == no_permission
+            ? "It takes root, and in a container CAP_SYS_ADMIN; or ask an administrator to install "
+              "joulemarkd"
+            : "Check `nvidia-smi -q -d POWER,CLOCK`; laptop and virtual GPUs allow no settings");
+  }
+
+  SharedApi api_;
+  std::string uuid_;
+};
+
+}  // namespace
+
+std::shared_ptr<GpuControl> control_of(const SharedApi& api, const std::string& uuid) {
+  return std::make_shared<Control>(api, uuid);
+}
+
+}  // namespace joulemark::detail::nvml

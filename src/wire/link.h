@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/json.h"
+#include "wire/line_socket.h"
+#include "wire/protocol.h"
+
+namespace joulemark::detail {
+
+/// JOULEMARK_SOCKET, or the default.
+Path daemon_socket();
+
+/// A client's connection to joulemarkd. One thread at a time may call it.
+class Link {
+ public:
+  /// Throws SystemError.
+  explicit Link(const Path& socket);
+
+  /// `proof` is an open device file. Throws Error if it is refused, or if there is no answer,
+  /// after which the link is `broken`.
+  nlohmann::json ask(const Request& request, Nanos patience, const File& proof = {});
+  [[nodiscard]] bool broken() const { return broken_; }
+
+ private:
+  LineSocket socket_;
+  bool broken_ = false;
+};
+
+}  // namespace joulemark::detail
