@@ -27,6 +27,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # When optimizing, GCC 12 raises these falsely inside std::string.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  if(CMAKE_UNITY_BUILD AND JOULEMARK_WERROR)
+    # A quarter less time, for up to 2 GB in each compiler.
+    add_compile_options(--param=ggc-min-heapsize=1500000)
+  endif()
 endif()
 if(JOULEMARK_WERROR)
   add_compile_options(-Werror)
@@ -35,6 +39,11 @@ if(JOULEMARK_SANITIZE)
   add_compile_options(-fsanitize=${JOULEMARK_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${JOULEMARK_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # A check at every use of a pointer doubles GCC's time. The fuzz targets keep these.
+    add_compile_options(-fno-sanitize=null,alignment,vptr
+                        --param=asan-instrumentation-with-call-threshold=0)
+  endif()
 endif()
 
 include(GNUInstallDirs)

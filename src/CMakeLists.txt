@@ -40,7 +40,9 @@ set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")
 
 # Unoptimized, Eigen is too slow for the tests that simulate hundreds of runs.
-target_compile_options(joulemark_regions PRIVATE $<$<CONFIG:Debug>:-O2>)
+if(NOT JOULEMARK_SANITIZE STREQUAL "thread")
+  target_compile_options(joulemark_regions PRIVATE $<$<CONFIG:Debug>:-O2>)
+endif()
 
 # mark.h alone, for other languages. Linking as C proves that it needs only the C library.
 target_compile_options(joulemark_mark PRIVATE -fno-exceptions -fno-rtti -U_GLIBCXX_ASSERTIONS)

@@ -13,6 +13,9 @@ target_link_libraries(checked_only PRIVATE joulemark joulemark_private)
 set_target_properties(checked_only PROPERTIES UNITY_BUILD OFF EXCLUDE_FROM_ALL "$<BOOL:${JOULEMARK_SANITIZE}>")
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+if(JOULEMARK_SANITIZE STREQUAL "thread")
+  list(FILTER sources INCLUDE REGEX "/(marks|meter)_test.cpp$")  # The others have one thread.
+endif()
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE joulemark joulemark_private GTest::gtest_main
                                          -Wl,--no-as-needed fake_nvml)

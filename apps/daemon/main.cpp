@@ -92,7 +92,8 @@ std::optional<DaemonOptions> parse_options(int count, char** words) {
 
 gid_t group_named(const std::string& name) {
   if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
-  if (const auto number = parse_integer(name); number && *number >= 0 && *number < gid_t(-1))
+  if (const auto number = parse_integer(name);
+      number && *number >= 0 && *number < std::numeric_limits<gid_t>::max())
     return static_cast<gid_t>(*number);
   throw Error(text("there is no group {}", in_quotes(name)),
               "Make it with `groupadd --system`, or name another with --group");

@@ -35,7 +35,7 @@ File lock_of(const GpuControl& gpu, const Path& folder, Nanos patience) {
 }  // namespace
 
 // A holder that has just left may still be restoring.
-Lease::Lease(std::shared_ptr<GpuControl> gpu, const Path& folder)
+Lease::Lease(const std::shared_ptr<GpuControl>& gpu, const Path& folder)
     : Lease(gpu, folder, lock_of(*gpu, folder, 500ms)) {}
 
 Lease::Lease(std::shared_ptr<GpuControl> gpu, const Path& folder, File lock)

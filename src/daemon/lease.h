@@ -13,7 +13,7 @@ namespace joulemark::detail {
 class Lease {
  public:
   /// First puts back what an earlier holder left. Throws Error if another one has it.
-  Lease(std::shared_ptr<GpuControl> gpu, const Path& folder);
+  Lease(const std::shared_ptr<GpuControl>& gpu, const Path& folder);
   /// Restores. If that fails, the journal stays for a later try.
   ~Lease();
   Lease(const Lease&) = delete;

@@ -74,7 +74,7 @@ std::optional<std::string> LineSocket::read_line(std::size_t longest, Nanos dead
   return line;
 }
 
-bool LineSocket::write_line(std::string line, Nanos deadline, const File& file) {
+bool LineSocket::write_line(std::string line, Nanos deadline, const File& file) const {
   line += '\n';
   for (std::size_t sent = 0; sent < line.size();) {
     Envelope envelope(&line[sent], line.size() - sent);

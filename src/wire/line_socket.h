@@ -19,7 +19,8 @@ class LineSocket {
   std::optional<std::string> read_line(std::size_t longest, Nanos deadline);
   /// The latest file that the peer has sent along, once.
   File take_file() { return std::move(received_); }
-  bool write_line(std::string line, Nanos deadline, const File& file = {});
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a last word needs no check.
+  bool write_line(std::string line, Nanos deadline, const File& file = {}) const;
 
   [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
 

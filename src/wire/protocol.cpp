@@ -32,8 +32,8 @@ std::optional<Request> parse_request(std::string_view line) {
   words.resize(3);
   const auto* verb = std::ranges::find(verbs, words[0]);
   if (verb == verbs.end()) return std::nullopt;
-  const Request request{static_cast<Request::Verb>(verb - verbs.begin()), words[1],
-                        number_after(words[2], "").value_or(0)};
+  Request request{static_cast<Request::Verb>(verb - verbs.begin()), words[1],
+                  number_after(words[2], "").value_or(0)};
   if (names_gpu(request.verb) && !is_key(request.gpu)) return std::nullopt;
   if ((has_amount(request.verb) && request.amount == 0) || encode(request) != line)
     return std::nullopt;
