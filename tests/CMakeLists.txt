@@ -10,7 +10,10 @@ set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 UNI
 add_library(checked_only OBJECT fakes/cuda.cpp package/main.cpp ../examples/marks.c
                                 fuzz/importers.cpp fuzz/recording.cpp fuzz/request.cpp)
 target_link_libraries(checked_only PRIVATE joulemark joulemark_private)
-set_target_properties(checked_only PROPERTIES UNITY_BUILD OFF EXCLUDE_FROM_ALL "$<BOOL:${JOULEMARK_SANITIZE}>")
+set_target_properties(checked_only PROPERTIES UNITY_BUILD OFF)
+if(JOULEMARK_SANITIZE)
+  set_target_properties(checked_only PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 if(JOULEMARK_SANITIZE STREQUAL "thread")
