@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from fakes.sysfs import Sysfs
@@ -5,6 +7,11 @@ from fakes.sysfs import Sysfs
 pytest.register_assert_rewrite("harness")
 
 from harness import Machine  # noqa: E402
+
+# Started in the background or under nohup, our children would ignore these too.
+for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, lambda *_: None)
 
 
 @pytest.fixture
