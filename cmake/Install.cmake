@@ -1,7 +1,7 @@
 if(SKBUILD)
   # The wheel carries the real executable, so that no interpreter starts in front of it.
   install(TARGETS joulemark_cli joulemarkd RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(TARGETS _core LIBRARY DESTINATION joulemark)
+  install(TARGETS _core _guardian LIBRARY DESTINATION joulemark RUNTIME DESTINATION joulemark)
   install(TARGETS mark LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib)
   install(FILES include/joulemark/mark.h DESTINATION ${SKBUILD_DATA_DIR}/include/joulemark)
   return()

@@ -33,8 +33,9 @@ joulemark_folder(analysis base model)
 joulemark_folder(regions base model analysis)
 joulemark_folder(compare base model analysis)
 joulemark_folder(layers base model mark analysis regions)
-joulemark_folder(report base model analysis regions compare layers)
-joulemark_folder(api base model mark format devices record import analysis regions compare report)
+joulemark_folder(optimize base)
+joulemark_folder(report base model analysis regions compare layers optimize)
+joulemark_folder(api base model mark format devices daemon record import analysis regions compare optimize report)
 
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")

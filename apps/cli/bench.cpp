@@ -149,7 +149,7 @@ void keep(const detail::SignalGate& gate, const Bench& bench, const detail::Sett
   };
   if (bench.stopped == "interrupted" || std::ranges::none_of(bench.commands, has_figures)) return;
   const detail::Gallery gallery = detail::load_gallery(folder, {}, detail::Settings{});
-  if (!draw(gate, gallery, settings.unit,
+  if (!draw(gate, figure_data(gallery, settings.unit),
             {{"all", folder / "report.html"}, {"all", folder / "report.png"}})) {
     tell_error(text("no plots were drawn, because they need matplotlib and Jinja2. {}.",
                     how_to_get_plots));

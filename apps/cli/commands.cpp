@@ -85,6 +85,62 @@ Examples:
           .run = run_command};
 }
 
+Command describe_tune() {
+  using namespace common;
+  return {.name = "tune",
+          .summary = "find and hold the best GPU power limit for a command",
+          .operands = "-- COMMAND...",
+          .completion = Completion::command,
+          .options = joined(
+              {{{"max-slowdown", 0, "N%", "use the least energy within this much more time"},
+                {"eta", 0, "WEIGHT", "or weigh energy (1) against time (0); default 0.5"},
+                {"step", 0, "NAME", "the region that is one step (default step)"},
+                {"wait-steps", 0, "N", "steps before anything is done (default 1)"},
+                {"warmup-steps", 0, "N", "least steps after a change (default 10)"},
+                {"measured-steps", 0, "N", "least steps to measure a limit (default 40)"},
+                {"limit-step", 0, "WATTS", "between two limits (default 25)"},
+                {"exhaustive", 0, "", "probe every limit"},
+                {"cache", 0, "FILE", "keep curves there, and reuse them", "", Completion::file},
+                {"workload", 0, "NAME", "its key in the cache (default: the command)"},
+                {"plot", 0, "FILE", "draw the curve as .png, .svg or .pdf", "", Completion::file},
+                output,
+                json,
+                label,
+                devices,
+                sensors,
+                require,
+                interval,
+                no_estimates,
+                unit,
+                job,
+                job_scope,
+                config},
+               rates()}),
+          .details =
+              R"(It measures the command as `run` does, and tunes all visible GPUs unless --devices
+names some. The command must mark each of its steps, all alike, as a region.
+Setting limits takes joulemarkd or root. They go back however the command ends.
+
+Examples:
+  joulemark tune --max-slowdown 5% -- ./train
+  joulemark tune --devices cuda:0 --cache limits.json --plot curve.png -- ./train
+)",
+          .run = tune_command};
+}
+
+Command describe_restore() {
+  return {
+      .name = "restore",
+      .summary = "undo GPU settings that a crash has left",
+      .details = R"(That is needed only if a program was killed together with its guardian. It puts
+back what was there before, and leaves alone a GPU that is still held.
+
+Examples:
+  sudo joulemark restore
+)",
+      .run = restore_command};
+}
+
 Command describe_report() {
   using namespace common;
   return {.name = "report",
@@ -316,10 +372,10 @@ Command describe_completion() {
 }  // namespace
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{describe_run(),       describe_bench(), describe_report(),
-                                        describe_plot(),      describe_diff(),  describe_watch(),
-                                        describe_metrics(),   describe_mark(),  describe_doctor(),
-                                        describe_completion()};
+  static const std::vector<Command> all{describe_run(),  describe_bench(),   describe_report(),
+                                        describe_plot(), describe_diff(),    describe_watch(),
+                                        describe_tune(), describe_restore(), describe_metrics(),
+                                        describe_mark(), describe_doctor(),  describe_completion()};
   return all;
 }
 

@@ -15,6 +15,9 @@ namespace joulemark::cli {
 /// As with `env` and `timeout`: a status that the measured command is unlikely to have.
 inline constexpr int exit_before_launch = 125;
 
+/// In place of a command, it makes this program the guardian that `tune` starts.
+inline constexpr const char* guardian_word = "--guardian";
+
 enum class Completion : std::uint8_t { none, file, folder, command };
 
 struct Option {
@@ -75,6 +78,8 @@ int diff_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int watch_command(const Arguments& arguments);
 int metrics_command(const Arguments& arguments);
+int tune_command(const Arguments& arguments);
+int restore_command(const Arguments& arguments);
 int mark_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 int completion_command(const Arguments& arguments);

@@ -16,14 +16,7 @@ constexpr int exit_above_limit = 3;
 
 std::optional<double> limit_of(const Arguments& arguments) {
   const auto given = arguments.option("fail-above");
-  if (!given) return std::nullopt;
-  // A bare 0.05 or 5 could be meant either way.
-  const auto percent = given->ends_with('%') || *given == "0"
-                           ? detail::parse_number(detail::trim(given->substr(0, given->rfind('%'))))
-                           : std::nullopt;
-  if (percent && *percent >= 0) return *percent / 100;
-  throw detail::UsageError("--fail-above is " + detail::in_quotes(*given),
-                           "Give a percentage with its sign, such as 5%");
+  return given ? std::optional(detail::parse_percentage(*given, "--fail-above")) : std::nullopt;
 }
 
 /// The commands of two benches go together by name, and the rest in order.

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "daemon/guardian.h"
 #include "joulemark/version.h"
 
 namespace joulemark::cli {
@@ -28,6 +29,7 @@ int dispatch(std::span<char*> words) {
       return exit_usage;
     }
     const std::string_view first = words.front();
+    if (first == guardian_word) return detail::guard();
     if (first == "--version") {
       print(detail::text("joulemark {}\n", version()));
       return 0;

@@ -63,7 +63,7 @@ int plot_command(const Arguments& arguments) {
     if (arguments.operands.size() == 1) all.remarks = std::move(gallery.remarks);
     all.warnings.insert(all.warnings.end(), gallery.warnings.begin(), gallery.warnings.end());
   }
-  if (!draw(detail::SignalGate(), all, settings.unit, drawings))
+  if (!draw(detail::SignalGate(), figure_data(all, settings.unit), drawings))
     throw Error("plot needs matplotlib, Jinja2 and, for --tensorboard, tensorboard",
                 how_to_get_plots);
   if (kind != ".html") tell_warnings(warnings_of(all));  // A picture has no room for them.

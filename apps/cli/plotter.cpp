@@ -8,9 +8,8 @@
 
 namespace joulemark::cli {
 
-bool draw(const detail::SignalGate& gate, const detail::Gallery& gallery, detail::EnergyUnit unit,
+bool draw(const detail::SignalGate& gate, const std::string& data,
           const std::vector<Drawing>& drawings) {
-  const std::string data = figure_data(gallery, unit);
   const detail::File input(memfd_create("figures", MFD_CLOEXEC));
   const int code = input ? detail::write_fully(input.descriptor(), data) : errno;
   if (!input || code != 0) {

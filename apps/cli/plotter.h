@@ -6,15 +6,15 @@
 
 namespace joulemark::cli {
 
-/// What to draw. `figure` is one of --figure's choices, or "tensorboard" for a folder.
+/// What to draw. `figure` is one of --figure's choices, "limits", or "tensorboard" for a folder.
 struct Drawing {
   std::string figure;
   detail::Path file;
 };
 
-/// Has the Python package draw. Returns false if that, or its `plot` extra, is not installed.
-/// Throws Error for any other failure.
-bool draw(const detail::SignalGate& gate, const detail::Gallery& gallery, detail::EnergyUnit unit,
+/// Has the Python package draw from JSON. Returns false if that, or its `plot` extra, is not
+/// installed. Throws Error for any other failure.
+bool draw(const detail::SignalGate& gate, const std::string& data,
           const std::vector<Drawing>& drawings);
 
 inline constexpr const char* how_to_get_plots = "In joulemark's folder, run: pip install '.[plot]'";

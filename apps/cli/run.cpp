@@ -1,3 +1,5 @@
+#include "run.h"
+
 #include <unistd.h>
 
 #include "api/load.h"
@@ -5,14 +7,15 @@
 #include "commands.h"
 #include "console.h"
 #include "record/job.h"
+#include "report/json.h"
 #include "report/summary.h"
 #include "startup.h"
 
 namespace joulemark::cli {
 
-int run_command(const Arguments& arguments) {
+int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
+                    Companion& companion) {
   const detail::Settings& settings = arguments.settings;
-  const detail::SignalGate gate;
   detail::Selection selection = discover_patiently(gate, settings.wanted, exit_before_launch);
   const auto storage = prepare_outputs(settings);
   std::unique_ptr<detail::Session> session;
@@ -22,8 +25,9 @@ int run_command(const Arguments& arguments) {
     storage->discard();
   };
   try {
+    const detail::Session::Follower follower = companion.prepare(selection);
     session = std::make_unique<detail::Session>(std::move(selection), settings, storage,
-                                                arguments.operands);
+                                                arguments.operands, follower);
     if (const auto signal = gate.pending_request_to_end()) {
       leave_folder_free();
       return 128 + *signal;
@@ -37,8 +41,11 @@ int run_command(const Arguments& arguments) {
     return launch->status();
   }
 
+  companion.begin(*session);
   const int status = child->wait();
   try {
+    session->end(status);
+    companion.end();
     session->stop(status);
     child->terminate_orphans();
     Report report =
@@ -52,11 +59,19 @@ int run_command(const Arguments& arguments) {
                launch.rank.value_or(0), launch.ranks.value_or(0))});
     }
     tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
-    write_json(settings, to_json(report));
+    detail::Json json = detail::result_json(report);
+    companion.report(json);
+    write_json(settings, detail::dump(json, 2) + "\n");
+    companion.draw(gate);
   } catch (const std::exception& error) {
     tell_error(error.what());  // The command has run, so its status stands.
   }
   return status;
+}
+
+int run_command(const Arguments& arguments) {
+  Companion nobody;
+  return measure_command(arguments, detail::SignalGate(), nobody);
 }
 
 }  // namespace joulemark::cli

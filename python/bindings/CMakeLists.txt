@@ -1,10 +1,14 @@
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE layers.cpp module.cpp region_type.cpp)
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE layers.cpp module.cpp optimize.cpp region_type.cpp)
 target_link_libraries(_core PRIVATE joulemark joulemark_private)
 # These warnings are for our own code.
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 # The mark client leaves handlers for fork and thread exit behind.
 target_link_options(_core PRIVATE -Wl,-z,nodelete)
+
+# The package has its own, because it cannot know where pip has put `joulemark`.
+add_executable(_guardian guardian.cpp)
+joulemark_program(_guardian)

@@ -13,10 +13,12 @@
 #include "api/load_options.h"
 #include "api/monitor.h"
 #include "api/replay.h"
+#include "base/errors.h"
 #include "base/text.h"
 #include "joulemark/version.h"
 #include "layers.h"
 #include "mark/layout.h"
+#include "optimize.h"
 #include "region_type.h"
 #include "report/figure_data.h"
 #include "report/summary.h"
@@ -141,6 +143,10 @@ void bind_meter(nb::module_& module) {
            [](LiveMeter& meter, const std::string& name, const std::string& devices) {
              return meter.open(name, devices, current_task());
            })
+      .def("open_unmarked",
+           [](LiveMeter& meter, const std::string& name, const std::string& devices) {
+             return meter.open(name, devices, 0, false);
+           })
       .def("begin", [](LiveMeter& meter, const std::string& name,
                        const std::string& devices) { meter.begin(name, devices, current_task()); })
       .def("end", [](LiveMeter& meter, const std::string& name,
@@ -198,6 +204,9 @@ NB_MODULE(_core, module) {
   module.attr("version") = joulemark::version();
   const nanobind::exception<joulemark::Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "joulemark";
+  // A bad argument is a ValueError too.
+  const nanobind::exception<joulemark::detail::UsageError> usage(
+      module, "UsageError", nanobind::make_tuple(error, nanobind::handle(PyExc_ValueError)));
   PyObject* region = python::make_region_type();
   if (region == nullptr) throw nanobind::python_error();
   module.attr("region") = nanobind::steal(region);
@@ -211,5 +220,6 @@ NB_MODULE(_core, module) {
   python::bind_layers(module);
   python::bind_meter(module);
   python::bind_monitor(module);
+  python::bind_optimize(module);
   python::bind_replay(module);
 }

@@ -128,6 +128,10 @@ class Meter:
     def _open(self, name: str, devices: str) -> Source:
         return self._core.open(name, devices)
 
+    def _open_unmarked(self, name: str, devices: str) -> Source:
+        """A window that is no region, so that the user's own keep their paths."""
+        return self._core.open_unmarked(name, devices)
+
     def _begin(self, name: str, devices: str) -> None:
         self._core.begin(name, devices)
 

@@ -48,6 +48,8 @@ class ReplayMeter(Meter):
         self._replay.check_devices(devices)
         return _Replayed(self._replay, name, devices)
 
+    _open_unmarked = _open
+
     def _begin(self, name: str, devices: str) -> None:
         if name in self._windows:
             raise _core.Error(f"the window {name!r} is already open. End or cancel it first.")

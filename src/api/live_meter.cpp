@@ -81,8 +81,8 @@ std::shared_ptr<LiveRun> LiveMeter::running() const {
 }
 
 std::shared_ptr<LiveWindow> LiveMeter::open(const std::string& name, const std::string& devices,
-                                            std::uint64_t task) {
-  return running()->open(name, devices, task);
+                                            std::uint64_t task, bool marked) {
+  return running()->open(name, devices, task, marked);
 }
 
 bool LiveMeter::has_devices(const std::string& devices) const {

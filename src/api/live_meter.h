@@ -22,7 +22,7 @@ class LiveMeter {
 
   /// `task` is the coroutine that the window belongs to, or 0.
   std::shared_ptr<LiveWindow> open(const std::string& name, const std::string& devices,
-                                   std::uint64_t task);
+                                   std::uint64_t task, bool marked = true);
   /// Whether `open` would accept `devices`.
   [[nodiscard]] bool has_devices(const std::string& devices) const;
   void begin(const std::string& name, const std::string& devices, std::uint64_t task);

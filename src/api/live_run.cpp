@@ -74,7 +74,7 @@ std::optional<std::vector<std::size_t>> LiveRun::pick(const std::string& list) c
 }
 
 std::shared_ptr<LiveWindow> LiveRun::open(const std::string& name, const std::string& devices,
-                                          std::uint64_t task) {
+                                          std::uint64_t task, bool marked) {
   if (name.empty()) throw Error("the window's name is empty", "Give it a name");
   auto picked = pick(devices);
   if (!picked) {
@@ -85,11 +85,13 @@ std::shared_ptr<LiveWindow> LiveRun::open(const std::string& name, const std::st
   }
   auto record = std::make_shared<WindowRecord>();
   record->name = name;
+  record->marked = marked;
   record->devices = std::move(*picked);
   auto window = std::make_shared<LiveWindow>(shared_from_this(), record, task);
   const std::lock_guard lock(mutex_);
   if (stopped_) throw Error("this Meter is not running", "Call start() first");
-  record->start = Nanos(mark::stamp(mark::Kind::begin, mark::Name::of(name), task));
+  record->start =
+      marked ? Nanos(mark::stamp(mark::Kind::begin, mark::Name::of(name), task)) : now();
   book_->open(record);
   open_.emplace(std::move(record), task);
   return window;
@@ -100,9 +102,11 @@ void LiveRun::close(const std::shared_ptr<WindowRecord>& record, bool cancelled)
   const auto entry = open_.extract(record);
   if (!entry) return;
   const std::uint64_t key = mark::key_of(record->name);
-  if (cancelled) mark::cancel(key, record->start.count(), entry.mapped());
+  if (cancelled && record->marked) mark::cancel(key, record->start.count(), entry.mapped());
   book_->close(*record,
-               cancelled ? now() : Nanos(mark::stamp(mark::Kind::end, {key}, entry.mapped())),
+               cancelled || !record->marked
+                   ? now()
+                   : Nanos(mark::stamp(mark::Kind::end, {key}, entry.mapped())),
                cancelled);
   if (log_ && !cancelled) unlogged_.push_back(record);
 }

@@ -41,7 +41,7 @@ class LiveRun : public std::enable_shared_from_this<LiveRun> {
   /// The devices that a list such as "gpu:0,cpu" names; nothing if one of them is not here.
   [[nodiscard]] std::optional<std::vector<std::size_t>> pick(const std::string& list) const;
   std::shared_ptr<LiveWindow> open(const std::string& name, const std::string& devices,
-                                   std::uint64_t task);
+                                   std::uint64_t task, bool marked = true);
   std::map<std::string, std::optional<Watts>> power();
 
   /// With readings up to now, and all of it on disk.

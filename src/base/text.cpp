@@ -74,6 +74,16 @@ int parse_count(std::string_view value, std::string_view what, int least, int mo
                    text("Give a number from {} to {}", least, most));
 }
 
+double parse_percentage(std::string_view value, std::string_view what) {
+  // A bare 0.05 or 5 could be meant either way.
+  const auto percent = value.ends_with('%') || value == "0"
+                           ? parse_number(trim(value.substr(0, value.rfind('%'))))
+                           : std::nullopt;
+  if (percent && *percent >= 0) return *percent / 100;
+  throw UsageError(text("{} is {}", what, in_quotes(value)),
+                   "Give a percentage with its sign, such as 5%");
+}
+
 std::optional<int> number_after(std::string_view value, std::string_view prefix) {
   if (!value.starts_with(prefix)) return std::nullopt;
   const auto number = parse_integer(value.substr(prefix.size()));

@@ -81,31 +81,40 @@ class Conversation {
                 "It leaves out GPUs with MIG, and those that the administrator did not choose");
   }
 
+  [[nodiscard]] int found_watts(const GpuControl& gpu) const {
+    const auto lease = leases_.find(gpu.key());
+    return static_cast<int>(
+        (lease == leases_.end() ? gpu.limits().current : lease->second.found_limit()).value);
+  }
+
   /// Never above the limit that was there, which may be the administrator's cap.
   [[nodiscard]] Range watts_of(const GpuControl& gpu) const {
     if (!service_.watts)
       throw Error("joulemarkd grants no power limits here",
                   "An administrator can allow them with --watts");
     const GpuControl::Limits limits = gpu.limits();
-    const auto lease = leases_.find(gpu.key());
-    const Watts found = lease == leases_.end() ? limits.current : lease->second.found_limit();
-    return {std::max(static_cast<int>(std::ceil(limits.least.value)), service_.watts->least),
-            std::min(static_cast<int>(std::min(found, limits.most).value), service_.watts->most)};
+    return {
+        std::max(static_cast<int>(std::ceil(limits.least.value)), service_.watts->least),
+        std::min({found_watts(gpu), static_cast<int>(limits.most.value), service_.watts->most})};
   }
 
   [[nodiscard]] Json ranges_of(const GpuControl& gpu) const {
     const auto pair = [](const Range& range) { return Json::array({range.least, range.most}); };
     return {{"watts", service_.watts ? pair(watts_of(gpu)) : Json()},
+            {"found_watts", service_.watts ? Json(found_watts(gpu)) : Json()},
             {"megahertz", service_.megahertz ? pair(*service_.megahertz) : Json()}};
   }
 
   void change(const Request& request, const std::shared_ptr<GpuControl>& gpu, const File& proof) {
     const bool is_new = !leases_.contains(request.gpu);
-    if (is_new) check_proof(*gpu, proof);
+    if (is_new && service_.wants_proof) check_proof(*gpu, proof);
     Lease& lease = leases_.try_emplace(request.gpu, gpu, service_.journals).first->second;
     try {
-      if (request.verb == Request::Verb::limit) {
-        check_within(request.amount, watts_of(*gpu), "W");
+      if (request.verb == Request::Verb::hold) {
+        if (!service_.megahertz) std::ignore = watts_of(*gpu);
+      } else if (request.verb == Request::Verb::limit) {
+        const Range watts = watts_of(*gpu);
+        if (request.amount != found_watts(*gpu)) check_within(request.amount, watts, "W");
         lease.set_limit({static_cast<double>(request.amount)});
       } else if (const auto& allowed = service_.megahertz) {
         check_within(request.amount, *allowed, "MHz");

@@ -19,6 +19,7 @@ struct Service {
   std::optional<Range> megahertz;
   Path journals;
   std::function<void(const std::string&)> log;  ///< Any thread may call it.
+  bool wants_proof = true;                      ///< That a client may use a GPU.
 };
 
 /// Answers one client until it leaves, stalls or talks nonsense, and then restores what it set.

@@ -13,6 +13,7 @@ struct WindowRecord {
   std::string name;
   std::vector<std::size_t> devices;
   Nanos start{};
+  bool marked = true;  ///< Otherwise it is no region, and the recording knows nothing of it.
   /// Set once, through WindowBook::close.
   std::atomic<Nanos> end{latest_time};
 

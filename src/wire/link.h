@@ -14,6 +14,7 @@ class Link {
  public:
   /// Throws SystemError.
   explicit Link(const Path& socket);
+  explicit Link(File socket) : socket_(std::move(socket)) {}
 
   /// `proof` is an open device file. Throws Error if it is refused, or if there is no answer,
   /// after which the link is `broken`.

@@ -8,7 +8,7 @@
 namespace joulemark::detail {
 namespace {
 
-constexpr std::array<std::string_view, 6> verbs{"devices", "energy", "range",
+constexpr std::array<std::string_view, 7> verbs{"devices", "energy", "range",  "hold",
                                                 "limit",   "clock",  "release"};
 
 bool names_gpu(Request::Verb verb) { return verb >= Request::Verb::range; }

@@ -15,7 +15,7 @@ inline constexpr std::size_t longest_request = 128;
 inline constexpr std::size_t longest_reply = 65536;
 
 struct Request {
-  enum class Verb : std::uint8_t { devices, energy, range, limit, clock, release };
+  enum class Verb : std::uint8_t { devices, energy, range, hold, limit, clock, release };
 
   Verb verb = Verb::devices;
   std::string gpu;  ///< From `range` on. It is only ever compared with the known ones.

@@ -13,13 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from fakes.daemon import DAEMON, GROUP, needs_no_real_gpu, start_daemon
 from fakes.gpus import Gpu, uuid_of
 from fakes.sysfs import INTEL_RANGE
 from harness import EXECUTABLE, Result, near, needs_root, wait_for
 
-DAEMON = str(Path(EXECUTABLE).with_name("joulemarkd"))
 GPU = uuid_of(0)
-GROUP = 64_123 if os.geteuid() == 0 else os.getegid()
 NOBODY = 65_534
 
 # Sends argv[2], prints the answer, and stays. Its child keeps the socket open for longer.
@@ -34,9 +33,7 @@ if os.fork():
 sys.stdin.read()
 """
 
-pytestmark = pytest.mark.skipif(
-    Path("/dev/nvidiactl").exists(), reason="the fake GPUs would be given real device files"
-)
+pytestmark = needs_no_real_gpu
 
 
 class Client(contextlib.AbstractContextManager):
@@ -53,12 +50,6 @@ class Client(contextlib.AbstractContextManager):
     def ask(self, request, proof=()):
         socket.send_fds(self.link, [f"{request}\n".encode()], proof)
         return json.loads(self.lines.readline())
-
-
-def start_daemon(machine, *options):
-    daemon = machine.start("--socket", machine.socket, "--group", GROUP, *options, program=DAEMON)
-    assert any("serving" in line for line in daemon.stderr)
-    return daemon
 
 
 def add_gpu(machine, **changes):
@@ -194,7 +185,11 @@ def test_limits_stay_in_range_and_a_cap_comes_back_as_it_was(machine):
     add_gpu(machine)
     start_daemon(machine)
     with Client(machine) as client:
-        assert client.ask(f"range {GPU}") == {"watts": [100, 200], "megahertz": None}
+        assert client.ask(f"range {GPU}") == {
+            "watts": [100, 200],
+            "found_watts": 200,
+            "megahertz": None,
+        }
         for watts in (85, 201, 260):
             assert "from 100 to 200 W" in client.ask(f"limit {GPU} {watts}")["remedy"]
         assert "no clocks" in client.ask(f"clock {GPU} 900")["error"]
@@ -209,7 +204,11 @@ def test_the_administrator_chooses_ranges_and_gpus(machine):
     machine.gpus += [Gpu(), Gpu(mig_slices=2)]
     start_daemon(machine, "--watts", "150-400", "--clocks", "600-1200", "--gpus", "gpu:0,gpu:2")
     with Client(machine) as client:
-        assert client.ask(f"range {GPU}") == {"watts": [150, 200], "megahertz": [600, 1200]}
+        assert client.ask(f"range {GPU}") == {
+            "watts": [150, 200],
+            "found_watts": 200,
+            "megahertz": [600, 1200],
+        }
         for request in (f"limit {GPU} 149", f"clock {GPU} 1201"):
             assert "outside what is allowed" in client.ask(request)["error"]
         for index in (1, 2):

@@ -12,6 +12,8 @@ COMMANDS = [
     "diff",
     "watch",
     "metrics",
+    "tune",
+    "restore",
     "mark",
     "doctor",
     "completion",

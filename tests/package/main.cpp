@@ -1,4 +1,5 @@
 #include <joulemark/meter.h>
+#include <joulemark/optimize.h>
 
 #include <iostream>
 #include <thread>
@@ -10,5 +11,8 @@ int main() {
   meter.stop();
   const joulemark::Report report = meter.report();
   std::cout << to_text(report);
-  return report.joules > joulemark::Joules{} ? 0 : 1;
+  joulemark::optimize::PowerLimitSearch search({{100}, {200}}, {joulemark::optimize::Energy{}});
+  while (const auto limit = search.ask())
+    search.tell({*limit, *limit * report.seconds, report.seconds});
+  return report.joules > joulemark::Joules{} && search.best() == joulemark::Watts{100} ? 0 : 1;
 }

@@ -21,11 +21,15 @@ def kind_of(path: Path) -> str:
 
 
 def save(gallery: Gallery, path: Path, name: str, figure: Figure | None = None) -> None:
-    """Readers see the old file or the new, never a part."""
     kind = kind_of(path)
     content = (
         html(gallery).encode() if kind == "html" else rendered(figure or build(gallery, name), kind)
     )
+    replace(path, content)
+
+
+def replace(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new, never a part."""
     target = path.resolve()
     draft = target.with_name(f".plot-{secrets.token_hex(8)}")
     try:

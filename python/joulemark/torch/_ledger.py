@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import json
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from torch import distributed
-
+from joulemark import _ranks
 from joulemark._meter import Meter
 from joulemark.torch._work import Work
 
@@ -28,14 +26,6 @@ class _Entry:
     time: float
     joules: float
     work: dict[str, float]
-
-
-def _from_all_ranks(own: Any) -> list[Any]:
-    if not (distributed.is_available() and distributed.is_initialized()):
-        return [own]
-    gathered = [None] * distributed.get_world_size()
-    distributed.all_gather_object(gathered, own)
-    return gathered
 
 
 class Ledger:
@@ -64,12 +54,9 @@ class Ledger:
         amounts = self.work.amounts()
         if final:
             self.stop()
-        ranks = _from_all_ranks((self._energies(), amounts))
-        # Ranks on one host see the same CPU, and often the same GPUs.
-        devices: dict[object, dict[str, float]] = {}
-        for own, _ in ranks:
-            devices = own | devices
-        spent = {key: sum(own[key] for own in devices.values()) for key in _ENERGIES}
+        ranks = _ranks.gather((self._energies(), amounts))
+        devices = _ranks.each_once([own for own, _ in ranks])
+        spent = {key: sum(own[key] for own in devices) for key in _ENERGIES}
         self._totals = {key: self._carried[key] + spent[key] for key in _ENERGIES}
         if not devices:
             return {}
@@ -82,15 +69,14 @@ class Ledger:
         return figures | self._rates(entry, final)
 
     def _energies(self) -> dict[object, dict[str, float]]:
-        devices = json.loads(self._meter._core.totals().json())["devices"]
         return {
-            device.get("uuid") or (device["host"], device["id"]): {
+            key: {
                 "measured_joules": device["joules"] * (device["method"] != "estimate"),
                 "estimated_joules": device["joules"] * (device["method"] == "estimate"),
                 "gap_seconds": device["gap_seconds"],
             }
-            for device in devices
-            if device["in_total"] and device["joules"] is not None
+            for key, device in _ranks.devices_of(self._meter).items()
+            if device["joules"] is not None
         }
 
     def _rates(self, entry: _Entry, final: bool) -> dict[str, float]:

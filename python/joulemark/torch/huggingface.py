@@ -1,4 +1,4 @@
-"""Energy in the logs of Hugging Face's Trainer."""
+"""Energy in the logs of Hugging Face's Trainer, and optimizers in its loop."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from transformers.trainer_callback import DefaultFlowCallback, ExportableState
 
 from joulemark._arguments import listed
 from joulemark._core import Error
+from joulemark.torch._huggingface_adapter import Adapter
 from joulemark.torch._ledger import Ledger
 from joulemark.torch._work import Count, Work
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
 
-__all__ = ["EnergyCallback"]
+__all__ = ["Adapter", "EnergyCallback"]
 
 
 def _calling_trainer() -> Any:

@@ -1,29 +1,20 @@
-"""Energy in the logs of Lightning's Trainer."""
+"""Energy in the logs of Lightning's Trainer, and optimizers in its loop."""
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
-import sys
 from typing import TYPE_CHECKING, Any
 
 from joulemark._arguments import listed
 from joulemark.torch._ledger import Ledger
+from joulemark.torch._lightning_adapter import Adapter, Callback
 from joulemark.torch._work import Count, Work
 
 if TYPE_CHECKING:
-    from lightning.pytorch import Callback, Trainer
+    from lightning.pytorch import Trainer
 
     from joulemark._arguments import Devices
-else:
-    # Lightning comes under two names, and each accepts only its own callbacks.
-    _names = ["lightning.pytorch", "pytorch_lightning"]
-    _bases = [name for name in _names if name in sys.modules] or [
-        _names[importlib.util.find_spec("lightning") is None]
-    ]
-    Callback = type("Callback", tuple(importlib.import_module(n).Callback for n in _bases), {})
 
-__all__ = ["EnergyCallback"]
+__all__ = ["Adapter", "EnergyCallback"]
 
 
 class EnergyCallback(Callback):

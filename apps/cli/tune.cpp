@@ -1,0 +1,103 @@
+#include <unistd.h>
+
+#include "api/marked_tuning.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "console.h"
+#include "plotter.h"
+#include "record/job.h"
+#include "run.h"
+
+namespace joulemark::cli {
+namespace {
+
+using detail::UsageError;
+
+optimize::Selector selector_in(const Arguments& arguments) {
+  const auto slowdown = arguments.option("max-slowdown");
+  const auto eta = arguments.option("eta");
+  if (slowdown && eta)
+    throw UsageError("--max-slowdown and --eta are two ways to choose", "Give one");
+  if (slowdown)
+    return optimize::MaxSlowdown{1 + detail::parse_percentage(*slowdown, "--max-slowdown")};
+  if (const auto number = detail::parse_number(eta.value_or("0.5"))) return optimize::Cost{*number};
+  throw UsageError("--eta is " + detail::in_quotes(eta.value_or("")), "Give a number from 0 to 1");
+}
+
+detail::TuningOptions tuning_options(const Arguments& arguments) {
+  detail::TuningOptions options{
+      .selector = selector_in(arguments),
+      .exhaustive = arguments.option("exhaustive").has_value(),
+      .cache = arguments.option("cache").value_or(""),
+      .workload = arguments.option("workload").value_or(detail::join(arguments.operands, " ")),
+      .guardian = {"/proc/self/exe", guardian_word}};
+  for (const auto& [name, count, least] :
+       {std::tuple("wait-steps", &options.pacing.wait_steps, 0),
+        std::tuple("warmup-steps", &options.pacing.warmup_steps, 0),
+        std::tuple("measured-steps", &options.pacing.measured_steps, 1),
+        std::tuple("limit-step", &options.limit_step, 5)}) {
+    if (const auto given = arguments.option(name))
+      *count = detail::parse_count(*given, detail::text("--{}", name), least, 1'000'000);
+  }
+  options.check();
+  return options;
+}
+
+class Tuner final : public Companion {
+ public:
+  explicit Tuner(const Arguments& arguments)
+      : arguments_(arguments),
+        options_(tuning_options(arguments)),
+        picture_(arguments.option("plot").value_or("")) {
+    const std::string kind = detail::lower(picture_.extension().native());
+    if (!picture_.empty() && kind != ".png" && kind != ".svg" && kind != ".pdf")
+      throw UsageError("--plot is " + detail::in_quotes(picture_.native()),
+                       "Name a file that ends in .png, .svg or .pdf");
+    if (detail::Launch::current().ranks > 1)
+      throw UsageError(
+          "this is one rank of several, and each would slow the others while it probes",
+          "On one node, put `joulemark tune` in front of the launcher; on several, use "
+          "PowerLimitOptimizer");
+  }
+
+  detail::Session::Follower prepare(const detail::Selection& selection) override {
+    check_target(picture_);
+    tuning_ = std::make_unique<detail::MarkedTuning>(
+        options_, selection.devices, arguments_.option("step").value_or("step"),
+        [](const Warning& warning) { tell_error(warning.message); });
+    return tuning_->follower();
+  }
+
+  void begin(detail::Session& session) override { tuning_->start(session); }
+  void end() override { tuning_->finish(); }
+
+  void report(detail::Json& result) override {
+    const detail::TuningReport report = tuning_->report();
+    const std::string words = tuning_text(report, style_for(STDERR_FILENO, arguments_.settings));
+    if (!words.empty()) tell("\n" + words);
+    if (!report.warnings.empty() && report.warnings.back().code == "no-steps")
+      tell_error(report.warnings.back().message);
+    result["power_limit"] = tuning_json(report);
+  }
+
+  void draw(const detail::SignalGate& gate) override {
+    if (!picture_.empty() &&
+        !cli::draw(gate, detail::dump(tuning_json(tuning_->report())), {{"limits", picture_}}))
+      throw Error("--plot needs the `plot` extra", how_to_get_plots);
+  }
+
+ private:
+  const Arguments& arguments_;
+  detail::TuningOptions options_;
+  detail::Path picture_;
+  std::unique_ptr<detail::MarkedTuning> tuning_;
+};
+
+}  // namespace
+
+int tune_command(const Arguments& arguments) {
+  Tuner tuner(arguments);
+  return measure_command(arguments, detail::SignalGate(), tuner);
+}
+
+}  // namespace joulemark::cli

@@ -1,0 +1,3 @@
+#include "daemon/guardian.h"
+
+int main() { return joulemark::detail::guard(); }

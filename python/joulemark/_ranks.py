@@ -1,0 +1,45 @@
+"""The ranks of a torch.distributed job. Nothing here imports PyTorch."""
+
+import json
+import sys
+from typing import Any, TypeVar
+
+from joulemark._meter import Meter
+
+Value = TypeVar("Value")
+
+
+def _group() -> Any:
+    module = sys.modules.get("torch.distributed")
+    return module if module and module.is_available() and module.is_initialized() else None
+
+
+def is_first() -> bool:
+    return not (group := _group()) or bool(group.get_rank() == 0)
+
+
+def is_one_of_several() -> bool:
+    return bool((group := _group()) and group.get_world_size() > 1)
+
+
+def gather(own: Value) -> list[Value]:
+    """All ranks must call it together."""
+    if not (group := _group()):
+        return [own]
+    gathered = [own] * group.get_world_size()
+    group.all_gather_object(gathered, own)
+    return gathered
+
+
+def devices_of(meter: Meter) -> dict[object, dict[str, Any]]:
+    """The devices in the total so far, under keys that are the same on every rank."""
+    return {
+        device["uuid"] or (device["host"], device["id"]): device
+        for device in json.loads(meter._core.totals().json())["devices"]
+        if device["in_total"]
+    }
+
+
+def each_once(ranks: list[dict[object, Value]]) -> list[Value]:
+    """Ranks on one host see the same CPU, and often the same GPUs."""
+    return list({key: own for rank in reversed(ranks) for key, own in rank.items()}.values())

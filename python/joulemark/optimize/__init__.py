@@ -1,0 +1,25 @@
+"""Spend less energy on training.
+
+The adapters for trainers are in `joulemark.torch.huggingface` and `joulemark.torch.lightning`.
+"""
+
+from joulemark.optimize._callback import Callback, Callbacks
+from joulemark.optimize._early_stop import EarlyStop
+from joulemark.optimize._limit_report import PowerLimitReport
+from joulemark.optimize._limit_search import PowerLimitSearch
+from joulemark.optimize._power_limit import PowerLimitOptimizer
+from joulemark.optimize._selectors import Cost, Energy, MaxSlowdown, Measurement, Time
+
+__all__ = [
+    "Callback",
+    "Callbacks",
+    "Cost",
+    "EarlyStop",
+    "Energy",
+    "MaxSlowdown",
+    "Measurement",
+    "PowerLimitOptimizer",
+    "PowerLimitReport",
+    "PowerLimitSearch",
+    "Time",
+]

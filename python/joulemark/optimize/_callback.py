@@ -1,0 +1,129 @@
+"""The events of a training loop."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+from joulemark import _ranks
+
+Item = TypeVar("Item")
+Self = TypeVar("Self", bound="Callback")
+
+
+class Callback:
+    """Override the events that you need. A `with` statement sends the two of training."""
+
+    def on_train_begin(self) -> None: ...
+    def on_train_end(self) -> None: ...
+    def on_epoch_begin(self) -> None: ...
+    def on_epoch_end(self) -> None: ...
+    def on_step_begin(self) -> None: ...
+    def on_step_end(self) -> None: ...
+
+    def on_evaluate_begin(self) -> None:
+        """Something that is no training begins, such as an evaluation or a checkpoint."""
+
+    def on_evaluate(self, metric: float | None = None) -> None:
+        """An evaluation has ended. A rank that does not know the metric passes None."""
+
+    @property
+    def should_stop(self) -> bool:
+        """Whether training is to end."""
+        return vars(self).get("_should_stop", False) is True
+
+    @should_stop.setter
+    def should_stop(self, value: bool) -> None:
+        self._should_stop = bool(value)
+
+    def steps(self, loader: Iterable[Item]) -> Iterable[Item]:
+        """Iterate over `loader` as one epoch, and send its events and those of its steps."""
+        return (_SizedEpoch if hasattr(loader, "__len__") else _Epoch)(self, loader)
+
+    def __enter__(self: Self) -> Self:
+        self.on_train_begin()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.on_train_end()
+
+
+class _Epoch(Generic[Item]):
+    def __init__(self, callback: Callback, loader: Any) -> None:
+        self._callback = callback
+        self._loader = loader
+
+    def __iter__(self) -> Iterator[Item]:
+        callback = self._callback
+        if vars(callback).pop("_epoch_was_left", False):
+            callback.on_epoch_end()
+        callback.on_epoch_begin()
+        try:
+            for item in self._loader:
+                callback.on_step_begin()
+                yield item
+                del item  # So that two batches are never held at once on our account.
+                callback.on_step_end()
+        except GeneratorExit:
+            # A `break`; but it may be one rank's exception, which must not wait for the others.
+            if _ranks.is_one_of_several():
+                vars(callback)["_epoch_was_left"] = True
+                callback.on_evaluate_begin()
+                return
+        callback.on_epoch_end()
+
+
+class _SizedEpoch(_Epoch[Item]):
+    def __len__(self) -> int:
+        return len(self._loader)
+
+
+class Callbacks(Callback):
+    """Several as one. Each gets every event, in the order given."""
+
+    def __init__(self, *callbacks: Callback) -> None:
+        for callback in callbacks:
+            if not isinstance(callback, Callback):
+                raise TypeError(f"{callback!r} is no joulemark.optimize.Callback")
+        self._callbacks = callbacks
+
+    def _send(self, event: str, *arguments: object) -> None:
+        for callback in self._callbacks:
+            getattr(callback, event)(*arguments)
+
+    def on_train_begin(self) -> None:
+        self._should_stop = False
+        self._send("on_train_begin")
+
+    def on_train_end(self) -> None:
+        """Each gets this even if another raises, since it may have a setting to restore."""
+        with contextlib.ExitStack() as stack:
+            for callback in reversed(self._callbacks):
+                stack.callback(callback.on_train_end)
+
+    def on_epoch_begin(self) -> None:
+        self._send("on_epoch_begin")
+
+    def on_epoch_end(self) -> None:
+        self._send("on_epoch_end")
+
+    def on_step_begin(self) -> None:
+        self._send("on_step_begin")
+
+    def on_step_end(self) -> None:
+        self._send("on_step_end")
+
+    def on_evaluate_begin(self) -> None:
+        self._send("on_evaluate_begin")
+
+    def on_evaluate(self, metric: float | None = None) -> None:
+        self._send("on_evaluate", metric)
+
+    @property
+    def should_stop(self) -> bool:
+        return super().should_stop or any(callback.should_stop for callback in self._callbacks)
+
+    @should_stop.setter
+    def should_stop(self, value: bool) -> None:
+        self._should_stop = bool(value)

@@ -1,0 +1,83 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from joulemark import _core
+from joulemark._arguments import listed
+from joulemark.optimize._callback import Callback
+from joulemark.optimize._spending import Spending
+
+if TYPE_CHECKING:
+    from joulemark._arguments import Devices
+
+
+class EarlyStop(Callback):
+    """Sets `should_stop` at a target metric, at an epoch limit, or before a budget is crossed.
+
+    It decides at `on_epoch_end` and `on_evaluate`, which all ranks must call. `reason` is then
+    "target", "epochs", "cost", "joules" or "seconds". Cost is as for `Cost(eta)`, with `max_watts`
+    by default the sum of the GPUs' limits. `devices` are by default the GPUs, if there are any.
+    """
+
+    def __init__(
+        self,
+        *,
+        target: float | None = None,
+        higher_is_better: bool = True,
+        max_epochs: int | None = None,
+        max_cost: float | None = None,
+        max_joules: float | None = None,
+        max_seconds: float | None = None,
+        eta: float = 0.5,
+        max_watts: float | None = None,
+        devices: Devices = None,
+    ) -> None:
+        if all(own is None for own in (target, max_epochs, max_cost, max_joules, max_seconds)):
+            raise _core.UsageError("EarlyStop would never stop. Give a target, or some maximum.")
+        self._limits = target, bool(higher_is_better), max_epochs, max_cost, max_joules, max_seconds
+        self._eta = eta
+        self._max_watts = max_watts
+        self._needs_watts = max_cost is not None and max_watts is None and eta < 1
+        self._needs_joules = max_cost is not None or max_joules is not None
+        self._devices = listed(devices)
+        self._rule = _core.StopRule(self._limits, eta, 1 if max_watts is None else max_watts)
+        self._spending: Spending | None = None
+        self._epochs = 0
+        self._within_epoch = False
+        self.reason: str | None = None
+
+    def on_train_begin(self) -> None:
+        self.on_train_end()
+        self._spending = Spending(self._devices, joules=self._needs_joules)
+        max_watts = self._spending.max_watts() if self._needs_watts else self._max_watts
+        self._rule = _core.StopRule(self._limits, self._eta, max_watts or 1)
+        self._epochs, self.reason, self.should_stop = 0, None, False
+
+    def on_epoch_begin(self) -> None:
+        if not self._spending:
+            self.on_train_begin()
+        self._within_epoch = True
+
+    def on_epoch_end(self) -> None:
+        self.on_epoch_begin()
+        self._epochs += 1
+        self._within_epoch = False
+        self.on_evaluate()
+
+    def on_evaluate(self, metric: float | None = None) -> None:
+        if not self._spending:
+            return
+        spent = self._spending.so_far(metric)
+        if not self._within_epoch:
+            reason = self._rule.check(self._epochs, *spent)
+        elif spent.metric is not None and self._rule.reaches_target(spent.metric):
+            reason = "target"
+        else:
+            return
+        if reason and (not self.reason or reason == "target"):
+            self.reason, self.should_stop = reason, True
+
+    def on_train_end(self) -> None:
+        if self._spending:
+            self._spending.stop()
+        self._spending = None

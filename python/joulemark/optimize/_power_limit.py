@@ -1,0 +1,169 @@
+from __future__ import annotations
+
+import atexit
+import operator
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from joulemark import _core, _ranks, _sync
+from joulemark._arguments import listed, path_bytes
+from joulemark._meter import Meter
+from joulemark.optimize._callback import Callback
+from joulemark.optimize._gpus import own_gpus
+from joulemark.optimize._limit_report import PowerLimitReport
+from joulemark.optimize._selectors import Selector, parts_of
+
+if TYPE_CHECKING:
+    from joulemark._arguments import Devices, FilePath
+    from joulemark._window import Source
+
+_GUARDIAN = Path(_core.__file__).with_name("_guardian")
+
+
+class _Loop:
+    """What TuningLoop in src/api/power_tuning.h asks for."""
+
+    def __init__(self, meter: Meter | None) -> None:
+        self.meter = meter
+        self.speaks = _ranks.is_first()
+        self._ids: list[str] = []
+        self._open: Source | None = None
+        self._kept: list[Source] = []
+
+    def open(self, ids: list[str]) -> None:
+        assert self.meter
+        _sync.synchronize()
+        self._ids = ids
+        self._open = self.meter._open_unmarked("power limit", ",".join(ids))
+
+    def close(self, keep: bool) -> None:
+        assert self._open
+        if keep:
+            _sync.synchronize()
+            self._kept.append(self._open)
+        self._open.close()
+
+    def collect(self) -> tuple[float, float] | None:
+        windows, self._kept = self._kept, []
+        results = [window.result() for window in windows if self._ids]
+        parts = [result["devices"][own] for result in results for own in self._ids]
+        codes = {warning["code"] for result in results for warning in result["warnings"]}
+        if None in parts or "region-gap" in codes:
+            return None
+        return sum(filter(None, parts)), sum(window.seconds() for window in windows)
+
+    def gather(self, own: bytes) -> list[bytes]:
+        return _ranks.gather(own)
+
+    def warn(self, code: str, message: str) -> None:
+        if self.speaks or code == "restore-failed":
+            print(f"joulemark: {message}", file=sys.stderr, flush=True)
+
+
+class PowerLimitOptimizer(Callback):
+    """Finds the best power limit during the first steps of training, and holds it.
+
+    It needs only `on_step_begin`, which `steps(loader)` sends. It searches again when the work
+    changes, and the limit goes back to what it was however the process ends. If it may not set
+    limits, it says so once and does nothing. All ranks must take equally many steps.
+
+    `selector` is by default `Cost(0.5)`. `devices` are by default the GPUs that PyTorch has used
+    by the first step, or else all visible ones. After `wait_steps`, each limit gets at least
+    `warmup_steps` and then `measured_steps`; limits are `limit_step` watts apart. `cache` is a file
+    that keeps curves by GPU model and `workload`, by default the command line. `meter` is a running
+    one to use. Unless `quiet`, the first rank prints the report at the end.
+    """
+
+    def __init__(
+        self,
+        selector: Selector | None = None,
+        *,
+        devices: Devices = None,
+        wait_steps: int = 1,
+        warmup_steps: int = 10,
+        measured_steps: int = 40,
+        limit_step: int = 25,
+        exhaustive: bool = False,
+        cache: FilePath | None = None,
+        workload: str | None = None,
+        meter: Meter | None = None,
+        quiet: bool = False,
+    ) -> None:
+        wait, warmup, measured, step = (
+            max(min(operator.index(count), 2**30), -(2**30))
+            for count in (wait_steps, warmup_steps, measured_steps, limit_step)
+        )
+        self._options = _core.TuningOptions(
+            parts_of(selector),
+            bool(exhaustive),
+            (wait, warmup, measured, step),
+            path_bytes(None if cache is None else Path(cache).absolute()),
+            os.fsencode(" ".join(sys.argv) if workload is None else workload),
+            path_bytes(_GUARDIAN),
+        )
+        self._devices = listed(devices)
+        _core.check_devices(self._devices or "gpu")
+        self._given_meter = meter
+        self._quiet = quiet
+        self._loop = _Loop(meter)
+        self._tuning: _core.PowerTuning | None = None
+        self._report: PowerLimitReport | None = None
+
+    def on_step_begin(self) -> None:
+        tuning = self._tuning or self._begin()
+        try:
+            tuning.step()
+        except BaseException:  # From a selector, another rank's death, or Ctrl-C.
+            tuning.finish()
+            raise
+
+    def on_epoch_end(self) -> None:
+        if self._tuning:
+            self._tuning.pause()
+
+    on_evaluate_begin = on_epoch_end
+
+    def on_evaluate(self, metric: float | None = None) -> None:
+        if self._tuning:
+            self._tuning.discard()
+
+    def on_train_end(self) -> None:
+        """Restore the limit. It is also called at exit."""
+        if _running.pop(self, None) != os.getpid() or not self._tuning:
+            return
+        self._tuning.finish()
+        self._report, self._tuning = self.report(), None
+        if self._loop.meter and not self._given_meter:
+            self._loop.meter.stop()
+        if self._loop.speaks and not self._quiet:
+            print(self._report._text, end="", file=sys.stderr, flush=True)
+
+    def report(self) -> PowerLimitReport:
+        """Of the training so far, or of the last one."""
+        if self._tuning:
+            return PowerLimitReport(*self._tuning.report())
+        if not self._report:
+            raise _core.Error("the optimizer has seen no step. Use `optimizer.steps(loader)`.")
+        return self._report
+
+    def _begin(self) -> _core.PowerTuning:
+        _end_all()  # In a notebook, an exception may have ended an earlier training.
+        devices = self._devices or own_gpus()
+        self._loop = loop = _Loop(self._given_meter)
+        self._tuning = tuning = _core.PowerTuning(self._options, loop, devices)
+        _running[self] = os.getpid()
+        if tuning.active() and not loop.meter:
+            loop.meter = Meter(tuning.own_ids() or devices)
+            loop.meter.start()
+        return tuning
+
+
+_running: dict[PowerLimitOptimizer, int] = {}  # With the process that started each.
+
+
+@atexit.register
+def _end_all() -> None:
+    for optimizer in list(_running):
+        optimizer.on_train_end()

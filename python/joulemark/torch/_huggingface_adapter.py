@@ -1,0 +1,56 @@
+from typing import Any
+
+from transformers import TrainerCallback, TrainerControl
+
+from joulemark._core import UsageError
+from joulemark.optimize import Callback, Callbacks
+
+
+class Adapter(TrainerCallback):
+    """Sends the Trainer's events to joulemark's callbacks, and stops it when one says so.
+
+    `metric` is the key of what `on_evaluate` gets, such as "eval_accuracy". A step is one of the
+    optimizer, with all its accumulated batches.
+    """
+
+    def __init__(self, *callbacks: Callback, metric: str | None = None) -> None:
+        self._callbacks = Callbacks(*callbacks)
+        self._metric = metric
+        self._training = False
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._training = True
+        self._callbacks.on_train_begin()
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._training = False
+        self._callbacks.on_train_end()
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._callbacks.on_epoch_begin()
+
+    def on_epoch_end(self, args: Any, state: Any, control: TrainerControl, **kwargs: Any) -> None:
+        self._callbacks.on_epoch_end()
+        self._after(control)
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._callbacks.on_step_begin()
+
+    def on_step_end(self, args: Any, state: Any, control: TrainerControl, **kwargs: Any) -> None:
+        self._callbacks.on_step_end()
+        self._after(control)
+
+    def on_evaluate(self, args: Any, state: Any, control: TrainerControl, **kwargs: Any) -> None:
+        if not self._training:
+            return
+        metrics = kwargs["metrics"]
+        if self._metric and self._metric not in metrics:
+            raise UsageError(f"no metric is called {self._metric!r}. Choose from {list(metrics)}.")
+        self._callbacks.on_evaluate(metrics[self._metric] if self._metric else None)
+        control.should_training_stop |= self._callbacks.should_stop
+
+    def _after(self, control: TrainerControl) -> None:
+        """The Trainer has no event before it evaluates or saves, but has just decided to."""
+        if control.should_evaluate or control.should_save:
+            self._callbacks.on_evaluate_begin()
+        control.should_training_stop |= self._callbacks.should_stop

@@ -1,0 +1,319 @@
+"""PowerLimitOptimizer in a plain loop, on a fake GPU that an administrator has capped."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from fakes.curves import MADE_UP, add_limited_gpu, limit_of, limits_set
+from fakes.daemon import needs_no_real_gpu, start_daemon
+from fakes.gpus import Gpu
+from harness import DATA, ROOT, near, needs_data, wait_for
+
+pytestmark = needs_no_real_gpu
+
+START = """
+from fakes.curves import Work, limit_of
+from joulemark.optimize import *
+work = Work()
+def train(optimizer, steps):
+    for _ in optimizer.steps(range(steps)):
+        work.step()
+def settle(optimizer):
+    train(optimizer, 20)
+    while not optimizer.report().to_dict()["held_steps"]:
+        train(optimizer, 20)
+"""
+
+
+def script(machine, source):
+    return machine.script(START + textwrap.dedent(source))
+
+
+def results(machine, source):
+    done = machine.call(script(machine, source), program=sys.executable)
+    return [json.loads(line) for line in done.stdout.splitlines()], " ".join(done.stderr.split())
+
+
+def write_cache(machine, **changes):
+    rows = [
+        {"power_limit": limit, "energy": 0.02 * seconds * watts, "time": 0.02 * seconds}
+        for limit, (seconds, watts) in MADE_UP.items()
+    ]
+    entry = {"gpus": "1 x Fake A40", "workload": "w", "measurements": rows} | changes
+    content = {"format": "joulemark-power-limits", "version": 1, "entries": [entry]}
+    machine.write("cache.json", json.dumps(content))
+    return rows
+
+
+def test_probes_span_short_epochs_and_leave_evaluations_out(machine):
+    gpu = add_limited_gpu(machine)
+    (report,), text = results(
+        machine,
+        """
+        with PowerLimitOptimizer(MaxSlowdown(1.1), cache="new/cache.json") as optimizer:
+            train(optimizer, 1)
+            while not optimizer.report().to_dict()["held_steps"]:
+                train(optimizer, 24)
+                work.other(0.1, 80)
+                optimizer.on_evaluate(0.5)
+        say(optimizer.report().to_dict())
+        optimizer.report().plot("curve.svg")
+    """,
+    )
+    assert report["chosen"]["limit_watts"] == 150
+    for point in report["curve"]:
+        seconds, watts = MADE_UP[point["limit_watts"]]
+        assert point["seconds_per_step"] == near(0.02 * seconds, 5)
+        assert point["mean_watts"] == near(watts, 5)
+    assert report["chosen"]["energy_change_percent"] == pytest.approx(-23.4, abs=4)
+    assert "At 150 W, a step took -2" in text
+    assert max(limits_set(gpu)) == limit_of(gpu) == 200
+    (entry,) = json.loads((machine.folder / "new/cache.json").read_text())["entries"]
+    assert (entry["gpus"], len(entry["measurements"])) == ("1 x Fake A40", len(report["curve"]))
+    assert (machine.folder / "curve.svg").stat().st_size > 5000
+
+
+def test_an_evaluation_that_is_only_told_of_afterwards_is_left_out_too(machine):
+    add_limited_gpu(machine)
+    (report,), _ = results(
+        machine,
+        """
+        optimizer = PowerLimitOptimizer()
+        for step in range(1, 1000):
+            optimizer.on_step_begin()
+            work.step()
+            if step % 45 == 0:
+                work.other(0.3, 80)
+                optimizer.on_evaluate()
+            if optimizer.report().to_dict()["curve"]:
+                break
+        say(optimizer.report().to_dict())
+    """,
+    )
+    assert report["curve"][0]["seconds_per_step"] == near(0.02, 10)
+
+
+ENDINGS = {
+    "exit": "sys.exit(3)",
+    "exception": "raise KeyError",
+    "SIGTERM": "os.kill(os.getpid(), 15)",
+    "SIGKILL": "os.kill(os.getpid(), 9)",
+    "SIGKILL of the group": "os.killpg(0, 9)",
+    "SIGKILL, with a child alive": "os.fork() and os.kill(os.getpid(), 9); sys.stdin.read()",
+}
+
+
+def start_holding(machine, ending):
+    """A cached curve takes it to 150 W at once."""
+    write_cache(machine)
+    path = script(
+        machine,
+        f"""
+        optimizer = PowerLimitOptimizer(cache="cache.json", workload="w")
+        train(optimizer, 3)
+        say(limit_of("gpu0"))
+        {ending}
+    """,
+    )
+    process = machine.start(
+        path, program=sys.executable, stdin=subprocess.PIPE, start_new_session=True
+    )
+    assert process.stdout.readline() == "150.0\n"
+    return process
+
+
+@pytest.mark.parametrize("way", ["guardian", "daemon"])
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_each_way_of_ending_restores_the_cap_exactly(machine, ending, way):
+    gpu = add_limited_gpu(machine, cap=200.5)
+    if way == "daemon":
+        start_daemon(machine)
+        machine.gpus[0].lacks = "privilege"
+    start_holding(machine, ENDINGS[ending]).wait()
+    if ending.startswith("SIG"):
+        wait_for(lambda: limit_of(gpu) != 150)
+    assert limit_of(gpu) == max(limits_set(gpu)) == 200.5
+
+
+def guardian_of(machine):
+    """The process that has this machine's lock open."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            files = [file.readlink() for file in (process / "fd").iterdir()]
+            if any(file.parent == machine.socket.parent / "leases" for file in files):
+                return int(process.name)
+    raise AssertionError("there is none")
+
+
+def test_restore_covers_a_job_that_was_killed_with_its_guardian(machine):
+    gpu = add_limited_gpu(machine)
+    assert "nothing to restore" in machine.call("restore").stdout
+    job = start_holding(machine, "sys.stdin.read()")
+    assert "still runs" in machine.call("restore").stdout
+    os.kill(guardian_of(machine), signal.SIGKILL)
+    job.kill()
+    job.wait()
+    assert limit_of(gpu) == 150
+    wait_for(lambda: "restored, with a limit of 200 W" in machine.call("restore").stdout)
+    assert limit_of(gpu) == 200
+
+
+def test_a_guardian_that_is_told_to_end_restores_first(machine):
+    gpu = add_limited_gpu(machine)
+    job = start_holding(machine, "sys.stdin.read()")
+    os.kill(guardian_of(machine), signal.SIGTERM)
+    wait_for(lambda: limit_of(gpu) == 200)
+    assert "not restored" not in job.communicate("")[1]
+
+
+def test_a_forked_child_that_exits_leaves_the_limit_alone(machine):
+    gpu = add_limited_gpu(machine)
+    job = start_holding(machine, "os.fork() or sys.exit(); os.wait(); say(limit_of('gpu0'))")
+    assert job.stdout.readline() == "150.0\n"
+    assert job.wait() == 0
+    assert limit_of(gpu) == 200
+
+
+def test_the_limit_is_taken_again_after_the_daemon_restarts(machine):
+    gpu = add_limited_gpu(machine)
+    daemon = start_daemon(machine)
+    start_holding(machine, "train(optimizer, 5000)")
+    daemon.kill()
+    daemon.wait()
+    start_daemon(machine)
+    wait_for(lambda: limits_set(gpu) == [200, 150, 200, 150])
+
+
+def test_a_second_job_leaves_a_held_gpu_to_the_first(machine):
+    gpu = add_limited_gpu(machine)
+    start_holding(machine, "sys.stdin.read()")
+    _, text = results(machine, "train(PowerLimitOptimizer(), 3)")
+    assert "another process holds" in text
+    assert limit_of(gpu) == 150
+
+
+@pytest.mark.parametrize(
+    ("changes", "remedy"),
+    [
+        ({"lacks": "privilege"}, "install joulemarkd"),
+        ({"mig_slices": 2}, "Use a whole GPU"),
+        ({"least_watts": 190}, "smaller step"),
+        ({"init_error": 9}, "no GPU to tune"),
+    ],
+)
+def test_where_it_cannot_tune_training_goes_on_with_one_message(machine, changes, remedy):
+    gpu = add_limited_gpu(machine, **changes)
+    said, text = results(
+        machine,
+        """
+        optimizer = PowerLimitOptimizer(warmup_steps=0, measured_steps=1)
+        train(optimizer, 5); train(optimizer, 5)
+        say(optimizer.report().to_dict()["warnings"][0]["code"])
+    """,
+    )
+    assert said == ["not-tuned"]
+    assert text.count("joulemark:") == 1
+    assert remedy in text
+    assert set(limits_set(gpu)) <= {200}
+
+
+def test_only_the_named_gpus_are_touched(machine):
+    first, second = add_limited_gpu(machine), add_limited_gpu(machine)
+    machine.gpus.append(Gpu(mig_slices=2))
+    write_cache(machine)
+    results(
+        machine, "train(PowerLimitOptimizer(devices='gpu:0', cache='cache.json', workload='w'), 2)"
+    )
+    assert (limits_set(first), limits_set(second)) == ([200, 150, 200], [])
+
+
+BRIEF = """
+    optimizer = PowerLimitOptimizer(cache="cache.json", workload="w")
+    train(optimizer, 2)
+    say([limit_of("gpu0"), optimizer.report().to_dict()["cached"]])
+"""
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"format": "joulemark-power-limits", "version": 1, "entr', "damaged"),
+        ('{"format": "joulemark-power-limits", "version": 2, "entries": []}', "newer joulemark"),
+        ('{"measurements": [{"power_limit": 200, "energy": -1, "time": 1}]}', "an energy is -1"),
+        ("[" * 5_000_000, "over 4 MiB"),
+        ('{"measurements": [{"power_limit": 250, "energy": 1, "time": 1}]}', "250 W, not 200 W"),
+        (None, "from '1 x Fake V100', not '1 x Fake A40'"),
+    ],
+    ids=["cut", "newer", "negative", "huge", "Zeus's of another GPU", "of another GPU"],
+)
+def test_a_cache_that_is_damaged_or_of_another_gpu_is_reported_and_not_used(
+    machine, content, message
+):
+    add_limited_gpu(machine)
+    machine.write("cache.json", content) if content else write_cache(machine, gpus="1 x Fake V100")
+    said, text = results(machine, BRIEF)
+    assert said == [[200, False]]
+    assert "is not used" in text
+    assert message in text
+
+
+def test_the_golden_cache_of_version_1_is_used(machine):
+    add_limited_gpu(machine)
+    shutil.copy(ROOT / "tests/golden/power-limits-v1.json", machine.folder / "cache.json")
+    assert results(machine, BRIEF)[0] == [[150, True]]
+
+
+def test_zeuss_cache_is_used_and_never_written(machine):
+    add_limited_gpu(machine)
+    rows = [
+        row | {"energy": 40 * row["energy"], "time": 40 * row["time"]}
+        for row in write_cache(machine)
+    ]
+    machine.write("cache.json", content := json.dumps({"measurements": rows}))
+    (report,), _ = results(
+        machine,
+        """
+        settle(optimizer := PowerLimitOptimizer(cache="cache.json"))
+        say(optimizer.report().to_dict())
+    """,
+    )
+    assert (report["cached"], report["searches"]) == (True, 0)
+    assert report["chosen"]["joules_per_step"] == near(0.02 * 1.03 * 145, 5)
+    assert (machine.folder / "cache.json").read_text() == content
+
+
+def test_its_windows_do_not_show_among_the_programs_regions(machine):
+    add_limited_gpu(machine)
+    result = machine.run_python(
+        START
+        + """
+for _ in jm.steps(PowerLimitOptimizer(warmup_steps=1, measured_steps=2).steps(range(9))):
+    work.step()
+"""
+    )
+    assert sorted(result.regions) == ["step", "wait"]
+
+
+@needs_data
+def test_a_replayed_sweep_drives_it_without_a_sensor(machine):
+    add_limited_gpu(machine, cap=300)
+    said, _ = results(
+        machine,
+        f"""
+        log = "{DATA}/power-limit/windows-a40-resnet50-gpu0.csv"
+        meter = jm.testing.ReplayMeter(log, match_names=False)
+        optimizer = PowerLimitOptimizer(Energy(), exhaustive=True, meter=meter)
+        while optimizer.on_step_begin() or not optimizer.report().to_dict()["chosen"]:
+            pass
+        say(limit_of("gpu0"))
+    """,
+    )
+    assert said == [175]

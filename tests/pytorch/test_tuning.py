@@ -1,0 +1,154 @@
+"""Optimizers and callbacks in real PyTorch loops."""
+
+import json
+import sys
+
+import lightning
+import pytest
+import torch
+import transformers
+from torch.utils.data import DataLoader
+
+from fakes.curves import add_limited_gpu, excess, limit_of, limits_set, real_curves
+from fakes.daemon import needs_no_real_gpu
+from harness import DATA, needs_data
+from joulemark.optimize import Callback, EarlyStop
+from joulemark.torch import huggingface
+from joulemark.torch.lightning import Adapter
+
+FIRST = "v100", "imagenet", "resnet50", "adadelta", 32
+SECOND = "v100", "cifar100", "shufflenetv2", "adadelta", 128
+
+TRAINING = f"""
+import torch
+from fakes.curves import Work, real_curves
+from harness import DATA
+from joulemark.optimize import EarlyStop, PowerLimitOptimizer
+rank, ranks = map(int, sys.argv[1:])
+torch.set_num_threads(1)
+model = torch.nn.Linear(4, 1)
+if ranks > 1:
+    store = "file://" + os.path.abspath("store")
+    torch.distributed.init_process_group("gloo", store, rank=rank, world_size=ranks)
+    model = torch.nn.parallel.DistributedDataParallel(model)
+descent = torch.optim.SGD(model.parameters(), 0.1)
+curves = real_curves(DATA)
+tuner = PowerLimitOptimizer(measured_steps=20, warmup_steps=5)
+for searches, key, seconds in ((1, {FIRST}, 0.05), (2, {SECOND}, 0.03)):
+    work = Work(f"gpu{{rank}}", seconds)
+    for batch in tuner.steps(torch.randn(3000, 8, 4)):
+        descent.zero_grad()
+        model(batch).square().mean().backward()
+        descent.step()
+        work.step(curves[key])
+        report = tuner.report().to_dict()
+        if report["held_steps"] and report["searches"] >= searches:
+            break
+    say(report)
+stop = EarlyStop(max_joules=1e9, target=0.5)
+stop.on_epoch_end()
+stop.on_evaluate(0.7 if rank == 0 else None)
+say(stop.reason)
+if ranks > 1:
+    torch.distributed.destroy_process_group()
+"""
+
+
+@needs_data
+@needs_no_real_gpu
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_real_loop_settles_on_the_best_limit_and_again_after_a_change(machine, ranks):
+    gpus = [add_limited_gpu(machine, cap=250) for _ in range(ranks)]
+    machine.variables = {"GLOO_SOCKET_IFNAME": "lo", "JOULEMARK_TEST_DATA": str(DATA)}
+    script = machine.script(TRAINING)
+    jobs = [machine.start(script, rank, ranks, program=sys.executable) for rank in range(ranks)]
+    outputs = [job.communicate(timeout=200) for job in jobs]
+    assert [job.returncode for job in jobs] == [0] * ranks, outputs
+    assert len({out for out, _ in outputs}) == 1
+    assert [err.count("power limits of") for _, err in outputs] == [1, 0][:ranks]
+    *reports, reason = map(json.loads, outputs[0][0].splitlines())
+    for key, report in zip((FIRST, SECOND), reports, strict=True):
+        assert excess(real_curves(DATA)[key], report["chosen"]["limit_watts"]) <= 0.01
+        assert report["gpus"] == f"{ranks} x Fake A40"
+    assert reason == "target"
+    assert limits_set(gpus[0]) == limits_set(gpus[-1])
+    assert [limit_of(gpu) for gpu in gpus] == [250] * ranks
+
+
+class Diary(Callback):
+    def __init__(self):
+        self.events = []
+        for name in vars(Callback):
+            if name.startswith("on_"):
+                setattr(self, name, lambda *told, name=name: self.events.append((name[3:], *told)))
+
+    def names(self):
+        return " ".join(event[0] for event in self.events)
+
+
+STEPS = "step_begin step_end step_begin step_end"
+BATCHES = [{"x": torch.ones(2), "labels": torch.ones(1)}] * 4
+
+
+class Model(torch.nn.Linear):
+    def forward(self, x, labels):
+        return {"loss": (super().forward(x) - labels).square().mean(), "logits": x}
+
+
+def test_hugging_faces_trainer_sends_the_events_and_is_stopped(tmp_path):
+    diary, stop = Diary(), EarlyStop(target=2)
+    scores = iter([1, 2])
+    arguments = transformers.TrainingArguments(
+        tmp_path,
+        use_cpu=True,
+        disable_tqdm=True,
+        report_to=[],
+        save_strategy="no",
+        eval_strategy="epoch",
+        num_train_epochs=5,
+        per_device_train_batch_size=1,
+        gradient_accumulation_steps=2,
+    )
+    transformers.Trainer(
+        Model(2, 1),
+        arguments,
+        train_dataset=BATCHES,
+        eval_dataset=BATCHES,
+        compute_metrics=lambda _: {"score": next(scores)},
+        callbacks=[huggingface.Adapter(diary, stop, metric="eval_score")],
+    ).train()
+    epoch = f"epoch_begin {STEPS} epoch_end evaluate_begin evaluate"
+    assert diary.names() == f"train_begin {epoch} {epoch} train_end"
+    assert (diary.events[-2], stop.reason) == (("evaluate", 2), "target")
+
+
+class Module(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.model = Model(2, 1)
+
+    def training_step(self, batch):
+        return self.model(**batch)["loss"]
+
+    def validation_step(self, batch):
+        self.log("score", self.current_epoch + 1.0)
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_sends_the_events_and_is_stopped(tmp_path):
+    diary, stop = Diary(), EarlyStop(target=2)
+    trainer = lightning.Trainer(
+        default_root_dir=tmp_path,
+        accelerator="cpu",
+        max_epochs=5,
+        accumulate_grad_batches=2,
+        enable_progress_bar=False,
+        callbacks=[Adapter(diary, stop, metric="score")],
+    )
+    trainer.fit(Module(), DataLoader(BATCHES), DataLoader(BATCHES))
+    epoch = f"epoch_begin {STEPS} evaluate_begin evaluate epoch_end"
+    assert diary.names() == f"train_begin {epoch} {epoch} train_end"
+    assert (diary.events[-3], stop.reason) == (("evaluate", 2), "target")
