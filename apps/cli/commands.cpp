@@ -128,6 +128,25 @@ Examples:
           .run = tune_command};
 }
 
+Command describe_server() {
+  return {.name = "server",
+          .summary = "keep a team's batch-size searches",
+          .options = {{"listen", 0, "HOST:PORT", "where to serve (default 127.0.0.1:9878)"},
+                      {"database", 0, "PLACE", "a SQLite file (default joulemark.db), or a URL", "",
+                       Completion::file},
+                      {"token-file", 0, "FILE", "holds the token that clients must give", "",
+                       Completion::file}},
+          .details = R"(It runs until it is stopped, and needs the Python package's `server` extra.
+JOULEMARK_DATABASE and JOULEMARK_TOKEN stand in for the last two options.
+Without a token, it listens only on loopback.
+
+Examples:
+  joulemark server
+  joulemark server --listen 0.0.0.0:9878 --token-file token --database postgresql://db/energy
+)",
+          .run = server_command};
+}
+
 Command describe_restore() {
   return {
       .name = "restore",
@@ -372,10 +391,11 @@ Command describe_completion() {
 }  // namespace
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{describe_run(),  describe_bench(),   describe_report(),
-                                        describe_plot(), describe_diff(),    describe_watch(),
-                                        describe_tune(), describe_restore(), describe_metrics(),
-                                        describe_mark(), describe_doctor(),  describe_completion()};
+  static const std::vector<Command> all{
+      describe_run(),       describe_bench(),  describe_report(), describe_plot(),
+      describe_diff(),      describe_watch(),  describe_tune(),   describe_restore(),
+      describe_metrics(),   describe_server(), describe_mark(),   describe_doctor(),
+      describe_completion()};
   return all;
 }
 

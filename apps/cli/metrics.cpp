@@ -16,18 +16,6 @@ using detail::text;
 using detail::UsageError;
 using namespace std::chrono_literals;
 
-/// Without a host it is loopback, so that serving to others is always asked for by name.
-Json address_in(const std::string& given) {
-  const std::size_t colon = given.rfind(':');
-  std::string host = given.substr(0, colon == std::string::npos ? 0 : colon);
-  const auto port = detail::number_after(given.substr(colon + 1), "");
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (!port || *port > 65535 || (!bracketed && detail::contains(host, ":")))
-    throw UsageError("--listen is " + in_quotes(given), "Write it as 127.0.0.1:9877 or [::1]:9877");
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  return {host.empty() ? "127.0.0.1" : host, *port};
-}
-
 void check_label_names(const Labels& labels) {
   const auto allowed = [](unsigned char c) {
     return c < 128 && (std::isalnum(c) != 0 || c == '_');
@@ -72,7 +60,7 @@ int metrics_command(const Arguments& arguments) {
   const Json plan{
       {"options", measuring_options(arguments.settings)},
       {"labels", arguments.settings.labels},
-      {"address", address_in(arguments.option("listen").value_or("9877"))},
+      {"address", listen_address(arguments.option("listen").value_or("9877"))},
       {"textfile", detail::or_null(textfile)},
       {"every",
        detail::seconds(std::max<detail::Nanos>(

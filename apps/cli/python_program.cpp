@@ -31,6 +31,18 @@ std::vector<std::string> python_program(const std::string& module, const std::st
   return {interpreter(), "-c", bootstrap, module, if_missing};
 }
 
+detail::Json listen_address(const std::string& given) {
+  const std::size_t colon = given.rfind(':');
+  std::string host = given.substr(0, colon == std::string::npos ? 0 : colon);
+  const auto port = detail::number_after(given.substr(colon + 1), "");
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (!port || *port > 65535 || (!bracketed && detail::contains(host, ":")))
+    throw detail::UsageError("--listen is " + detail::in_quotes(given),
+                             "Write it as 127.0.0.1:9877 or [::1]:9877");
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  return {host.empty() ? "127.0.0.1" : host, *port};
+}
+
 void become_python_program(const std::string& module, const std::string& extra,
                            const std::string& argument) {
   const std::string remedy = detail::text("In joulemark's folder, run: pip install '.[{}]'", extra);

@@ -10,6 +10,7 @@
 namespace joulemark::cli {
 namespace {
 
+using detail::journals_in;
 using detail::text;
 
 /// Returns whether it worked.
@@ -38,27 +39,32 @@ bool restore_one(const detail::Path& journal, const detail::Inventory& inventory
 
 int restore_command(const Arguments& /*arguments*/) {
   std::vector<detail::Path> journals;
+  bool whole = true;
   for (const detail::Path& folder : detail::journal_folders()) {
-    if (access(folder.c_str(), R_OK) != 0) {
-      if (errno != EACCES) continue;
-      throw Error(text("the journals in {} are root's", folder.native()),
-                  "joulemarkd restores them by itself; where it does not run, use `sudo joulemark "
-                  "restore`");
+    if (access(folder.c_str(), R_OK) == 0) {
+      detail::prepare_journal_folder(folder);  // Nobody else's journal may be acted on.
+      std::ranges::copy(journals_in(folder), std::back_inserter(journals));
+    } else if (errno == EACCES) {
+      whole = false;
+      tell_error(
+          text("the journals in {} are root's. joulemarkd restores them by itself; where it does "
+               "not run, use `sudo joulemark restore`.",
+               folder.native()));
     }
-    detail::prepare_journal_folder(folder);  // Nobody else's journal may be acted on.
-    std::ranges::copy_if(detail::list_folder(folder), std::back_inserter(journals),
-                         [](const detail::Path& file) { return file.extension() == ".json"; });
+  }
+  for (const detail::Path& folder : detail::others_journal_folders()) {
+    if (journals_in(folder).empty()) continue;
+    whole = false;
+    tell_error(text("{} holds another user's journal. Have that user run `joulemark restore`.",
+                    detail::in_quotes(folder.native())));
   }
   if (journals.empty()) {
-    print("There is nothing to restore.\n");
-    return 0;
+    if (whole) print("There is nothing to restore.\n");
+    return whole ? 0 : 1;
   }
   const detail::Inventory inventory = discover(detail::System::current(), {"nvml", "amdgpu"}, true);
-  return std::ranges::count_if(
-             journals,
-             [&](const detail::Path& journal) { return !restore_one(journal, inventory); }) > 0
-             ? 1
-             : 0;
+  for (const detail::Path& journal : journals) whole = restore_one(journal, inventory) && whole;
+  return whole ? 0 : 1;
 }
 
 }  // namespace joulemark::cli

@@ -110,23 +110,24 @@ std::vector<std::shared_ptr<GpuControl>> granted_gpus(const Inventory& inventory
     const bool named = unmatched.erase(device.info.id) + unmatched.erase(device.control->key()) > 0;
     if ((named || chosen.empty()) && !device.info.shared) gpus.push_back(device.control);
   }
-  if (!unmatched.empty())
-    throw UsageError(text("--gpus has {}, which is no GPU here", in_quotes(*unmatched.begin())),
-                     "See `joulemark doctor`");
+  // It may only be lost for now, which must not take the others along.
+  for (const std::string& name : unmatched)
+    log_line(text("--gpus has {}, which is no GPU here. See `joulemark doctor`.", in_quotes(name)));
   return gpus;
 }
 
 /// Each failure is logged once, and tried again until it works.
 class Caretaker {
  public:
-  Caretaker(const Inventory& inventory, Path journals)
-      : inventory_(inventory), journals_(std::move(journals)) {}
+  Caretaker(Inventory inventory, Path journals)
+      : inventory_(std::move(inventory)), journals_(std::move(journals)) {}
 
   void restore_abandoned() {
-    for (const Device& device : inventory_.devices) {
+    for (const Path& journal : journals_in(journals_)) {
+      const std::string key = journal.stem();
       try {
-        if (device.control && Lease::restore_abandoned(device.control, journals_))
-          log_line(text("restored {} from its journal", device.control->key()));
+        if (Lease::restore_abandoned(control_of(key), journals_))
+          log_line(text("restored {} from its journal", key));
       } catch (const Error& error) {
         if (said_.insert(error.what()).second) log_line(error.what());
       }
@@ -134,7 +135,21 @@ class Caretaker {
   }
 
  private:
-  const Inventory& inventory_;
+  /// A GPU that was not there at the start is looked for every half minute.
+  std::shared_ptr<GpuControl> control_of(const std::string& key) {
+    for (const Device& device : inventory_.devices) {
+      if (device.control && device.control->key() == key) return device.control;
+    }
+    if (now() - looked_ > 30s) {
+      inventory_ = discover(System::current(), {"nvml", "amdgpu"}, true);
+      looked_ = now();
+    }
+    throw Error(text("{} has settings to restore, but cannot be reached", printable(key)),
+                "It is looked for until it can");
+  }
+
+  Inventory inventory_;
+  Nanos looked_ = now();
   Path journals_;
   std::set<std::string> said_;
 };
@@ -151,7 +166,6 @@ File signals_to_end() {
 }
 
 void serve(const DaemonOptions& options) {
-  const gid_t group = group_named(options.group);
   const File signals = signals_to_end();
   umask(0022);
   const Path folder = std::filesystem::absolute(options.socket).parent_path();
@@ -160,10 +174,8 @@ void serve(const DaemonOptions& options) {
   prepare_journal_folder(journals);
 
   // NVML keeps the GPUs open, so it is left alone if there is nothing to set or to restore.
-  const bool with_gpus = options.watts || options.megahertz || !options.gpus.empty() ||
-                         std::ranges::any_of(list_folder(journals), [](const Path& file) {
-                           return file.extension() == ".json";
-                         });
+  const bool with_gpus =
+      options.watts || options.megahertz || !options.gpus.empty() || !journals_in(journals).empty();
   setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // Or CUDA might be started, to find its order.
   const Inventory inventory =
       discover(System::current(), {"nvml", "amdgpu", "powercap", "perf", "amd_energy"}, with_gpus);
@@ -175,7 +187,7 @@ void serve(const DaemonOptions& options) {
   Caretaker caretaker(inventory, journals);
   caretaker.restore_abandoned();
 
-  Listener listener(options.socket, group);
+  Listener listener(options.socket, group_named(options.group));
   for (const Finding& finding : inventory.findings) {
     if (finding.state != Availability::ok && finding.state != Availability::absent)
       log_line(finding.reason);

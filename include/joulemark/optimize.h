@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -66,6 +69,55 @@ class PowerLimitSearch {
   Watts max_watts_;
   bool exhaustive_;
   std::vector<Measurement> measurements_;
+};
+
+struct BatchSizeOptions {
+  std::vector<int> sizes;  ///< Up to 128.
+  int default_size = 0;    ///< The one of them to start with.
+  Watts max_watts;         ///< These two are as for Cost.
+  double eta = 0.5;
+  /// How often the job will reach its target. The more, the more it pays to explore.
+  int expected_runs = 50;
+  /// Only so many of the latest results count, up to 1,000. Lower it if the data drifts.
+  int window = 1000;
+  std::uint64_t seed = 0;
+};
+
+/// One attempt to reach the target.
+struct Trial {
+  std::int64_t id = 0;
+  int batch_size = 0;
+  double max_cost = 0;  ///< Stop before the epoch that would cross it. It may be infinite.
+};
+
+struct TrialResult {
+  Joules joules;
+  Seconds seconds{};
+  int epochs = 0;  ///< With none, the trial was lost, and shows nothing of its cost.
+  bool reached = false;
+  bool out_of_memory = false;  ///< The other members then do not matter.
+};
+
+/// Finds the batch size with which a recurring job reaches its target at the least cost.
+class BatchSizeSearch {
+ public:
+  /// Throws Error.
+  explicit BatchSizeSearch(BatchSizeOptions options);
+
+  /// Several trials may run at once.
+  Trial ask();
+  /// These two throw Error unless the trial is running.
+  void tell(const Trial& trial, const TrialResult& result);
+  void cancel(const Trial& trial);
+  /// Of the sizes that have reached the target, the one that is expected to cost least.
+  [[nodiscard]] std::optional<int> best() const;
+
+ private:
+  BatchSizeOptions options_;
+  std::deque<std::pair<Trial, TrialResult>> results_;
+  std::map<std::int64_t, Trial> running_;
+  std::int64_t asked_ = 0;
+  std::int64_t reached_ = 0;
 };
 
 }  // namespace joulemark::optimize

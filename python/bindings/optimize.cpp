@@ -131,7 +131,7 @@ void bind_tuning(nb::module_& module) {
   module.def("power_limits", [](const std::string& list) {
     std::vector<std::pair<std::string, double>> limits;
     for (const detail::Device& gpu : gpus_named(list)) {
-      if (gpu.control) limits.emplace_back(gpu.info.id, gpu.control->limits().current.value);
+      if (gpu.control) limits.emplace_back(gpu.control->key(), gpu.control->limits().current.value);
     }
     return limits;
   });
@@ -163,6 +163,7 @@ void bind_optimize(nb::module_& module) {
   bind_search(module);
   bind_tuning(module);
   bind_stop_rule(module);
+  bind_batch_sizes(module);
 }
 
 }  // namespace joulemark::python

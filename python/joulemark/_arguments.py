@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 
+from joulemark._core import UsageError
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
-    from typing import SupportsFloat, TypeAlias
+    from typing import SupportsFloat, SupportsIndex, TypeAlias
 
     Devices: TypeAlias = str | Iterable[str] | None
     Duration: TypeAlias = float | str | None
@@ -47,3 +49,14 @@ def options(**given: FilePath | float | None) -> dict[str, bytes]:
 def check_name(name: object) -> None:
     if not isinstance(name, str):
         raise TypeError(f"a window's name must be a str, not {type(name).__name__}")
+
+
+def whole(value: SupportsIndex, name: str) -> int:
+    """One that C++ can take as an int."""
+    try:
+        number = value.__index__()
+    except AttributeError:
+        raise TypeError(f"{name} must be a whole number, not {value!r}") from None
+    if abs(number) >= 2**31:
+        raise UsageError(f"{name} is {number}. Give a number below 2**31.")
+    return number

@@ -131,6 +131,41 @@ class StopRule:
         self, epochs: int, joules: float, seconds: float, metric: _Number, /
     ) -> str | None: ...
 
+_StoredResult: TypeAlias = tuple[int, float, float, float, int, bool, bool]
+
+class BatchSizeOptions:
+    def __init__(
+        self,
+        sizes: list[int],
+        default: int,
+        max_watts: float,
+        eta: float,
+        expected_runs: int,
+        window: int,
+        seed: int,
+        /,
+    ) -> None: ...
+    def next_trial(
+        self, results: list[_StoredResult], running: list[int], reached: int, id: int, /
+    ) -> tuple[int, int, float]: ...
+    def best(self, results: list[_StoredResult], /) -> int | None: ...
+
+class BatchSizeSearch:
+    def __init__(self, options: BatchSizeOptions, /) -> None: ...
+    def ask(self) -> tuple[int, int, float]: ...
+    def tell(
+        self,
+        id: int,
+        joules: float,
+        seconds: float,
+        epochs: int,
+        reached: bool,
+        out_of_memory: bool,
+        /,
+    ) -> None: ...
+    def cancel(self, id: int, /) -> None: ...
+    def best(self) -> int | None: ...
+
 def check_selector(selector: _Selector, /) -> None: ...
 def check_devices(devices: str, /) -> None: ...
 def power_limits(devices: str, /) -> list[tuple[str, float]]: ...

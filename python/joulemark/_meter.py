@@ -132,6 +132,9 @@ class Meter:
         """A window that is no region, so that the user's own keep their paths."""
         return self._core.open_unmarked(name, devices)
 
+    def _check_devices(self, devices: str) -> None:
+        self._open_unmarked("check", devices).close()
+
     def _begin(self, name: str, devices: str) -> None:
         self._core.begin(name, devices)
 

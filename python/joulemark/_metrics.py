@@ -31,7 +31,8 @@ _SERIES = (
     _Series("measured_joules_total", "measured_joules", "Measured energy. These add up."),
     _Series("estimated_joules_total", "estimated_joules", "Modelled energy, for lack of a sensor."),
     _Series("overlapping_joules_total", "overlapping_joules", "Energy that overlaps another's."),
-    _Series("gap_seconds_total", "gap_seconds", "Time without readings, which adds no energy."),
+    _Series("gap_seconds_total", "gap_seconds", "Time in which readings were missing or late."),
+    _Series("sensors_disagree", "disagrees", "1 if power readings contradict the counter."),
     _Series("utilization_ratio", "utilization", "How busy the device is.", 0.01),
     _Series("memory_used_bytes", "memory", "Memory in use."),
     _Series("temperature_celsius", "temperature", "The device's temperature."),
@@ -46,7 +47,7 @@ class _Devices(Collector):
         self._labels = labels
 
     def collect(self) -> Iterator[Metric]:
-        devices = json.loads(self._monitor.state())["devices"]
+        devices = _devices_of(self._monitor)
         for series in _SERIES:
             kind = CounterMetricFamily if series.name.endswith("_total") else GaugeMetricFamily
             family = kind(
@@ -69,6 +70,13 @@ class _Devices(Collector):
 
 def _tell(message: str) -> None:
     print(f"joulemark: {message}", file=sys.stderr, flush=True)
+
+
+def _devices_of(monitor: Monitor) -> Any:
+    state = json.loads(monitor.state())
+    for warning in state["warnings"]:
+        _tell(warning["message"])
+    return state["devices"]
 
 
 def _serve(registry: prometheus_client.CollectorRegistry, host: str, port: int) -> None:
@@ -103,8 +111,7 @@ def main(arguments: list[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         monitor = Monitor(plan["options"])
-        for warning in json.loads(monitor.state())["warnings"]:
-            _tell(warning["message"])
+        _devices_of(monitor)
         registry = prometheus_client.CollectorRegistry()
         registry.register(_Devices(monitor, plan["labels"]))
         if plan["textfile"]:

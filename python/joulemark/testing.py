@@ -45,10 +45,13 @@ class ReplayMeter(Meter):
         return Report(self._replay.report())
 
     def _open(self, name: str, devices: str) -> Source:
-        self._replay.check_devices(devices)
+        self._check_devices(devices)
         return _Replayed(self._replay, name, devices)
 
     _open_unmarked = _open
+
+    def _check_devices(self, devices: str) -> None:
+        self._replay.check_devices(devices)
 
     def _begin(self, name: str, devices: str) -> None:
         if name in self._windows:

@@ -21,6 +21,7 @@ struct Account {
   Nanos idle{};
   Status status;
   std::vector<int> cpus;  ///< Of an estimate.
+  std::string boot;       ///< Of the latest run.
   ShareAccount share;
 };
 
@@ -104,7 +105,7 @@ class Ledger {
     RunPlan plan{.run = std::move(run), .offset = offset};
     const Header& header = plan.run->header();
     for (const DeviceInfo& info : header.devices) {
-      const std::size_t index = account_of(header, info);
+      const std::size_t index = account_of(header, info, header.begin + offset);
       const Nanos counted = std::max(accounts_[index].counted_until, header.begin + offset);
       const Nanos job_counted =
           std::max(accounts_[index].share.counted_until(header), header.begin + offset);
@@ -186,7 +187,7 @@ class Ledger {
       profile_.report.warnings.push_back(warning);
   }
 
-  std::size_t account_of(const Header& header, const DeviceInfo& info) {
+  std::size_t account_of(const Header& header, const DeviceInfo& info, Nanos begin) {
     const bool only_estimated = info.model && !info.model->reason.empty();
     // Containers on one machine each have a name of their own, and see the same hardware.
     const bool of_kernel =
@@ -199,11 +200,27 @@ class Ledger {
     std::vector<std::size_t>& known =
         index_[{anywhere ? "" : host, info.uuid.empty() ? info.id : info.uuid}];
     const std::vector<int> cpus = only_estimated ? info.model->cpus : std::vector<int>{};
+    std::ranges::stable_partition(
+        known, [&](std::size_t index) { return accounts_[index].boot == header.boot; });
+    bool has_namesake = false;
     for (const std::size_t index : known) {
       Account& account = accounts_[index];
       if (!cpus.empty() && !account.cpus.empty() &&
           std::ranges::find_first_of(cpus, account.cpus) == cpus.end())
         continue;
+      // Two boots at one time are two machines, whatever their names.
+      if (!header.imported() && account.boot != header.boot && account.counted_until > begin) {
+        has_namesake = true;
+        continue;
+      }
+      account.boot = header.boot;
+      if (!account.cpus.empty() && account.counted_until > begin &&
+          !std::ranges::includes(account.cpus, cpus)) {
+        warn({"estimates-overlap",
+              text("Runs on {} were confined to CPUs that overlap in part, so the estimate lacks "
+                   "some. Give them the same CPUs, or separate ones.",
+                   header.host)});
+      }
       // It is out of the total if any rank's device includes it.
       account.report.in_total = account.report.in_total && info.in_total;
       return index;
@@ -212,7 +229,9 @@ class Ledger {
     std::string id = several_hosts_ ? header.host + "/" + info.id : info.id;
     // Ranks that are confined to different GPUs or CPUs may each call theirs number 0.
     if (!ids_.insert(id).second)
-      id += "@" + (cpus.empty() ? info.uuid : std::to_string(cpus.front()));
+      id += "@" + (has_namesake   ? header.boot.substr(0, 8)
+                   : cpus.empty() ? info.uuid
+                                  : std::to_string(cpus.front()));
     accounts_.push_back({.report = {.id = id,
                                     .host = header.host,
                                     .name = info.name,
@@ -220,7 +239,8 @@ class Ledger {
                                     .sensor = info.sensor,
                                     .in_total = info.in_total,
                                     .shared = info.shared},
-                         .cpus = cpus});
+                         .cpus = cpus,
+                         .boot = header.boot});
     return known.back();
   }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/share_account.h"
 #include "base/text.h"
 
 namespace joulemark::detail {
@@ -43,10 +44,17 @@ std::vector<std::string> missing_ranks(const std::multimap<int, std::size_t>& ru
   return ranges;
 }
 
-using Machine = std::pair<std::string, std::string>;
+/// Its boot id, since all hosts with the same one share a clock.
+using Machine = std::string;
 
-Machine machine_of(const RunPlan& plan) {
-  return {plan.run->header().host, plan.run->header().boot};
+const Machine& machine_of(const RunPlan& plan) { return plan.run->header().boot; }
+
+/// A rank that ran on two machines was started twice, so these runs were not all at one time.
+bool has_moved_rank(const Profile& profile, const std::multimap<int, std::size_t>& runs) {
+  return std::ranges::adjacent_find(runs, [&](const auto& first, const auto& second) {
+           return first.first == second.first && machine_of(profile.plans[first.second]) !=
+                                                     machine_of(profile.plans[second.second]);
+         }) != runs.end();
 }
 
 /// Ranks begin and end together. If a host did both early, or both late, its clock is off by the
@@ -64,9 +72,12 @@ void align_clocks(Profile& profile) {
   std::map<Machine, Nanos> errors;
   std::vector<std::string> moved;
   for (const auto& launch : launches_in(profile)) {
+    if (has_moved_rank(profile, launch.second)) continue;
     std::map<Machine, Extent> extents;
+    std::map<Machine, std::string> hosts;
     for (const auto& entry : launch.second) {
       const RunPlan& plan = profile.plans[entry.second];
+      hosts.try_emplace(machine_of(plan), plan.run->header().host);
       const Extent own{plan.run->header().begin + plan.offset, plan.end + plan.offset};
       Extent& all = extents.try_emplace(machine_of(plan), own).first->second;
       all = {std::min(all.begin, own.begin), std::max(all.end, own.end)};
@@ -78,7 +89,7 @@ void align_clocks(Profile& profile) {
       const Nanos whole = std::clamp(error + first_error, -latest_time / 2, latest_time / 2);
       if (errors.try_emplace(machine, whole).second && error != 0ns)
         moved.push_back(
-            text("{} ({}{})", machine.first, error > 0ns ? "+" : "-", duration_text(abs(error))));
+            text("{} ({}{})", hosts[machine], error > 0ns ? "+" : "-", duration_text(abs(error))));
     }
   }
   if (moved.empty()) return;
@@ -118,6 +129,10 @@ void check_ranks(Profile& profile) {
   }
   if (missing.empty()) return;
   report.complete = false;
+  for (DeviceReport& device : report.devices) {
+    if (device.share)
+      doubt_others(*device.share, device.joules.value_or(Joules{}), "a rank is missing");
+  }
   report.warnings.insert(
       report.warnings.begin(),
       {"rank-missing", text("There is no recording of {}, so the total lacks any device that only "

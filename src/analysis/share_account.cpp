@@ -29,8 +29,11 @@ std::optional<Joules> ShareAccount::add(const Header& header, const RunTally& ru
   const DeviceInfo& info = header.devices[device];
   const auto unknown = [&](const std::string& why) {
     if (reason_.empty()) reason_ = why;
+    incomplete_ = true;
     return std::nullopt;
   };
+  ++runs_;
+  if (!run.closed && !run.live) unknown("a rank's recorder did not finish");
   if (header.scopes.empty()) return unknown("a run did not record shares");
   Nanos& until = counted_until_.try_emplace(header.scopes.front(), end).first->second;
   until = std::max(until, end);
@@ -69,7 +72,16 @@ std::optional<DeviceShare> ShareAccount::of(Joules total) const {
   // The ranks' recorders each read at their own times, so their sum may be a little too high.
   const Joules job = std::min(sum_.job, attributed);
   const Joules idle = std::min(sum_.idle, attributed - job);
-  return DeviceShare{job, attributed - job - idle, idle, total - attributed, whole ? "" : reason};
+  DeviceShare share{job, attributed - job - idle, idle, total - attributed, whole ? "" : reason};
+  if (incomplete_ && runs_ > 1) doubt_others(share, total, reason);
+  return share;
+}
+
+void doubt_others(DeviceShare& share, Joules total, const std::string& reason) {
+  if (share.others <= Joules{}) return;
+  share.unattributed += std::exchange(share.others, std::nullopt).value_or(Joules{});
+  share.reason = reason;
+  if (share.unattributed > total * 0.5) share = {.unattributed = total, .reason = reason};
 }
 
 bool is_attributed(const DeviceReport& device) {

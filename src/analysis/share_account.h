@@ -22,7 +22,12 @@ class ShareAccount {
   std::map<std::string, Nanos> counted_until_;  ///< By scope.
   ShareTotals sum_;
   std::string reason_;
+  int runs_ = 0;
+  bool incomplete_ = false;  ///< The share of some run is not known for all of its time.
 };
+
+/// What seems to be others' may be the work of a rank whose own share is unknown.
+void doubt_others(DeviceShare& share, Joules total, const std::string& reason);
 
 inline constexpr const char* too_short_for_shares = "the run was too short to tell who used it";
 

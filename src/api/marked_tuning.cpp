@@ -63,13 +63,25 @@ void MarkedTuning::follow() {
   }
 }
 
+/// An evaluation or a checkpoint is rare, long, and outside the region. A gap that follows every
+/// step is a wait for data, or for the GPU.
+bool MarkedTuning::follows_pause(Nanos begin) {
+  constexpr std::size_t remembered = 9;
+  if (begun_ == 0ns) return false;
+  periods_.push_back(begin - begun_);
+  if (periods_.size() > remembered) periods_.pop_front();
+  std::vector sorted(periods_.begin(), periods_.end());
+  std::ranges::sort(sorted);
+  const Nanos usual = sorted[(sorted.size() - 1) / 2];
+  return ended_ > begun_ && begin - ended_ > std::max<Nanos>(100ms, 5 * usual);
+}
+
 void MarkedTuning::take(const StepFollower::Edge& edge) {
   if (!edge.begins) {
     ended_ = edge.time;
     return;
   }
-  // A long time between two steps is an evaluation or a checkpoint, and not a wait for data.
-  if (ended_ > begun_ && edge.time - ended_ > std::max<Nanos>(100ms, 3 * (ended_ - begun_))) {
+  if (follows_pause(edge.time)) {
     time_ = ended_;
     tuning_.pause();
   }

@@ -31,6 +31,7 @@ class MarkedTuning {
  private:
   TuningLoop loop(std::function<void(const Warning&)> warn);
   void follow();
+  bool follows_pause(Nanos begin);
   void take(const StepFollower::Edge& edge);
   std::optional<std::pair<Joules, Seconds>> collect();
 
@@ -42,7 +43,8 @@ class MarkedTuning {
   Nanos time_{};   ///< Of the edge that is being acted on.
   Nanos begun_{};  ///< The latest step's edges.
   Nanos ended_{};
-  Nanos changed_{};  ///< When the limit last was.
+  Nanos changed_{};            ///< When the limit last was.
+  std::deque<Nanos> periods_;  ///< Of the latest steps.
   PowerTuning tuning_;
   Doorbell stopping_;
   std::thread thread_;

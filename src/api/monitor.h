@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "analysis/tally.h"
 #include "api/settings.h"
 #include "base/json.h"
@@ -12,8 +14,8 @@ class Monitor {
  public:
   explicit Monitor(Settings settings);
 
-  /// Each device's counters, which never fall, and its latest status. It takes no new reading, so
-  /// callers cannot choose the moment of one. Any thread may call it.
+  /// Each device's counters, which never fall, its latest status, and any new warning. It takes no
+  /// new reading, so callers cannot choose the moment of one. Any thread may call it.
   Json state();
 
  private:
@@ -22,11 +24,13 @@ class Monitor {
     std::optional<Joules> measured;
     std::optional<Joules> estimated;
     Nanos gap{};
+    std::set<std::string> said;  ///< The codes of warnings.
   };
 
-  Json device_state(const RunTally& run, std::size_t device);
+  Json device_state(const RunTally& run, std::size_t device, std::vector<Warning>& warnings);
 
   Header header_;
+  std::vector<Warning> unsaid_;
   std::unique_ptr<Tally> tally_;
   std::vector<Counters> counters_;
   std::unique_ptr<Recorder> recorder_;  ///< Last, because its threads use the others.

@@ -41,10 +41,10 @@ PowerTuning::PowerTuning(TuningOptions options, TuningLoop loop,
                        limits.front().value),
                   "Try a smaller step, or ask an administrator for a wider range");
     options_.pacing.shortest_probe = gpus.shortest_probe();
-    LimitTuner& tuner =
-        tuner_.emplace(optimize::PowerLimitSearch(
-                           limits, {options_.selector, gpus.max_watts(), options_.exhaustive}),
-                       options_.pacing);
+    LimitTuner& tuner = tuner_.emplace(
+        limits,
+        optimize::PowerLimitOptions{options_.selector, gpus.max_watts(), options_.exhaustive},
+        options_.pacing);
     active_ = true;
     use_cache(gpus, tuner);
   } catch (const Error& error) {
@@ -108,6 +108,11 @@ bool PowerTuning::step() {
   if (!active_ || !gpus_ || !tuner_) return false;
   const Order& order = tuner_->order();
   const Watts before = order.limit;
+  const bool relieved = relief_.disarm();
+  if (relieved) {
+    discard();
+    settled_ = now() + nanos(settling_time);
+  }
   if (position_ == order.skipped + order.measured) close_window(true);
   try {
     if (position_ == order.skipped + order.measured + order.trailing) decide(*gpus_, *tuner_);
@@ -115,13 +120,15 @@ bool PowerTuning::step() {
     give_up(error);
     return true;
   }
-  if (position_ == 0) gpus_->set_limit(order.limit);
-  if (position_ >= order.skipped && position_ < order.skipped + order.measured) {
+  gpus_->set_limit(order.limit);
+  if (const auto longest = tuner_->longest_probe_step()) relief_.arm(now() + nanos(*longest));
+  if (position_ >= order.skipped && position_ < order.skipped + order.measured &&
+      now() >= settled_) {
     if (open_steps_ == 0) loop_.open(gpus_->own_ids());
     ++open_steps_;
   }
   ++position_;
-  return order.limit != before;
+  return relieved || order.limit != before;
 }
 
 void PowerTuning::decide(TunedGpus& gpus, LimitTuner& tuner) {
@@ -136,7 +143,11 @@ void PowerTuning::decide(TunedGpus& gpus, LimitTuner& tuner) {
                 "Check that the sensor works, that nothing else sets the limit, and that "
                 "evaluations are announced before they begin");
   }
+  const bool cached = tuner.result().cached;
   if (tuner.observe(tract)) write_cache(gpus, tuner);
+  if (cached && !tuner.result().cached && gpus.leads())
+    warn({"cache-unused",
+          "The cached curve does not fit these steps, so the limits are searched anew."});
 }
 
 void PowerTuning::close_window(bool keep) {
@@ -152,6 +163,7 @@ void PowerTuning::discard() { close_window(false); }
 
 void PowerTuning::finish() {
   active_ = false;
+  relief_.disarm();
   try {
     if (gpus_) gpus_->release();
   } catch (const Error& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/tuned_gpus.h"
+#include "base/watchdog.h"
 #include "optimize/limit_cache.h"
 #include "report/tuning.h"
 
@@ -74,6 +75,11 @@ class PowerTuning {
   int open_steps_ = 0;  ///< In the window that is open, if one is.
   int kept_steps_ = 0;
   int failures_ = 0;  ///< Orders in a row that could not be measured.
+  Nanos settled_{};   ///< No window opens before this.
+  /// Lifts a probe's limit when steps stop coming, because it may be far too slow for what follows.
+  Watchdog relief_{[this] {
+    if (gpus_) gpus_->set_limit(gpus_->max_watts());
+  }};
 };
 
 }  // namespace joulemark::detail

@@ -93,9 +93,12 @@ class Conversation {
       throw Error("joulemarkd grants no power limits here",
                   "An administrator can allow them with --watts");
     const GpuControl::Limits limits = gpu.limits();
-    return {
+    const Range range{
         std::max(static_cast<int>(std::ceil(limits.least.value)), service_.watts->least),
         std::min({found_watts(gpu), static_cast<int>(limits.most.value), service_.watts->most})};
+    if (range.least <= range.most) return range;
+    throw Error(text("the limit of {} lies outside what joulemarkd grants", gpu.key()),
+                "An administrator can widen --watts");
   }
 
   [[nodiscard]] Json ranges_of(const GpuControl& gpu) const {

@@ -67,6 +67,12 @@ std::vector<Path> journal_folders() {
           text("/dev/shm/joulemark-leases-{}", geteuid())};
 }
 
+std::vector<Path> others_journal_folders() {
+  std::vector<Path> folders = list_folder("/dev/shm", "joulemark-leases-");
+  std::erase(folders, journal_folders().back());
+  return folders;
+}
+
 File start_guardian(std::vector<std::string> command) {
   std::array<int, 2> ends{};
   int code = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno;

@@ -19,5 +19,6 @@ int guard() noexcept;
 /// Where this user's guardians may have journals. The first is the daemon's folder too, so that a
 /// GPU has one holder among them all.
 std::vector<Path> journal_folders();
+std::vector<Path> others_journal_folders();
 
 }  // namespace joulemark::detail

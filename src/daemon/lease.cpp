@@ -126,6 +126,12 @@ bool Lease::restore_abandoned(const std::shared_ptr<GpuControl>& gpu, const Path
   return true;
 }
 
+std::vector<Path> journals_in(const Path& folder) {
+  std::vector<Path> files = list_folder(folder);
+  std::erase_if(files, [](const Path& file) { return file.extension() != ".json"; });
+  return files;
+}
+
 void prepare_journal_folder(const Path& folder) {
   struct stat status{};
   if ((mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0)

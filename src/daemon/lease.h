@@ -48,6 +48,9 @@ class Lease {
   Journal journal_;
 };
 
+/// Each is named for its GPU's key.
+std::vector<Path> journals_in(const Path& folder);
+
 /// Makes the folder for journals. Throws Error if anybody else could write to it.
 void prepare_journal_folder(const Path& folder);
 

@@ -23,6 +23,7 @@ struct ProcessStat {
   std::int64_t own_ticks = 0;
   std::int64_t reaped_ticks = 0;  ///< Of the descendants that it has waited for.
   std::int64_t started = 0;
+  bool drops_children = false;  ///< It ignores SIGCHLD, so the kernel keeps no time of theirs.
 };
 
 /// Nothing if it is gone, or is a thread.
@@ -37,8 +38,12 @@ std::optional<ProcessStat> stat_of(const Path& procfs, int id) {
   for (std::size_t field = 4; field < fields.size() && next < end; ++field)
     next = std::from_chars(next + 1, end, fields.at(field)).ptr;
   if (fields[38] < 0) return std::nullopt;
-  return ProcessStat{id, static_cast<int>(fields[4]), fields[14] + fields[15],
-                     fields[16] + fields[17], fields[22]};
+  return ProcessStat{id,
+                     static_cast<int>(fields[4]),
+                     fields[14] + fields[15],
+                     fields[16] + fields[17],
+                     fields[22],
+                     (fields[33] >> (SIGCHLD - 1) & 1) != 0};
 }
 
 bool has_children() {
@@ -61,6 +66,9 @@ class ProcessTree final : public JobProcesses {
       return Reading::failure(text("{} does not show this process", procfs_.native()));
     adopt(new_ids());
     std::erase_if(departed_, [](const auto& entry) { return now() - entry.second > 10s; });
+    if (std::ranges::any_of(members_, &ProcessStat::drops_children))
+      return Reading::failure(
+          "a process ignores SIGCHLD, which hides its children's time; use --job-scope cgroup");
     return Reading::of(ticks_ * 1'000'000 / sysconf(_SC_CLK_TCK));
   }
 

@@ -23,4 +23,15 @@ void Belief::observe(std::size_t index, double value, double noise_variance) {
   }
 }
 
+// The reading that gives the same mean and variance as the news does.
+void Belief::observe_above(std::size_t index, double value, double noise_variance) {
+  const double spread = variance(index) + noise_variance;
+  const double z = (value - means_[index]) / std::sqrt(spread);
+  if (z < -5) return;
+  const double shift = z > 5 ? z + 1 / z : normal_density(z) / normal_below(-z);
+  const double shrink = std::clamp(shift * (shift - z), 1e-9, 1 - 1e-9);
+  observe(index, means_[index] + shift * std::sqrt(spread) / shrink,
+          spread / shrink - variance(index));
+}
+
 }  // namespace joulemark::detail

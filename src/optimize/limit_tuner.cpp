@@ -4,28 +4,36 @@
 #include <cmath>
 #include <utility>
 
+#include "optimize/objective.h"
+
 namespace joulemark::detail {
 namespace {
 
 using optimize::Measurement;
 
-/// For a driver to apply a limit, and for the clocks to follow.
-constexpr Seconds settling_time{0.3};
 constexpr Seconds sensor_delay{0.15};
 /// While a limit is held, it is checked ever less often, down to this.
 constexpr Seconds longest_check{20};
+/// Past the first, a step is no longer compared with the probes. Past the second, they are
+/// repeated.
+constexpr double same_work = 0.04;
 constexpr double drift_tolerance = 0.1;
 
-bool has_drifted(const Measurement& now, const Measurement& then) {
-  const auto differs = [](double ratio) { return std::abs(std::log(ratio)) > drift_tolerance; };
-  return differs(now.seconds / then.seconds) ||
-         differs((now.joules / now.seconds) / (then.joules / then.seconds));
+/// In time or power, whichever is more.
+double difference(const Measurement& now, const Measurement& then) {
+  return std::max(std::abs(std::log(now.seconds / then.seconds)),
+                  std::abs(std::log((now.joules / now.seconds) / (then.joules / then.seconds))));
 }
 
 }  // namespace
 
-LimitTuner::LimitTuner(optimize::PowerLimitSearch search, const Pacing& pacing)
-    : fresh_(std::move(search)), pacing_(pacing), search_(fresh_) {
+LimitTuner::LimitTuner(const std::vector<Watts>& limits, const optimize::PowerLimitOptions& options,
+                       const Pacing& pacing)
+    : fresh_(limits, options),
+      pacing_(pacing),
+      limit_count_(limits.size()),
+      most_slowdown_(Objective::of(options.selector, {1}).most_slowdown),
+      search_(fresh_) {
   begin_search();
   order_.skipped += pacing_.wait_steps;
 }
@@ -36,15 +44,15 @@ bool LimitTuner::adopt(const StoredCurve& curve) {
   if (search.ask()) return false;
   search_ = std::move(search);
   result_ = {.curve = {.per_step = curve.per_step}, .cached = true};
-  holding_ = true;
-  order_.limit = search_.best().value_or(order_.limit);
+  holding_ = curve.per_step;  // Otherwise a probe of the highest limit must give it a scale.
+  if (holding_) order_.limit = search_.best().value_or(order_.limit);
   return true;
 }
 
 void LimitTuner::begin_search() {
   search_ = fresh_;
   result_ = {.searches = result_.searches + 1, .saved = result_.saved};
-  holding_ = false;
+  holding_ = confirming_ = false;
   held_ = {};
   steady_ = drifting_ = 0;
   move_to(search_.ask().value_or(Watts{}));
@@ -87,11 +95,33 @@ bool LimitTuner::observe(const Tract& tract) {
   return false;
 }
 
+void LimitTuner::scale_cached_curve(const Measurement& highest) {
+  const double scale = highest.seconds / reference().seconds;
+  for (const Measurement& own : std::vector(search_.measurements()))
+    search_.tell({own.limit, own.joules * scale, own.seconds * scale});
+  result_.curve.per_step = confirming_ = true;
+  if (difference(highest, reference()) > drift_tolerance) begin_search();
+}
+
+/// All else is judged against it. A sweep of all limits has neighbors that vouch for it.
+bool LimitTuner::doubts_highest() const {
+  const std::vector<Measurement>& all = search_.measurements();
+  return all.size() < limit_count_ || std::ranges::min(all, {}, &Measurement::seconds).seconds <
+                                          all.front().seconds * (1 - same_work);
+}
+
 bool LimitTuner::probe(const Tract& tract) {
-  search_.tell(tract.per_step(order_.limit));
-  const std::optional<Watts> next = search_.ask();
-  holding_ = !next;
+  const Measurement step = tract.per_step(order_.limit);
+  if (!result_.curve.per_step) scale_cached_curve(step);
+  // Of two probes, the faster counts, because a stall only ever adds time.
+  const bool again =
+      std::ranges::count(search_.measurements(), step.limit, &Measurement::limit) > 0;
+  if (!again || step.seconds < reference().seconds) search_.tell(step);
+  std::optional<Watts> next = search_.ask();
+  if (!next && !std::exchange(confirming_, true) && doubts_highest())
+    next = search_.measurements().front().limit;
   move_to(next ? *next : search_.best().value_or(order_.limit));
+  holding_ = !next;
   return holding_;
 }
 
@@ -101,15 +131,15 @@ Measurement LimitTuner::reference() const {
 
 void LimitTuner::hold(const Tract& tract) {
   const Measurement step = tract.per_step(order_.limit);
-  if (!std::exchange(result_.curve.per_step, true)) {
-    const double scale = step.seconds / reference().seconds;
-    for (const Measurement& own : std::vector(search_.measurements()))
-      search_.tell({own.limit, own.joules * scale, own.seconds * scale});
-  }
-  if (!has_drifted(step, reference())) {
+  const Measurement& highest = search_.measurements().front();
+  const double change = difference(step, reference());
+  const bool lowered = step.limit != highest.limit;
+  const bool too_slow = lowered && step.seconds > highest.seconds * (most_slowdown_ + same_work);
+  if (change <= drift_tolerance && !too_slow) {
     drifting_ = 0;
-    held_.add(tract);
-    result_.saved += search_.measurements().front().joules * tract.steps - tract.joules;
+    if (change <= same_work) held_.add(tract);
+    if (change <= same_work && lowered)
+      result_.saved += highest.joules * tract.steps - tract.joules;
     const Seconds length = pacing_.shortest_probe * std::exp2(std::min(++steady_, 20) / 2.0 - 0.5);
     measure_for(std::min(length, longest_check), pacing_.measured_steps);
   } else if (++drifting_ < patience_) {
@@ -121,11 +151,19 @@ void LimitTuner::hold(const Tract& tract) {
   }
 }
 
+std::optional<Seconds> LimitTuner::longest_probe_step() const {
+  const std::vector<Measurement>& all = search_.measurements();
+  if (holding_ || all.empty() || order_.limit == all.front().limit) return std::nullopt;
+  return std::max(20 * step_time_, Seconds(2));
+}
+
 TuningResult LimitTuner::result() const {
   TuningResult result = result_;
   result.curve.measurements = search_.measurements();
   result.held_steps = held_.steps;
-  if (holding_) result.chosen = held_.steps > 0 ? held_.per_step(order_.limit) : reference();
+  const bool lowered = holding_ && order_.limit != result.curve.measurements.front().limit;
+  if (holding_)
+    result.chosen = lowered && held_.steps > 0 ? held_.per_step(order_.limit) : reference();
   return result;
 }
 

@@ -4,6 +4,9 @@
 
 namespace joulemark::detail {
 
+/// For a driver to apply a limit, and for the clocks to follow.
+inline constexpr Seconds settling_time{0.3};
+
 struct Pacing {
   int wait_steps = 1;
   int warmup_steps = 10;
@@ -52,8 +55,8 @@ struct TuningResult {
 /// the ranks of a job, each with a copy that is told the same, act together.
 class LimitTuner {
  public:
-  /// `search` has been told nothing.
-  LimitTuner(optimize::PowerLimitSearch search, const Pacing& pacing);
+  LimitTuner(const std::vector<Watts>& limits, const optimize::PowerLimitOptions& options,
+             const Pacing& pacing);
 
   /// Skips the search if these settle it. Call it first, with limits that the search has.
   bool adopt(const StoredCurve& curve);
@@ -61,10 +64,14 @@ class LimitTuner {
   /// Takes what came of the order; no steps if it could not be measured. Returns whether that has
   /// ended a search.
   bool observe(const Tract& tract);
+  /// While a lowered limit is probed: past this, the time since a step began is no step.
+  [[nodiscard]] std::optional<Seconds> longest_probe_step() const;
   [[nodiscard]] TuningResult result() const;
 
  private:
   void begin_search();
+  void scale_cached_curve(const optimize::Measurement& highest);
+  [[nodiscard]] bool doubts_highest() const;
   bool probe(const Tract& tract);
   void hold(const Tract& tract);
   void move_to(Watts limit);
@@ -74,10 +81,13 @@ class LimitTuner {
 
   const optimize::PowerLimitSearch fresh_;
   const Pacing pacing_;
+  const std::size_t limit_count_;
+  const double most_slowdown_;
   optimize::PowerLimitSearch search_;
   Order order_;
-  Seconds step_time_{};  ///< The latest; zero until one is known.
-  Tract pending_;        ///< Too little so far to judge by.
+  Seconds step_time_{};      ///< The latest; zero until one is known.
+  Tract pending_;            ///< Too little so far to judge by.
+  bool confirming_ = false;  ///< The highest limit has had, or is having, its second probe.
   bool holding_ = false;
   Tract held_;
   int steady_ = 0;    ///< Tracts that agreed with the probe, since the search.

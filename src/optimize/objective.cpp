@@ -1,7 +1,6 @@
 #include "optimize/objective.h"
 
 #include <cmath>
-#include <numbers>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -28,7 +27,5 @@ double positive(double value, const char* what) {
   if (std::isfinite(value) && value > 0) return value;
   throw UsageError(text("{} is {}", what, value), "Give a finite number above zero");
 }
-
-double normal_below(double deviations) { return std::erfc(-deviations / std::numbers::sqrt2) / 2; }
 
 }  // namespace joulemark::detail

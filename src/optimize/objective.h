@@ -23,7 +23,4 @@ struct Objective {
 /// Throws UsageError, which names `what`, unless it is finite and above zero.
 double positive(double value, const char* what);
 
-/// How likely a normal variable is to lie below so many standard deviations.
-double normal_below(double deviations);
-
 }  // namespace joulemark::detail

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "optimize/belief.h"
 #include "optimize/curve_model.h"
 #include "optimize/objective.h"
 
@@ -34,8 +34,7 @@ const Measurement& cheapest(const std::vector<Measurement>& measurements,
 /// The mean of a normal variable's positive part.
 double expected_gain(double mean, double deviation) {
   const double z = mean / deviation;
-  return mean * detail::normal_below(z) +
-         deviation * std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi);
+  return mean * detail::normal_below(z) + deviation * detail::normal_density(z);
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ Launch Launch::current() {
     launch.job = mpi_job.empty() ? first_set({"TORCHELASTIC_RUN_ID"}) : mpi_job;
   // Under mpirun, the Slurm step differs between the first host and the others.
   if (environment("OMPI_COMM_WORLD_RANK")) launch.step = mpi_job;
+  launch.step += "." + variable("TORCHELASTIC_RESTART_COUNT");
 
   // The innermost launcher comes first. A batch script is rank 0, but of no step.
   constexpr std::array<std::pair<const char*, const char*>, 5> launchers{

@@ -70,7 +70,7 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
   const auto& energy = comparison.energy;
   if (!energy || !energy->interval) {
     return text(
-        "No verdict on {} against {}: that takes two runs of each, with a figure for energy.",
+        "No verdict on {} against {}: that takes two runs of each, with more than zero energy.",
         later, first);
   }
   const std::string what = text("{}{}energy", bench.compares_shares ? "attributed " : "",

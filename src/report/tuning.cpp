@@ -39,9 +39,8 @@ std::string conclusion(const TuningResult& result, const Style& style) {
       text("At {} W, a step took {:+.1f}% energy and {:+.1f}% time against {} W{}", limit.value,
            change.energy, change.time, highest.value, result.cached ? " in the cache" : "");
   if (result.held_steps <= 0) return figures + ", by its probe alone.";
-  return text(
-      "{}, over {:.0f} steps after the search. The measured steps at chosen limits saved {}.",
-      figures, result.held_steps, style.energy(result.saved));
+  return text("{}, over {:.0f} steps after the search. In all, such steps saved {}.", figures,
+              result.held_steps, style.energy(result.saved));
 }
 
 }  // namespace

@@ -305,7 +305,6 @@ def test_an_amd_gpus_limit_is_leased_too(machine, sysfs):
     ("options", "status", "message"),
     [
         (["--watts", "300-100"], 2, "--watts"),
-        (["--gpus", "gpu:9"], 2, "no GPU here"),
         (["--group", "no such group"], 1, "groupadd"),
         ([], 1, "another joulemarkd"),
     ],
@@ -316,3 +315,22 @@ def test_a_daemon_that_cannot_serve_says_why(machine, options, status, message):
     assert message in machine.call(*arguments, program=DAEMON, status=status).stderr
     with Client(machine) as client:
         assert "devices" in client.ask("devices")
+
+
+def test_a_gpu_that_is_lost_at_a_restart_keeps_no_other_from_being_restored(machine):
+    add_gpu(machine)
+    machine.gpus.append(Gpu())
+    daemon = start_daemon(machine, "--gpus", "gpu:0,gpu:1")
+    hold(machine, f"limit {GPU} 150")
+    daemon.kill()
+    daemon.wait()
+    machine.gpus[1].handle_error = 15
+    start_daemon(machine, "--gpus", "gpu:0,gpu:1")
+    assert setting(machine) == 200
+
+
+def test_a_range_above_the_cards_cap_grants_nothing(machine):
+    add_gpu(machine)
+    start_daemon(machine, "--watts", "210-260")
+    with Client(machine) as client:
+        assert "widen --watts" in client.ask(f"hold {GPU}")["remedy"]

@@ -12,6 +12,7 @@ COMMANDS = [
     "diff",
     "watch",
     "metrics",
+    "server",
     "tune",
     "restore",
     "mark",

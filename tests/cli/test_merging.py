@@ -123,3 +123,29 @@ def test_a_task_of_a_job_array_asks_no_controller(machine):
     assert calls.count("execve(") == 2
     assert "AF_INET" not in calls
     assert machine.report("out")["runs"][0]["rank"] == 0
+
+
+def test_two_machines_with_one_name_both_count(machine, sysfs):
+    sysfs.rapl("intel-rapl:0", "package-0", watts=100)
+    for rank in [
+        machine.start("run", "-o", "out", "--job", 1, "--devices", "cpu", "sleep", 1)
+        for _ in range(2)
+    ]:
+        rank.wait()
+    for boot, log in enumerate(machine.folder.glob("out/run-*/samples")):
+        change_header(log, lambda _, boot=boot: {"boot": f"boot{boot}"})
+    result = machine.report("out")
+    assert len(result.devices) == 2
+    assert result["joules"] == near(100 * sum(run["seconds"] for run in result["runs"]), 5)
+
+
+def test_each_restart_of_torchrun_is_a_launch_of_its_own(machine):
+    for rank, restart in ("00", "10", "01"):
+        machine.variables = {
+            "RANK": rank,
+            "WORLD_SIZE": "2",
+            "TORCHELASTIC_RUN_ID": "x",
+            "TORCHELASTIC_RESTART_COUNT": restart,
+        }
+        machine.call("run", "-o", "out", "true")
+    assert "rank-missing" in machine.report("out").codes

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fakes.gpus import Gpu, uuid_of
-from harness import Result, near
+from harness import Result, near, wait_for
 
 # Works for argv[1] seconds of CPU time in each of 30 tenths of a second.
 PACED = """
@@ -175,3 +175,23 @@ def test_bench_can_compare_shares_where_the_totals_are_equal(machine, sysfs):
     less, more = (command["job_joules"] for command in json.loads(done.stdout)["commands"])
     assert more["mean"] > 1.3 * less["mean"]
     assert "attributed energy" in " ".join(done.stderr.split())
+
+
+def test_the_work_of_a_rank_without_a_share_is_not_given_to_others(machine):
+    machine.write("paced.py", PACED)
+    together = ("run", "-o", "out", "--job", 1)
+    idle = machine.start(*together, "sleep", 3.5)
+    wait_for(lambda: list(machine.folder.glob("out/*/samples")))
+    machine.call(*together, "--job-scope", "none", sys.executable, "-S", "paced.py", 0.03)
+    idle.wait()
+    result = machine.report("out")
+    assert result.share("cpu:0", "others") is None
+    assert "did not record shares" in result.text
+
+
+def test_children_that_nobody_waits_for_make_the_share_unknown(machine):
+    result = machine.run_python(
+        "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); sleep(2.2)"
+    )
+    assert result.share("cpu:0") is None
+    assert "ignores SIGCHLD" in result.text

@@ -41,7 +41,7 @@ def test_a_c_program_settles_on_the_best_limit_and_again_after_a_change(machine)
     second = curves["v100", "cifar100", "shufflenetv2", "adadelta", 128]
     gpu = add_limited_gpu(machine, cap=250)
     c_program(machine)
-    script = f"{steps_on(first, 520)}; cp gpu0/limit_watts first; {steps_on(second, 1300, 0.012)}"
+    script = f"{steps_on(first, 640)}; cp gpu0/limit_watts first; {steps_on(second, 1500, 0.012)}"
     result, text = tune(machine, "--plot", "curve.png", script=script)
     assert excess(first, int((machine.folder / "first").read_text())) <= 0.01
     assert excess(second, result["chosen"]["limit_watts"]) <= 0.01
@@ -56,7 +56,7 @@ def test_a_c_program_settles_on_the_best_limit_and_again_after_a_change(machine)
 def test_several_processes_that_mark_steps_count_as_one(machine):
     gpu = add_limited_gpu(machine)
     c_program(machine)
-    script = f"{steps_on(MADE_UP, 400)} & {steps_on(MADE_UP, 400)}; wait"
+    script = f"{steps_on(MADE_UP, 500)} & {steps_on(MADE_UP, 500)}; wait"
     result, _ = tune(machine, "--max-slowdown", "10%", "--cache", "cache.json", script=script)
     assert result["chosen"]["limit_watts"] == 150
     assert result["curve"][0]["seconds_per_step"] == pytest.approx(0.02, rel=0.05)
@@ -115,3 +115,18 @@ def test_without_permission_the_command_runs_untouched(machine):
 def test_bad_options_are_refused_before_the_launch(machine, options, message):
     assert message in machine.refusal("tune", *options, "touch", "ran", status=125)
     assert not (machine.folder / "ran").exists()
+
+
+def test_a_gap_after_every_step_is_a_part_of_it(machine):
+    add_limited_gpu(machine)
+    program = machine.script("""
+        from fakes.curves import Work
+        work = Work(seconds=0.15)
+        for _ in range(20):
+            with jm.region("step"):
+                pass
+            work.step()
+    """)
+    pacing = ("--warmup-steps", 1, "--measured-steps", 8)
+    result, _ = tune(machine, *pacing, script=f"{sys.executable} {program}")
+    assert result["curve"][0]["seconds_per_step"] == pytest.approx(0.15, rel=0.05)

@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from fakes.gpus import Gpu, uuid_of
 from fakes.sysfs import INTEL_RANGE
 from harness import ROOT, near, needs_program, wait_for
+from servers import address_told
 
 DAEMON_SET = ROOT / "deploy/kubernetes/metrics.yaml"
 
@@ -24,10 +25,6 @@ def fetch(url):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(url, timeout=20) as reply:
         return reply.read().decode()
-
-
-def address_told(process):
-    return next(found[1] for line in process.stderr if (found := re.search("http://(.*)/", line)))
 
 
 def serve(machine, *options):
@@ -163,3 +160,10 @@ def test_the_daemon_set_is_valid_and_its_command_serves(machine):
     arguments = " ".join(container["args"]).replace("$(POD_IP)]:9877", "127.0.0.1]:0")
     address = address_told(machine.start(*arguments.replace("$(NODE)", "north").split()))
     assert 'node="north"' in fetch(f"http://{address}/metrics")
+
+
+def test_a_counter_that_its_power_readings_contradict_is_flagged(machine):
+    machine.gpus = [Gpu(watts=200, counter_gain=2), Gpu()]
+    address = serve(machine)
+    wait_for(lambda: scrape(address).get(("sensors_disagree", "gpu:0")))
+    assert scrape(address)["sensors_disagree", "gpu:1"] == 0

@@ -317,3 +317,70 @@ def test_a_replayed_sweep_drives_it_without_a_sensor(machine):
     """,
     )
     assert said == [175]
+
+
+def test_a_stall_in_the_first_probe_does_not_make_slow_limits_look_fast(machine):
+    add_limited_gpu(machine)
+    (report,), _ = results(
+        machine,
+        """
+        optimizer = PowerLimitOptimizer(MaxSlowdown(1.1), measured_steps=60)
+        for step in optimizer.steps(range(40)):
+            work.step() if step != 30 else work.other(1.5, 80)
+        settle(optimizer)
+        say(optimizer.report().to_dict())
+    """,
+    )
+    assert report["chosen"]["limit_watts"] == 150
+    assert report["chosen"]["time_change_percent"] == pytest.approx(3, abs=4)
+
+
+def test_a_probes_limit_is_lifted_while_no_steps_come(machine):
+    add_limited_gpu(machine)
+    said, _ = results(
+        machine,
+        """
+        optimizer = PowerLimitOptimizer()
+        while limit_of("gpu0") == 200:
+            train(optimizer, 10)
+        probed = limit_of("gpu0")
+        sleep(3)
+        lifted = limit_of("gpu0")
+        train(optimizer, 1)
+        say([probed, lifted, limit_of("gpu0")])
+    """,
+    )
+    assert said == [[150, 200, 150]]
+
+
+def test_zeuss_curve_of_other_work_is_found_out(machine):
+    add_limited_gpu(machine)
+    rows = [
+        {"power_limit": limit, "energy": watts, "time": 1} for limit, (_, watts) in MADE_UP.items()
+    ]
+    machine.write("cache.json", json.dumps({"measurements": rows}))
+    (report,), text = results(
+        machine,
+        """
+        optimizer = PowerLimitOptimizer(MaxSlowdown(1.05), cache="cache.json", measured_steps=10)
+        while train(optimizer, 10) or optimizer.report().to_dict()["cached"]:
+            pass
+        say(optimizer.report().to_dict())
+    """,
+    )
+    assert report["saved_joules"] == 0
+    assert "does not fit" in text
+
+
+def test_optimizers_of_different_gpus_work_side_by_side(machine):
+    gpus = add_limited_gpu(machine), add_limited_gpu(machine)
+    write_cache(machine)
+    results(
+        machine,
+        """
+        cached = {"cache": "cache.json", "workload": "w"}
+        both = [PowerLimitOptimizer(devices=f"gpu:{n}", **cached) for n in "01"]
+        train(Callbacks(*both), 5)
+    """,
+    )
+    assert [limits_set(gpu) for gpu in gpus] == [[200, 150, 200]] * 2

@@ -97,7 +97,7 @@ class Model(torch.nn.Linear):
 
 def test_hugging_faces_trainer_sends_the_events_and_is_stopped(tmp_path):
     diary, stop = Diary(), EarlyStop(target=2)
-    scores = iter([1, 2])
+    scores = iter([9, 1, 9, 2])
     arguments = transformers.TrainingArguments(
         tmp_path,
         use_cpu=True,
@@ -113,11 +113,11 @@ def test_hugging_faces_trainer_sends_the_events_and_is_stopped(tmp_path):
         Model(2, 1),
         arguments,
         train_dataset=BATCHES,
-        eval_dataset=BATCHES,
+        eval_dataset={"a": BATCHES, "b": BATCHES},
         compute_metrics=lambda _: {"score": next(scores)},
-        callbacks=[huggingface.Adapter(diary, stop, metric="eval_score")],
+        callbacks=[huggingface.Adapter(diary, stop, metric="eval_b_score")],
     ).train()
-    epoch = f"epoch_begin {STEPS} epoch_end evaluate_begin evaluate"
+    epoch = f"epoch_begin {STEPS} epoch_end evaluate_begin evaluate evaluate"
     assert diary.names() == f"train_begin {epoch} {epoch} train_end"
     assert (diary.events[-2], stop.reason) == (("evaluate", 2), "target")
 
@@ -149,6 +149,14 @@ def test_lightning_sends_the_events_and_is_stopped(tmp_path):
         callbacks=[Adapter(diary, stop, metric="score")],
     )
     trainer.fit(Module(), DataLoader(BATCHES), DataLoader(BATCHES))
-    epoch = f"epoch_begin {STEPS} evaluate_begin evaluate epoch_end"
+    epoch = (
+        f"epoch_begin {STEPS} evaluate_begin evaluate epoch_end evaluate_begin"  # The last saves.
+    )
     assert diary.names() == f"train_begin {epoch} {epoch} train_end"
-    assert (diary.events[-3], stop.reason) == (("evaluate", 2), "target")
+    assert (diary.events[-4], stop.reason) == (("evaluate", 2), "target")
+
+
+def test_a_target_without_a_metric_is_refused():
+    for adapter in (Adapter, huggingface.Adapter):
+        with pytest.raises(ValueError, match="metric=NAME"):
+            adapter(EarlyStop(target=1))

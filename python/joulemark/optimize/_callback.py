@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from joulemark import _ranks
+from joulemark._core import UsageError
 
 Item = TypeVar("Item")
 Self = TypeVar("Self", bound="Callback")
@@ -14,6 +15,8 @@ Self = TypeVar("Self", bound="Callback")
 
 class Callback:
     """Override the events that you need. A `with` statement sends the two of training."""
+
+    _needs_metric = False
 
     def on_train_begin(self) -> None: ...
     def on_train_end(self) -> None: ...
@@ -58,6 +61,8 @@ class _Epoch(Generic[Item]):
         callback = self._callback
         if vars(callback).pop("_epoch_was_left", False):
             callback.on_epoch_end()
+            if callback.should_stop:
+                return
         callback.on_epoch_begin()
         try:
             for item in self._loader:
@@ -87,6 +92,7 @@ class Callbacks(Callback):
             if not isinstance(callback, Callback):
                 raise TypeError(f"{callback!r} is no joulemark.optimize.Callback")
         self._callbacks = callbacks
+        self._needs_metric = any(callback._needs_metric for callback in callbacks)
 
     def _send(self, event: str, *arguments: object) -> None:
         for callback in self._callbacks:
@@ -127,3 +133,12 @@ class Callbacks(Callback):
     @should_stop.setter
     def should_stop(self, value: bool) -> None:
         self._should_stop = bool(value)
+
+
+def for_trainer(callbacks: Iterable[Callback], metric: str | None) -> Callbacks:
+    together = Callbacks(*callbacks)
+    if together._needs_metric and not metric:
+        raise UsageError(
+            "a callback has a target, but would get no metric. Give the Adapter metric=NAME."
+        )
+    return together

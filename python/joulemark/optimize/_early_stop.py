@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from joulemark import _core
 from joulemark._arguments import listed
 from joulemark.optimize._callback import Callback
-from joulemark.optimize._spending import Spending
+from joulemark.optimize._spending import Counted, Spending, Spent
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
@@ -35,28 +35,35 @@ class EarlyStop(Callback):
         if all(own is None for own in (target, max_epochs, max_cost, max_joules, max_seconds)):
             raise _core.UsageError("EarlyStop would never stop. Give a target, or some maximum.")
         self._limits = target, bool(higher_is_better), max_epochs, max_cost, max_joules, max_seconds
+        self._needs_metric = target is not None
         self._eta = eta
         self._max_watts = max_watts
         self._needs_watts = max_cost is not None and max_watts is None and eta < 1
         self._needs_joules = max_cost is not None or max_joules is not None
         self._devices = listed(devices)
         self._rule = _core.StopRule(self._limits, eta, 1 if max_watts is None else max_watts)
+        self._counted: Counted | None = None
         self._spending: Spending | None = None
         self._epochs = 0
         self._within_epoch = False
         self.reason: str | None = None
 
     def on_train_begin(self) -> None:
-        self.on_train_end()
-        self._spending = Spending(self._devices, joules=self._needs_joules)
-        max_watts = self._spending.max_watts() if self._needs_watts else self._max_watts
+        EarlyStop.on_train_end(self)
+        counted = self._counted or Counted(self._devices)
+        max_watts = counted.max_watts() if self._needs_watts else self._max_watts
         self._rule = _core.StopRule(self._limits, self._eta, max_watts or 1)
+        self._spending = Spending(counted if self._needs_joules else None)
         self._epochs, self.reason, self.should_stop = 0, None, False
 
     def on_epoch_begin(self) -> None:
         if not self._spending:
             self.on_train_begin()
         self._within_epoch = True
+
+    def on_step_begin(self) -> None:
+        if not self._within_epoch:
+            self.on_epoch_begin()
 
     def on_epoch_end(self) -> None:
         self.on_epoch_begin()
@@ -65,17 +72,22 @@ class EarlyStop(Callback):
         self.on_evaluate()
 
     def on_evaluate(self, metric: float | None = None) -> None:
+        if not self._spending and not self._epochs:
+            self.on_train_begin()
         if not self._spending:
             return
         spent = self._spending.so_far(metric)
+        reason = None
         if not self._within_epoch:
-            reason = self._rule.check(self._epochs, *spent)
+            reason = self._rule.check(self._epochs, spent.joules, spent.seconds, spent.metric)
         elif spent.metric is not None and self._rule.reaches_target(spent.metric):
             reason = "target"
-        else:
-            return
         if reason and (not self.reason or reason == "target"):
             self.reason, self.should_stop = reason, True
+        self._note(spent, self._epochs + self._within_epoch)
+
+    def _note(self, spent: Spent, epochs: int) -> None:
+        """For subclasses, after each decision."""
 
     def on_train_end(self) -> None:
         if self._spending:

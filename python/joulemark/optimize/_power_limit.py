@@ -1,14 +1,13 @@
 from __future__ import annotations
 
 import atexit
-import operator
 import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from joulemark import _core, _ranks, _sync
-from joulemark._arguments import listed, path_bytes
+from joulemark._arguments import listed, path_bytes, whole
 from joulemark._meter import Meter
 from joulemark.optimize._callback import Callback
 from joulemark.optimize._gpus import own_gpus
@@ -91,14 +90,16 @@ class PowerLimitOptimizer(Callback):
         meter: Meter | None = None,
         quiet: bool = False,
     ) -> None:
-        wait, warmup, measured, step = (
-            max(min(operator.index(count), 2**30), -(2**30))
-            for count in (wait_steps, warmup_steps, measured_steps, limit_step)
+        counts = (
+            whole(wait_steps, "wait_steps"),
+            whole(warmup_steps, "warmup_steps"),
+            whole(measured_steps, "measured_steps"),
+            whole(limit_step, "limit_step"),
         )
         self._options = _core.TuningOptions(
             parts_of(selector),
             bool(exhaustive),
-            (wait, warmup, measured, step),
+            counts,
             path_bytes(None if cache is None else Path(cache).absolute()),
             os.fsencode(" ".join(sys.argv) if workload is None else workload),
             path_bytes(_GUARDIAN),
@@ -107,11 +108,17 @@ class PowerLimitOptimizer(Callback):
         _core.check_devices(self._devices or "gpu")
         self._given_meter = meter
         self._quiet = quiet
+        self._displaced = False
         self._loop = _Loop(meter)
         self._tuning: _core.PowerTuning | None = None
         self._report: PowerLimitReport | None = None
 
+    def on_train_begin(self) -> None:
+        self._displaced = False
+
     def on_step_begin(self) -> None:
+        if self._displaced:
+            return
         tuning = self._tuning or self._begin()
         try:
             tuning.step()
@@ -149,14 +156,25 @@ class PowerLimitOptimizer(Callback):
         return self._report
 
     def _begin(self) -> _core.PowerTuning:
-        _end_all()  # In a notebook, an exception may have ended an earlier training.
+        # In a notebook, an exception may have ended an earlier training on the same GPUs.
+        for earlier in [
+            own for own in _running if own._devices in ("", self._devices) or not self._devices
+        ]:
+            earlier.on_train_end()
+            earlier._displaced = True
         devices = self._devices or own_gpus()
         self._loop = loop = _Loop(self._given_meter)
         self._tuning = tuning = _core.PowerTuning(self._options, loop, devices)
         _running[self] = os.getpid()
-        if tuning.active() and not loop.meter:
-            loop.meter = Meter(tuning.own_ids() or devices)
-            loop.meter.start()
+        try:
+            if tuning.active() and loop.meter:
+                loop.meter._check_devices(",".join(tuning.own_ids()))
+            elif tuning.active():
+                loop.meter = Meter(tuning.own_ids() or devices)
+                loop.meter.start()
+        except BaseException:
+            tuning.finish()
+            raise
         return tuning
 
 

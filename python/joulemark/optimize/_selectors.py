@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -78,7 +79,9 @@ def parts_of(selector: Selector | None) -> _core._Selector:
         )
 
     def choose(rows: list[_core._Row]) -> float:
-        chosen = selector(measurements_of(rows))
+        chosen: float | Measurement | None = selector(measurements_of(rows))
+        if chosen is None:
+            return math.nan
         return float(chosen.limit if isinstance(chosen, Measurement) else chosen)
 
     return 0, None, choose

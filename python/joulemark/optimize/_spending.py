@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import socket
 import time
 import warnings
 from typing import NamedTuple
@@ -13,37 +14,43 @@ class Spent(NamedTuple):
     joules: float
     seconds: float
     metric: float | None
+    estimated: bool
+
+
+class Counted:
+    """The devices whose energy counts: those named, or the GPUs, or without any, the rest."""
+
+    def __init__(self, named: str) -> None:
+        self.named = named
+        self.first_choice = named or own_gpus()
+
+    def max_watts(self) -> float:
+        """The sum of the GPUs' power limits. All ranks call it together."""
+        own: dict[object, float] = {
+            key if key.startswith("GPU-") else (socket.gethostname(), key): watts
+            for key, watts in _core.power_limits(self.first_choice)
+        }
+        if total := sum(_ranks.each_once(_ranks.gather(own))):
+            return total
+        raise _core.UsageError(
+            "cost weighs time by the GPUs' power limits, and there are none. Give max_watts."
+        )
 
 
 class Spending:
     """What a job has spent since this was made. All ranks call it together, and get the same.
 
-    Without `devices`, it counts the GPUs, or if there are none, what else is measured. Estimates
-    count only where nothing is. With `joules=False`, it only keeps the time.
+    Estimates count only where nothing is measured. Without devices, it only keeps the time.
     """
 
-    def __init__(self, devices: str, *, joules: bool = True) -> None:
-        self._devices = devices or own_gpus()
-        self._named = bool(devices)
+    def __init__(self, counted: Counted | None) -> None:
+        self._prefers_gpus = not (counted and counted.named)
         self._meter = None
         self._warned: set[str] = set()
-        if joules:
-            self._meter = Meter(devices or f"{self._devices},cpu,ram")
+        if counted:
+            self._meter = Meter(counted.named or f"{counted.first_choice},cpu,ram")
             self._meter.start()
         self._start = time.monotonic()
-
-    def max_watts(self) -> float:
-        """The sum of the GPUs' power limits."""
-        assert self._meter
-        keys = {own["id"]: key for key, own in _ranks.devices_of(self._meter).items()}
-        limits = {
-            keys[own]: watts for own, watts in _core.power_limits(self._devices) if own in keys
-        }
-        if total := sum(_ranks.each_once(_ranks.gather(limits))):
-            return total
-        raise _core.UsageError(
-            "cost weighs time by the GPUs' power limits, and there are none. Give max_watts."
-        )
 
     def so_far(self, metric: float | None = None) -> Spent:
         """The metric is that of the first rank that has one."""
@@ -53,10 +60,10 @@ class Spending:
             (own, time.monotonic() - self._start, None if metric is None else float(metric))
         )
         devices = _ranks.each_once([devices for devices, _, _ in ranks])
-        gpus = [device for device in devices if device["id"].startswith("gpu") and not self._named]
+        gpus = [own for own in devices if own["id"].startswith("gpu") and self._prefers_gpus]
         devices = gpus or devices
         counted = [device for device in devices if device["method"] != "estimate"] or devices
-        if any(device["method"] == "estimate" for device in counted):
+        if estimated := any(device["method"] == "estimate" for device in counted):
             self._warn("nothing here has a sensor, so energy is an estimate")
         if self._meter and (not counted or any(device["gap_seconds"] > 1 for device in counted)):
             self._warn("some energy could not be read, so less is counted than was spent")
@@ -64,6 +71,7 @@ class Spending:
             sum(device["joules"] or 0 for device in counted),
             max(seconds for _, seconds, _ in ranks),
             next((metric for _, _, metric in ranks if metric is not None), None),
+            estimated,
         )
 
     def stop(self) -> None:

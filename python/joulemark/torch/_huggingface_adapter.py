@@ -3,7 +3,8 @@ from typing import Any
 from transformers import TrainerCallback, TrainerControl
 
 from joulemark._core import UsageError
-from joulemark.optimize import Callback, Callbacks
+from joulemark.optimize import Callback
+from joulemark.optimize._callback import for_trainer
 
 
 class Adapter(TrainerCallback):
@@ -14,7 +15,8 @@ class Adapter(TrainerCallback):
     """
 
     def __init__(self, *callbacks: Callback, metric: str | None = None) -> None:
-        self._callbacks = Callbacks(*callbacks)
+        self._callbacks = for_trainer(callbacks, metric)
+        self._evaluated: set[str] = set()  # The keys since the last step; each set has its own.
         self._metric = metric
         self._training = False
 
@@ -34,6 +36,11 @@ class Adapter(TrainerCallback):
         self._after(control)
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if self._evaluated and self._metric and self._metric not in self._evaluated:
+            raise UsageError(
+                f"no metric is called {self._metric!r}. Choose from {sorted(self._evaluated)}."
+            )
+        self._evaluated.clear()
         self._callbacks.on_step_begin()
 
     def on_step_end(self, args: Any, state: Any, control: TrainerControl, **kwargs: Any) -> None:
@@ -44,9 +51,8 @@ class Adapter(TrainerCallback):
         if not self._training:
             return
         metrics = kwargs["metrics"]
-        if self._metric and self._metric not in metrics:
-            raise UsageError(f"no metric is called {self._metric!r}. Choose from {list(metrics)}.")
-        self._callbacks.on_evaluate(metrics[self._metric] if self._metric else None)
+        self._evaluated.update(metrics)
+        self._callbacks.on_evaluate(metrics.get(self._metric))
         control.should_training_stop |= self._callbacks.should_stop
 
     def _after(self, control: TrainerControl) -> None:

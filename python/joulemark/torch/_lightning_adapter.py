@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from joulemark import optimize
 from joulemark._core import UsageError
+from joulemark.optimize._callback import for_trainer
 
 if TYPE_CHECKING:
     from lightning.pytorch import Callback, Trainer
@@ -29,7 +30,7 @@ class Adapter(Callback):
     """
 
     def __init__(self, *callbacks: optimize.Callback, metric: str | None = None) -> None:
-        self._callbacks = optimize.Callbacks(*callbacks)
+        self._callbacks = for_trainer(callbacks, metric)
         self._metric = metric
         self._training = False
         self._within_step = False
@@ -71,6 +72,9 @@ class Adapter(Callback):
     def on_validation_start(self, trainer: Trainer, pl_module: Any) -> None:
         if self._training:
             self._callbacks.on_evaluate_begin()
+
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: Any, checkpoint: Any) -> None:
+        self.on_validation_start(trainer, pl_module)
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if not self._training:

@@ -1,0 +1,1 @@
+"""`joulemark server`: the jobs of BatchSizeOptimizer, for a team."""

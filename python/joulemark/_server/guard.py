@@ -1,0 +1,92 @@
+"""What a request must pass before any of it is parsed."""
+
+import asyncio
+import base64
+import contextlib
+import hmac
+import ipaddress
+import urllib.parse
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from joulemark._jobs.definition import Refusal
+
+_LARGEST_BODY = 65536
+_BODY_SECONDS = 10
+_OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
+
+
+def is_loopback(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def answer_to(refusal: Refusal) -> JSONResponse:
+    # It may quote a request, with characters that UTF-8 lacks.
+    cause = refusal.cause.encode(errors="backslashreplace").decode()[:2000]
+    headers = {"WWW-Authenticate": 'Basic realm="joulemark"'} if refusal.status == 401 else {}
+    return JSONResponse({"error": cause, "remedy": refusal.remedy}, refusal.status, headers)
+
+
+def _token_in(headers: Headers) -> bytes:
+    """A browser gives it as the password."""
+    scheme, _, given = headers.get("authorization", "").encode("latin-1").partition(b" ")
+    if scheme.lower() == b"basic":
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(given).partition(b":")[2]
+    return given if scheme.lower() == b"bearer" else b""
+
+
+async def _body_of(receive: Receive) -> bytes:
+    body = b""
+    while len(body) <= _LARGEST_BODY:
+        message = await receive()
+        body += bytes(message.get("body", b""))
+        if not message.get("more_body") and len(body) <= _LARGEST_BODY:
+            return body
+    raise Refusal(
+        413, f"the request is over {_LARGEST_BODY} bytes", "Send only the documented keys"
+    )
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app = app
+        self._token = token
+
+    def _admit(self, headers: Headers) -> None:
+        if self._token:
+            if not hmac.compare_digest(_token_in(headers), self._token.encode()):
+                raise Refusal(
+                    401, "the token is missing or wrong", "Set JOULEMARK_TOKEN to the server's"
+                )
+            return
+        # A web page could otherwise reach us by pointing its own name at loopback.
+        with contextlib.suppress(ValueError):
+            if is_loopback(urllib.parse.urlsplit(f"//{headers.get('host', '')}").hostname or ""):
+                return
+        raise Refusal(
+            403, "without a token, this server answers only to localhost", "Give it a token"
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        try:
+            if scope["path"] not in _OPEN_PATHS:
+                self._admit(Headers(scope=scope))
+            body = await asyncio.wait_for(_body_of(receive), _BODY_SECONDS)
+        except Refusal as refusal:
+            return await answer_to(refusal)(scope, receive, send)
+        except asyncio.TimeoutError:
+            late = Refusal(408, "the request came too slowly", "Send it again")
+            return await answer_to(late)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, replay, send)

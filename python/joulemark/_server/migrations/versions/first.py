@@ -1,0 +1,13 @@
+"""Jobs and their trials."""
+
+from alembic import op
+
+from joulemark._jobs.schema import REVISIONS
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    for statement in REVISIONS[revision]:
+        op.execute(statement)

@@ -1,0 +1,81 @@
+"""What `joulemark server` starts."""
+
+import contextlib
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from joulemark._core import Error
+from joulemark._jobs.definition import DEFAULT_DATABASE
+from joulemark._server.app import make_app
+from joulemark._server.database import Database
+from joulemark._server.guard import is_loopback
+
+_SHORTEST_TOKEN = 16
+
+
+def _token(file: str | None) -> str | None:
+    try:
+        token = Path(file).read_text() if file else os.environ.get("JOULEMARK_TOKEN")
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot read the token: {error}. Check --token-file.") from None
+    if token is None:
+        return None
+    if len(token := token.strip()) < _SHORTEST_TOKEN or not (
+        token.isascii() and token.isprintable()
+    ):
+        raise Error(
+            f"the token must be {_SHORTEST_TOKEN} or more ASCII characters. "
+            "Make one with `openssl rand -hex 16`."
+        )
+    return token
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        raise Error(f"cannot listen on {host}:{port}: {error}. Choose another --listen.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def main(arguments: list[str]) -> int:
+    """The one argument is the JSON that apps/cli/server.cpp makes."""
+    plan: dict[str, Any] = json.loads(arguments[0])
+    host, port = plan["address"]
+    try:
+        token = _token(plan["token_file"])
+        if not token and not is_loopback(host):
+            raise Error(
+                f"anybody who can reach {host} could change the jobs. "
+                "Set JOULEMARK_TOKEN, or give --token-file."
+            )
+        listener = _listen(host, port)
+        database = Database(
+            plan["database"] or os.environ.get("JOULEMARK_DATABASE") or DEFAULT_DATABASE
+        )
+    except Error as error:
+        print(f"joulemark: {error}", file=sys.stderr)
+        return 1
+    config = uvicorn.Config(
+        make_app(database, token),
+        log_level="warning",
+        proxy_headers=False,
+        timeout_graceful_shutdown=10,
+    )
+    shown = f"[{host}]" if ":" in host else host
+    print(
+        f"joulemark: serving http://{shown}:{listener.getsockname()[1]}/",
+        file=sys.stderr,
+        flush=True,
+    )
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+    return 0

@@ -1,0 +1,55 @@
+"""What a job has spent and saved."""
+
+import collections
+import dataclasses
+
+from joulemark._jobs.store import Store
+from joulemark._server.bodies import JobDefinition, JobSummary, SizeSummary
+
+
+@dataclasses.dataclass
+class _Sum:
+    trials: int = 0
+    reached: int = 0
+    joules: float = 0
+    cost: float = 0
+
+
+def summary_of(store: Store, job: str) -> JobSummary:
+    """Runs that missed the target count against the saving."""
+    definition = store.definition(job)
+    sums: dict[int, _Sum] = collections.defaultdict(_Sum)
+    whole, estimated = _Sum(), False
+    for size, state, trials, joules, seconds, estimates in store.totals(job):
+        estimated |= estimates > 0
+        for own in (sums[size], whole):
+            own.trials += trials
+            own.reached += trials * (state == "reached")
+            if state != "running":
+                own.joules += joules
+                own.cost += definition.cost(joules, seconds)
+    sizes = [
+        SizeSummary(
+            batch_size=size,
+            trials=own.trials,
+            reached=own.reached,
+            mean_joules=own.joules / own.reached if own.reached else None,
+            mean_cost=own.cost / own.reached if own.reached else None,
+        )
+        for size, own in sorted(sums.items())
+    ]
+    default = sums[definition.default]
+    times = whole.reached / default.reached if default.reached else 0
+    saved = 100 * (1 - whole.cost / (times * default.cost)) if times * default.cost else None
+    return JobSummary(
+        name=job,
+        definition=JobDefinition.model_construct(**dataclasses.asdict(definition)),
+        best=store.best(job, definition),
+        trials=whole.trials,
+        reached=whole.reached,
+        joules=whole.joules,
+        estimated=estimated,
+        saved_joules=times * default.joules - whole.joules if times else None,
+        saved_cost_percent=saved,
+        sizes=sizes,
+    )

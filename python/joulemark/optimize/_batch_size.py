@@ -1,0 +1,190 @@
+from __future__ import annotations
+
+import atexit
+import dataclasses
+import math
+import os
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from joulemark import _core, _ranks
+from joulemark._arguments import listed, whole
+from joulemark._jobs.definition import (
+    DEFAULT_DATABASE,
+    Definition,
+    Keeper,
+    Progress,
+    Reported,
+    check_name,
+)
+from joulemark._jobs.local import LocalJob
+from joulemark._jobs.remote import Connection, RemoteJob
+from joulemark._jobs.reporter import Reporter
+from joulemark.optimize._early_stop import EarlyStop
+from joulemark.optimize._spending import Counted, Spent
+
+if TYPE_CHECKING:
+    from joulemark._arguments import Devices, FilePath
+
+
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    words = ("out of memory", "can't allocate memory", "resource_exhausted", "alloc_failed")
+    return isinstance(error, MemoryError) or any(word in str(error).lower() for word in words)
+
+
+class BatchSizeOptimizer(EarlyStop):
+    """One run of a recurring job: it gives a `batch_size`, and says when to stop.
+
+    Pass the metric to `on_evaluate` after each epoch, until `should_stop`. `reached` then says
+    whether the target was; if not, run again, with a new optimizer. All ranks make it together.
+
+    `job` names what is learned, which is kept in `store`: a SQLite file, or a server's URL. The
+    `token` for that is by default JOULEMARK_TOKEN, and it is tried for `timeout` seconds. The rest
+    is as for `BatchSizeSearch` and `EarlyStop`.
+    """
+
+    def __init__(
+        self,
+        job: str,
+        sizes: Iterable[int],
+        default: int,
+        *,
+        target: float,
+        max_epochs: int,
+        higher_is_better: bool = True,
+        eta: float = 0.5,
+        max_watts: float | None = None,
+        expected_runs: int = 50,
+        window: int | None = None,
+        seed: int = 0,
+        devices: Devices = None,
+        store: FilePath = DEFAULT_DATABASE,
+        token: str | None = None,
+        timeout: float = 15,
+    ) -> None:
+        check_name(job)
+        if os.environ.get("WORLD_SIZE", "1") != "1" and not _ranks.is_one_of_several():
+            raise _core.UsageError(
+                "each rank would get a size of its own. Call init_process_group() first."
+            )
+        super().__init__(target=target, higher_is_better=higher_is_better, max_epochs=max_epochs)
+        counted = Counted(listed(devices))
+        if max_watts is None:
+            max_watts = 1 if eta == 1 else counted.max_watts()
+        definition = Definition(
+            list(sizes),
+            whole(default, "default"),
+            float(max_watts),
+            float(target),
+            whole(max_epochs, "max_epochs"),
+            bool(higher_is_better),
+            float(eta),
+            whole(expected_runs, "expected_runs"),
+            None if window is None else whole(window, "window"),
+            whole(seed % 2**31, "seed"),
+        )
+        self._keeper: Keeper
+        if "://" in str(store):
+            connection = Connection(str(store), token or os.environ.get("JOULEMARK_TOKEN"), timeout)
+            self._keeper = RemoteJob(connection, job, definition)
+        else:
+            self._keeper = LocalJob(Path(store), job, definition)
+        for earlier in [own for own in _running if own._job == job and own.reason]:
+            earlier.on_train_end()
+        self._job: str = job
+        self._trial, self.batch_size, bound = self._agree_on_trial()
+        if isinstance(self._keeper, RemoteJob):
+            self._keeper.batch_size = self.batch_size
+        self.max_cost = math.inf if bound is None else bound
+        super().__init__(
+            target=target,
+            higher_is_better=higher_is_better,
+            max_epochs=max_epochs,
+            max_cost=self.max_cost,
+            eta=eta,
+            max_watts=max_watts,
+        )
+        self._counted = counted
+        self._definition = definition
+        self._progress = Progress()
+        self._reporter = Reporter(self._keeper, self._trial) if _ranks.is_first() else None
+        _running[self] = os.getpid()
+
+    @property
+    def reached(self) -> bool:
+        return self.reason == "target"
+
+    @property
+    def cost(self) -> float:
+        """Of this run, up to its latest epoch or evaluation."""
+        return self._definition.cost(self._progress.joules, self._progress.seconds)
+
+    def on_train_begin(self) -> None:
+        if self not in _running:
+            raise _core.Error("this run has ended. Make a new BatchSizeOptimizer for the next.")
+        super().on_train_begin()
+
+    def on_train_end(self) -> None:
+        """Report the result. It is also called at exit."""
+        super().on_train_end()
+        self._end(sys.exc_info()[1])
+
+    def _agree_on_trial(self) -> tuple[str, int, float | None]:
+        own: tuple[str, int, float | None] | _core.Error | None = None
+        if _ranks.is_first():
+            trial = f"{time.time_ns() // 10**6:x}-{os.urandom(8).hex()}"
+            try:
+                own = trial, *self._keeper.begin(trial)
+            except _core.Error as error:
+                own = error
+        first = _ranks.gather(own)[0]
+        if isinstance(first, tuple):
+            return first
+        raise first or _core.Error(
+            "the first rank began no trial. Make the optimizer on all ranks."
+        )
+
+    def _note(self, spent: Spent, epochs: int) -> None:
+        metric = (
+            spent.metric
+            if spent.metric is not None and math.isfinite(spent.metric)
+            else self._progress.metric
+        )
+        self._progress = Progress(
+            "running", max(epochs, 1), spent.joules, spent.seconds, metric, spent.estimated
+        )
+        if self.reached:
+            self._end(None)
+        elif self._reporter:
+            self._reporter.update(self._progress)
+
+    def _end(self, error: BaseException | None) -> None:
+        if _running.pop(self, None) != os.getpid():
+            return
+        state: Reported = "failed"
+        if self.reached:
+            state = "reached"
+        elif _is_out_of_memory(error):
+            state = "out_of_memory"
+        elif self.reason or (self._progress.epochs and not error):
+            state = "missed"
+        if self._reporter:
+            self._reporter.update(None)
+        elif state != "out_of_memory":  # Which only the rank that it happened to knows.
+            return
+        try:
+            self._keeper.report(self._trial, dataclasses.replace(self._progress, state=state))
+        except _core.Error as failure:
+            print(f"joulemark: the run's result was not stored: {failure}", file=sys.stderr)
+
+
+_running: dict[BatchSizeOptimizer, int] = {}  # With the process that made each.
+
+
+@atexit.register
+def _end_at_exit() -> None:
+    for optimizer in list(_running):
+        optimizer._end(getattr(sys, "last_value", None))

@@ -1,0 +1,109 @@
+#include "optimize/size_model.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// How a logarithm varies from one doubling of the size to the next.
+struct Shape {
+  double usual_slope;
+  double slope;   ///< The rest are standard deviations.
+  double wave;    ///< Departures from that line...
+  double length;  ///< ...which last for so many doublings.
+  double own;     ///< Of each size alone.
+};
+
+// Larger batches tend to make an epoch cheaper, and to need more epochs.
+constexpr Shape epoch_cost_shape{-0.1, 0.15, 0.3, 3, 0.02};
+constexpr Shape epochs_shape{0.1, 0.1, 0.3, 2, 0.04};
+constexpr double epoch_cost_noise = 0.02;
+
+Belief smooth_curve(const std::vector<int>& sizes, const Shape& shape) {
+  std::vector<double> places;
+  std::vector<double> means;
+  for (const int size : sizes)
+    means.push_back(shape.usual_slope * places.emplace_back(std::log2(size)));
+  return {means, [&](std::size_t first, std::size_t second) {
+            const double apart = std::abs(places[first] - places[second]);
+            const double near = std::sqrt(5.0) * apart / shape.length;  // Matern's kernel.
+            // With a free level, only the difference that the slope makes matters.
+            return 1e4 - shape.slope * shape.slope * apart * apart / 2 +
+                   shape.wave * shape.wave * (1 + near + near * near / 3) * std::exp(-near) +
+                   (first == second ? shape.own * shape.own : 0);
+          }};
+}
+
+}  // namespace
+
+void SizeModel::Mean::add(double sample, double sample_weight) {
+  const double before = sample - value;
+  weight += sample_weight;
+  value += before * sample_weight / weight;
+  squares += sample_weight * before * (sample - value);
+}
+
+void SizeModel::record(const std::vector<int>& sizes, const TrialResults& results,
+                       const Objective& objective) {
+  for (const auto& [trial, result] : results) {
+    const double cost = objective.cost(result.joules, result.seconds);
+    Record& own = records_[std::ranges::lower_bound(sizes, trial.batch_size) - sizes.begin()];
+    if (result.out_of_memory) continue;
+    if (result.epochs == 0 || cost <= 0) {
+      ++own.lost;
+      continue;
+    }
+    // A size's first epoch ever may pay for compiling, or for finding its power limit.
+    const double extra = own.epoch_cost.weight > 0 ? 0 : 0.2;
+    const double epochs = result.epochs;
+    own.epoch_cost.add(std::log(cost / (epochs + extra)),
+                       1 / (std::pow(epoch_cost_noise, 2) + std::pow(extra / epochs, 2)));
+    if (result.reached) {
+      own.epochs.add(std::log(epochs));
+      continue;
+    }
+    own.most_in_vain = std::max(own.most_in_vain, result.epochs);
+    if (cost * (1 + 1.5 / epochs) < trial.max_cost) ++own.exhausted;
+  }
+}
+
+SizeModel::SizeModel(const std::vector<int>& sizes, const TrialResults& results,
+                     const Objective& objective)
+    : records_(sizes.size()),
+      epoch_cost_(smooth_curve(sizes, epoch_cost_shape)),
+      epochs_(smooth_curve(sizes, epochs_shape)) {
+  record(sizes, results, objective);
+  // Until runs are repeated, their epochs are taken to scatter by a tenth.
+  double degrees = 3;
+  double squares = degrees * std::pow(0.1, 2);
+  for (const Record& own : records_) {
+    degrees += std::max(own.epochs.weight - 1, 0.0);
+    squares += own.epochs.squares;
+  }
+  epochs_noise_ = squares / degrees;
+  for (std::size_t size = 0; size < sizes.size(); ++size) {
+    const Record& own = records_[size];
+    if (was_tried(size)) epoch_cost_.observe(size, own.epoch_cost.value, 1 / own.epoch_cost.weight);
+    if (has_reached(size))
+      epochs_.observe(size, own.epochs.value, epochs_noise_ / own.epochs.weight);
+  }
+  for (std::size_t size = 0; size < sizes.size(); ++size) {
+    if (const int epochs = records_[size].most_in_vain; epochs > 0)
+      epochs_.observe_above(size, std::log(epochs + 0.5), epochs_noise_);
+  }
+}
+
+void SizeModel::expect(std::size_t size) {
+  epoch_cost_.observe(size, epoch_cost_.mean(size), std::pow(epoch_cost_noise, 2));
+  epochs_.observe(size, epochs_.mean(size), epochs_noise_);
+}
+
+SizeModel::Estimate SizeModel::estimate(std::size_t size) const {
+  const Record& own = records_[size];
+  // One run may be lost by chance, but more suggest that the size gets the job killed.
+  const int misses = own.exhausted + (was_tried(size) ? 0 : std::max(own.lost - 1, 0));
+  const double attempts = 1 + misses / (own.epochs.weight + 1);
+  const double attempts_variance = (1 - 1 / attempts) / (own.epochs.weight + 2);
+  return {epoch_cost_.mean(size) + epochs_.mean(size) + std::log(attempts),
+          epoch_cost_.variance(size) + epochs_.variance(size) + attempts_variance, epochs_noise_};
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,48 @@
+import json
+import re
+import sys
+from pathlib import Path
+
+import yaml
+from kubeflow_trainer_api.models import TrainerV1alpha1TrainJob
+
+from harness import ROOT
+from servers import Server
+
+DEPLOY = ROOT / "deploy"
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        return {(key, *rest) for key, own in value.items() for rest in keys_in(own)}
+    return {rest for own in value for rest in keys_in(own)} if isinstance(value, list) else {()}
+
+
+def test_the_servers_manifests_are_valid(machine):
+    validate = Path(sys.executable).with_name("kubernetes-validate")
+    out = machine.call("--strict", DEPLOY / "kubernetes/server.yaml", program=validate).stdout
+    assert out.count("passed for resource") == 2
+
+
+def test_the_training_job_is_valid_and_names_the_server():
+    job = yaml.safe_load((DEPLOY / "kubeflow/train-job.yaml").read_text())
+    # Its models drop a key that they do not know.
+    assert keys_in(TrainerV1alpha1TrainJob.from_dict(job).to_dict()) >= keys_in(job)
+    _, service = yaml.safe_load_all((DEPLOY / "kubernetes/server.yaml").read_text())
+    url = f"http://{service['metadata']['name']}:{service['spec']['ports'][0]['port']}"
+    assert url in job["spec"]["trainer"]["command"]
+
+
+def test_the_commands_of_the_image_and_its_users_start_a_server(machine):
+    compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["server"]
+    deployment, _ = yaml.safe_load_all((DEPLOY / "kubernetes/server.yaml").read_text())
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    start = json.loads(re.search(r"^CMD (.*)", (DEPLOY / "Dockerfile").read_text(), re.M)[1])
+    assert not {"command", "args"} & {*compose, *container}
+    assert set(compose["environment"]) == {own["name"] for own in container["env"]}
+    machine.variables = {"JOULEMARK_TOKEN": "0123456789abcdef", "JOULEMARK_DATABASE": "jobs.db"}
+    assert set(machine.variables) == set(compose["environment"])
+    server = Server(machine, *[word.replace("0.0.0.0:9878", "0") for word in start[1:]])
+    for probe in ("livenessProbe", "readinessProbe"):
+        server.ok(container[probe]["httpGet"]["path"])
+    assert (start[0], (machine.folder / "jobs.db").exists()) == ("server", True)

@@ -1,0 +1,156 @@
+"""BatchSizeOptimizer, on a file and through a server."""
+
+import contextlib
+import json
+import sqlite3
+import statistics
+import sys
+import textwrap
+
+import pytest
+
+from fakes.curves import add_limited_gpu, limit_of
+from fakes.daemon import needs_no_real_gpu
+from fakes.gpus import Gpu
+from harness import ROOT, near
+from servers import Server
+
+START = """
+from joulemark.optimize import *
+def new_run(**options):
+    defaults = {"target": 0.9, "max_epochs": 4, "timeout": 0.3}
+    return BatchSizeOptimizer("j", [16, 32, 64], 32, **defaults | options)
+def train(run, metrics=(0.5, 0.95), seconds=0.01):
+    for metric in metrics:
+        for _ in run.steps([0]):
+            sleep(seconds)
+        run.on_evaluate(metric)
+        if run.should_stop:
+            break
+    say([run.batch_size, run.reason])
+"""
+
+
+@pytest.fixture(autouse=True)
+def _one_gpu(machine):
+    machine.gpus = [Gpu(watts=200)]
+    machine.variables["XDG_STATE_HOME"] = str(machine.folder / "state")
+
+
+def run(machine, source, status=0):
+    done = machine.call(
+        machine.script(START + textwrap.dedent(source)), program=sys.executable, status=status
+    )
+    return [json.loads(line) for line in done.stdout.splitlines()], " ".join(done.stderr.split())
+
+
+def trials(machine, columns="batch_size, state, epochs"):
+    with contextlib.closing(sqlite3.connect(machine.folder / "joulemark.db")) as database:
+        return database.execute(f"SELECT {columns} FROM trials ORDER BY number").fetchall()
+
+
+def test_a_run_is_measured_and_the_next_is_stopped_before_twice_its_cost(machine):
+    assert run(machine, "train(new_run(), seconds=1)") == ([[32, "target"]], "")
+    ((joules, seconds, estimated),) = trials(machine, "joules, seconds, estimated")
+    assert (joules / seconds, seconds, estimated) == (near(200, 10), near(2, 15), 0)
+    ((size, reason),), _ = run(machine, "train(new_run(), [0.1] * 4, seconds=1.6)")
+    assert (size != 32, reason) == (True, "cost")
+    assert trials(machine)[1] == (size, "missed", 2)
+    assert Server(machine).ok("/v1/jobs/j")["best"] == 32
+
+
+@pytest.mark.parametrize(
+    ("ending", "state"),
+    [
+        ("with new_run(): raise RuntimeError('CUDA out of memory. Tried to')", "out_of_memory"),
+        ("run = new_run(); raise MemoryError", "out_of_memory"),
+        ("run = new_run(); train(run, [0.1]); raise KeyError", "failed"),
+        ("train(new_run(), [0.1] * 9); sys.exit(1)", "missed"),
+    ],
+)
+def test_how_a_run_ended_is_reported(machine, ending, state):
+    run(machine, ending, status=1)
+    assert trials(machine, "state") == [(state,)]
+    if state == "out_of_memory":
+        assert run(machine, "train(new_run())")[0] == [[16, "target"]]
+
+
+def test_a_changed_job_and_a_foreign_file_are_refused_before_training(machine):
+    run(machine, "train(new_run())")
+    assert "stored with target 0.9, not 0.8" in run(machine, "new_run(target=0.8)", status=1)[1]
+    machine.write("notes.txt", "not a database, but long enough to tell" * 9)
+    assert "Name another file" in run(machine, "new_run(store='notes.txt')", status=1)[1]
+    assert len(trials(machine)) == 1
+
+
+def test_while_the_server_is_away_training_goes_on_and_is_reported_later(machine):
+    server = Server(machine)
+    again = f"train(new_run(store='{server.url}', timeout={{}}))"
+    run(machine, again.format(20))
+    server.ok("/v1/jobs/j/trials/other", {"batch_size": 64})
+    server.ok(
+        "/v1/jobs/j/trials/other/progress", {"state": "reached", "epochs": 1, "seconds": 1e-6}
+    )
+    run(machine, again.format(20))
+    server.process.kill()
+    server.process.wait()
+    said, text = run(machine, again.format(0.3))
+    assert said == [[64, "target"]]
+    assert "goes on with the batch size 64" in text
+    assert "sent with the next run" in text
+    assert len(trials(machine)) == 3
+    Server(machine, port=server.address.split(":")[1])
+    run(machine, again.format(20))
+    assert trials(machine)[3] == (64, "reached", 2)
+    assert len(trials(machine)) == 5
+    assert not list(machine.folder.glob("state/**/*.json"))
+
+
+def test_a_wrong_token_stops_the_script_at_once(machine):
+    server = Server(machine, "--token-file", machine.write("token", "0123456789abcdef\n"))
+    assert (
+        "token is missing or wrong"
+        in run(machine, f"new_run(store='{server.url}', timeout=20)", status=1)[1]
+    )
+    run(machine, f"train(new_run(store='{server.url}', timeout=20, token='0123456789abcdef'))")
+
+
+@needs_no_real_gpu
+def test_two_ranks_share_one_trial_and_a_power_limit(machine):
+    machine.gpus = []
+    gpus = [add_limited_gpu(machine) for _ in range(2)]
+    machine.variables["GLOO_SOCKET_IFNAME"] = "lo"
+    script = machine.script(
+        START
+        + textwrap.dedent("""
+        import torch
+        rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
+        with Callbacks(run := new_run(), tuner := PowerLimitOptimizer()) as both:
+            while not both.should_stop:
+                for _ in both.steps([0]):
+                    sleep(1)
+                both.on_evaluate(0.95 if rank else None)
+        say([run.batch_size, run.reason, tuner.report().to_dict()["gpus"]])
+        torch.distributed.destroy_process_group()
+    """)
+    )
+    ranks = [machine.start(script, rank, program=sys.executable) for rank in range(2)]
+    assert [json.loads(rank.communicate(timeout=120)[0]) for rank in ranks] == [
+        [32, "target", "2 x Fake A40"]
+    ] * 2
+    ((joules, seconds),) = trials(machine, "joules, seconds")
+    assert joules / seconds == near(2 * 60, 20)
+    assert [limit_of(gpu) for gpu in gpus] == [200, 200]
+
+
+@pytest.mark.parametrize("place", ["file", "server"])
+def test_the_example_ends_a_fifth_cheaper_than_its_default(machine, place):
+    machine.gpus = []
+    store = Server(machine).url if place == "server" else "joulemark.db"
+    machine.call(ROOT / "examples/recurring.py", "--store", store, program=sys.executable)
+    runs = trials(machine, "batch_size, state, (joules + 100 * seconds) / 2")
+    assert runs[0][:2] == (4, "reached")
+    last = [index for index, own in enumerate(runs) if own[1] == "reached"][-6] + 1
+    default = statistics.mean(cost for size, _, cost in runs if size == 4)
+    assert sum(cost for _, _, cost in runs[last:]) / 5 < 0.8 * default

@@ -1,0 +1,43 @@
+"""Real `joulemark server` processes, on loopback."""
+
+import http.client
+import json
+import re
+
+JOB = {"sizes": [16, 32, 64, 128], "default": 32, "max_watts": 100, "target": 0.9, "max_epochs": 9}
+RESULT = {"state": "reached", "epochs": 3, "joules": 500, "seconds": 5, "metric": 0.95}
+
+
+def address_told(process):
+    said = []
+    for line in process.stderr:
+        if found := re.search("http://(.*)/", line):
+            return found[1]
+        said.append(line)
+    raise AssertionError("".join(said))
+
+
+class Server:
+    def __init__(self, machine, *options, port=0):
+        self.process = machine.start("server", "--listen", port, *options)
+        self.address = address_told(self.process)
+        self.url = f"http://{self.address}"
+        self.headers = {}
+
+    def call(self, path, body=None, **headers):
+        """PUT with a body, and otherwise GET. Returns the status and the answer."""
+        link = http.client.HTTPConnection(self.address, timeout=30)
+        content = json.dumps(body) if isinstance(body, dict) else body
+        headers = {"Content-Type": "application/json", **self.headers, **headers}
+        link.request("GET" if body is None else "PUT", path, content, headers)
+        reply = link.getresponse()
+        answer = reply.read().decode()
+        link.close()
+        return reply.status, json.loads(answer) if "json" in reply.headers[
+            "Content-Type"
+        ] else answer
+
+    def ok(self, path, body=None):
+        status, answer = self.call(path, body)
+        assert status == 200, answer
+        return answer
