@@ -14,18 +14,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from joulemark._jobs.definition import Definition, Progress
+from joulemark._server.database import Database
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from fakes.postgres import postgres
 
-JOB = {
-    "sizes": [2**n for n in range(3, 15)],
-    "default": 64,
-    "max_watts": 300,
-    "target": 1,
-    "max_epochs": 99,
-}
+SIZES = [2**n for n in range(3, 15)]
 CLIENTS = 8
+
+
+def seconds_at(size: int) -> float:
+    return (1 + 64 / size) * (1 + size / 1024) * random.uniform(90, 110)
 
 
 class Client:
@@ -50,9 +51,19 @@ class Client:
         for _ in range(count):
             path = f"/v1/jobs/j/trials/{random.getrandbits(64):x}"
             size = json.loads(self.call("begin", path, {}))["batch_size"]
-            seconds = (1 + 64 / size) * (1 + size / 1024) * random.uniform(90, 110)
+            seconds = seconds_at(size)
             result = {"state": "reached", "epochs": 9, "joules": 200 * seconds, "seconds": seconds}
             self.call("report", f"{path}/progress", result)
+
+
+def fill(database: str, count: int) -> None:
+    opened = Database(database)
+    for hundred in range(count // 100):
+        with opened.store() as store:
+            store.define("j", Definition(SIZES, 64, max_watts=300, target=1, max_epochs=99))
+            for trial in (f"{hundred}-{number}" for number in range(100)):
+                seconds = seconds_at(store.begin("j", trial, random.choice(SIZES))["batch_size"])
+                store.report("j", trial, Progress("reached", 9, 200 * seconds, seconds))
 
 
 def measure(name: str, database: str) -> None:
@@ -61,15 +72,11 @@ def measure(name: str, database: str) -> None:
         try:
             assert server.stderr
             address = server.stderr.readline().split("/")[2]
-            Client(address).call("define", "/v1/jobs/j", JOB)
+            fill(database, 10_000)
             start = time.perf_counter()
             with ThreadPoolExecutor(CLIENTS) as pool:
-                list(
-                    pool.map(
-                        lambda _: Client(address).run_trials(10_000 // CLIENTS), range(CLIENTS)
-                    )
-                )
-            rate = 20_000 / (time.perf_counter() - start)
+                list(pool.map(lambda _: Client(address).run_trials(100), range(CLIENTS)))
+            rate = 2 * 100 * CLIENTS / (time.perf_counter() - start)
             print(f"{name}: {rate:.0f} requests a second from {CLIENTS} clients")
             client = Client(address)
             for _ in range(200):

@@ -70,8 +70,13 @@ std::optional<DeviceShare> ShareAccount::of(Joules total) const {
   const bool whole = known >= total * (1 - 1e-6);
   const Joules attributed = whole ? total : known;
   // The ranks' recorders each read at their own times, so their sum may be a little too high.
-  const Joules job = std::min(sum_.job, attributed);
-  const Joules idle = std::min(sum_.idle, attributed - job);
+  // And what rounding alone leaves of a part is nothing.
+  const auto up_to = [&](Joules part, Joules most) {
+    if (part < total * 1e-9) return Joules{};
+    return part > most - total * 1e-9 ? most : part;
+  };
+  const Joules job = up_to(sum_.job, attributed);
+  const Joules idle = up_to(sum_.idle, attributed - job);
   DeviceShare share{job, attributed - job - idle, idle, total - attributed, whole ? "" : reason};
   if (incomplete_ && runs_ > 1) doubt_others(share, total, reason);
   return share;

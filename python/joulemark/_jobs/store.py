@@ -28,6 +28,7 @@ class Store:
 
     def __init__(self, execute: Execute) -> None:
         self._execute = execute
+        self._read_results: dict[str, list[_core._StoredResult]] = {}
 
     def _sql(self, statement: str, **values: object) -> Sequence[Sequence[Any]]:
         return self._execute(statement, values)
@@ -184,6 +185,7 @@ class Store:
         return trials
 
     def _count_end(self, job: str, state: str) -> int:
+        self._read_results.pop(job, None)
         self._sql(
             "UPDATE jobs SET ended = ended + 1, reached = reached + :reached WHERE name = :job",
             job=job,
@@ -211,21 +213,28 @@ class Store:
         return sizes
 
     def _results(self, job: str, definition: Definition) -> "list[_core._StoredResult]":
-        rows = self._sql(
-            "SELECT batch_size, max_cost, joules, seconds, epochs, state FROM trials "
-            "WHERE job = :job AND ended IS NOT NULL ORDER BY ended DESC LIMIT :window",
-            job=job,
-            window=definition.window or LONGEST_WINDOW,
-        )
-        return [
-            (
-                size,
-                bound or math.inf,
-                joules,
-                seconds,
-                0 if state in _WITHOUT_RESULT else epochs,
-                state == "reached",
-                state == "out_of_memory",
+        """Reading these is most of what a request costs, so it is done once."""
+        if job not in self._read_results:
+            rows = self._sql(
+                "SELECT batch_size, max_cost, joules, seconds, epochs, state FROM trials "
+                "WHERE job = :job AND ended IS NOT NULL ORDER BY ended DESC LIMIT :window",
+                job=job,
+                window=definition.window or LONGEST_WINDOW,
             )
-            for size, bound, joules, seconds, epochs, state in reversed(rows)
-        ]
+            self._read_results[job] = [_result_from(*row) for row in reversed(rows)]
+        return self._read_results[job]
+
+
+def _result_from(
+    size: int, bound: float | None, joules: float, seconds: float, epochs: int, state: str
+) -> "_core._StoredResult":
+    epochs = 0 if state in _WITHOUT_RESULT else epochs
+    return (
+        size,
+        bound or math.inf,
+        joules,
+        seconds,
+        epochs,
+        state == "reached",
+        state == "out_of_memory",
+    )

@@ -1,6 +1,7 @@
 """What `joulemark server` starts."""
 
 import contextlib
+import gc
 import json
 import os
 import socket
@@ -76,6 +77,7 @@ def main(arguments: list[str]) -> int:
         file=sys.stderr,
         flush=True,
     )
+    gc.freeze()  # Or a collection would now and then take 50 ms over all that was imported.
     with contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
     return 0
