@@ -60,6 +60,12 @@ std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
   return all;
 }
 
+std::vector<Option> measuring() {
+  return joined({{output, json, label, devices, sensors, require, interval, no_estimates, unit, job,
+                  job_scope, config},
+                 rates()});
+}
+
 }  // namespace common
 
 Command describe_run() {
@@ -68,9 +74,7 @@ Command describe_run() {
           .summary = "measure a command",
           .operands = "-- COMMAND...",
           .completion = Completion::command,
-          .options = joined({{output, json, label, devices, sensors, require, interval,
-                              no_estimates, unit, job, job_scope, config},
-                             rates()}),
+          .options = measuring(),
           .details =
               R"(The summary goes to standard error. Totals cover whole devices, and the command's
 share of each is shown beside them. The exit status is the command's: 126 or 127
@@ -102,20 +106,8 @@ Command describe_tune() {
                 {"exhaustive", 0, "", "probe every limit"},
                 {"cache", 0, "FILE", "keep curves there, and reuse them", "", Completion::file},
                 {"workload", 0, "NAME", "its key in the cache (default: the command)"},
-                {"plot", 0, "FILE", "draw the curve as .png, .svg or .pdf", "", Completion::file},
-                output,
-                json,
-                label,
-                devices,
-                sensors,
-                require,
-                interval,
-                no_estimates,
-                unit,
-                job,
-                job_scope,
-                config},
-               rates()}),
+                {"plot", 0, "FILE", "draw the curve as .png, .svg or .pdf", "", Completion::file}},
+               measuring()}),
           .details =
               R"(It measures the command as `run` does, and tunes all visible GPUs unless --devices
 names some. The command must mark each of its steps, all alike, as a region.
@@ -126,6 +118,34 @@ Examples:
   joulemark tune --devices cuda:0 --cache limits.json --plot curve.png -- ./train
 )",
           .run = tune_command};
+}
+
+Command describe_plan() {
+  using namespace common;
+  return {
+      .name = "plan",
+      .summary = "GPU clocks for a pipeline-parallel job",
+      .operands = "PROFILE.csv",
+      .completion = Completion::file,
+      .options = {{"blocking-watts", 0, "WATTS", "what one GPU draws while it waits"},
+                  {"microbatches", 0, "N", "how many there are in an iteration"},
+                  {"schedule", 0, "NAME", "1f1b (default), gpipe or interleaved",
+                   "1f1b gpipe interleaved"},
+                  {"chunks", 0, "N", "stages on each GPU, if interleaved (default 2)"},
+                  {"order", 0, "FILE", "or any schedule, as a CSV of operations", "",
+                   Completion::file},
+                  {"deadline", 0, "TIME", "default: the time at the highest clocks"},
+                  {"plot", 0, "FILE", "draw the frontier and the schedule", "", Completion::file},
+                  json,
+                  unit},
+      .details = R"(The profile has the columns stage, instruction (forward or backward), frequency,
+time and energy, in MHz, seconds and joules. Nothing is set on any GPU.
+
+Examples:
+  joulemark plan profile.csv --microbatches 12 --blocking-watts 83.6
+  joulemark plan profile.csv --order order.csv --blocking-watts 70 --deadline 2.9s --json -
+)",
+      .run = plan_command};
 }
 
 Command describe_server() {
@@ -391,11 +411,11 @@ Command describe_completion() {
 }  // namespace
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{
-      describe_run(),       describe_bench(),  describe_report(), describe_plot(),
-      describe_diff(),      describe_watch(),  describe_tune(),   describe_restore(),
-      describe_metrics(),   describe_server(), describe_mark(),   describe_doctor(),
-      describe_completion()};
+  static const std::vector<Command> all{describe_run(),     describe_bench(),     describe_report(),
+                                        describe_plot(),    describe_diff(),      describe_watch(),
+                                        describe_tune(),    describe_restore(),   describe_plan(),
+                                        describe_metrics(), describe_server(),    describe_mark(),
+                                        describe_doctor(),  describe_completion()};
   return all;
 }
 

@@ -81,6 +81,7 @@ int metrics_command(const Arguments& arguments);
 int tune_command(const Arguments& arguments);
 int restore_command(const Arguments& arguments);
 int server_command(const Arguments& arguments);
+int plan_command(const Arguments& arguments);
 int mark_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 int completion_command(const Arguments& arguments);

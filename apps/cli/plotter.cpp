@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "python_program.h"
 
 namespace joulemark::cli {
@@ -30,6 +31,17 @@ bool draw(const detail::SignalGate& gate, const std::string& data,
   }
   if (status != 0 && status != exit_missing_extra) throw Error("nothing was drawn", "See above");
   return status == 0;
+}
+
+detail::Path picture_named(const std::string& name) {
+  const std::string kind = detail::lower(detail::Path(name).extension().native());
+  if (name.empty() || kind == ".png" || kind == ".svg" || kind == ".pdf") return name;
+  throw detail::UsageError("--plot is " + detail::in_quotes(name),
+                           "Name a file that ends in .png, .svg or .pdf");
+}
+
+void draw_picture(const detail::SignalGate& gate, const std::string& data, const Drawing& drawing) {
+  if (!draw(gate, data, {drawing})) throw Error("--plot needs the `plot` extra", how_to_get_plots);
 }
 
 }  // namespace joulemark::cli

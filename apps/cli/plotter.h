@@ -6,7 +6,8 @@
 
 namespace joulemark::cli {
 
-/// What to draw. `figure` is one of --figure's choices, "limits", or "tensorboard" for a folder.
+/// What to draw. `figure` is one of --figure's choices, "limits", "plan", or "tensorboard" for a
+/// folder.
 struct Drawing {
   std::string figure;
   detail::Path file;
@@ -16,6 +17,11 @@ struct Drawing {
 /// installed. Throws Error for any other failure.
 bool draw(const detail::SignalGate& gate, const std::string& data,
           const std::vector<Drawing>& drawings);
+
+/// For --plot, whose value may be empty. Throws UsageError unless it ends as a picture's name does.
+detail::Path picture_named(const std::string& name);
+/// As `draw`, but a missing extra is an Error too.
+void draw_picture(const detail::SignalGate& gate, const std::string& data, const Drawing& drawing);
 
 inline constexpr const char* how_to_get_plots = "In joulemark's folder, run: pip install '.[plot]'";
 

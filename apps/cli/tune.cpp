@@ -48,11 +48,7 @@ class Tuner final : public Companion {
   explicit Tuner(const Arguments& arguments)
       : arguments_(arguments),
         options_(tuning_options(arguments)),
-        picture_(arguments.option("plot").value_or("")) {
-    const std::string kind = detail::lower(picture_.extension().native());
-    if (!picture_.empty() && kind != ".png" && kind != ".svg" && kind != ".pdf")
-      throw UsageError("--plot is " + detail::in_quotes(picture_.native()),
-                       "Name a file that ends in .png, .svg or .pdf");
+        picture_(picture_named(arguments.option("plot").value_or(""))) {
     if (detail::Launch::current().ranks > 1)
       throw UsageError(
           "this is one rank of several, and each would slow the others while it probes",
@@ -81,9 +77,8 @@ class Tuner final : public Companion {
   }
 
   void draw(const detail::SignalGate& gate) override {
-    if (!picture_.empty() &&
-        !cli::draw(gate, detail::dump(tuning_json(tuning_->report())), {{"limits", picture_}}))
-      throw Error("--plot needs the `plot` extra", how_to_get_plots);
+    if (!picture_.empty())
+      draw_picture(gate, detail::dump(tuning_json(tuning_->report())), {"limits", picture_});
   }
 
  private:

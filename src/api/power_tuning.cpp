@@ -106,7 +106,9 @@ void PowerTuning::write_cache(const TunedGpus& gpus, const LimitTuner& tuner) {
 
 bool PowerTuning::step() {
   if (!active_ || !gpus_ || !tuner_) return false;
-  const Order& order = tuner_->order();
+  TunedGpus& gpus = *gpus_;
+  LimitTuner& tuner = *tuner_;
+  const Order& order = tuner.order();
   const Watts before = order.limit;
   const bool relieved = relief_.disarm();
   if (relieved) {
@@ -115,16 +117,16 @@ bool PowerTuning::step() {
   }
   if (position_ == order.skipped + order.measured) close_window(true);
   try {
-    if (position_ == order.skipped + order.measured + order.trailing) decide(*gpus_, *tuner_);
+    if (position_ == order.skipped + order.measured + order.trailing) decide(gpus, tuner);
   } catch (const Error& error) {
     give_up(error);
     return true;
   }
-  gpus_->set_limit(order.limit);
-  if (const auto longest = tuner_->longest_probe_step()) relief_.arm(now() + nanos(*longest));
+  gpus.set_limit(order.limit);
+  if (const auto longest = tuner.longest_probe_step()) relief_.arm(now() + nanos(*longest));
   if (position_ >= order.skipped && position_ < order.skipped + order.measured &&
       now() >= settled_) {
-    if (open_steps_ == 0) loop_.open(gpus_->own_ids());
+    if (open_steps_ == 0) loop_.open(gpus.own_ids());
     ++open_steps_;
   }
   ++position_;

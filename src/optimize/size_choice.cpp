@@ -87,8 +87,8 @@ double cost_bound(const SizeModel::Estimate& best, const TrialResults& results) 
   double bound = std::exp(best.mean) * std::max(2.0, std::exp(3 * std::sqrt(best.noise)));
   for (auto result = results.rbegin(); result != results.rend() && !result->second.reached;
        ++result)
-    bound *= result->second.out_of_memory ? 1 : 1.5;
-  return bound;
+    bound *= result->second.out_of_memory || result->second.epochs == 0 ? 1 : 1.5;
+  return std::max(bound, 1e-9);
 }
 
 }  // namespace
@@ -131,7 +131,11 @@ optimize::Trial next_trial(const BatchSizeOptions& options, const JobState& stat
   SizeModel model(options.sizes, state.results, objective_of(options));
   const auto best = leader_of(model, count, true);
   const auto leader = best ? best : leader_of(model, count, false);
-  if (!leader) return {id, std::min(options.default_size, options.sizes[count - 1]), unlimited};
+  if (!leader) {
+    std::size_t size = std::min(place_of(options, options.default_size), count - 1);
+    while (size > 0 && model.seems_fatal(size)) --size;
+    return {id, options.sizes[size], unlimited};
+  }
   const double bound = best ? cost_bound(model.estimate(*best), state.results) : unlimited;
   std::vector<int> running(options.sizes.size());
   for (const int size : state.running) {

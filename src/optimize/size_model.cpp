@@ -32,7 +32,34 @@ Belief smooth_curve(const std::vector<int>& sizes, const Shape& shape) {
           }};
 }
 
+bool shows_cost(const optimize::TrialResult& result, const Objective& objective) {
+  return !result.out_of_memory && result.epochs > 0 &&
+         objective.cost(result.joules, result.seconds) > 0;
+}
+
 }  // namespace
+
+void SizeModel::count_losses(const std::vector<int>& sizes, const TrialResults& results,
+                             const Objective& objective) {
+  constexpr std::size_t remembered = 32;
+  std::vector<std::size_t> streak;
+  const auto end_streak = [&] {
+    if (std::ranges::none_of(streak, [&](std::size_t size) { return was_tried(size); })) {
+      for (const std::size_t size : streak) ++records_[size].lost;
+    }
+    streak.clear();
+  };
+  for (std::size_t index = results.size() - std::min(remembered, results.size());
+       index < results.size(); ++index) {
+    const auto& [trial, result] = results[index];
+    if (shows_cost(result, objective)) {
+      end_streak();
+    } else if (!result.out_of_memory) {
+      streak.push_back(std::ranges::lower_bound(sizes, trial.batch_size) - sizes.begin());
+    }
+  }
+  end_streak();
+}
 
 void SizeModel::Mean::add(double sample, double sample_weight) {
   const double before = sample - value;
@@ -46,11 +73,7 @@ void SizeModel::record(const std::vector<int>& sizes, const TrialResults& result
   for (const auto& [trial, result] : results) {
     const double cost = objective.cost(result.joules, result.seconds);
     Record& own = records_[std::ranges::lower_bound(sizes, trial.batch_size) - sizes.begin()];
-    if (result.out_of_memory) continue;
-    if (result.epochs == 0 || cost <= 0) {
-      ++own.lost;
-      continue;
-    }
+    if (!shows_cost(result, objective)) continue;
     // A size's first epoch ever may pay for compiling, or for finding its power limit.
     const double extra = own.epoch_cost.weight > 0 ? 0 : 0.2;
     const double epochs = result.epochs;
@@ -71,6 +94,7 @@ SizeModel::SizeModel(const std::vector<int>& sizes, const TrialResults& results,
       epoch_cost_(smooth_curve(sizes, epoch_cost_shape)),
       epochs_(smooth_curve(sizes, epochs_shape)) {
   record(sizes, results, objective);
+  count_losses(sizes, results, objective);
   // Until runs are repeated, their epochs are taken to scatter by a tenth.
   double degrees = 3;
   double squares = degrees * std::pow(0.1, 2);
@@ -98,8 +122,7 @@ void SizeModel::expect(std::size_t size) {
 
 SizeModel::Estimate SizeModel::estimate(std::size_t size) const {
   const Record& own = records_[size];
-  // One run may be lost by chance, but more suggest that the size gets the job killed.
-  const int misses = own.exhausted + (was_tried(size) ? 0 : std::max(own.lost - 1, 0));
+  const int misses = own.exhausted + (seems_fatal(size) ? 2 * own.lost : 0);
   const double attempts = 1 + misses / (own.epochs.weight + 1);
   const double attempts_variance = (1 - 1 / attempts) / (own.epochs.weight + 2);
   return {epoch_cost_.mean(size) + epochs_.mean(size) + std::log(attempts),

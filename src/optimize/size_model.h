@@ -35,6 +35,8 @@ class SizeModel {
   [[nodiscard]] bool has_reached(std::size_t size) const {
     return records_[size].epochs.weight > 0;
   }
+  /// One run may be lost by chance, but more suggest that the size gets the job killed.
+  [[nodiscard]] bool seems_fatal(std::size_t size) const { return records_[size].lost > 1; }
 
  private:
   struct Mean {
@@ -54,6 +56,10 @@ class SizeModel {
 
   void record(const std::vector<int>& sizes, const TrialResults& results,
               const Objective& objective);
+
+  /// The recent ones. Those next to a loss at a size that works are an outage, and do not count.
+  void count_losses(const std::vector<int>& sizes, const TrialResults& results,
+                    const Objective& objective);
 
   std::vector<Record> records_;
   Belief epoch_cost_;

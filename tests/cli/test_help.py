@@ -12,6 +12,7 @@ COMMANDS = [
     "diff",
     "watch",
     "metrics",
+    "plan",
     "server",
     "tune",
     "restore",

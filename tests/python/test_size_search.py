@@ -102,7 +102,18 @@ def test_sizes_that_do_not_fit_are_tried_ever_more_rarely_and_return_if_they_do(
 
 def test_a_size_that_gets_the_job_killed_is_given_up():
     sizes = sizes_tried(new_search(256), 50, lambda size: {} if size > 256 else None)
-    assert sizes[-20:] == [256] * 20
+    assert sum(size > 256 for size in sizes) <= 10
+    assert sizes_tried(new_search(512), 3, lambda size: {} if size > 256 else None)[-1] == 256
+
+
+def test_an_outage_bans_no_size_and_raises_no_bound():
+    search = new_search()
+    sizes_tried(search, 1, lambda _: None)
+    search.cancel(before := search.ask())
+    sizes_tried(search, 12, lambda _: {})
+    assert search.ask().max_cost == before.max_cost
+    sizes_tried(search, 15, lambda _: None)
+    assert search.best >= 1024
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,8 @@ def test_the_pages_show_trials_and_what_was_saved_less_what_was_wasted(server):
     ]:
         server.ok(f"/v1/jobs/j/trials/{name}", {"batch_size": size})
         server.ok(f"/v1/jobs/j/trials/{name}/progress", RESULT | changes)
+    server.ok("/v1/jobs/j/trials/crash", {"batch_size": 32})
+    server.ok("/v1/jobs/j/trials/crash/progress", RESULT | {"state": "failed"})
     summary = server.ok("/v1/jobs/j")
     assert (summary["saved_joules"], summary["saved_cost_percent"]) == (200, pytest.approx(20))
     server.headers = {"Authorization": f"Basic {base64.b64encode(f':{TOKEN}'.encode()).decode()}"}

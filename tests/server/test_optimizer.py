@@ -65,6 +65,9 @@ def test_a_run_is_measured_and_the_next_is_stopped_before_twice_its_cost(machine
         ("with new_run(): raise RuntimeError('CUDA out of memory. Tried to')", "out_of_memory"),
         ("run = new_run(); raise MemoryError", "out_of_memory"),
         ("run = new_run(); train(run, [0.1]); raise KeyError", "failed"),
+        ("with new_run(max_epochs=1) as run:\n for _ in run.steps([0]): raise KeyError", "failed"),
+        ("train(new_run(), [None] * 9); sys.exit(1)", "failed"),
+        ("run = new_run(); run._on_resume(); train(run); sys.exit(1)", "failed"),
         ("train(new_run(), [0.1] * 9); sys.exit(1)", "missed"),
     ],
 )
@@ -154,3 +157,25 @@ def test_the_example_ends_a_fifth_cheaper_than_its_default(machine, place):
     last = [index for index, own in enumerate(runs) if own[1] == "reached"][-6] + 1
     default = statistics.mean(cost for size, _, cost in runs if size == 4)
     assert sum(cost for _, _, cost in runs[last:]) / 5 < 0.8 * default
+
+
+def test_a_loop_that_only_evaluates_is_measured_whole_and_stopped(machine):
+    run(
+        machine,
+        """
+        run = new_run()
+        while not run.should_stop:
+            sleep(0.1)
+            run.on_evaluate(0.1)
+    """,
+    )
+    ((state, epochs, seconds),) = trials(machine, "state, epochs, seconds")
+    assert (state, epochs, seconds >= 0.4) == ("missed", 4, True)
+
+
+@pytest.mark.parametrize("place", ["file", "server"])
+def test_a_changed_power_limit_does_not_change_the_job(machine, place):
+    store = Server(machine).url if place == "server" else "joulemark.db"
+    for machine.gpus[0].limit_watts in (300, 150):
+        run(machine, f"train(new_run(store='{store}', timeout=20))")
+    assert len(trials(machine)) == 2

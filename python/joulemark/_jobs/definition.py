@@ -116,7 +116,7 @@ class TrialRow(TypedDict):
 class Keeper(Protocol):
     """Where one job's state is, as its training script sees it."""
 
-    def begin(self, trial: str) -> tuple[int, float | None]:
-        """Returns the size, and the bound on the cost."""
+    def begin(self, trial: str) -> tuple[int, float | None, float]:
+        """Returns the size, the bound on the cost, and the job's max_watts."""
 
     def report(self, trial: str, progress: Progress) -> None: ...

@@ -30,8 +30,9 @@ def _migrate(database: sqlite3.Connection) -> None:
 
 
 class LocalJob:
-    def __init__(self, path: Path, job: str, definition: Definition) -> None:
-        self._path = path.absolute()
+    def __init__(self, path: Path, job: str, definition: Definition, any_max_watts: bool) -> None:
+        self._any_max_watts = any_max_watts
+        self._path = path.expanduser().absolute()
         self._job = job
         self._definition = definition
 
@@ -52,11 +53,11 @@ class LocalJob:
                 f"cannot use the database {str(self._path)!r}: {error}. Name another file."
             ) from None
 
-    def begin(self, trial: str) -> tuple[int, float | None]:
+    def begin(self, trial: str) -> tuple[int, float | None, float]:
         with self._store() as store:
-            store.define(self._job, self._definition)
+            stored = store.define(self._job, self._definition, any_max_watts=self._any_max_watts)
             row = store.begin(self._job, trial)
-        return row["batch_size"], row["max_cost"]
+        return row["batch_size"], row["max_cost"], stored.max_watts
 
     def report(self, trial: str, progress: Progress) -> None:
         with self._store() as store:

@@ -80,19 +80,24 @@ def _tell(message: str) -> None:
 class RemoteJob:
     """A folder holds the last known size, and each result until the server has it."""
 
-    def __init__(self, connection: Connection, job: str, definition: Definition) -> None:
+    def __init__(
+        self, connection: Connection, job: str, definition: Definition, any_max_watts: bool
+    ) -> None:
+        self._query = "?any_max_watts=true" if any_max_watts else ""
         self._connection = connection
         self._path = f"/v1/jobs/{job}"
         self._definition = definition
-        key = json.dumps([connection.url, job, dataclasses.asdict(definition)]).encode()
+        key = json.dumps(
+            [connection.url, job, dataclasses.asdict(definition) | {"max_watts": 0}]
+        ).encode()
         home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
         self._folder = Path(home, "joulemark", f"{job}-{hashlib.sha256(key).hexdigest()[:12]}")
         self.batch_size = definition.default
         self._registered = False
 
-    def begin(self, trial: str) -> tuple[int, float | None]:
+    def begin(self, trial: str) -> tuple[int, float | None, float]:
         try:
-            self._connection.put(self._path, dataclasses.asdict(self._definition))
+            stored = self._define()
             self._send_kept()
             answer = self._connection.put(f"{self._path}/trials/{trial}", {})
         except Unreachable as error:
@@ -100,10 +105,10 @@ class RemoteJob:
                 if (size := int((self._folder / "size").read_text())) in self._definition.sizes:
                     self.batch_size = size
             _tell(f"{error}. Training goes on with the batch size {self.batch_size}.")
-            return self.batch_size, None
+            return self.batch_size, None, self._definition.max_watts
         self.batch_size, self._registered = answer["batch_size"], True
         self._note_best(answer)
-        return self.batch_size, answer["max_cost"]
+        return self.batch_size, answer["max_cost"], stored["max_watts"]
 
     def report(self, trial: str, progress: Progress) -> None:
         told = {"batch_size": self.batch_size, "progress": dataclasses.asdict(progress)}
@@ -114,7 +119,7 @@ class RemoteJob:
         kept = self._keep(f"{trial}.json", json.dumps(told))
         try:
             if not self._registered:
-                self._connection.put(self._path, dataclasses.asdict(self._definition))
+                self._define()
             self._send(trial, told)
         except Unreachable as error:
             fate = (
@@ -123,6 +128,9 @@ class RemoteJob:
                 else f"is lost, as {self._folder} cannot be written"
             )
             _tell(f"{error}. The result {fate}.")
+
+    def _define(self) -> Any:
+        return self._connection.put(self._path + self._query, dataclasses.asdict(self._definition))
 
     def _send(self, trial: str, told: dict[str, Any]) -> None:
         path = f"{self._path}/trials/{trial}"

@@ -33,7 +33,10 @@ class Store:
     def _sql(self, statement: str, **values: object) -> Sequence[Sequence[Any]]:
         return self._execute(statement, values)
 
-    def define(self, job: str, definition: Definition) -> None:
+    def define(
+        self, job: str, definition: Definition, *, any_max_watts: bool = False
+    ) -> Definition:
+        """Returns it as it is stored."""
         given = dataclasses.asdict(definition)
         self._sql(
             "INSERT INTO jobs (name, definition) VALUES (:job, :given) ON CONFLICT DO NOTHING",
@@ -41,6 +44,8 @@ class Store:
             given=json.dumps(given),
         )
         stored = dataclasses.asdict(self.definition(job))
+        if any_max_watts:
+            del given["max_watts"]
         if changes := [
             f"{key} {stored[key]}, not {given[key]}" for key in given if stored[key] != given[key]
         ]:
@@ -49,6 +54,7 @@ class Store:
                 f"the job {job!r} is stored with {'; '.join(changes)}",
                 "Its results would not be comparable, so give the changed job a new name",
             )
+        return Definition(**stored)
 
     def names(self, after: str, limit: int) -> list[str]:
         rows = self._sql(

@@ -1,11 +1,11 @@
-"""What `joulemark plot`, `bench` and `tune` start. The data comes on standard input."""
+"""What `joulemark plot`, `bench`, `tune` and `plan` start. The data comes on standard input."""
 
 import json
 import sys
 from pathlib import Path
 
 from joulemark._core import Error
-from joulemark._plot import limits
+from joulemark._plot import limits, plan
 from joulemark._plot.output import save
 
 
@@ -20,6 +20,8 @@ def main(arguments: list[str]) -> int:
                 tensorboard.write(gallery, Path(path))
             elif name == "limits":
                 limits.plot(gallery, Path(path))
+            elif name == "plan":
+                plan.save(gallery, Path(path))
             else:
                 save(gallery, Path(path), name)
     except (Error, OSError) as error:

@@ -38,11 +38,14 @@ def _api(database: Database) -> APIRouter:
             return store.names(after or "", limit)
 
     @api.put("/{job}")
-    def define_job(job: Name, definition: bodies.JobDefinition) -> bodies.JobDefinition:
-        """Make the job, or check that it is stored as given."""
+    def define_job(
+        job: Name, definition: bodies.JobDefinition, any_max_watts: bool = False
+    ) -> bodies.JobDefinition:
+        """Make the job, or check that it is stored as given. The answer is the stored one."""
         with database.store() as store:
-            store.define(job, Definition(**definition.model_dump()))
-        return definition
+            given = Definition(**definition.model_dump())
+            stored = store.define(job, given, any_max_watts=any_max_watts)
+        return definition.model_copy(update={"max_watts": stored.max_watts})
 
     @api.get("/{job}")
     def summarize_job(job: Name) -> bodies.JobSummary:

@@ -65,7 +65,7 @@ class SizeSummary(BaseModel):
     trials: int
     reached: int
     mean_joules: float | None = Field(
-        description="Of all that ended, for each that reached the target."
+        description="Of all with a result, for each that reached the target."
     )
     mean_cost: float | None
 
@@ -76,7 +76,7 @@ class JobSummary(BaseModel):
     best: int | None
     trials: int
     reached: int
-    joules: float = Field(description="Of all trials that have ended.")
+    joules: float = Field(description="Of all trials that have a result.")
     estimated: bool = Field(description="Some of the joules come from a model.")
     saved_joules: float | None = Field(description="Against the default size's mean each time.")
     saved_cost_percent: float | None

@@ -16,7 +16,7 @@ class _Sum:
 
 
 def summary_of(store: Store, job: str) -> JobSummary:
-    """Runs that missed the target count against the saving."""
+    """Runs that missed the target count against the saving. Crashes are nobody's choice."""
     definition = store.definition(job)
     sums: dict[int, _Sum] = collections.defaultdict(_Sum)
     whole, estimated = _Sum(), False
@@ -25,7 +25,7 @@ def summary_of(store: Store, job: str) -> JobSummary:
         for own in (sums[size], whole):
             own.trials += trials
             own.reached += trials * (state == "reached")
-            if state != "running":
+            if state in ("reached", "missed", "out_of_memory"):
                 own.joules += joules
                 own.cost += definition.cost(joules, seconds)
     sizes = [

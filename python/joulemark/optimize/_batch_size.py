@@ -4,7 +4,9 @@ import atexit
 import dataclasses
 import math
 import os
+import re
 import sys
+import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -72,6 +74,7 @@ class BatchSizeOptimizer(EarlyStop):
             )
         super().__init__(target=target, higher_is_better=higher_is_better, max_epochs=max_epochs)
         counted = Counted(listed(devices))
+        any_max_watts = max_watts is None  # Limits change, but what cost means must not.
         if max_watts is None:
             max_watts = 1 if eta == 1 else counted.max_watts()
         definition = Definition(
@@ -89,13 +92,17 @@ class BatchSizeOptimizer(EarlyStop):
         self._keeper: Keeper
         if "://" in str(store):
             connection = Connection(str(store), token or os.environ.get("JOULEMARK_TOKEN"), timeout)
-            self._keeper = RemoteJob(connection, job, definition)
+            self._keeper = RemoteJob(connection, job, definition, any_max_watts)
+        elif re.fullmatch(r"[\w.-]+:\d+", str(store)):
+            raise _core.UsageError(f"the store is {store!r}. Write a server's URL with http://.")
         else:
-            self._keeper = LocalJob(Path(store), job, definition)
-        for earlier in [own for own in _running if own._job == job and own.reason]:
-            earlier.on_train_end()
-        self._job: str = job
-        self._trial, self.batch_size, bound = self._agree_on_trial()
+            self._keeper = LocalJob(Path(store), job, definition, any_max_watts)
+        self._owner: tuple[str, int] = job, threading.get_ident()
+        for earlier in [own for own in _running if own._owner == self._owner]:
+            EarlyStop.on_train_end(earlier)
+            earlier._end(None, ended=False)
+        self._trial, self.batch_size, bound, max_watts = self._agree_on_trial()
+        definition.max_watts = max_watts
         if isinstance(self._keeper, RemoteJob):
             self._keeper.batch_size = self.batch_size
         self.max_cost = math.inf if bound is None else bound
@@ -111,7 +118,11 @@ class BatchSizeOptimizer(EarlyStop):
         self._definition = definition
         self._progress = Progress()
         self._reporter = Reporter(self._keeper, self._trial) if _ranks.is_first() else None
+        self._resumed = self._heard_metric = False
+        self._outer_error = sys.exc_info()[1]  # A retry may be made in an `except` block.
         _running[self] = os.getpid()
+        self.on_train_begin()  # For a loop that sends nothing before its first evaluation.
+        self._began_unasked = True
 
     @property
     def reached(self) -> bool:
@@ -130,10 +141,14 @@ class BatchSizeOptimizer(EarlyStop):
     def on_train_end(self) -> None:
         """Report the result. It is also called at exit."""
         super().on_train_end()
-        self._end(sys.exc_info()[1])
+        error = sys.exc_info()[1]
+        self._end(None if error is self._outer_error or isinstance(error, SystemExit) else error)
 
-    def _agree_on_trial(self) -> tuple[str, int, float | None]:
-        own: tuple[str, int, float | None] | _core.Error | None = None
+    def _on_resume(self) -> None:
+        self._resumed = True
+
+    def _agree_on_trial(self) -> tuple[str, int, float | None, float]:
+        own: tuple[str, int, float | None, float] | _core.Error | None = None
         if _ranks.is_first():
             trial = f"{time.time_ns() // 10**6:x}-{os.urandom(8).hex()}"
             try:
@@ -148,6 +163,7 @@ class BatchSizeOptimizer(EarlyStop):
         )
 
     def _note(self, spent: Spent, epochs: int) -> None:
+        self._heard_metric |= spent.metric is not None
         metric = (
             spent.metric
             if spent.metric is not None and math.isfinite(spent.metric)
@@ -161,16 +177,23 @@ class BatchSizeOptimizer(EarlyStop):
         elif self._reporter:
             self._reporter.update(self._progress)
 
-    def _end(self, error: BaseException | None) -> None:
+    def _state_after(self, error: BaseException | None, ended: bool) -> Reported:
+        if not self.reached and _is_out_of_memory(error):
+            return "out_of_memory"
+        if not self.reached and (error or not self._progress.epochs or not (self.reason or ended)):
+            return "failed"
+        if not self._resumed and self._heard_metric:
+            return "reached" if self.reached else "missed"
+        if self._reporter:
+            why = "went on from a checkpoint" if self._resumed else "was never given its metric"
+            print(f"joulemark: this run {why}, so it does not count.", file=sys.stderr)
+        return "failed"
+
+    def _end(self, error: BaseException | None, *, ended: bool = True) -> None:
+        """`ended` is false if nobody said that the training had."""
         if _running.pop(self, None) != os.getpid():
             return
-        state: Reported = "failed"
-        if self.reached:
-            state = "reached"
-        elif _is_out_of_memory(error):
-            state = "out_of_memory"
-        elif self.reason or (self._progress.epochs and not error):
-            state = "missed"
+        state = self._state_after(error, ended)
         if self._reporter:
             self._reporter.update(None)
         elif state != "out_of_memory":  # Which only the rank that it happened to knows.
@@ -187,4 +210,4 @@ _running: dict[BatchSizeOptimizer, int] = {}  # With the process that made each.
 @atexit.register
 def _end_at_exit() -> None:
     for optimizer in list(_running):
-        optimizer._end(getattr(sys, "last_value", None))
+        optimizer._end(getattr(sys, "last_value", None), ended=False)

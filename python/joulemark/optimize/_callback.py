@@ -44,6 +44,9 @@ class Callback:
         """Iterate over `loader` as one epoch, and send its events and those of its steps."""
         return (_SizedEpoch if hasattr(loader, "__len__") else _Epoch)(self, loader)
 
+    def _on_resume(self) -> None:
+        """A trainer goes on from a checkpoint."""
+
     def __enter__(self: Self) -> Self:
         self.on_train_begin()
         return self
@@ -107,6 +110,9 @@ class Callbacks(Callback):
         with contextlib.ExitStack() as stack:
             for callback in reversed(self._callbacks):
                 stack.callback(callback.on_train_end)
+
+    def _on_resume(self) -> None:
+        self._send("_on_resume")
 
     def on_epoch_begin(self) -> None:
         self._send("on_epoch_begin")

@@ -46,6 +46,8 @@ class EarlyStop(Callback):
         self._spending: Spending | None = None
         self._epochs = 0
         self._within_epoch = False
+        self._hears_epochs = False
+        self._began_unasked = False
         self.reason: str | None = None
 
     def on_train_begin(self) -> None:
@@ -54,11 +56,14 @@ class EarlyStop(Callback):
         max_watts = counted.max_watts() if self._needs_watts else self._max_watts
         self._rule = _core.StopRule(self._limits, self._eta, max_watts or 1)
         self._spending = Spending(counted if self._needs_joules else None)
+        self._began_unasked = False
         self._epochs, self.reason, self.should_stop = 0, None, False
 
     def on_epoch_begin(self) -> None:
-        if not self._spending:
+        if not self._spending or self._began_unasked:
             self.on_train_begin()
+        if not self._hears_epochs:
+            self._hears_epochs, self._epochs = True, 0
         self._within_epoch = True
 
     def on_step_begin(self) -> None:
@@ -76,6 +81,8 @@ class EarlyStop(Callback):
             self.on_train_begin()
         if not self._spending:
             return
+        if not self._hears_epochs:  # A loop that only evaluates does so after each epoch.
+            self._epochs, self._began_unasked = self._epochs + 1, False
         spent = self._spending.so_far(metric)
         reason = None
         if not self._within_epoch:

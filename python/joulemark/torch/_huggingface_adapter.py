@@ -21,14 +21,16 @@ class Adapter(TrainerCallback):
         self._training = False
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._training = True
         self._callbacks.on_train_begin()
+        if state.global_step:
+            self._callbacks._on_resume()
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._training = False
         self._callbacks.on_train_end()
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._training = True  # An evaluation before this is of no training.
         self._callbacks.on_epoch_begin()
 
     def on_epoch_end(self, args: Any, state: Any, control: TrainerControl, **kwargs: Any) -> None:

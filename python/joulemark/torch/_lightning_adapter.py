@@ -38,6 +38,8 @@ class Adapter(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
         self._training, self._within_step = True, False
         self._callbacks.on_train_begin()
+        if trainer.global_step:
+            self._callbacks._on_resume()
 
     def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
         if self._training:

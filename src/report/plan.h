@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/json.h"
+#include "pipeline/planner.h"
+#include "report/style.h"
+
+namespace joulemark::detail {
+
+Json plan_json(const PipelinePlan& plan);
+std::string plan_text(const PipelinePlan& plan, const Style& style);
+
+}  // namespace joulemark::detail
