@@ -37,8 +37,8 @@ def train_once(store: str) -> BatchSizeOptimizer:
 
     run = BatchSizeOptimizer(
         "spirals",
-        sizes=[4, 8, 16, 32, 64, 128, 256, 512],
-        default=4,
+        sizes=[2, 4, 8, 16, 32, 64, 128, 256, 512],
+        default=2,
         target=0.97,
         max_epochs=60,
         max_watts=100 if DEVICE == "cpu" else None,

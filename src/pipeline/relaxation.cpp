@@ -29,15 +29,16 @@ using Hull = std::vector<Corner>;
 Hull hull_of(const Choices& choices) {
   Hull hull;
   std::vector<Joules> joules;
-  for (auto point = choices.rbegin(); point != choices.rend(); ++point) {
+  for (std::size_t index = choices.size(); index-- > 0;) {
+    const ClockPoint& point = choices[index];
     Price price = 0;
     for (; !hull.empty(); hull.pop_back(), joules.pop_back()) {
-      const Watts slope = (point->joules - joules.back()) / (Nanos(hull.back().time) - point->time);
+      const Watts slope = (point.joules - joules.back()) / (Nanos(hull.back().time) - point.time);
       price = std::llround(std::clamp(slope.value / price_unit, 1.0, 1e14));
       if (price > hull.back().price) break;
     }
-    hull.push_back({price, point->time.count()});
-    joules.push_back(point->joules);
+    hull.push_back({price, point.time.count()});
+    joules.push_back(point.joules);
   }
   hull.push_back({endless, 0});
   return hull;
