@@ -1,3 +1,5 @@
 #include "daemon/guardian.h"
 
-int main() { return joulemark::detail::guard(); }
+int main() try { return joulemark::detail::guard(); } catch (...) {
+  return 1;
+}

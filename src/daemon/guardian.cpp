@@ -94,7 +94,7 @@ File start_guardian(std::vector<std::string> command) {
   return own;
 }
 
-int guard() noexcept {
+int guard() {
   ucred client{};
   socklen_t size = sizeof client;
   if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_PEERCRED, &client, &size) != 0) return 2;

@@ -14,7 +14,7 @@ namespace joulemark::detail {
 File start_guardian(std::vector<std::string> command);
 
 /// The guardian's whole life, on the socket that is its standard input. Returns its exit status.
-int guard() noexcept;
+int guard();
 
 /// Where this user's guardians may have journals. The first is the daemon's folder too, so that a
 /// GPU has one holder among them all.
