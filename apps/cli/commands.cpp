@@ -127,7 +127,7 @@ Command describe_plan() {
       .summary = "GPU clocks for a pipeline-parallel job",
       .operands = "PROFILE.csv",
       .completion = Completion::file,
-      .options = {{"blocking-watts", 0, "WATTS", "what one GPU draws while it waits"},
+      .options = {{"blocking-watts", 0, "W", "what one GPU draws while it waits"},
                   {"microbatches", 0, "N", "how many there are in an iteration"},
                   {"schedule", 0, "NAME", "1f1b (default), gpipe or interleaved",
                    "1f1b gpipe interleaved"},
