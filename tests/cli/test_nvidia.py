@@ -188,7 +188,7 @@ def test_a_slow_or_hung_sensor_does_not_hold_up_the_others(machine, sysfs, fault
     result = machine.run("-o", "out", script="sleep 3")
     assert result.watts("cpu:0") == near(80, 3)
     rows = csv.DictReader(io.StringIO(machine.call("report", "out", "--format", "csv").stdout))
-    assert sum(row["device"] == "cpu:0" for row in rows) > 65  # Held up, it gets 60.
+    assert sum(row["device"] == "cpu:0" for row in rows) > 90
 
 
 def test_a_varying_load_is_within_one_percent_of_the_truth(machine):
