@@ -21,7 +21,7 @@ int main(void) {
   for (int block = 0; block < block_count; ++block) {
     joulemark_begin("block");
     for (int i = 0; i < block_size; ++i) primes += is_prime(block * block_size + i);
-    joulemark_work("numbers", block_size);
+    joulemark_add_work("numbers", block_size);
     joulemark_end("block");
   }
   joulemark_end("primes");

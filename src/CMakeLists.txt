@@ -36,7 +36,7 @@ joulemark_folder(compare base model analysis)
 joulemark_folder(layers base model mark analysis regions)
 joulemark_folder(optimize base)
 joulemark_folder(report base model analysis regions compare layers optimize pipeline)
-joulemark_folder(api base model mark format devices daemon record import analysis regions compare optimize report)
+joulemark_folder(api base model mark format devices daemon record import analysis regions compare optimize pipeline report)
 
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")

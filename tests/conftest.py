@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -7,6 +8,9 @@ from fakes.sysfs import Sysfs
 pytest.register_assert_rewrite("harness")
 
 from harness import Machine  # noqa: E402
+
+# Tests share the cores, where torch's and NumPy's threads would spin while waiting for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 # Started in the background or under nohup, our children would ignore these too.
 for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):

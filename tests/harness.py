@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -28,6 +29,9 @@ warnings.filterwarnings("ignore", ".*fork.*", DeprecationWarning)
 def say(value):
     print(json.dumps(value), flush=True)
 """
+
+# A prefix for commands that must keep time while other tests run.
+FAVORED = ["nice", "--adjustment=-15"] if os.geteuid() == 0 else []
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real recordings in {DATA}")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
@@ -109,7 +113,7 @@ class Machine:
         kept = {
             key: value
             for key, value in os.environ.items()
-            if key in ("HOME", "LANG") or key.endswith("SAN_OPTIONS")
+            if key in ("HOME", "LANG", "OMP_NUM_THREADS") or key.endswith("SAN_OPTIONS")
         }
         return {
             **kept,
@@ -191,6 +195,11 @@ class Machine:
         done = self.call("doctor", "--json", "-")
         sensors = {entry["sensor"]: entry for entry in json.loads(done.stdout)["sensors"]}
         return sensors, " ".join(done.stderr.split())
+
+    def cap(self):
+        """From now on, programs get 512 MB and 20 s of a core. Sanitizers need more."""
+        if not re.search("/[at]san/", EXECUTABLE):
+            self.prefix = ["prlimit", "--data=512000000", "--cpu=20", *self.prefix]
 
     def deny(self, path):
         """Makes a file unreadable, as a root-only counter is to an ordinary user."""

@@ -102,7 +102,7 @@ def rows_of(profiler, by="module"):
             listed = list(csv.DictReader(lines))
     words = {"true": True, "false": False, "": None}
     for row in listed:
-        for key in row.keys() - {"name", "type", "phase"}:
+        for key in row.keys() - {"name", "module_type", "phase"}:
             row[key] = words[row[key]] if row[key] in words else float(row[key])
     total = profiler.report().to_dict()["joules"]
     assert sum(row["self_joules"] for row in listed) == pytest.approx(total)
@@ -110,7 +110,7 @@ def rows_of(profiler, by="module"):
 
 
 def calls_of(profiler):
-    return {key: row["calls"] for key, row in rows_of(profiler).items() if row["calls"]}
+    return {key: row["count"] for key, row in rows_of(profiler).items() if row["count"]}
 
 
 def codes_of(profiler):

@@ -42,6 +42,8 @@ detail::BenchPlan plan_of(const Arguments& arguments) {
         text("Give up to {} commands, each in quotes, and at most one --name for each",
              most_commands));
   }
+  if (names.size() == 1 && !arguments.option("runs") && detail::parse_number(names.front()))
+    tell_error("-n names a command. For the number of runs, use -r.");
   for (const std::string& command : arguments.operands) {
     if (detail::trim(command).empty())
       throw UsageError("a command is empty", "Put each command in quotes");

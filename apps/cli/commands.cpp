@@ -45,7 +45,7 @@ const std::vector<Option>& reading() {
       {"sensor-window", 0, "TIME", "what each power reading averages (default: inferred)"},
       {"columns", 0, "LIST", "the columns of a log with no header, as in time,gpu,power"},
       {"interval", 0, "TIME", "time between the readings of a log with no times"},
-      {"gpus", 0, "N", "how many GPUs take turns in a log that names none"},
+      {"gpu-count", 0, "N", "how many GPUs take turns in a log that names none"},
       {"log-unit", 0, "UNIT", "the unit of energy in EA2P's report", "J Wh kWh"},
       {"ranks-per-node", 0, "N", "how many MPI ranks shared a machine in EA2P's report"},
       {"date-order", 0, "ORDER", "day-first or month-first, for dates such as 01/02/2024",

@@ -44,7 +44,9 @@ int dispatch(std::span<char*> words) {
     print(help(command));
     return 0;
   } catch (const std::exception& error) {
-    tell_error(error.what());
+    const bool starved = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    tell_error(starved ? "there is not enough memory. Allow it more, or give it less at once."
+                       : error.what());
     if (wraps) return exit_before_launch;
     return dynamic_cast<const detail::UsageError*>(&error) != nullptr ? exit_usage : exit_failure;
   }

@@ -4,8 +4,10 @@
 
 #include "api/load_options.h"
 #include "base/errors.h"
+#include "base/long_options.h"
 #include "base/text.h"
 #include "commands.h"
+#include "console.h"
 
 namespace joulemark::cli {
 namespace {
@@ -49,6 +51,19 @@ std::pair<std::string, std::vector<option>> getopt_tables(const Command& command
   return {letters, table};
 }
 
+/// A recording that was asked for in the wrong place would be missed only after the run.
+void tell_of_late_outputs(const Arguments& arguments) {
+  const auto tell_of = [&](const char* word, bool given) {
+    if (given || std::ranges::count(arguments.operands, word) == 0) return;
+    tell_error(
+        text("{} comes after {}, and so goes to it. joulemark's own options go before the "
+             "command; a -- between the two silences this.",
+             word, in_quotes(arguments.operands.front())));
+  };
+  tell_of("-o", !arguments.settings.output.empty());
+  tell_of("--json", !arguments.settings.json.empty());
+}
+
 }  // namespace
 
 std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
@@ -67,12 +82,7 @@ std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
       throw UsageError(text("{} has no option {}", command.name, in_quotes(word)), see_help);
     }
     const std::string name = std::ranges::find(table, code, &option::val)->name;
-    // getopt_long takes abbreviations, which a later option could make ambiguous.
-    const std::string_view typed = words[optind - (optarg == words[optind - 1] ? 2 : 1)];
-    if (typed.starts_with("--") && typed.substr(2, typed.find('=') - 2) != name) {
-      throw UsageError(text("{} has no option {}", command.name, in_quotes(typed)),
-                       "Write --" + name);
-    }
+    detail::refuse_abbreviation(command.name, words.data(), name);
     given.emplace_back(name, optarg != nullptr ? optarg : "");
   }
   Arguments arguments = interpret(given);
@@ -84,6 +94,8 @@ std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
   if (!command.operands.empty() && arguments.operands.empty()) {
     throw UsageError(text("{} needs {}", command.name, command.operands), see_help);
   }
+  if (command.completion == Completion::command && std::string_view(words[optind - 1]) != "--")
+    tell_of_late_outputs(arguments);
   return arguments;
 }
 

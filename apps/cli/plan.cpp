@@ -21,6 +21,21 @@ Watts blocking_power(const Arguments& arguments) {
       "Give the watts that one GPU draws while it waits for another");
 }
 
+void doubt_blocking(Watts blocking, const detail::PipelineProfile& profile) {
+  Watts most;
+  for (const auto& stage : profile) {
+    for (const auto& points : stage) {
+      for (const detail::ClockPoint& point : points)
+        most = std::max(most, point.joules / point.time);
+    }
+  }
+  if (blocking <= most) return;
+  tell_error(
+      detail::text("--blocking-watts is above the {} of the profile's hungriest operation, "
+                   "so one of the two is probably wrong.",
+                   detail::power_text(most)));
+}
+
 detail::Schedule schedule_for(const Arguments& arguments, int stages) {
   const auto microbatches = arguments.option("microbatches");
   const auto chunks = arguments.option("chunks");
@@ -62,6 +77,7 @@ int plan_command(const Arguments& arguments) {
   const detail::PipelineProfile profile = detail::read_pipeline_profile(inputs.front());
   const detail::PipelinePlan plan = plan_pipeline(
       profile, schedule_for(arguments, static_cast<int>(profile.size())), blocking, deadline);
+  doubt_blocking(blocking, profile);
   show_summary(settings, plan_text(plan, summary_style(settings)));
   if (settings.json.empty() && picture.empty()) return 0;
   const std::string json = detail::dump(plan_json(plan)) + "\n";

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 
 namespace joulemark::cli {
@@ -46,12 +47,11 @@ detail::Json listen_address(const std::string& given) {
 void become_python_program(const std::string& module, const std::string& extra,
                            const std::string& argument) {
   const std::string remedy = detail::text("In joulemark's folder, run: pip install '.[{}]'", extra);
-  std::vector<std::string> command = python_program(
-      module, detail::text("joulemark: the `{}` extra is not installed. {}", extra, remedy));
+  std::vector<std::string> command =
+      python_program(module, detail::text("joulemark: the `{}` extra is not installed for {}. {}",
+                                          extra, detail::in_quotes(interpreter()), remedy));
   command.push_back(argument);
-  std::vector<char*> pointers(command.size() + 1);
-  for (std::size_t index = 0; index < command.size(); ++index)
-    pointers[index] = command[index].data();
+  const std::vector<char*> pointers = detail::pointers_to(command);
   execvp(pointers.front(), pointers.data());
   throw detail::SystemError(errno, "cannot start python3", remedy);
 }

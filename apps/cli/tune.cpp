@@ -31,13 +31,11 @@ detail::TuningOptions tuning_options(const Arguments& arguments) {
       .cache = arguments.option("cache").value_or(""),
       .workload = arguments.option("workload").value_or(detail::join(arguments.operands, " ")),
       .guardian = {"/proc/self/exe", guardian_word}};
-  for (const auto& [name, count, least] :
-       {std::tuple("wait-steps", &options.pacing.wait_steps, 0),
-        std::tuple("warmup-steps", &options.pacing.warmup_steps, 0),
-        std::tuple("measured-steps", &options.pacing.measured_steps, 1),
-        std::tuple("limit-step", &options.limit_step, 5)}) {
-    if (const auto given = arguments.option(name))
-      *count = detail::parse_count(*given, detail::text("--{}", name), least, 1'000'000);
+  for (const auto& [name, count, least, most] : options.counts()) {
+    std::string option = name;
+    std::ranges::replace(option, '_', '-');
+    if (const auto given = arguments.option(option))
+      *count = detail::parse_count(*given, "--" + option, least, most);
   }
   options.check();
   return options;

@@ -13,6 +13,7 @@
 
 #include "base/doorbell.h"
 #include "base/errors.h"
+#include "base/long_options.h"
 #include "base/text.h"
 #include "daemon/lease.h"
 #include "devices/discovery.h"
@@ -76,6 +77,7 @@ std::optional<DaemonOptions> parse_options(int count, char** words) {
   DaemonOptions options;
   int code = 0;
   while ((code = getopt_long(count, words, "h", table.data(), nullptr)) != -1 && code != '?') {
+    refuse_abbreviation("joulemarkd", words, std::ranges::find(table, code, &option::val)->name);
     if (code == 'g') options.group = optarg;
     if (code == 's') options.socket = optarg;
     if (code == 'w') options.watts = range_in(optarg, "--watts");

@@ -17,7 +17,7 @@ __attribute__((visibility("default"))) void joulemark_begin(const char* name);
 __attribute__((visibility("default"))) void joulemark_end(const char* name);
 
 /* Adds an amount of work, such as ("tokens", 512), to this thread's latest open region. */
-__attribute__((visibility("default"))) void joulemark_work(const char* unit, double amount);
+__attribute__((visibility("default"))) void joulemark_add_work(const char* unit, double amount);
 
 #ifdef __cplusplus
 }

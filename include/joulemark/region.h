@@ -14,7 +14,7 @@ class Region {
   Region& operator=(const Region&) = delete;
 
   /// Adds an amount of work, such as ("tokens", 512), so that reports show joules per unit.
-  void work(std::string_view unit, double amount) const noexcept;
+  void add_work(std::string_view unit, double amount) const noexcept;
 
  private:
   std::uint64_t name_ = 0;

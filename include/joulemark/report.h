@@ -75,8 +75,8 @@ struct DeviceReport {
   std::optional<double> mean_clock_mhz;
   std::optional<Seconds> throttled;
   /// The part of `joules` spent at a utilization below 5%, where the device tells its utilization.
-  std::optional<Joules> idle_joules;
-  std::optional<Seconds> idle;
+  std::optional<Joules> low_utilization_joules;
+  std::optional<Seconds> low_utilization;
   std::optional<DeviceShare> share;  ///< For devices in the total, unless shares were not recorded.
 };
 
@@ -184,11 +184,11 @@ struct LoadOptions {
   // What a log may leave unsaid (docs/logs.md).
   std::string columns;  ///< Such as "time,gpu,power".
   std::optional<Seconds> interval;
-  std::optional<int> gpus;
+  std::optional<int> gpu_count;
   std::string log_unit;  ///< "J", "Wh" or "kWh".
   std::optional<int> ranks_per_node;
   std::optional<Seconds> utc_offset;
-  std::optional<bool> day_first;  ///< Whether 01/02/2024 is in February.
+  std::string date_order;  ///< "day-first" or "month-first".
 };
 
 /// Analyzes a recording folder or another tool's log. Throws Error if it is neither.

@@ -1,7 +1,7 @@
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE batch_sizes.cpp layers.cpp module.cpp optimize.cpp region_type.cpp)
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE batch_sizes.cpp layers.cpp module.cpp optimize.cpp pipeline.cpp region_type.cpp)
 target_link_libraries(_core PRIVATE joulemark joulemark_private)
 # These warnings are for our own code.
 target_compile_options(nanobind-static PRIVATE -w)

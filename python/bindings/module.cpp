@@ -149,8 +149,10 @@ void bind_meter(nb::module_& module) {
            })
       .def("begin", [](LiveMeter& meter, const std::string& name,
                        const std::string& devices) { meter.begin(name, devices, current_task()); })
-      .def("end", [](LiveMeter& meter, const std::string& name,
-                     bool cancelled) { return meter.end(name, cancelled, current_task()); })
+      .def("end", [](LiveMeter& meter,
+                     const std::string& name) { return meter.end(name, false, current_task()); })
+      .def("cancel",
+           [](LiveMeter& meter, const std::string& name) { meter.end(name, true, current_task()); })
       .def("power",
            [](const LiveMeter& meter) { return numbers(unlocked([&] { return meter.power(); })); })
       .def("totals",

@@ -42,16 +42,12 @@ std::optional<double> watts_of(std::optional<Watts> watts) {
   return watts ? std::optional(watts->value) : std::nullopt;
 }
 
-std::vector<detail::Device> gpus_named(const std::string& list) {
-  return detail::select_here({.devices = detail::parse_selectors(list, "devices"),
-                              .estimates = false,
-                              .scope = detail::JobScope::none})
-      .devices;
-}
-
 void bind_search(nb::module_& module) {
   module.def("check_selector",
              [](const SelectorParts& parts) { detail::Objective::of(selector_from(parts), {1}); });
+  module.def("cost", [](double eta, double max_watts, double joules, double seconds) {
+    return detail::Objective{eta, {max_watts}}.cost({joules}, Seconds(seconds));
+  });
   nb::class_<PowerLimitSearch>(module, "PowerLimitSearch")
       .def(
           "__init__",
@@ -74,26 +70,16 @@ void bind_search(nb::module_& module) {
 
 /// `loop` has methods named as the members of TuningLoop.
 detail::TuningLoop loop_from(const nb::object& loop) {
-  return {
-      .open = [loop](const std::vector<std::string>& ids) { loop.attr("open")(ids); },
-      .close = [loop](bool keep) { loop.attr("close")(keep); },
-      .collect = [loop]() -> std::optional<std::pair<Joules, Seconds>> {
-        const auto spent =
-            nb::cast<std::optional<std::pair<double, double>>>(loop.attr("collect")());
-        if (!spent) return std::nullopt;
-        return std::pair(Joules{spent->first}, Seconds(spent->second));
-      },
-      .gather =
-          [loop](const std::string& own) {
-            std::vector<std::string> all;
-            for (const nb::handle message : loop.attr("gather")(nb::bytes(own.data(), own.size())))
-              all.push_back(bytes_of(nb::cast<nb::bytes>(message)));
-            return all;
+  return {.open = [loop](const std::vector<std::string>& ids) { loop.attr("open")(ids); },
+          .close = [loop](bool keep) { loop.attr("close")(keep); },
+          .collect = [loop]() -> std::optional<std::pair<Joules, Seconds>> {
+            const auto spent =
+                nb::cast<std::optional<std::pair<double, double>>>(loop.attr("collect")());
+            if (!spent) return std::nullopt;
+            return std::pair(Joules{spent->first}, Seconds(spent->second));
           },
-      .warn =
-          [loop](const Warning& warning) {
-            loop.attr("warn")(warning.code, lenient(warning.message));
-          }};
+          .gather = gather_through(loop),
+          .warn = warn_through(loop)};
 }
 
 void bind_tuning(nb::module_& module) {
@@ -159,11 +145,36 @@ void bind_stop_rule(nb::module_& module) {
 
 }  // namespace
 
+std::vector<detail::Device> gpus_named(const std::string& list) {
+  return detail::select_here({.devices = detail::parse_selectors(list, "devices"),
+                              .estimates = false,
+                              .scope = detail::JobScope::none})
+      .devices;
+}
+
+detail::Gather gather_through(const nb::object& job) {
+  return [job = nb::handle(job)](const std::string& own) {
+    const nb::gil_scoped_acquire lock;
+    std::vector<std::string> all;
+    for (const nb::handle message : job.attr("gather")(nb::bytes(own.data(), own.size())))
+      all.push_back(bytes_of(nb::cast<nb::bytes>(message)));
+    return all;
+  };
+}
+
+std::function<void(const Warning&)> warn_through(const nb::object& job) {
+  return [job = nb::handle(job)](const Warning& warning) {
+    const nb::gil_scoped_acquire lock;
+    job.attr("warn")(warning.code, lenient(warning.message));
+  };
+}
+
 void bind_optimize(nb::module_& module) {
   bind_search(module);
   bind_tuning(module);
   bind_stop_rule(module);
   bind_batch_sizes(module);
+  bind_pipeline(module);
 }
 
 }  // namespace joulemark::python

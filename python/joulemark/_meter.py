@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     from joulemark._arguments import Devices, Duration, FilePath, Work
-    from joulemark._window import Source
+    from joulemark._window import NamedWindows, Source
 
     Self = TypeVar("Self", bound="Meter")
 
@@ -58,6 +58,7 @@ class Meter:
             estimates,
             {str(key): str(value) for key, value in dict(labels or {}).items()},
         )
+        self._windows: NamedWindows = self._core
 
     def start(self) -> None:
         """Find the sensors and start recording. After `stop()`, it goes on, without the pause."""
@@ -79,25 +80,27 @@ class Meter:
 
     def begin(self, name: str, devices: Devices = None, *, sync: bool | None = None) -> None:
         """Open a window on some of the Meter's devices, by default all. Windows may overlap."""
-        check_name(name)
+        if type(name) is not str:  # Here and in `end`, each call saved is a tenth of the cost.
+            check_name(name)
         if self._sync if sync is None else sync:
             _sync.synchronize()
-        self._begin(name, listed(devices))
+        self._windows.begin(name, "" if devices is None else listed(devices))
 
     def end(self, name: str, *, sync: bool | None = None) -> Window:
         """Close a window. This never waits for a sensor."""
-        check_name(name)
+        if type(name) is not str:
+            check_name(name)
         try:
             if self._sync if sync is None else sync:
                 _sync.synchronize()
         finally:
-            source = self._end(name)
+            source = self._windows.end(name)
         return Window(name, source)
 
     def cancel(self, name: str) -> None:
         """Close a window, and leave it out of reports."""
         check_name(name)
-        self._core.end(name, True)
+        self._windows.cancel(name)
 
     def measure(
         self,
@@ -134,12 +137,6 @@ class Meter:
 
     def _check_devices(self, devices: str) -> None:
         self._open_unmarked("check", devices).close()
-
-    def _begin(self, name: str, devices: str) -> None:
-        self._core.begin(name, devices)
-
-    def _end(self, name: str) -> Source:
-        return self._core.end(name, False)
 
 
 def _copy_variables() -> None:

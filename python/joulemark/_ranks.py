@@ -1,9 +1,11 @@
 """The ranks of a torch.distributed job. Nothing here imports PyTorch."""
 
+import contextlib
 import json
 import sys
 from typing import Any, TypeVar
 
+from joulemark import _sync
 from joulemark._meter import Meter
 
 Value = TypeVar("Value")
@@ -22,12 +24,18 @@ def is_one_of_several() -> bool:
     return bool((group := _group()) and group.get_world_size() > 1)
 
 
-def gather(own: Value) -> list[Value]:
-    """All ranks must call it together."""
+def gather(own: Value, ordinal: int | None = None) -> list[Value]:
+    """All ranks must call it together. `ordinal` is this rank's GPU, where that is known."""
     if not (group := _group()):
         return [own]
     gathered = [own] * group.get_world_size()
-    group.all_gather_object(gathered, own)
+    with contextlib.ExitStack() as stack:
+        # NCCL sends objects through the current GPU, and fails if two ranks have the same.
+        if (cuda := _sync.started_cuda()) is not None:
+            stack.enter_context(
+                cuda.device(_sync.own_ordinal(cuda) if ordinal is None else ordinal)
+            )
+        group.all_gather_object(gathered, own)
     return gathered
 
 

@@ -31,6 +31,28 @@ class Report:
     def __init__(self, core: _core.Report) -> None:
         self._core = core
 
+    def _total(self, key: str) -> float | None:
+        total: float | None = self.to_dict()[key]
+        return total
+
+    @property
+    def seconds(self) -> float | None:
+        """None for a log that has no times."""
+        return self._total("seconds")
+
+    @property
+    def joules(self) -> float | None:
+        """Measured plus estimated, over the devices that are in the total."""
+        return self._total("joules")
+
+    @property
+    def measured_joules(self) -> float | None:
+        return self._total("measured_joules")
+
+    @property
+    def estimated_joules(self) -> float | None:
+        return self._total("estimated_joules")
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON result: joules, watts and seconds, with None for what is unknown."""
         import json
@@ -62,7 +84,7 @@ class Report:
             rows = [(device, *row) for device, own in self._core.timeline().items() for row in own]
             return pandas.DataFrame(rows, columns=["device", "start_seconds", "seconds", "watts"])
         if by not in (None, "region", "device"):
-            raise ValueError(f"by must be 'region', 'device' or 'sample', not {by!r}")
+            raise _core.UsageError(f"by must be 'region', 'device' or 'sample', not {by!r}")
         result = self.to_dict()
         if by == "device" or (by is None and not result["regions"]):
             return pandas.DataFrame(result["devices"])
@@ -135,7 +157,7 @@ def plot(
             "give Reports by name, as in {'old': jm.load(path), 'new': report}"
         ) from None
     if not subjects or not all(runs for _, runs in subjects):
-        raise ValueError("there is no report to draw; give at least one for each name")
+        raise _core.UsageError("there is no report to draw; give at least one for each name")
     gallery = json.loads(_core.figure_data(subjects, unit))
     return output.plot(gallery, None if path is None else pathlib.Path(path), figure, show=show)
 
@@ -147,7 +169,7 @@ def load(
     sensor_window: Duration = None,
     columns: str | None = None,
     interval: Duration = None,
-    gpus: int | None = None,
+    gpu_count: int | None = None,
     log_unit: str | None = None,
     ranks_per_node: int | None = None,
     utc_offset: str | None = None,
@@ -162,7 +184,7 @@ def load(
         sensor_window=sensor_window,
         columns=columns,
         interval=interval,
-        gpus=gpus,
+        gpu_count=gpu_count,
         log_unit=log_unit,
         ranks_per_node=ranks_per_node,
         utc_offset=utc_offset,

@@ -15,26 +15,47 @@ if TYPE_CHECKING:
 
 def synchronize() -> None:
     modules = sys.modules
-    if (
-        cuda := modules.get("torch.cuda") or getattr(modules.get("torch"), "cuda", None)
-    ) is not None:
+    if "torch" in modules and (cuda := started_cuda()) is not None:
         _torch(cuda)
+    if (xpu := modules.get("torch.xpu")) is not None and xpu.is_initialized():
+        xpu.synchronize()
     if (jax := modules.get("jax")) is not None:
         _jax(jax)
     if (cupy := modules.get("cupy")) is not None:
         _cupy(cupy)
 
 
-def _torch(cuda: ModuleType) -> None:
-    if not cuda.is_initialized():
-        return
-    has_context = getattr(
-        getattr(sys.modules["torch"], "_C", None), "_cuda_hasPrimaryContext", None
-    )
+def cuda_in_use(cuda: ModuleType) -> list[int]:
+    """The ordinals on which a started torch.cuda has a context, or else its current one."""
+    torch = sys.modules["torch"]
+    has_context = getattr(getattr(torch, "_C", None), "_cuda_hasPrimaryContext", None)
     if has_context is None:
-        cuda.synchronize()
+        return [cuda.current_device()]
+    return [index for index in range(cuda.device_count()) if has_context(index)]
+
+
+def started_cuda() -> ModuleType | None:
+    cuda = sys.modules.get("torch.cuda") or getattr(sys.modules.get("torch"), "cuda", None)
+    return cuda if cuda is not None and cuda.is_initialized() else None
+
+
+def own_ordinal(cuda: ModuleType) -> int:
+    """A rank may put its model on a GPU without making that the current one."""
+    in_use, current = cuda_in_use(cuda), int(cuda.current_device())
+    return current if current in in_use or not in_use else in_use[0]
+
+
+def synchronize_stream(ordinal: int | None) -> None:
+    """Only PyTorch's current stream, since another may wait for a rank that waits for us."""
+    if (cuda := started_cuda()) is None:
         return
-    in_use = [index for index in range(cuda.device_count()) if has_context(index)]
+    with cuda.device(own_ordinal(cuda) if ordinal is None else ordinal):
+        if not cuda.is_current_stream_capturing():
+            cuda.current_stream().synchronize()
+
+
+def _torch(cuda: ModuleType) -> None:
+    in_use = cuda_in_use(cuda)
     # Waiting would invalidate a graph that is being captured.
     if cuda.current_device() in in_use and cuda.is_current_stream_capturing():
         return

@@ -14,12 +14,17 @@ if TYPE_CHECKING:
         def seconds(self) -> float: ...
         def result(self) -> _core.Result: ...
 
+    class NamedWindows(Protocol):
+        def begin(self, name: str, devices: str, /) -> None: ...
+        def end(self, name: str, /) -> Source: ...
+        def cancel(self, name: str, /) -> object: ...
+
 
 class Window:
     """A measured stretch of time. Reading it while it is open raises `joulemark.Error`.
 
     The first read of its energy waits for a reading that covers its end, about 100 ms on a GPU.
-    The figures then stay fixed. An unknown figure is None.
+    The figures then stay fixed. An unknown figure is None. Only a Meter makes one.
     """
 
     __slots__ = ("_result", "_source", "name")
@@ -68,7 +73,7 @@ class Window:
 
     @property
     def warnings(self) -> list[dict[str, str]]:
-        """Each has a `code` and a `message`."""
+        """Why it is unresolved, and what is estimated. Each has a `code` and a `message`."""
         return list(self._resolved()["warnings"])
 
     def add_work(self, **amounts: SupportsFloat) -> None:

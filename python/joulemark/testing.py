@@ -25,16 +25,13 @@ class ReplayMeter(Meter):
     def __init__(self, path: FilePath, *, match_names: bool = True) -> None:
         self._sync = False
         self._replay = _core.Replay(path_bytes(path), match_names)
-        self._windows: dict[str, Source] = {}
+        self._windows = _NamedReplays(self._replay)
 
     def start(self) -> None:
         """There is nothing to start."""
 
     def stop(self) -> None:
         """There is nothing to stop."""
-
-    def cancel(self, name: str) -> None:
-        self._take(name)
 
     def power(self) -> dict[str, float | None]:
         """The mean watts of the window that ended last, or before any has, of the log's first."""
@@ -45,7 +42,6 @@ class ReplayMeter(Meter):
         return Report(self._replay.report())
 
     def _open(self, name: str, devices: str) -> Source:
-        self._check_devices(devices)
         return _Replayed(self._replay, name, devices)
 
     _open_unmarked = _open
@@ -53,26 +49,33 @@ class ReplayMeter(Meter):
     def _check_devices(self, devices: str) -> None:
         self._replay.check_devices(devices)
 
-    def _begin(self, name: str, devices: str) -> None:
-        if name in self._windows:
-            raise _core.Error(f"the window {name!r} is already open. End or cancel it first.")
-        self._windows[name] = self._open(name, devices)
 
-    def _end(self, name: str) -> Source:
-        window = self._take(name)
+class _NamedReplays:
+    def __init__(self, replay: _core.Replay) -> None:
+        self._replay = replay
+        self._open: dict[str, Source] = {}
+
+    def begin(self, name: str, devices: str, /) -> None:
+        if name in self._open:
+            raise _core.Error(f"the window {name!r} is already open. End or cancel it first.")
+        self._open[name] = _Replayed(self._replay, name, devices)
+
+    def end(self, name: str, /) -> Source:
+        window = self.cancel(name)
         window.close()
         return window
 
-    def _take(self, name: str) -> Source:
-        if name not in self._windows:
+    def cancel(self, name: str, /) -> Source:
+        if name not in self._open:
             raise _core.Error(
                 f"there is no open window {name!r}. Call begin() with that name first."
             )
-        return self._windows.pop(name)
+        return self._open.pop(name)
 
 
 class _Replayed:
     def __init__(self, replay: _core.Replay, name: str, devices: str) -> None:
+        replay.check_devices(devices)
         self._replay = replay
         self._name = name
         self._devices = devices

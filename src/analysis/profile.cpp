@@ -156,8 +156,8 @@ class Ledger {
       if (account.banded) device.band = account.band;
       fill_status(account.status, device);
       if (device.joules && device.mean_utilization_percent) {
-        device.idle_joules = account.idle_joules;
-        device.idle = account.idle;
+        device.low_utilization_joules = account.idle_joules;
+        device.low_utilization = account.idle;
       }
       if (device.gap > 0s && (device.in_total || device.joules)) report.complete = false;
       if (device.in_total && device.joules) device.share = account.share.of(*device.joules);

@@ -29,7 +29,7 @@ Config read_config(const Path& path) {
 /// A value as it would be typed on the command line.
 std::string as_typed(const std::string& key, const Config& value) {
   if (value.is_string()) return value;
-  if (value.is_number() || value.is_boolean()) return value.dump();
+  if (value.is_number() || value.is_boolean()) return dump(value);
   if (!value.is_array() || !std::ranges::all_of(value, &Config::is_string)) {
     throw UsageError(text("{} has the wrong type", in_quotes(key)),
                      "Give text, a number or a list of texts");

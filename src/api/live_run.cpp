@@ -58,6 +58,7 @@ std::optional<std::vector<std::size_t>> LiveRun::pick(const std::string& list) c
   const auto selectors =
       list.empty() ? std::vector<std::string>{} : parse_selectors(list, "devices");
   std::vector<std::size_t> picked;
+  picked.reserve(devices_.size());
   for (std::size_t index = 0; index < devices_.size(); ++index) {
     const auto names_it = [&](const std::string& selector) {
       return selects(selector, devices_[index]);

@@ -22,7 +22,8 @@ std::vector<Path> distinct_sources(const std::vector<Path>& paths) {
     if (is_bench_folder(path)) {
       throw Error(
           text("{} holds the runs of a bench, which are not one job", in_quotes(path.native())),
-          "Name one of them, such as command-1/001, or use `joulemark plot` or `diff`");
+          "Read its summary.txt or summary.json, name one run, such as command-1/001, or use "
+          "`joulemark plot` or `diff`");
     }
     Path source = path;
     if (!is_recording(path)) {

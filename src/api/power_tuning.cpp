@@ -20,13 +20,17 @@ std::string cache_content(const Path& path) {
 
 }  // namespace
 
-void TuningOptions::check() const {
+std::vector<TuningOptions::Count> TuningOptions::counts() {
+  return {{"wait_steps", &pacing.wait_steps, 0},
+          {"warmup_steps", &pacing.warmup_steps, 0},
+          {"measured_steps", &pacing.measured_steps, 1},
+          {"limit_step", &limit_step, 5}};
+}
+
+void TuningOptions::check() {
   Objective::of(selector, {1});
-  for (const auto& [count, name, least] : {std::tuple(pacing.wait_steps, "wait_steps", 0),
-                                           std::tuple(pacing.warmup_steps, "warmup_steps", 0),
-                                           std::tuple(pacing.measured_steps, "measured_steps", 1),
-                                           std::tuple(limit_step, "limit_step", 5)})
-    parse_count(std::to_string(count), name, least, 1'000'000);
+  for (const auto& [name, value, least, most] : counts())
+    parse_count(std::to_string(*value), name, least, most);
 }
 
 PowerTuning::PowerTuning(TuningOptions options, TuningLoop loop,
@@ -62,7 +66,8 @@ void PowerTuning::use_cache(const TunedGpus& gpus, LimitTuner& tuner) {
       warn({"cache-unused", text("The cache {} is not used: {}", in_quotes(options_.cache.native()),
                                  error.what())});
   };
-  // Hosts may not share their files, so the first rank's counts for all.
+  // Hosts may not share their files, so the first rank's counts for all. It is checked first, so
+  // that the others never get a damaged one.
   std::string content;
   try {
     if (gpus.leads() && !options_.cache.empty())

@@ -16,8 +16,15 @@ struct TuningOptions {
   std::string workload;
   std::vector<std::string> guardian;
 
+  struct Count {
+    const char* name = nullptr;
+    int* value = nullptr;
+    int least = 0;
+    int most = 1'000'000;
+  };
+  std::vector<Count> counts();
   /// Throws UsageError.
-  void check() const;
+  void check();
 };
 
 /// What tuning needs from the loop that it runs in.

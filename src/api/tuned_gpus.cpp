@@ -1,66 +1,15 @@
 #include "api/tuned_gpus.h"
 
-#include <set>
-
+#include "api/tunable.h"
 #include "base/text.h"
 
 namespace joulemark::detail {
-namespace {
-
-/// A counter is good after ten updates. Power readings may each average a whole second.
-Seconds probe_length_for(const Device& gpu) {
-  const bool counts = std::ranges::any_of(gpu.sensors, [](const Sensor& sensor) {
-    return sensor.channel.quantity == Quantity::energy && !sensor.channel.suspect;
-  });
-  return counts ? 1s : 5s;
-}
-
-std::vector<Device> tunable(std::vector<Device> devices) {
-  std::erase_if(devices, [](const Device& device) {
-    return kind_of(device.info.id) != "gpu" || is_part(device.info.id);
-  });
-  if (devices.empty()) throw Error("there is no GPU to tune", "See `joulemark doctor`");
-  for (const Device& gpu : devices) {
-    if (!gpu.control || !gpu.measured())
-      throw Error(text("{} has no power limit to set, or no sensor", gpu.info.id),
-                  "Choose the devices without it");
-    if (gpu.info.shared)
-      throw Error(
-          text("{} is a part of a card, whose limit would slow its other users", gpu.info.id),
-          "Use a whole GPU");
-  }
-  return devices;
-}
-
-/// A PCI address is only unique within a host.
-std::string job_wide_key(const Device& gpu) {
-  const std::string key = gpu.control->key();
-  return key.starts_with("GPU-") ? key : text("{}/{}", host_name(), key);
-}
-
-}  // namespace
-
-std::vector<nlohmann::json> TunedGpus::exchange(const std::function<Json()>& make) const {
-  Json own;
-  try {
-    own = make();
-  } catch (const Error& error) {
-    own = {{"error", error.cause()}, {"remedy", error.remedy()}};
-  }
-  std::vector<nlohmann::json> all;
-  for (const std::string& message : gather_(dump(own))) {
-    const nlohmann::json& json = all.emplace_back(parse_json(message));
-    if (json.contains("error")) throw Error(json.at("error"), json.at("remedy"));
-  }
-  return all;
-}
-
 TunedGpus::TunedGpus(const std::function<std::vector<Device>()>& find, Gather gather,
                      std::vector<std::string> guardian)
     : gather_(std::move(gather)) {
   const std::string self = unique_suffix();
   std::vector<Device> gpus;
-  const auto ranks = exchange([&] {
+  const auto ranks = from_all_ranks(gather_, [&] {
     gpus = tunable(find());
     Json listed = Json::array();
     for (const Device& gpu : gpus)
@@ -87,10 +36,11 @@ TunedGpus::TunedGpus(const std::function<std::vector<Device>()>& find, Gather ga
     own_ids_.push_back(gpu.info.id);
     controls.push_back(gpu.control);
   }
-  const auto granted = exchange([&] {
+  const auto granted = from_all_ranks(gather_, [&] {
     Json listed = Json::array();
     if (controls.empty()) return listed;
-    for (const auto& [found, least, most] : holder_.emplace(controls, std::move(guardian)).grants())
+    for (const auto& [found, least, most] :
+         holder_.emplace(controls, Holder::Setting::limit, std::move(guardian)).grants())
       listed.push_back({found, least, most});
     return listed;
   });
@@ -127,7 +77,7 @@ void TunedGpus::set_limit(Watts limit) {
 }
 
 Tract TunedGpus::combine(const Tract& own) {
-  const auto ranks = exchange([&] {
+  const auto ranks = from_all_ranks(gather_, [&] {
     if (failure_) throw Error(*failure_);
     if (holder_ && !holder_->limit_stands()) limit_.reset();
     const bool valid = own.steps > 0 && (!holder_ || limit_);

@@ -1,13 +1,10 @@
 #pragma once
 
-#include "base/json.h"
+#include "api/job_ranks.h"
 #include "daemon/holder.h"
 #include "optimize/limit_tuner.h"
 
 namespace joulemark::detail {
-
-/// Takes this rank's message, and returns those of all ranks, in order.
-using Gather = std::function<std::vector<std::string>(const std::string&)>;
 
 /// The GPUs of all of a job's ranks, as one. The first rank that has a GPU holds and measures it.
 ///
@@ -43,9 +40,6 @@ class TunedGpus {
   void release();
 
  private:
-  /// Passes on what `make` gives, or the Error that it throws.
-  std::vector<nlohmann::json> exchange(const std::function<Json()>& make) const;
-
   Gather gather_;
   std::optional<Holder> holder_;
   std::vector<Holder::Grant> grants_;  ///< Of all ranks.

@@ -33,6 +33,7 @@ class Inspector {
     check_drift(joules);
     check_throttling();
     check_length();
+    check_others(footing.measured);
   }
 
  private:
@@ -79,7 +80,8 @@ class Inspector {
       warn("drift",
            text("The energy of {} {} by {:.0f}% from its first run to its last, so its mean "
                 "depends on when it ran. Heat or caches may be the cause; try --warmup.",
-                name_, *trend > 0 ? "rose" : "fell", 100 * std::abs(*trend) / mean));
+                name_, *trend > 0 ? "rose" : "fell",
+                100 * std::abs(*trend) / std::max(mean - *trend / 2, mean / 10)));
     }
   }
 
@@ -102,9 +104,27 @@ class Inspector {
     });
     if (count == 0) return;
     warn("short-run",
-         text("{} of the runs of {} were too short for the sensors, and mostly show what happened "
+         text("{} of the runs of {} were too short to measure, and mostly show what happened "
               "around them. Repeat the work inside the command, for two seconds or more.",
               count, name_));
+  }
+
+  void check_others(bool measured) {
+    Joules all;
+    Joules others;
+    for (const BenchRun& run : command_.runs) {
+      for (const DeviceReport& device : run.report.devices) {
+        if (!is_compared(device, measured)) continue;
+        all += device.joules.value_or(Joules{});
+        if (device.share) others += device.share->others.value_or(Joules{});
+      }
+    }
+    if (bench_.compares_shares || others <= all * 0.1) return;
+    warn("others-busy",
+         text("Other programs account for {:.0f}% of the energy in the runs of {}, which can hide "
+              "or fake a difference{}. Stop them, or use --compare share.",
+              100 * (others / all), name_,
+              bench_.idle && !bench_.idle_stated ? ", and may be in the idle power too" : ""));
   }
 
   const Bench& bench_;

@@ -81,17 +81,19 @@ Difference difference_of(const Values& before, const Values& after, double confi
   result.resolved = before.resolved && after.resolved;
   if (!result.before || !result.after) return result;
   result.change = change_between(*result.before, *result.after, confidence);
-  result.within_noise = result.change && result.change->interval
-                            ? !result.change->detectable()
-                            : std::abs(result.after->mean - result.before->mean) <
-                                  2 * std::hypot(before.error, after.error);
+  const double error = std::hypot(before.error, after.error);
+  if (result.change && result.change->interval) {
+    result.detectable = result.change->detectable();
+  } else if (error > 0) {
+    result.detectable = std::abs(result.after->mean - result.before->mean) >= 2 * error;
+  }
   return result;
 }
 
 void hold_to(std::optional<double> limit, Difference& difference) {
   if (!limit || !difference.before || !difference.after) return;
   // The margin keeps an increase of exactly the limit from failing on a rounding error.
-  difference.exceeds = difference.resolved && !difference.within_noise &&
+  difference.exceeds = difference.resolved && difference.detectable != false &&
                        difference.after->mean > difference.before->mean * (1 + *limit + 1e-9);
 }
 
@@ -163,7 +165,7 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
     diff.regions.push_back(std::move(region));
   }
   check_coverage(old_side, new_side, diff);
-  if (limit && diff.energy.within_noise && diff.energy.change &&
+  if (limit && diff.energy.detectable == false && diff.energy.change &&
       diff.energy.change->value > *limit) {
     diff.warnings.push_back({"inconclusive",
                              "The mean rose by more than the limit, but the runs vary too much to "

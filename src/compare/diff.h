@@ -18,8 +18,9 @@ struct Difference {
   std::optional<Spread> after;
   std::optional<RelativeChange> change;
   bool resolved = true;
-  /// The runs' variation, or the sensor fit's error, could explain the change.
-  bool within_noise = false;
+  /// False if the runs' variation, or the sensor fit's error, could explain the change. Empty if
+  /// neither is known.
+  std::optional<bool> detectable;
   bool exceeds = false;
 };
 

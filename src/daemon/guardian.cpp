@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "base/errors.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "daemon/conversation.h"
 #include "daemon/lease.h"
@@ -78,8 +79,7 @@ File start_guardian(std::vector<std::string> command) {
   int code = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno;
   File own(code == 0 ? ends[0] : -1);
   const File other(code == 0 ? ends[1] : -1);
-  std::vector<char*> words(command.size() + 1);
-  for (std::size_t index = 0; index < command.size(); ++index) words[index] = command[index].data();
+  const std::vector<char*> words = pointers_to(command);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, other.descriptor(), STDIN_FILENO);

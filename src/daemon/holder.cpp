@@ -5,12 +5,14 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "daemon/guardian.h"
 
 namespace joulemark::detail {
 
-Holder::Holder(std::vector<std::shared_ptr<GpuControl>> gpus, std::vector<std::string> guardian)
-    : gpus_(std::move(gpus)) {
+Holder::Holder(std::vector<std::shared_ptr<GpuControl>> gpus, Setting setting,
+               std::vector<std::string> guardian)
+    : gpus_(std::move(gpus)), setting_(setting) {
   std::optional<Error> refusal;
   try {
     take_from(Link(daemon_socket()));
@@ -43,16 +45,41 @@ void Holder::take_from(Link link) {
   try {
     for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
       ask(Request::Verb::hold, gpu);
-      const auto range = ask(Request::Verb::range, gpu);
-      const auto& watts = range.at("watts");
-      if (watts.is_null())
-        throw Error("joulemarkd grants no power limits here",
-                    "An administrator can allow them with --watts");
-      grants_.push_back({range.at("found_watts"), watts.at(0), watts.at(1)});
-      ask(Request::Verb::limit, gpu, grants_.back().found);  // Only trying shows a permission.
+      grants_.push_back(setting_ == Setting::limit ? take_limit(gpu) : take_clock(gpu));
     }
   } catch (const nlohmann::json::exception&) {
     throw Error("joulemarkd's answer makes no sense", "Check JOULEMARK_SOCKET");
+  }
+}
+
+Holder::Grant Holder::take_limit(std::size_t gpu) {
+  const auto range = ask(Request::Verb::range, gpu);
+  const auto& watts = range.at("watts");
+  if (watts.is_null())
+    throw Error("joulemarkd grants no power limits here",
+                "An administrator can allow them with --watts");
+  const Grant grant{range.at("found_watts"), watts.at(0), watts.at(1)};
+  ask(Request::Verb::limit, gpu, grant.found);  // Only trying shows a permission.
+  return grant;
+}
+
+Holder::Grant Holder::take_clock(std::size_t gpu) {
+  const auto megahertz = ask(Request::Verb::range, gpu).at("megahertz");
+  const int highest = gpus_[gpu]->clocks().front();
+  if (megahertz.is_null() || megahertz.at(1) < highest)
+    throw Error(text("joulemarkd grants no clocks up to this GPU's highest, {} MHz", highest),
+                "An administrator can allow them with --clocks");
+  ask(Request::Verb::clock, gpu, highest);
+  return {highest, megahertz.at(0), highest};
+}
+
+void Holder::change(Request::Verb verb, std::size_t gpu, int amount) {
+  try {
+    ask(verb, gpu, amount);
+  } catch (const Error&) {
+    if (!from_daemon_ || !link_ || !link_->broken()) throw;
+    link_ = Link(daemon_socket());  // It may have been restarted.
+    ask(verb, gpu, amount);
   }
 }
 
@@ -64,15 +91,12 @@ int Holder::watts_for(std::size_t gpu) const {
 
 void Holder::set_limit(Watts limit) {
   limit_ = limit;
-  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
-    try {
-      ask(Request::Verb::limit, gpu, watts_for(gpu));
-    } catch (const Error&) {
-      if (!from_daemon_ || !link_ || !link_->broken()) throw;
-      link_ = Link(daemon_socket());  // It may have been restarted.
-      ask(Request::Verb::limit, gpu, watts_for(gpu));
-    }
-  }
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu)
+    change(Request::Verb::limit, gpu, watts_for(gpu));
+}
+
+void Holder::set_clock(int megahertz) {
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) change(Request::Verb::clock, gpu, megahertz);
 }
 
 bool Holder::limit_stands() const {
@@ -87,6 +111,10 @@ void Holder::release() {
     try {
       ask(Request::Verb::release, gpu);
     } catch (const Error& error) {
+      if (setting_ == Setting::clock) {
+        link_.reset();
+        throw Error("the clock may still be locked: " + error.cause(), "Run `joulemark restore`");
+      }
       // One that was told to end has restored them, and left.
       if (link_ && link_->broken() && gpus_[gpu]->limits().current.value >= grants_[gpu].found)
         continue;

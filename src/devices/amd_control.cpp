@@ -42,11 +42,17 @@ class AmdControl final : public GpuControl {
                           : "Virtual GPUs allow no settings");
   }
 
+  [[nodiscard]] std::vector<int> clocks() const override { refuse_clocks(); }
+
   void lock_clock(std::optional<int> megahertz) override {
-    if (megahertz) throw Error("clocks can be set only on NVIDIA GPUs", "Use a power limit");
+    if (megahertz) refuse_clocks();
   }
 
  private:
+  [[noreturn]] static void refuse_clocks() {
+    throw Error("clocks can be set only on NVIDIA GPUs", "Use a power limit");
+  }
+
   [[nodiscard]] Watts watts_in(const char* name) const {
     const Reading reading = integer_reader(card_.hwmon / name)();
     if (!reading.ok()) throw Error(reading.error, "This GPU has no power limit to set");

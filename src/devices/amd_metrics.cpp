@@ -50,10 +50,12 @@ std::optional<Sensor> amd_throttling(const Path& metrics) {
   // Only version 1.3 has reasons that mean the same on every chip: power and current limits in
   // the low half, and temperature in the high half.
   constexpr std::size_t offset = 112;
+  // RDNA 3 and 4 set the hot spot's bit even when they are cold.
+  constexpr std::uint64_t hot_spot = std::uint64_t{1} << 36U;
   return Sensor{{.quantity = Quantity::throttle, .source = metrics},
                 [read = field_reader<std::uint64_t>(metrics, offset)] {
                   Reading reading = read();
-                  const auto bits = static_cast<std::uint64_t>(reading.value);
+                  const auto bits = static_cast<std::uint64_t>(reading.value) & ~hot_spot;
                   reading.value =
                       ((bits & 0xFFFFFFFFU) != 0 ? 0x4 : 0) + (bits >> 32U != 0 ? 0x20 : 0);
                   return reading;

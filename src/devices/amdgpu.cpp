@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 
 #include "base/text.h"
 #include "devices/amd_metrics.h"
@@ -99,6 +100,17 @@ std::optional<std::size_t> card_of_node(const System& system, const std::vector<
   return std::nullopt;
 }
 
+/// ROCm names a GPU by this, which for a partition is not its card's.
+std::optional<std::string> uuid_of_node(const std::string& properties) {
+  constexpr std::string_view key = "\nunique_id ";
+  const auto found = properties.find(key);
+  if (found == std::string::npos) return std::nullopt;
+  const std::string_view digits = std::string_view(properties).substr(found + key.size());
+  std::uint64_t id = 0;
+  std::from_chars(digits.begin(), digits.end(), id);
+  return id == 0 ? std::nullopt : std::optional(text("GPU-{:016x}", id));
+}
+
 /// `dies` has one entry for each card, in PCI order.
 void apply_rocm_visibility(const System& system, const std::vector<DrmCard>& cards,
                            const std::vector<RuntimeGpu>& dies, Finding& finding) {
@@ -108,21 +120,22 @@ void apply_rocm_visibility(const System& system, const std::vector<DrmCard>& car
     const auto properties = read_file(node / "properties");
     restricted = restricted || !properties;  // The job's cgroup denies this GPU.
     if (!properties || keyed_integer(*properties, "simd_count ").value_or(0) <= 0) continue;
-    if (const auto index = card_of_node(system, cards, *properties)) gpus.push_back(dies[*index]);
+    const auto index = card_of_node(system, cards, *properties);
+    if (!index) continue;
+    gpus.push_back(dies[*index]);
+    if (const auto uuid = uuid_of_node(*properties)) gpus.back().uuids.push_back(*uuid);
   }
   if (gpus.empty() && !restricted) gpus = dies;
 
   // Beside NVIDIA cards, CUDA's variable and ordinals are about those.
   const bool beside_nvidia = system.gpu_numbers_taken > 0;
   const bool use_alias = !beside_nvidia && !environment("HIP_VISIBLE_DEVICES");
-  // ROCm's own variable filters first. HIP then applies the first of the others that is set.
+  // ROCm's own variable filters first, and then HIP's.
   for (const char* variable :
-       {"ROCR_VISIBLE_DEVICES", use_alias ? "CUDA_VISIBLE_DEVICES" : "HIP_VISIBLE_DEVICES",
-        "GPU_DEVICE_ORDINAL"}) {
+       {"ROCR_VISIBLE_DEVICES", use_alias ? "CUDA_VISIBLE_DEVICES" : "HIP_VISIBLE_DEVICES"}) {
     if (!environment(variable)) continue;
     restricted = true;
     gpus = apply_visibility(variable, std::move(gpus), finding.warnings);
-    if (std::string_view(variable) != "ROCR_VISIBLE_DEVICES") break;
   }
   set_ordinals(finding.devices, gpus);
   for (Device& device : finding.devices) {

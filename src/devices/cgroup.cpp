@@ -83,6 +83,12 @@ std::optional<CgroupLimit> tightest(const std::vector<Path>& groups,
   return result;
 }
 
+/// From Slurm 26.05, the name is an id with no prefix.
+bool is_slurm_job(const Path& group) {
+  return group.filename().native().starts_with("job_") ||
+         group.parent_path().native().ends_with("slurmstepd.scope");
+}
+
 }  // namespace
 
 std::optional<CgroupLimit> cpu_limit(const System& system) {
@@ -99,8 +105,10 @@ std::optional<CgroupUsage> own_cgroup(const System& system) {
     const Read usage = cpu_microseconds(group);
     if (is_root || !usage().ok()) continue;
     found = {group, usage};
-    if (group.filename().native().starts_with("job_")) break;  // Slurm's steps lie within.
+    if (is_slurm_job(group)) break;  // Its steps lie within.
   }
+  // Where Slurm does not count CPU time by cgroup, all the node's jobs stay in its daemon's.
+  if (found && found->folder.filename() == "slurmd.service") return std::nullopt;
   return found;
 }
 

@@ -20,7 +20,7 @@ struct CgroupUsage {
   Read cpu_microseconds;
 };
 
-/// The innermost group around this process, or its Slurm job's. Nothing if that is the machine.
+/// The innermost group around this process, or its Slurm job's. Nothing if other jobs share it.
 std::optional<CgroupUsage> own_cgroup(const System& system);
 
 }  // namespace joulemark::detail

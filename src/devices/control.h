@@ -24,6 +24,8 @@ class GpuControl {
 
   [[nodiscard]] virtual Limits limits() const = 0;
   virtual void set_limit(Watts limit) = 0;
+  /// Those that it can be locked at, in MHz, highest first. There is at least one.
+  [[nodiscard]] virtual std::vector<int> clocks() const = 0;
   /// Without a clock, the driver chooses again. No driver tells whether a clock is locked.
   virtual void lock_clock(std::optional<int> megahertz) = 0;
 };

@@ -51,7 +51,8 @@ class JobCgroup final : public JobProcesses {
 std::unique_ptr<JobProcesses> job_cgroup(const System& system) {
   if (auto group = own_cgroup(system)) return std::make_unique<JobCgroup>(std::move(*group));
   throw Error("this process has no cgroup of its own that counts CPU time",
-              "Use --job-scope tree, or start it with `systemd-run --user --scope`");
+              "Use --job-scope tree, or start it with `systemd-run --user --scope`. Slurm makes "
+              "one with JobAcctGatherType=jobacct_gather/cgroup");
 }
 
 }  // namespace joulemark::detail

@@ -119,6 +119,9 @@ static_assert(sizeof(ProcessSample) == 32);
   X(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, Handle, unsigned*,        \
     unsigned*)                                                                           \
   X(set_limit, nvmlDeviceSetPowerManagementLimit, Handle, unsigned)                      \
+  X(memory_clocks, nvmlDeviceGetSupportedMemoryClocks, Handle, unsigned*, unsigned*)     \
+  X(clocks, nvmlDeviceGetSupportedGraphicsClocks, Handle, unsigned, unsigned*,           \
+    unsigned*)                                                                           \
   X(lock_clock, nvmlDeviceSetGpuLockedClocks, Handle, unsigned, unsigned)                \
   X(unlock_clock, nvmlDeviceResetGpuLockedClocks, Handle)                                \
   X(mig_mode, nvmlDeviceGetMigMode, Handle, unsigned*, unsigned*)                        \

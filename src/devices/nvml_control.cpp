@@ -1,4 +1,5 @@
 #include <cmath>
+#include <set>
 
 #include "base/text.h"
 #include "devices/control.h"
@@ -34,6 +35,12 @@ class Control final : public GpuControl {
           "set the power limit");
   }
 
+  [[nodiscard]] std::vector<int> clocks() const override {
+    const unsigned memory =
+        listed([&](auto... list) { return api_->memory_clocks(handle(), list...); }).front();
+    return listed([&](auto... list) { return api_->clocks(handle(), memory, list...); });
+  }
+
   void lock_clock(std::optional<int> megahertz) override {
     check(megahertz ? api_->lock_clock(handle(), *megahertz, *megahertz)
                     : api_->unlock_clock(handle()),
@@ -46,6 +53,16 @@ class Control final : public GpuControl {
     Handle found{};
     check(api_->by_uuid(uuid_.c_str(), &found), "reach the card");
     return found;
+  }
+
+  template <class Query>
+  [[nodiscard]] std::vector<int> listed(Query query) const {
+    std::array<unsigned, 1024> found{};
+    unsigned count = found.size();
+    const Status status = query(&count, found.data());
+    check(status == success && count == 0 ? not_supported : status, "list the clocks");
+    const std::set<int, std::greater<>> sorted(found.begin(), found.begin() + count);
+    return {sorted.begin(), sorted.end()};
   }
 
   void check(Status status, const char* action) const {

@@ -15,7 +15,12 @@
 namespace joulemark::detail {
 namespace {
 
-/// The kernel keeps these counts free of wraps.
+// The kernel counts 2^-32 J in 64 unsigned bits, which 400 W fill in four months. No chip has a
+// unit as fine as the lowest eight, and without them a count fits a Reading.
+constexpr unsigned dropped_bits = 8;
+constexpr double counts_per_unit = 1U << dropped_bits;
+constexpr double perf_range = 0x1p64 / counts_per_unit;
+
 Read perf_counter(std::int64_t type, std::int64_t event, int cpu) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
@@ -25,9 +30,10 @@ Read perf_counter(std::int64_t type, std::int64_t event, int cpu) {
       syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
   return [file, open_error = errno] {
     if (!*file) return Reading::failure("perf_event_open: " + errno_text(open_error));
-    std::int64_t count = 0;
-    if (read(file->descriptor(), &count, sizeof count) == sizeof count) return Reading::of(count);
-    return Reading::failure("the perf counter could not be read");
+    std::uint64_t count = 0;
+    if (read(file->descriptor(), &count, sizeof count) != sizeof count)
+      return Reading::failure("the perf counter could not be read");
+    return Reading::of(static_cast<std::int64_t>(count >> dropped_bits));
   };
 }
 
@@ -67,7 +73,10 @@ Finding find_perf(const System& system) {
       if (!event || !scale || (whole_machine && socket != readers.begin()->first)) continue;
       std::vector<Sensor> dies;
       for (const int cpu : std::span(cpus).first(whole_machine ? 1 : cpus.size())) {
-        const Channel channel{.scale = *scale, .period = 1ms, .source = text("perf {}", file)};
+        const Channel channel{.scale = *scale * counts_per_unit,
+                              .range = perf_range,
+                              .period = 1ms,
+                              .source = text("perf {}", file)};
         dies.push_back({channel, perf_counter(*type, *event, cpu)});
       }
       devices.emplace_back(rapl_device(domain, socket)).probe(sum_of_dies(std::move(dies), false));

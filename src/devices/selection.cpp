@@ -55,7 +55,7 @@ std::vector<Device> pick(const Inventory& inventory, const Wanted& wanted,
     if (matches.empty() && selector != kind_of(selector)) {
       throw Error(text("there is no device {}: {}", in_quotes(selector),
                        explain_absence(inventory, selector)),
-                  "Correct --devices; `joulemark doctor` lists the devices");
+                  "Name other devices; `joulemark doctor` lists them");
     }
     if (matches.empty() && !wanted.devices.empty()) {
       warnings.push_back({"device-missing", text("No {} was measured: {}.", selector,

@@ -79,8 +79,13 @@ std::string LineReader::chunk() {
 }
 
 std::optional<std::string> LineReader::rest(std::size_t limit) {
+  std::error_code unknown;
+  const std::uintmax_t size = std::filesystem::file_size(path_, unknown);
+  if (!unknown && size > limit) return std::nullopt;
   while (fill()) {
     if (text_.size() > limit) return std::nullopt;
+    // Doubling near the limit would take three times as much.
+    if (text_.size() > limit / 8) text_.reserve(limit + 4 * raw_.size());
   }
   return std::exchange(text_, {});
 }

@@ -26,7 +26,7 @@ class LineReader {
   std::string peek(std::size_t count);
   /// The next piece of text, however it is cut into lines. Empty at the end.
   std::string chunk();
-  /// All that is left, or nothing if that is more than `limit` bytes.
+  /// All that is left, or nothing if that, or the file, is more than `limit` bytes.
   std::optional<std::string> rest(std::size_t limit);
   /// Of the line returned last, from 1.
   [[nodiscard]] std::size_t number() const { return number_; }

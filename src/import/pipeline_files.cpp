@@ -8,7 +8,6 @@
 namespace joulemark::detail {
 namespace {
 
-constexpr int most_stages = 1024;
 constexpr std::size_t most_clocks = 512;
 
 bool next_whole_row(CsvRows& rows) {

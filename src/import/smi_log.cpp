@@ -192,12 +192,12 @@ std::optional<int> count_turns(SmiFile file, std::vector<Warning>& warnings) {
   if (!found.certain) {
     throw Error(text("{} names no GPU, and its rows may be those of {} GPUs in turn",
                      in_quotes(file.path.native()), found.gpus),
-                text("Say how many there are, with --gpus {} or --gpus 1", found.gpus));
+                text("Say how many there are, with --gpu-count {} or --gpu-count 1", found.gpus));
   }
   if (found.gpus == 1) return std::nullopt;
   warnings.push_back(
       {"gpus-inferred", text("The log names no GPU, but its rows come in groups of "
-                             "{0}, so it was read as {0} GPUs. --gpus N overrides that.",
+                             "{0}, so it was read as {0} GPUs. --gpu-count N overrides that.",
                              found.gpus)});
   return found.gpus;
 }

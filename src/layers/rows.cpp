@@ -41,21 +41,21 @@ ModuleRows by_module(const Report& report) {
     const auto parent_row = parent ? result.of_region[*parent] : std::nullopt;
     if (added) {
       rows.push_back({.name = region.name,
-                      .type = region.module_type,
+                      .module_type = region.module_type,
                       .phase = region.phase,
                       .depth = parent_row ? rows[*parent_row].depth + 1 : 0,
                       .resolved = true,
                       .isolated = true});
     }
     LayerRow& row = rows[result.of_region[index].emplace(place->second)];
-    row.calls += region.count;
+    row.count += region.count;
     auto outer = parent;
     while (outer && result.of_region[*outer] != place->second) outer = parts[*outer].parent;
     if (!outer) {  // Or it called itself, and is within what the row has.
       row.seconds += region.seconds;
       row.joules += region.joules.value_or(Joules{});
     }
-    row.self_seconds += parts[index].seconds;
+    row.self_seconds += std::chrono::round<Nanos>(parts[index].seconds);
     if (region.error_joules)
       row.error_joules = row.error_joules.value_or(Joules{}) + *region.error_joules;
     row.resolved = row.resolved && region.resolved;
@@ -97,7 +97,8 @@ std::pair<std::string, std::string> group_of(const LayerRow& row, Grouping group
                                              const std::string& device) {
   const std::string part = row.phase.empty() ? rest_name : row.phase;
   if (grouping == Grouping::device) return {device, part};
-  return {grouping == Grouping::type && !row.type.empty() ? row.type : part, row.phase};
+  return {grouping == Grouping::type && !row.module_type.empty() ? row.module_type : part,
+          row.phase};
 }
 
 /// A group is resolved, or isolated, if rows with nineteen twentieths of its energy are.
@@ -121,7 +122,11 @@ std::vector<LayerRow> grouped(const std::vector<LayerRow>& rows, Grouping groupi
       if (row.isolated) group.isolated += joules;
       if (grouping != Grouping::device && device.id != row.devices.begin()->first) continue;
       group.row.self_seconds += row.self_seconds;
-      if (grouping == Grouping::type || row.depth == 0) group.row.calls += row.calls;
+      // A phase may have several outermost rows, as the backward has the model's and the loss's.
+      if (grouping == Grouping::type)
+        group.row.count += row.count;
+      else if (row.depth == 0)
+        group.row.count = std::max(group.row.count, row.count);
     }
   }
   std::vector<LayerRow> result;

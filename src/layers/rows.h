@@ -7,10 +7,10 @@ namespace joulemark::detail {
 /// A module in one phase, or a group of them.
 struct LayerRow {
   std::string name;
-  std::string type;
+  std::string module_type;
   std::string phase;
   std::size_t depth = 0;
-  std::uint64_t calls = 0;
+  std::uint64_t count = 0;
   Seconds seconds{};  ///< This and `joules` include the modules within it.
   Joules joules;
   Seconds self_seconds{};

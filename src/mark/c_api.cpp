@@ -11,6 +11,6 @@ void joulemark_end(const char* name) {
   if (marks::ticket() != 0 && name != nullptr) stamp(marks::Kind::end, marks::Name::of(name));
 }
 
-void joulemark_work(const char* unit, double amount) {
+void joulemark_add_work(const char* unit, double amount) {
   if (marks::ticket() != 0 && unit != nullptr) add_work(marks::Name::of(unit), amount, 0);
 }

@@ -16,8 +16,9 @@ Region::~Region() {
   if (ticket_ != 0 && ticket_ == mark::ticket()) stamp(mark::Kind::end, {name_});
 }
 
-void Region::work(std::string_view unit, double amount) const noexcept {
-  if (ticket_ != 0 && ticket_ == mark::ticket()) add_work(mark::Name::of(unit), amount, name_);
+void Region::add_work(std::string_view unit, double amount) const noexcept {
+  if (ticket_ != 0 && ticket_ == mark::ticket())
+    mark::add_work(mark::Name::of(unit), amount, name_);
 }
 
 }  // namespace joulemark

@@ -23,10 +23,16 @@ struct ClockPoint {
 /// By stage, and then by instruction. Each has at least one point.
 using PipelineProfile = std::vector<std::array<std::vector<ClockPoint>, 2>>;
 
+inline constexpr int most_stages = 1024;
+
 struct Operation {
   int stage = 0;
   Instruction instruction = Instruction::forward;
   int microbatch = 0;
+
+  /// Numbers the stages' forwards and backwards, in the order of a profile.
+  [[nodiscard]] int part() const { return 2 * stage + static_cast<int>(instruction); }
+  bool operator==(const Operation&) const = default;
 };
 
 /// For each GPU, its operations in order.

@@ -11,18 +11,11 @@
 
 #include "base/errors.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 
 namespace joulemark::detail {
 namespace {
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& string : strings) pointers.push_back(string.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 std::vector<std::string> with_inherited(const std::vector<std::string>& variables) {
   std::vector<std::string> all;
@@ -119,10 +112,20 @@ void SignalGate::restore_in_child() const {
   pthread_sigmask(SIG_SETMASK, &inherited_mask_, nullptr);
 }
 
+namespace {
+
+const char* remedy_for_launch(const std::string& program, int code) {
+  if (code != ENOENT) return "Check that it is a program that you may execute";
+  if (!contains(program, "/") && path_exists(program))
+    return "For the file in this folder, put ./ or an interpreter such as python before its name";
+  return "Check its name and PATH; for shell syntax, use sh -c '...'";
+}
+
+}  // namespace
+
 LaunchError::LaunchError(const std::string& program, int code)
     : Error(text("cannot run {}: {}", in_quotes(program), errno_text(code)),
-            code == ENOENT ? "Check its name and PATH; for shell syntax, use sh -c '...'"
-                           : "Check that it is a program that you may execute"),
+            remedy_for_launch(program, code)),
       status_(code == ENOENT ? 127 : 126) {}
 
 Child::Child(const SignalGate& gate, std::vector<std::string> command,

@@ -37,6 +37,7 @@ void Design::cut_slots(const Series& series, SensorTiming timing, std::span<cons
   for (const Nanos cut : cuts) insert(std::clamp(cut, series.from, series.to));
 
   Slot slot;
+  slots.reserve(2 * edges.size());
   for (std::size_t i = 1; i < edges.size(); ++i) {
     const Nanos length = edges[i] - edges[i - 1];
     if (length == 0ns) continue;
@@ -108,6 +109,7 @@ void Design::place_features() {
   std::vector<Line> own(states.size());
   const double period = seconds(period_);
   const std::array<double, drift_kinds> spacings{period / 2, 3 * period, 5 * period, period / 2};
+  features.reserve(3 * slots.size());
   const auto fresh = [&](DriftKind kind) {
     features.push_back({kind});
     return static_cast<std::uint32_t>(features.size() - 1);
@@ -176,16 +178,24 @@ void Design::fill_matrices() {
   for (const Feature& feature : features)
     width = std::max(width, feature.last_update - feature.first_update);
   columns_.setZero(std::ssize(features), width);
+  const Eigen::VectorXd inverse_lengths = lengths.cwiseInverse();
   for (const Slot& slot : slots) {
-    for (std::uint32_t update = slot.first_update; update < slot.last_update; ++update) {
-      for (std::uint32_t index = slot.first_piece; index < slot.last_piece; ++index) {
-        const Piece& piece = pieces[index];
-        const double share = piece.seconds / lengths[update];
-        for (const std::uint32_t level : states[piece.state].levels) levels(update, level) += share;
-        for_each_feature(piece, [&](std::uint32_t feature, double weight) {
-          columns_(feature, update - features[feature].first_update) += share * weight;
-        });
+    if (slot.first_update >= slot.last_update) continue;
+    const std::span per_second(&inverse_lengths[slot.first_update],
+                               slot.last_update - slot.first_update);
+    for (std::uint32_t index = slot.first_piece; index < slot.last_piece; ++index) {
+      const Piece& piece = pieces[index];
+      for (const std::uint32_t level : states[piece.state].levels) {
+        for (std::uint32_t i = 0; i < per_second.size(); ++i)
+          levels(slot.first_update + i, level) += piece.seconds * per_second[i];
       }
+      for_each_feature(piece, [&](std::uint32_t feature, double weight) {
+        if (weight == 0) return;
+        double* __restrict column =
+            &columns_(feature, slot.first_update - features[feature].first_update);
+        const double time = piece.seconds * weight;
+        for (std::size_t i = 0; i < per_second.size(); ++i) column[i] += time * per_second[i];
+      });
     }
   }
   for (RowMatrix& band : bands) band.setZero(watts.size(), width);

@@ -80,7 +80,7 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
   period_ = series.period;
   // A sensor's timing does not change, so it is searched for ever more rarely.
   const bool retune = std::has_single_bit(++blocks_) || !tuning_;
-  if (retune) tuning_ = tune(series, traits_, timeline_);
+  if (retune) tuning_ = tune(series, traits_, timeline_, tuning_.value_or(Tuning{}).defeats);
   Tuning& tuning = *tuning_;
   const Design design(series, tuning.timing, timeline_, std::array{from, to}, most_levels);
   const Posterior posterior(

@@ -10,19 +10,35 @@ using Eigen::Index;
 /// In deviance: a likelihood ratio of about 50.
 constexpr double clear_gain = 8;
 
-/// Cholesky's method, in place, on a matrix laid out as Design::bands.
+/// Cholesky's method, in place, on a matrix laid out as Design::bands. Each finished column is
+/// taken off the rows below it, so that no step of the inner loop waits for another.
 void factorize(RowMatrix& band) {
   const Index width = band.cols();
+  std::vector<double> column(width);
   for (Index row = 0; row < band.rows(); ++row) {
-    double* own = &band(row, width - 1);
-    const Index reach = std::min(row, width - 1);
-    for (Index back = reach; back >= 0; --back) {
-      const double* other = &band(row - back, width - 1);
-      double sum = own[-back];
-      for (Index k = 1; k <= reach - back; ++k) sum -= own[-back - k] * other[-k];
-      own[-back] = back > 0 ? sum / other[0] : std::sqrt(std::max(sum, 1e-300));
+    double& pivot = band(row, width - 1);
+    pivot = std::sqrt(std::max(pivot, 1e-300));
+    const double inverse = 1 / pivot;
+    const Index reach = std::min(band.rows() - row, width);
+    for (Index down = 1; down < reach; ++down)
+      column[down] = band(row + down, width - 1 - down) *= inverse;
+    for (Index down = 1; down < reach; ++down) {
+      double* __restrict below = &band(row + down, width - 1 - down);
+      const double weight = column[down];
+      for (Index k = 1; k <= down; ++k) below[k] -= weight * column[k];
     }
   }
+}
+
+/// A logarithm of each would take longer than the rest of a narrow band's fit.
+double log_of_product(const auto& factors) {
+  double product = 1;
+  double logs = 0;
+  for (Index i = 0; i < factors.size(); ++i) {
+    product *= factors[i];
+    if (product <= 1e-100 || product >= 1e100) logs += std::log(std::exchange(product, 1));
+  }
+  return logs + std::log(product);
 }
 
 double log_determinant_of(const Eigen::LLT<Eigen::MatrixXd>& solver) {
@@ -48,10 +64,19 @@ void Evidence::whiten(Matrix& rows) const {
   for (Index row = 0; row < rows.rows(); ++row) {
     const double* weights = &factor_(row, width - 1);
     double* own = rows.data() + row * count;
-    for (Index back = std::min(row, width - 1); back > 0; --back) {
-      for (Index k = 0; k < count; ++k) own[k] -= weights[-back] * own[k - back * count];
-    }
-    for (Index k = 0; k < count; ++k) own[k] /= weights[0];
+    const double inverse = 1 / weights[0];
+    // Sums of a few columns at a time stay in registers.
+    const auto solve = [&]<int Columns>(Index first) {
+      using Part = Eigen::Array<double, Columns, 1>;
+      Part sum = Eigen::Map<Part>(own + first);
+      for (Index back = std::min(row, width - 1); back > 0; --back)
+        sum -= weights[-back] * Eigen::Map<Part>(own + first - back * count);
+      Eigen::Map<Part>(own + first) = sum * inverse;
+    };
+    Index done = 0;
+    for (; done + 8 <= count; done += 8) solve.template operator()<8>(done);
+    for (; done + 2 <= count; done += 2) solve.template operator()<2>(done);
+    if (done < count) solve.template operator()<1>(done);
   }
 }
 
@@ -74,8 +99,8 @@ Evidence::Evidence(const Design& design, const Prior& prior)
   means_ = solver_.solve(levels_.transpose() * watts_);
   squares_ =
       (watts_ - levels_ * means_).squaredNorm() + means_.dot(precisions_.cwiseProduct(means_));
-  log_determinant_ = 2 * factor_.rightCols<1>().array().log().sum() + log_determinant_of(solver_) -
-                     precisions_.array().log().sum();
+  log_determinant_ = 2 * log_of_product(factor_.col(factor_.cols() - 1)) +
+                     log_determinant_of(solver_) - precisions_.array().log().sum();
 }
 
 double Evidence::rescaled_deviance() const {

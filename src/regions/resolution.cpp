@@ -44,4 +44,11 @@ Warning region_gap_warning(const std::string& subject) {
       text("{} ran partly while a device had no readings, so energy is missing from it.", subject)};
 }
 
+Warning estimate_warning(const std::string& subject, std::string_view kind, Joules joules) {
+  return {text("{}-estimated", kind),
+          text("{:.4g} J of {} is an estimate for the {}, which can be off by a factor of two or "
+               "more. Neither error_joules nor resolved allows for that.",
+               joules.value, subject, kind)};
+}
+
 }  // namespace joulemark::detail

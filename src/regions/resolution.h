@@ -34,5 +34,6 @@ Warning too_short_warning(const std::string& subject, Nanos period);
 Warning below_window_warning(const std::string& subject, Nanos window);
 Warning inseparable_warning(const std::string& subject);
 Warning region_gap_warning(const std::string& subject);
+Warning estimate_warning(const std::string& subject, std::string_view kind, Joules joules);
 
 }  // namespace joulemark::detail

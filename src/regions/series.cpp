@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/quantile.h"
+
 namespace joulemark::detail {
 namespace {
 
@@ -17,14 +19,6 @@ struct Change {
   [[nodiscard]] double middle() const { return (earliest + latest) / 2; }
   [[nodiscard]] double slack() const { return (latest - earliest) / 2; }
 };
-
-double median_of(std::vector<double> values, double part = 0.5) {
-  if (values.empty()) return 0;
-  const auto at =
-      values.begin() + static_cast<std::ptrdiff_t>(part * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, at);
-  return *at;
-}
 
 /// Numbers the changes on a grid of about `period`, and returns the exact period if they fit one.
 std::optional<double> fit_grid(std::vector<Change>& changes, double period) {
@@ -76,13 +70,13 @@ std::optional<double> find_grid(std::vector<Change>& changes, const SensorTraits
   std::vector<double> candidates{expected};
   if (steps.size() >= 8) {
     // A steady load changes rarely, so a long step is the period only if nearly all are that long.
-    const double seen = median_of(steps, 0.3);
-    const bool regular = median_of(steps, 0.8) < 1.3 * seen && seen <= 2;
+    const double seen = quantile(steps, 0.3);
+    const bool regular = quantile(steps, 0.8) < 1.3 * seen && seen <= 2;
     candidates.insert(regular && traits.period == 0ns ? candidates.begin() : candidates.end(),
                       seen);
   }
   for (const double candidate : candidates) {
-    if (candidate < 1.3 * median_of(widths) || candidate < 0.005) continue;
+    if (candidate < 1.3 * median(widths) || candidate < 0.005) continue;
     if (const auto period = fit_grid(changes, candidate)) return period;
   }
   return std::nullopt;
@@ -110,7 +104,7 @@ std::vector<double> place_on_grid(std::vector<Change>& changes, double period, S
     doubts.push_back(changes[i].doubt = std::abs(latest - earliest) / 2);
   }
   series.period = nanos(Seconds(period));
-  series.doubt = nanos(Seconds(median_of(doubts)));
+  series.doubt = nanos(Seconds(median(doubts)));
   return times;
 }
 
@@ -118,7 +112,7 @@ Nanos typical_length(const std::vector<Update>& updates, Nanos otherwise) {
   std::vector<double> steps;
   for (std::size_t i = 1; i < updates.size(); ++i)
     steps.push_back(seconds(updates[i].end - updates[i - 1].end));
-  return steps.empty() ? otherwise : std::max<Nanos>(nanos(Seconds(median_of(steps))), 1us);
+  return steps.empty() ? otherwise : std::max<Nanos>(nanos(Seconds(median(steps))), 1us);
 }
 
 void recover_steps(std::span<const Segment> segments, const SensorTraits& traits, Series& series) {

@@ -8,6 +8,9 @@ namespace {
 /// Enough to find the timing, and few enough to keep hundreds of trials quick.
 constexpr std::size_t levels_while_tuning = 24;
 
+/// A timing or a prior whose deviance is this far above another's is out of the question.
+constexpr double hopeless = 100;
+
 /// Drift and noise are reckoned in parts of this.
 double scale_of(const Series& series) { return std::max(series.mean_watts, 1e-3); }
 
@@ -25,6 +28,8 @@ struct Trial {
   double deviance = 0;
 };
 
+using ScoredLag = std::pair<double, Nanos>;
+
 class Tuner {
  public:
   Tuner(const Series& series, const SensorTraits& traits, const Timeline& timeline)
@@ -38,8 +43,9 @@ class Tuner {
         !series.cumulative || traits.period > 5ms ? std::min<Nanos>(series.period / 10, 10ms) : 0ns;
   }
 
-  /// The best lag and prior for a window. Every lag that was tried is added to `trials`.
-  void explore(Nanos window, double penalty, std::vector<Trial>& trials) const {
+  /// The best lag and prior for a window. It adds each lag that may fit to `trials`, and returns
+  /// the least deviance.
+  double explore(Nanos window, double penalty, std::vector<Trial>& trials) const {
     Trial best = with_best_prior({window, 0ns}, usual_);
     const Nanos earliest = -series_.doubt - latency_ / 2;
     const Nanos latest = series_.doubt + 3 * latency_;
@@ -49,20 +55,26 @@ class Tuner {
       const auto steps = std::clamp<std::int64_t>(
           (latest - earliest) / std::max<Nanos>(sharpness / 12, 1us), 6, 24);
       const Nanos step = (latest - earliest) / steps;
-      std::vector<Nanos> lags;
-      for (std::int64_t i = 0; i <= steps; ++i) lags.push_back(earliest + i * step);
-      Nanos lag = best_lag(window, lags, best.prior);
-      for (const Nanos finer : {step / 3, step / 9})
-        lag = best_lag(window, {lag, lag - finer, lag + finer}, best.prior);
-      best = std::min(best, with_best_prior({window, lag}, best.prior),
+      std::vector<ScoredLag> scored;
+      for (std::int64_t i = 0; i <= steps; ++i)
+        scored.push_back(scored_lag({window, earliest + i * step}, best.prior));
+      ScoredLag chosen = std::ranges::min(scored);
+      const double bar = chosen.first + hopeless;
+      for (const Nanos finer : {step / 3, step / 9}) {
+        chosen = std::min({chosen, scored_lag({window, chosen.second - finer}, best.prior),
+                           scored_lag({window, chosen.second + finer}, best.prior)});
+      }
+      best = std::min(best, with_best_prior({window, chosen.second}, best.prior),
                       [](const Trial& a, const Trial& b) { return a.deviance < b.deviance; });
-      for (const Nanos other : lags) {
+      for (const auto& [deviance, other] : scored) {
+        if (deviance > bar) continue;
         const SensorTiming timing{window, other};
         trials.push_back({timing, best.prior, score(design(timing), timing, best.prior) + penalty});
       }
     }
     best.deviance += penalty;
     trials.push_back(best);
+    return best.deviance;
   }
 
   /// The best prior with no levels, and no drift that goes by regions or marks.
@@ -101,14 +113,9 @@ class Tuner {
     return total;
   }
 
-  [[nodiscard]] Nanos best_lag(Nanos window, const std::vector<Nanos>& lags,
-                               const Prior& prior) const {
-    std::pair best(HUGE_VAL, lags.front());
-    for (const Nanos lag : lags) {
-      const Design model = design({window, lag});
-      best = std::min(best, {Evidence(model, prior).rescaled_deviance() + lag_penalty(lag), lag});
-    }
-    return best.second;
+  [[nodiscard]] ScoredLag scored_lag(SensorTiming timing, const Prior& prior) const {
+    const Design model = design(timing);
+    return {Evidence(model, prior).rescaled_deviance() + lag_penalty(timing.lag), timing.lag};
   }
 
   /// A search along each spread in turn, and along all together, in ever smaller factors.
@@ -148,9 +155,11 @@ class Tuner {
 
 }  // namespace
 
-Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& timeline) {
+Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& timeline,
+            std::map<Nanos, int> defeats) {
   const Tuner tuner(series, traits, timeline);
   std::vector<Trial> trials;
+  std::map<Nanos, double> deviances;
   if (series.cumulative || traits.window) {
     tuner.explore(series.cumulative ? 0ns : std::max<Nanos>(traits.window.value_or(0ns), 1us), 0,
                   trials);
@@ -161,13 +170,19 @@ Tuning tune(const Series& series, const SensorTraits& traits, const Timeline& ti
       const bool usual =
           window == 100ms || window == 1s || (window == 10ms && series.period < 50ms);
       const double penalty = window == 25ms ? 10 : 20;
-      tuner.explore(window, usual ? 0 : penalty, trials);
+      // A window that has lost twice gets another chance only now and then.
+      const bool rests = defeats[window] >= 2 && defeats[window] % 4 != 0;
+      deviances[window] = rests ? HUGE_VAL : tuner.explore(window, usual ? 0 : penalty, trials);
     }
   }
   std::ranges::stable_sort(trials, {}, &Trial::deviance);
   Tuning tuning{trials.front().timing, trials.front().prior};
+  for (const auto& [window, deviance] : deviances) {
+    if (window != tuning.timing.window && deviance > trials.front().deviance + hopeless)
+      tuning.defeats[window] = defeats[window] + 1;
+  }
   if (const Trial plain = tuner.without_regions(trials.front());
-      plain.deviance < trials.front().deviance + 100) {
+      plain.deviance < trials.front().deviance + hopeless) {
     tuning.plain = plain.prior;
   }
   const auto odds = [&](const Trial& trial) {

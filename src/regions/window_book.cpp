@@ -62,6 +62,11 @@ void WindowBook::close() {
 
 void WindowBook::open(const std::shared_ptr<WindowRecord>& window) {
   const std::lock_guard lock(windows_mutex_);
+  // Most windows are dropped unread, and their memory can serve the next ones at once.
+  const auto latest = watched_.end() - std::min<std::ptrdiff_t>(std::ssize(watched_), 4);
+  watched_.erase(
+      std::remove_if(latest, watched_.end(), [](const auto& own) { return own.expired(); }),
+      watched_.end());
   watched_.push_back(window);
   open_[window.get()] = {window->name, window->start, latest_time};
 }
@@ -109,7 +114,7 @@ WindowEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t posit
   const History& curve = history(device, basis);
   const SensorTraits traits = SensorTraits::of(header_, device, basis);
   const Nanos end = window.end;
-  if (!traits.constant && window.bases.empty() &&
+  if (window.fitted && !traits.constant && window.bases.empty() &&
       end - window.start < WindowFit::longest_window(traits)) {
     auto& [fitted_basis, fit] = fits_[device];
     if (fit && fitted_basis == basis && fit->serves(window.start, end))
@@ -140,6 +145,7 @@ const WindowResult& WindowBook::result(WindowRecord& window) {
   Resolution resolution;
   Uncertainty error;
   bool gapped = false;
+  std::map<std::string_view, Joules> estimated;  // By kind of device.
   for (std::size_t position = 0; position < window.devices.size(); ++position) {
     const DeviceInfo& info = header_.devices[window.devices[position]];
     const std::optional<Method> basis = bases[window.devices[position]];
@@ -150,6 +156,7 @@ const WindowResult& WindowBook::result(WindowRecord& window) {
     gapped = gapped || energy.gapped;
     if (!energy.joules) continue;
     add_part(result, *energy.joules, basis == Method::estimate);
+    if (basis == Method::estimate) estimated[kind_of(info.id)] += *energy.joules;
     error += energy.error;
     resolution.add(*energy.joules, window.end.load() - window.start, energy.period, energy.window);
   }
@@ -166,6 +173,8 @@ const WindowResult& WindowBook::result(WindowRecord& window) {
   result.resolved = result.joules && result.warnings.empty();
   if (resolution.below_window())
     result.warnings.push_back(below_window_warning(subject, resolution.longest_window));
+  for (const auto& [kind, joules] : estimated)
+    result.warnings.push_back(estimate_warning(subject, kind, joules));
   return window.result.emplace(std::move(result));
 }
 

@@ -14,6 +14,7 @@ struct WindowRecord {
   std::vector<std::size_t> devices;
   Nanos start{};
   bool marked = true;  ///< Otherwise it is no region, and the recording knows nothing of it.
+  bool fitted = true;  ///< Otherwise its edges are only interpolated, which takes less time.
   /// Set once, through WindowBook::close.
   std::atomic<Nanos> end{latest_time};
 

@@ -97,10 +97,12 @@ std::optional<std::string> remark_on_shares(const Bench& bench) {
     for (const BenchRun& run : command.runs) {
       for (const DeviceReport& device : run.report.devices) {
         if (!is_compared(device, has_measurement(run.report)) || is_attributed(device)) continue;
+        const std::string reason = device.share.value_or(DeviceShare{}).reason;
         return text(
-            "Runs in which the job's share is unknown are left out of the verdict. For {}, {}. "
-            "--devices can leave it out.",
-            device.id, device.share.value_or(DeviceShare{}).reason);
+            "Runs in which the job's share is unknown are left out of the verdict. For {}, {}. {}",
+            device.id, reason,
+            reason == too_short_for_shares ? "Repeat the work inside the command."
+                                           : "--devices can leave it out.");
       }
     }
   }
@@ -119,6 +121,11 @@ std::vector<std::string> remarks_on(const Bench& bench) {
   if (bench.measured() && estimates && estimates->high > 0) {
     remarks.emplace_back(
         "Power, idle, tail and verdict cover the measured devices, and leave the estimates out.");
+  }
+  if (!bench.measured() && estimates && bench.commands.size() > 1) {
+    remarks.emplace_back(
+        "No sensor was read, so this compares estimates, which follow only time and CPU "
+        "utilization.");
   }
   for (const Comparison& comparison : comparisons(bench))
     remarks.push_back(verdict_on(comparison, bench));

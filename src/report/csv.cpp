@@ -22,8 +22,9 @@ std::string devices_csv(const Report& report) {
   std::string out = header_line(
       "device,host,name,uuid,method,in_total,shared,seconds,gap_seconds,joules,mean_watts,"
       "low_joules,high_joules,mean_utilization_percent,peak_memory_bytes,"
-      "peak_temperature_celsius,mean_clock_mhz,throttled_seconds,mean_memory_bytes,idle_joules,"
-      "idle_seconds,share.job_joules,share.others_joules,share.idle_joules,"
+      "peak_temperature_celsius,mean_clock_mhz,throttled_seconds,mean_memory_bytes,"
+      "low_utilization_joules,low_utilization_seconds,"
+      "share.job_joules,share.others_joules,share.idle_joules,"
       "share.unattributed_joules",
       report.labels);
   for (const DeviceReport& device : report.devices) {
@@ -35,7 +36,8 @@ std::string devices_csv(const Report& report) {
         << (band ? std::optional(band->low) : std::nullopt)
         << (band ? std::optional(band->high) : std::nullopt) << device.mean_utilization_percent
         << device.peak_memory_bytes << device.peak_temperature_celsius << device.mean_clock_mhz
-        << device.throttled << device.mean_memory_bytes << device.idle_joules << device.idle;
+        << device.throttled << device.mean_memory_bytes << device.low_utilization_joules
+        << device.low_utilization;
     const DeviceShare share = device.share.value_or(DeviceShare{});
     row << share.job << share.others << share.idle
         << (device.share ? std::optional(share.unattributed) : std::nullopt);

@@ -14,7 +14,7 @@ Row difference_row(std::string title, const Difference& difference, Metric::Kind
                    const Style& style, bool estimated, std::vector<std::string> notes = {}) {
   const auto& change = difference.change;
   if (!difference.resolved) notes.emplace_back("unresolved");
-  if (difference.within_noise) notes.emplace_back("no detectable difference");
+  if (difference.detectable == false) notes.emplace_back("no detectable difference");
   if (difference.exceeds) notes.emplace_back("above the limit");
   return {std::move(title),
           spread_text(difference.before, kind, style, estimated),
@@ -51,8 +51,7 @@ Json difference_json(const Difference& difference) {
             {"low", nullptr},
             {"high", nullptr}};
   if (difference.change) json.update(change_json(difference.change));
-  json.erase("detectable");
-  json["within_noise"] = difference.within_noise;
+  json["detectable"] = or_null(difference.detectable);
   json["exceeds"] = difference.exceeds;
   return json;
 }

@@ -35,12 +35,13 @@ Json table_json(const std::string& title, Table table, bool has_headings = true)
 Table idle_table(const Report& report, const Style& style) {
   Table table{{{"device", "energy", "share", "time"}}, "lrrr"};
   for (const DeviceReport& device : report.devices) {
-    if (!device.in_total || !device.idle_joules || !(device.joules > Joules{})) continue;
+    if (!device.in_total || !device.low_utilization_joules || !(device.joules > Joules{})) continue;
     table.rows.push_back(
-        {device.id, style.energy(device.idle_joules, device.method == Method::estimate),
-         text("{:.0f}%",
-              100 * (device.idle_joules.value_or(Joules{}) / device.joules.value_or(Joules{}))),
-         device.idle > 0s ? duration_text(device.idle.value_or(0s)) : "none"});
+        {device.id, style.energy(device.low_utilization_joules, device.method == Method::estimate),
+         text("{:.0f}%", 100 * (device.low_utilization_joules.value_or(Joules{}) /
+                                device.joules.value_or(Joules{}))),
+         device.low_utilization > 0s ? duration_text(device.low_utilization.value_or(0s))
+                                     : "none"});
   }
   return table;
 }
@@ -77,7 +78,7 @@ Row change_cells(Subject first, Subject later, double confidence) {
   try {
     const Diff diff = compare(first, later, std::nullopt, confidence);
     const auto& change = diff.energy.change;
-    const char* note = diff.energy.within_noise ? "no detectable difference" : "";
+    const char* note = diff.energy.detectable == false ? "no detectable difference" : "";
     return {change ? percent_text(change->value) : "",
             change && change->interval ? interval_text(*change->interval) : "",
             diff.like_for_like ? note : "not like for like: devices, gaps or a failure"};
@@ -228,7 +229,7 @@ class Describer {
            {"estimated", device.method == Method::estimate},
            {"energy", energy(device.joules)},
            {"gapped", device.gap > 0s},
-           {"idle", energy(device.idle_joules)},
+           {"idle", energy(device.low_utilization_joules)},
            {"band",
             device.band ? Json{energy(device.band->low), energy(device.band->high)} : Json()},
            {"watts", bins_json(bins.watts, 1)},
@@ -286,9 +287,9 @@ class Describer {
       auto& [sum, json] = layers[printable(row.name)];
       sum += row.self_joules;
       json["name"] = printable(row.name);
-      json["parts"].push_back({{"phase", row.type.empty() ? "other" : printable(row.phase)},
+      json["parts"].push_back({{"phase", row.module_type.empty() ? "other" : printable(row.phase)},
                                {"energy", energy(row.self_joules)},
-                               {"resolved", row.resolved || row.calls == 0},
+                               {"resolved", row.resolved || row.count == 0},
                                {"isolated", row.isolated}});
     }
     std::vector<std::pair<Joules, Json>> ranked;

@@ -51,8 +51,8 @@ Json device_json(const DeviceReport& device) {
           {"peak_temperature_celsius", or_null(device.peak_temperature_celsius)},
           {"mean_clock_mhz", or_null(device.mean_clock_mhz)},
           {"throttled_seconds", amount(device.throttled)},
-          {"idle_joules", amount(device.idle_joules)},
-          {"idle_seconds", amount(device.idle)},
+          {"low_utilization_joules", amount(device.low_utilization_joules)},
+          {"low_utilization_seconds", amount(device.low_utilization)},
           {"share", share_json(device.share)}};
 }
 

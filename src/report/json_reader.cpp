@@ -38,8 +38,8 @@ DeviceReport stored_device(const Stored& json) {
                       .gap = stored<Seconds>(json, "gap_seconds").value_or(0s),
                       .mean_utilization_percent = stored<double>(json, "mean_utilization_percent"),
                       .peak_memory_bytes = stored<double>(json, "peak_memory_bytes"),
-                      .idle_joules = stored<Joules>(json, "idle_joules"),
-                      .idle = stored<Seconds>(json, "idle_seconds")};
+                      .low_utilization_joules = stored<Joules>(json, "low_utilization_joules"),
+                      .low_utilization = stored<Seconds>(json, "low_utilization_seconds")};
   for (const Method method : {Method::counter, Method::power, Method::estimate}) {
     if (stored<std::string>(json, "method") == name_of(method)) device.method = method;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/profile.h"
 #include "base/errors.h"
 #include "report/csv_row.h"
 #include "report/region_table.h"
@@ -19,19 +20,44 @@ Row layer_cells(const LayerRow& row, const Report& report, Grouping grouping, co
                          (grouping != Grouping::device || row.self_estimated_joules > Joules{});
   std::vector<std::string> notes;
   if (row.isolated) notes.emplace_back("isolated");
-  if (!row.resolved && row.calls > 0) notes.emplace_back("unresolved");
+  if (!row.resolved && row.count > 0) notes.emplace_back("unresolved");
   const bool of_modules = grouping == Grouping::module;
-  return {name_cell(row.name, row.phase, row.depth),
-          row.type,
-          row.phase == row.name ? "" : row.phase,
-          row.calls > 0 ? std::to_string(row.calls) : "",
-          duration_text(row.seconds),
-          style.energy(row.joules, estimated),
-          of_modules ? style.energy(row.self_joules, estimated) : "",
-          share_text(row.self_joules, report),
-          row.calls > 0 ? style.energy(row.joules * (1 / static_cast<double>(row.calls)), estimated)
-                        : "",
-          join(notes, ", ")};
+  return {
+      name_cell(row.name, row.phase, row.depth),
+      row.module_type,
+      row.phase == row.name ? "" : row.phase,
+      row.count > 0 ? std::to_string(row.count) : "",
+      duration_text(row.seconds),
+      style.energy(row.joules, estimated),
+      error_cell(row.error_joules, row.joules, report.measured_joules > report.estimated_joules),
+      of_modules ? style.energy(row.self_joules, estimated) : "",
+      share_text(row.self_joules, report),
+      row.count > 0 ? style.energy(row.joules * (1 / static_cast<double>(row.count)), estimated)
+                    : "",
+      join(notes, ", ")};
+}
+
+/// About `most`: those with the most energy of their own, each with the rows that hold it.
+std::vector<bool> rows_to_show(const std::vector<LayerRow>& rows, std::size_t most) {
+  std::vector<std::vector<std::size_t>> lineages;
+  std::vector<std::size_t> lineage;
+  for (const LayerRow& row : rows) {
+    lineage.resize(std::min(row.depth, lineage.size()));
+    lineage.push_back(lineages.size());
+    lineages.push_back(lineage);
+  }
+  std::ranges::stable_sort(lineages, std::greater{},
+                           [&](const auto& own) { return rows[own.back()].self_joules; });
+  std::vector<bool> shown(rows.size());
+  std::size_t count = 0;
+  for (const auto& own : lineages) {
+    if (count >= most) break;
+    for (const std::size_t index : own) {
+      count += shown[index] ? 0 : 1;
+      shown[index] = true;
+    }
+  }
+  return shown;
 }
 
 std::optional<std::string> advice_on_data(const Report& report, const std::vector<LayerRow>& rows,
@@ -66,8 +92,8 @@ std::optional<std::string> advice_on_layers(const Report& report,
   Joules doubtful;
   bool isolated = false;
   for (const LayerRow& row : rows) {
-    if (row.type.empty()) continue;
-    modules[text("{} ({})", in_quotes(row.name), printable(row.type))] += row.self_joules;
+    if (row.module_type.empty()) continue;
+    modules[text("{} ({})", in_quotes(row.name), printable(row.module_type))] += row.self_joules;
     all += row.self_joules;
     if (!row.resolved) doubtful += row.self_joules;
     isolated = isolated || row.isolated;
@@ -80,7 +106,15 @@ std::optional<std::string> advice_on_layers(const Report& report,
        std::span(ranked).first(std::min<std::size_t>(ranked.size(), 3)))
     listed.push_back(text("{} with {}", name, share_text(joules, report)));
   std::string words = text("The costliest layers are {} of all energy.", join(listed, ", "));
-  if (doubtful < all * 0.25 || isolated) return words;
+  if (!has_measurement(report))
+    return words + " But nothing was measured, so that mostly follows their time.";
+  if (doubtful < all * 0.25) return words;
+  if (isolated) {
+    return words + text(
+                       " But rows with {:.0f}% of the layers' energy are still unresolved; see "
+                       "their errors.",
+                       100 * (doubtful / all));
+  }
   return words +
          " But the sensor could not tell the layers apart, so that mostly follows their time. "
          "LayerProfiler.isolate() measures each alone.";
@@ -100,16 +134,14 @@ Grouping parse_grouping(std::string_view name) {
 
 Table layer_table(const Report& report, Grouping grouping, const Style& style, std::size_t most) {
   const std::vector<LayerRow> rows = layer_rows(report, grouping);
-  Table table{
-      {{"name", "type", "phase", "calls", "time", "energy", "own", "share", "per call", ""}},
-      "lllrrrrrrl"};
-  std::vector<Joules> energies;
-  for (const LayerRow& row : rows) energies.push_back(row.joules);
-  std::ranges::sort(energies, std::greater{});
+  Table table{{{"name", "type", "phase", "count", "time", "energy", "error", "own", "share",
+                "per call", ""}},
+              "lllrrrrrrrl"};
+  const std::vector<bool> shown = rows_to_show(rows, most);
   LayerRow others;
   std::size_t hidden = 0;
   for (const LayerRow& row : rows) {
-    if (rows.size() > most && row.joules <= energies[most] && &row != &rows.back()) {
+    if (!shown[&row - rows.data()] && &row != &rows.back()) {
       others.joules = others.self_joules += row.self_joules;
       others.seconds += row.self_seconds;
       others.name = text("({} smaller rows)", ++hidden);
@@ -136,14 +168,14 @@ Json layers_json(const Report& report, Grouping grouping) {
   for (const LayerRow& row : layer_rows(report, grouping)) {
     Json& json = rows.emplace_back(
         Json{{"name", row.name},
-             {"type", row.type},
+             {"module_type", row.module_type},
              {"phase", row.phase},
              {"depth", row.depth},
-             {"calls", row.calls},
+             {"count", row.count},
              {"seconds", row.seconds.count()},
              {"joules", row.joules.value},
              {"joules_per_call",
-              row.calls > 0 ? Json(row.joules.value / static_cast<double>(row.calls)) : Json()},
+              row.count > 0 ? Json(row.joules.value / static_cast<double>(row.count)) : Json()},
              {"error_joules", row.error_joules ? Json(row.error_joules->value) : Json()},
              {"resolved", row.resolved},
              {"isolated", row.isolated},
@@ -167,7 +199,7 @@ std::string layers_csv(const Report& report, Grouping grouping) {
     for (const auto& entry : row.items()) {
       headings << entry.key();
       const Json& value = entry.value();
-      cells << (value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump());
+      cells << (value.is_string() ? value.get<std::string>() : value.is_null() ? "" : dump(value));
     }
     if (out.empty()) out = headings.finish({}, {});
     out += cells.finish({}, {});

@@ -44,10 +44,11 @@ std::string plan_text(const PipelinePlan& plan, const Style& style) {
       100 * (1 - plan.joules / plan.full_clocks_joules),
       100 * (1 - plan.bound / plan.full_clocks_joules), precise(plan.frontier.front().time),
       precise(plan.frontier.back().time));
-  return text("{}\n\n{}\n  {}\n",
-              style.bold(text("joulemark: {} operations on {} GPUs, within {}",
-                              plan.operations.size(), plan.gpus, precise(plan.deadline))),
-              table_text(totals), wrapped(saving, "  "));
+  return text(
+      "{}\n\n{}\n  {}\n",
+      style.bold(text("joulemark: {} operations on {} GPU{}, within {}", plan.operations.size(),
+                      plan.gpus, plan.gpus == 1 ? "" : "s", precise(plan.deadline))),
+      table_text(totals), wrapped(saving, "  "));
 }
 
 }  // namespace joulemark::detail

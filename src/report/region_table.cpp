@@ -19,24 +19,25 @@ Row region_row(const RegionReport& region, const Style& style, bool timed) {
   for (const auto& [unit, amount] : region.work) notes.push_back(text("{}/{}", each(amount), unit));
   if (region.isolated) notes.emplace_back("isolated");
   if (!region.resolved) notes.emplace_back("unresolved");
-  std::string error;
-  // Beside a figure that is mostly an estimate, the fit's small error would mislead.
-  if (region.error_joules && region.measured_joules > region.estimated_joules) {
-    const double percent = 100 * (*region.error_joules / region.joules.value_or(Joules{}));
-    error = text("±{:.{}f}%", std::max(percent, 0.1), percent < 9.95 ? 1 : 0);
-  }
   const bool mixed = estimated && region.measured_joules > Joules{};
   return {name_cell(region.name, region.phase, region.depth),
           std::to_string(region.count),
           timed ? duration_text(region.seconds) : "",
           style.energy(region.joules, estimated),
           mixed ? style.energy(region.measured_joules) : "",
-          error,
+          error_cell(region.error_joules, region.joules.value_or(Joules{}),
+                     region.measured_joules > region.estimated_joules),
           each(static_cast<double>(region.count)),
           join(notes, ", ")};
 }
 
 }  // namespace
+
+std::string error_cell(std::optional<Joules> error, Joules joules, bool mostly_measured) {
+  if (!error || !mostly_measured || joules <= Joules{}) return "";
+  const double percent = 100 * (*error / joules);
+  return text("±{:.{}f}%", std::max(percent, 0.1), percent < 9.95 ? 1 : 0);
+}
 
 std::string name_cell(const std::string& name, const std::string& phase, std::size_t depth) {
   constexpr std::size_t longest = 48;

@@ -13,4 +13,7 @@ Table region_table(const Report& report, const Style& style, std::size_t most);
 /// Its name for a table, indented. A kernel's is cut short.
 std::string name_cell(const std::string& name, const std::string& phase, std::size_t depth);
 
+/// Empty beside a figure that is mostly an estimate, where the fit's small error would mislead.
+std::string error_cell(std::optional<Joules> error, Joules joules, bool mostly_measured);
+
 }  // namespace joulemark::detail

@@ -64,7 +64,7 @@ std::vector<DeviceReport> shown_devices(const Report& report) {
 }
 
 Table share_table(const Report& report, const Style& style) {
-  Table table{{{"attributed to", "this job", "others", "idle", "unknown", ""}}, "lrrrrl"};
+  Table table{{{"attributed to", "this job", "others", "idle", "unattributed", ""}}, "lrrrrl"};
   bool worth_showing = false;
   for (const DeviceReport& device : shown_devices(report)) {
     if (!device.share) continue;

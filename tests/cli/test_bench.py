@@ -136,13 +136,20 @@ def test_the_folder_keeps_everything(bench, machine):
     assert "never overwritten" in machine.refusal("bench", "-o", "out", "true")
     assert "command-1/001" in machine.refusal("report", "out")
     diff = machine.call("diff", "out", "bench.json", "--fail-above", "1%", "--json", "-").stdout
-    assert [c["energy"]["within_noise"] for c in json.loads(diff)["comparisons"]] == [True, True]
+    assert [c["energy"]["detectable"] for c in json.loads(diff)["comparisons"]] == [False, False]
 
 
 def test_without_sensors_the_verdict_is_about_estimates(machine):
     text = machine.call("bench", "-r", 3, "sleep 0.05", "sleep 0.6").stdout
     assert "estimated energy" in " ".join(text.split())
     assert "measured" not in text
+
+
+def test_other_programs_on_the_cpu_are_pointed_out(machine):
+    machine.start("-c", "while :; do :; done", program="sh")
+    bench = ["bench", "-r1", "--devices=cpu", "sleep 1"]
+    assert "Other programs" in machine.call(*bench).stdout
+    assert "Other programs" not in machine.call(*bench, "--compare=share").stdout
 
 
 def test_a_terminal_gets_a_progress_bar(machine):

@@ -16,7 +16,7 @@ import pytest
 from fakes.daemon import DAEMON, GROUP, needs_no_real_gpu, start_daemon
 from fakes.gpus import Gpu, uuid_of
 from fakes.sysfs import INTEL_RANGE
-from harness import EXECUTABLE, Result, near, needs_root, wait_for
+from harness import EXECUTABLE, ROOT, Result, near, needs_root, wait_for
 
 GPU = uuid_of(0)
 NOBODY = 65_534
@@ -258,6 +258,17 @@ def test_after_sigkill_the_limit_returns(machine, victims):
     wait_for(lambda: not list(machine.socket.parent.glob("leases/*.json")))
 
 
+def test_the_golden_journal_of_version_1_is_undone(machine):
+    add_gpu(machine)
+    machine.write("limit_watts", "150")
+    machine.write("locked_mhz", "900")
+    leases = machine.socket.parent / "leases"
+    leases.mkdir(parents=True, mode=0o700)
+    shutil.copy(ROOT / "tests/golden/journal-v1.json", leases / f"{GPU}.json")
+    start_daemon(machine)
+    wait_for(lambda: (setting(machine), setting(machine, "locked_mhz")) == (200, 0))
+
+
 def test_nothing_is_set_unless_the_journal_could_be_written(machine):
     add_gpu(machine)
     start_daemon(machine)
@@ -306,6 +317,7 @@ def test_an_amd_gpus_limit_is_leased_too(machine, sysfs):
     [
         (["--watts", "300-100"], 2, "--watts"),
         (["--group", "no such group"], 1, "groupadd"),
+        (["--wat", "100-200"], 2, "Write --watts"),
         ([], 1, "another joulemarkd"),
     ],
 )

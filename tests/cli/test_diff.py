@@ -4,7 +4,7 @@ import pytest
 
 import samples
 from fakes.gpus import Gpu
-from harness import near
+from harness import ROOT, near
 
 pytestmark = pytest.mark.asan
 
@@ -27,6 +27,7 @@ def test_whole_and_by_region(machine):
     old = windows(machine, "old.csv", load=100, train=800, gone=100)
     result = diff(machine, old, windows(machine, "new.csv", load=90, train=960, added=50))
     assert result["energy"]["change"] == near(0.1)
+    assert result["energy"]["detectable"] is None
     changes = {path: region["change"] for path, region in result["regions"].items()}
     assert changes == {"load": near(-0.1), "train": near(0.2), "added": None, "gone": None}
     assert "+20.0%" in result["text"]
@@ -105,3 +106,18 @@ def test_commands_of_benches_pair_by_name_first(machine):
         machine.call("bench", "-r1", "--json", file, "-n", names[0], "-n", names[1], "true", "true")
     comparisons = json.loads(machine.call("diff", "old.json", "new.json", "--json", "-").stdout)
     assert [c["old"][-1] + c["new"][-1] for c in comparisons["comparisons"]] == ["bc", "aa"]
+
+
+def test_the_golden_result_of_version_1_opens(machine):
+    result = diff(machine, *[ROOT / "tests/golden/result-v1.json"] * 2)
+    assert result["energy"]["old"]["mean"] == pytest.approx(303.429562)
+    assert result["regions"]["step"]["old"]["mean"] == pytest.approx(301.941108)
+
+
+def test_the_golden_bench_of_version_1_opens(machine):
+    golden = ROOT / "tests/golden/bench-v1.json"
+    found = json.loads(machine.call("diff", golden, golden, "--json", "-").stdout)["comparisons"]
+    assert [own["energy"]["old"]["mean"] for own in found] == pytest.approx(
+        [135.418865, 207.969427]
+    )
+    assert all(own["energy"]["low"] < 0 < own["energy"]["high"] for own in found)

@@ -130,7 +130,9 @@ def test_real_plans_meet_their_deadlines_close_to_the_bound(machine):
         orders = one_forward_one_backward(len(profile) // 2, int(count))
         seconds, joules = replay(profile, orders, clocks_of(result), deadline, blocking)
         assert seconds <= deadline
-        assert joules <= 1.006 * float(row["lower_bound_joules"])
+        excess = joules / float(row["lower_bound_joules"]) - 1
+        print(f"{row['profile']} within {deadline} s: {excess:.2%} above the bound")
+        assert excess <= 0.006
         assert [result["plan"]["seconds"], result["plan"]["joules"]] == pytest.approx(
             [seconds, joules]
         )
@@ -226,3 +228,10 @@ def test_a_bad_profile_names_its_row_and_a_hopeless_deadline_the_least_time(mach
     machine.write("profile.csv", f"{HEADER}0,forward,900,1,100\n0,backward,900,2,200\n{rows}\n")
     options = "--blocking-watts", 1, "--microbatches", 2, "--deadline", "5.9s"
     assert message in machine.refusal("plan", "profile.csv", *options)
+
+
+def test_a_blocking_power_above_that_of_all_work_is_doubted(machine):
+    rows = "stage,instruction,frequency,time,energy\n0,forward,1,1,90\n0,backward,1,1,80\n"
+    plan = ["plan", machine.write("profile.csv", rows), "--microbatches=2", "--blocking-watts"]
+    assert "probably wrong" in machine.call(*plan, 91).stderr
+    assert not machine.call(*plan, 89).stderr

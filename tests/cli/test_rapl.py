@@ -10,9 +10,14 @@ START = 1_000_000
 
 
 def spends(*amounts):
-    """A script during which each counter advances by its joules."""
+    """A script during which each counter advances by its joules.
+
+    Each moves by a microjoule first. Energy is spread over the time since the last change, and
+    that would begin before the run.
+    """
+    stirs = [(counter, START + (joules > 0)) for counter, joules in amounts]
     changes = [(counter, START + round(joules * 1e6)) for counter, joules in amounts]
-    return f"sleep 0.1; {writes(*changes)}; sleep 0.1"
+    return f"{writes(*stirs)}; sleep 0.1; {writes(*changes)}; sleep 0.1"
 
 
 def test_five_seconds_of_a_gpu_and_a_wrapping_counter_are_within_one_percent(machine, sysfs):
@@ -125,7 +130,8 @@ def test_a_missing_sysfs_root_is_refused(machine):
 
 def test_a_counter_that_is_missing_for_a_while_continues_its_count(machine, sysfs):
     counter = sysfs.rapl("intel-rapl:0", "package-0")
-    result = machine.run(script=f"{spends((counter, 10))}; rm {counter}; {spends((counter, 30))}")
+    absence = f"rm {counter}; sleep 0.1; {writes((counter, START + 30_000_000))}; sleep 0.1"
+    result = machine.run(script=f"{spends((counter, 10))}; {absence}")
     assert result.joules("cpu:0") == near(30)
     assert result["complete"]
 

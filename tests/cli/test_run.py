@@ -33,6 +33,16 @@ def test_options_after_the_command_are_its_own(machine):
     assert machine.call("run", "echo", "--json", "-o", "$HOME", "").stdout == "--json -o $HOME \n"
 
 
+def test_an_output_option_that_went_to_the_command_is_pointed_out(machine):
+    assert "goes to it" in machine.call("run", "true", "-o", "out").stderr
+    for words in (["--", "true", "-o", "out"], ["-o", "kept", "true", "-o", "out"]):
+        assert "goes to it" not in machine.call("run", *words).stderr
+
+
+def test_a_script_in_this_folder_gets_its_own_remedy(machine):
+    assert "put ./" in machine.refusal("run", machine.write("train.py", ""), status=127)
+
+
 def test_exit_in_a_script_writes_the_report_and_passes_the_status_on(machine):
     result = machine.run(script=f"exec {sys.executable} -c 'exit(3)'", status=3)
     assert result["complete"]

@@ -130,8 +130,11 @@ def test_a_decimal_comma_is_not_taken_for_a_separator(report):
 
 def test_energy_spent_at_no_utilization_is_idle(report):
     devices = report(samples.DMON).devices.values()
-    assert [(d["idle_joules"], d["idle_seconds"]) for d in devices] == [(0, 0), (near(400), 4)]
-    assert report(log()).devices["gpu:0"]["idle_joules"] is None
+    assert [(d["low_utilization_joules"], d["low_utilization_seconds"]) for d in devices] == [
+        (0, 0),
+        (near(400), 4),
+    ]
+    assert report(log()).devices["gpu:0"]["low_utilization_joules"] is None
 
 
 def test_repeated_readings_all_count(report):
@@ -194,8 +197,8 @@ def test_gpus_told_apart_only_by_timing_all_count(report):
 
 def test_gpus_that_may_be_interleaved_are_not_guessed(report):
     content = "power.draw [W]\n" + "100\n300\n" * 11
-    assert "--gpus 2" in report(content, "--interval", "1s", status=1)
-    assert report(content, "--interval", "1s", "--gpus", "2")["joules"] == pytest.approx(4000)
+    assert "--gpu-count 2" in report(content, "--interval", "1s", status=1)
+    assert report(content, "--interval", "1s", "--gpu-count", "2")["joules"] == pytest.approx(4000)
 
 
 @pytest.mark.parametrize("column", ["uuid", "pci.bus_id", "pci.bus", "name"])

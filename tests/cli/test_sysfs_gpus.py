@@ -59,10 +59,12 @@ def test_an_amd_counter_is_used_only_while_it_agrees(
 
 
 def test_amd_throttling_is_read_where_the_table_tells(machine, sysfs):
-    sysfs.card(
-        0, "amdgpu", device={"gpu_metrics": gpu_metrics(3, 1, throttle=1)}, power1_input=10**8
-    )
-    assert machine.run().devices["gpu:0"]["throttled_seconds"] > 0.5
+    for card, reasons in enumerate([1, 1 << 36]):
+        table = gpu_metrics(3, 1, throttle=reasons)
+        sysfs.card(card, "amdgpu", device={"gpu_metrics": table}, power1_input=10**8)
+    devices = machine.run().devices
+    assert devices["gpu:0"]["throttled_seconds"] > 0.5
+    assert devices["gpu:1"]["throttled_seconds"] == 0
 
 
 @pytest.mark.parametrize("visible", [None, "1", "0,1"])
@@ -85,7 +87,8 @@ def test_an_mi250_is_one_shared_card(machine, sysfs, visible):
         ({"ROCR_VISIBLE_DEVICES": "1,2", "HIP_VISIBLE_DEVICES": "1"}, [1]),
         ({"CUDA_VISIBLE_DEVICES": "1"}, [0]),
         ({"HIP_VISIBLE_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "1"}, [2]),
-        ({"GPU_DEVICE_ORDINAL": "2"}, [1]),
+        ({"ROCR_VISIBLE_DEVICES": "GPU-fffffffffffffffc"}, [1]),
+        ({"GPU_DEVICE_ORDINAL": "2"}, [2, 0, 1]),  # Only OpenCL heeds it.
         ({"ROCR_VISIBLE_DEVICES": ""}, []),
     ],
 )
@@ -94,7 +97,8 @@ def test_amd_visibility_follows_the_compute_nodes(machine, sysfs, variables, exp
     sysfs.write(f"{nodes}/0/properties", "simd_count 0")
     for node, card in enumerate([2, 0, 1], start=1):
         sysfs.card(card, "amdgpu", device={"unique_id": f"beef{card}"}, power1_input=10**8)
-        sysfs.write(f"{nodes}/{node}/properties", f"simd_count 4\ndrm_render_minor {128 + card}")
+        properties = f"simd_count 4\ndrm_render_minor {128 + card}\nunique_id {2**64 - 1 - node}"
+        sysfs.write(f"{nodes}/{node}/properties", properties)
     machine.variables = variables
     assert gpus_of(machine) == [f"gpu:{card}" for card in expected]
 

@@ -41,7 +41,7 @@ def add_limited_gpu(machine, cap=200, **changes):
     (folder / "load").touch()
     (folder / "limit_watts").write_text(str(cap))
     state = {"load": str(folder / "load"), "live": str(folder), "uuid": uuid_of(index)}
-    machine.gpus.append(Gpu(watts=60, most_watts=350, **state | changes))
+    machine.gpus.append(Gpu(**{"watts": 60, "most_watts": 350} | state | changes))
     return folder
 
 

@@ -56,6 +56,8 @@ class Gpu:
     live: str = ""
     least_watts: float = 100
     most_watts: float = 300
+    least_mhz: int = 210  # Clocks go from there to `mhz`, 15 apart.
+    clock_delay: float = 0  # What a change of clock takes.
 
     # Any of: counter instant average power gpu_scope new_calls slice_list utilization cuda
     # processes limit locked_mhz privilege

@@ -270,6 +270,27 @@ nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned* li
                [](const fake::Gpu& gpu) { return 1e3 * gpu.current("limit_watts"); });
 }
 
+// Only CodeCarbon, in benchmarks/peers.py, asks for these four.
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned* limit) {
+  return nvmlDeviceGetPowerManagementLimit(device, limit);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t /*device*/, nvmlComputeMode_t* mode) {
+  *mode = NVML_COMPUTEMODE_DEFAULT;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t /*device*/, unsigned* count,
+                                                     nvmlProcessInfo_t* /*infos*/) {
+  *count = 0;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                      nvmlProcessInfo_t* infos) {
+  return nvmlDeviceGetComputeRunningProcesses_v3(device, count, infos);
+}
+
 nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device, unsigned* least,
                                                           unsigned* most) {
   *least = static_cast<unsigned>(1e3 * device->gpu->number("least_watts"));
@@ -284,7 +305,29 @@ nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t device, unsigned lim
   return store(device, "limit_watts", watts);
 }
 
+nvmlReturn_t nvmlDeviceGetSupportedMemoryClocks(nvmlDevice_t device, unsigned* count,
+                                                unsigned* clocks) {
+  if (std::exchange(*count, 2) < 2) return NVML_ERROR_INSUFFICIENT_SIZE;
+  clocks[0] = 405;  // The header promises no order.
+  return reply_with(device, "memory_mhz", clocks + 1);
+}
+
+nvmlReturn_t nvmlDeviceGetSupportedGraphicsClocks(nvmlDevice_t device, unsigned memory,
+                                                  unsigned* count, unsigned* clocks) {
+  const fake::Gpu& gpu = *device->gpu;
+  if (memory != gpu.number("memory_mhz")) return NVML_ERROR_NOT_FOUND;
+  std::vector<unsigned> found;
+  for (auto clock = static_cast<unsigned>(gpu.number("mhz")); clock >= gpu.number("least_mhz");
+       clock -= 15)
+    found.push_back(clock);
+  if (std::exchange(*count, static_cast<unsigned>(found.size())) < found.size())
+    return NVML_ERROR_INSUFFICIENT_SIZE;
+  std::ranges::copy(found, clocks);
+  return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device, unsigned /*least*/, unsigned most) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(device->gpu->number("clock_delay")));
   return store(device, "locked_mhz", most);
 }
 

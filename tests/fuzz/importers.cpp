@@ -17,7 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   Settings settings;
   if (has(0)) options.interval = 1s;
   if (has(1)) options.columns = "time,gpu,power";
-  if (has(2)) options.gpus = 2;
+  if (has(2)) options.gpu_count = 2;
   if (has(3)) {
     fuzz::write(folder / "csv/a/power/log1.csv", log);
     fuzz::write(folder / "csv/a/memory/log1.csv", second);

@@ -81,3 +81,12 @@ def test_every_callback_hears_of_the_end_even_if_one_raises():
     with pytest.raises(KeyError), Callbacks(Failing(), Failing()):
         pass
     assert len(heard) == 2
+
+
+@pytest.mark.parametrize(("metric", "told"), [(None, 1), (float("nan"), 1), (0.1, 0)])
+def test_a_target_that_can_never_be_seen_is_pointed_out_once(capsys, metric, told):
+    with EarlyStop(target=0.9) as stop:
+        for _ in range(30):
+            list(stop.steps([0]))
+            stop.on_evaluate(metric)
+    assert capsys.readouterr().err.count("no finite metric") == told

@@ -384,3 +384,12 @@ def test_optimizers_of_different_gpus_work_side_by_side(machine):
     """,
     )
     assert [limits_set(gpu) for gpu in gpus] == [[200, 150, 200]] * 2
+
+
+def test_a_loop_that_sent_no_step_is_pointed_out(machine):
+    script = machine.script("""
+        from joulemark.optimize import PowerLimitOptimizer
+        with PowerLimitOptimizer():
+            list(jm.steps(range(3)))
+    """)
+    assert "optimizer.steps(loader)" in machine.call(script, program=sys.executable).stderr

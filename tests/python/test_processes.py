@@ -115,9 +115,11 @@ def test_edges_wait_only_for_frameworks_that_are_in_use(machine):
         sys.modules["cupy"] = N(cuda=N(driver=N(ctxGetCurrent=lambda: 7),
                                        runtime=N(deviceSynchronize=lambda: say("cupy")),
                                        get_current_stream=lambda: N(is_capturing=lambda: False)))
+        sys.modules["torch.xpu"] = N(is_initialized=lambda: True, synchronize=lambda: say("xpu"))
         with jm.measure("on"): say("work")
     """)
-    assert calls == ["torch 1", "jax", "cupy", "work", "torch 1", "jax", "cupy"]
+    edge = ["torch 1", "xpu", "jax", "cupy"]
+    assert calls == [*edge, "work", *edge]
 
 
 def test_a_daemon_thread_that_is_reporting_does_not_abort_the_exit(machine):

@@ -4,7 +4,7 @@ import pytest
 
 import joulemark as jm
 from fakes.gpus import Gpu
-from harness import DATA, Result, needs_data
+from harness import DATA, ROOT, Result, needs_data
 
 HEADER = "start_time,window_name,elapsed_time,gpu0_energy,gpu2_energy\n"
 
@@ -80,3 +80,13 @@ def test_a_real_log_of_zeus_plays_back():
     meter.begin("probe")
     window = meter.end("probe")
     assert (window.seconds, window.joules) == pytest.approx((8.226085, 4318.739))
+
+
+def test_the_golden_log_of_version_1_plays_back():
+    meter = jm.testing.ReplayMeter(ROOT / "tests/golden/window-log-v1.csv")
+    meter.begin("epoch")
+    for name, devices, joules in (("=step", "gpu", 79.862641), ('a,"b"', "gpu:1", 119.211025)):
+        meter.begin(name, devices)
+        assert meter.end(name).joules == pytest.approx(joules)
+    epoch = meter.end("epoch")
+    assert [epoch.seconds, epoch.joules] == pytest.approx([0.602579377, 318.367537])

@@ -73,6 +73,20 @@ def test_a_window_shorter_than_the_sensors_average_is_warned_of(machine):
     assert Result(report).devices["gpu:0"]["sensor_window_seconds"] == 1
 
 
+def test_an_estimate_is_called_one_and_a_report_has_its_totals(machine):
+    codes, totals, result = machine.python("""
+        with jm.Meter() as meter, meter.measure("a") as m:
+            sleep(0.3)
+        report = meter.report()
+        say([w["code"] for w in m.warnings])
+        keys = "joules", "measured_joules", "estimated_joules", "seconds"
+        say({key: getattr(report, key) for key in keys}); say(report.to_dict())
+    """)
+    assert "cpu-estimated" in codes
+    assert totals["joules"] > 0
+    assert totals.items() <= result.items()
+
+
 def test_interleaved_regions_are_told_apart_through_the_real_sampler(machine):
     (machine.folder / "load").touch()
     machine.gpus = [Gpu(watts=100, load=str(machine.folder / "load"), noise=2, lacks="counter")]

@@ -37,8 +37,8 @@ def test_data_preprocessing_and_checkpoints_are_found(tmp_path, workers):
         model.load_state_dict(load(tmp_path / "checkpoint"))
     rows = rows_of(profiler)
     assert PAUSE < rows["data", "data"]["seconds"] <= profiler.report().to_dict()["seconds"]
-    assert rows["preprocess", "preprocess"]["calls"] == 2
-    assert rows["save", "save"]["calls"] == rows["load", "load"]["calls"] == 1
+    assert rows["preprocess", "preprocess"]["count"] == 2
+    assert rows["save", "save"]["count"] == rows["load", "load"]["count"] == 1
     assert "waited for data" in profiler.advice()[0]
 
 
@@ -77,7 +77,7 @@ def test_the_loss_may_be_a_module_or_any_python_function(loss, name):
         assert inspect.signature(loss) == signature
         loss(model(x), x).backward()
     rows = rows_of(profiler)
-    assert rows[name, "loss"]["calls"] == 1
+    assert rows[name, "loss"]["count"] == 1
     assert rows[name, "backward"]["seconds"] >= PAUSE
     assert profiler.losses() == {0: expected}
     assert loss(model(x), x).item() == expected
@@ -92,8 +92,8 @@ def test_a_loss_may_call_the_model():
         for _ in range(2):
             loss(model, batch()).backward()
     rows = rows_of(profiler)
-    assert [rows["0", phase]["calls"] for phase in ("forward", "backward")] == [2, 2]
-    assert rows["loss", "loss"]["calls"] == 2
+    assert [rows["0", phase]["count"] for phase in ("forward", "backward")] == [2, 2]
+    assert rows["loss", "loss"]["count"] == 2
     assert rows["loss", "backward"]["seconds"] >= 2 * PAUSE
     assert list(profiler.losses()) == [0, 1]
     assert set(profiler.to_pandas("pass")["pass"]) == {0, 1}
@@ -134,7 +134,7 @@ def test_only_the_given_optimizer_counts_and_not_its_closure():
         own.step(lambda: pause(step(model), PAUSE))
         other.step()
     rows = rows_of(profiler)
-    assert rows["optimizer", "optimizer"]["calls"] == rows["0", "backward"]["calls"] == 1
+    assert rows["optimizer", "optimizer"]["count"] == rows["0", "backward"]["count"] == 1
     assert rows["(rest)", ""]["seconds"] >= PAUSE
 
 

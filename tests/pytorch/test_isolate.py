@@ -129,7 +129,7 @@ def test_isolating_leaves_the_model_its_input_and_all_random_state_alone():
         profiler.try_skipping(lambda: model(batch()).sum().backward() or 0, [])
         assert_identical(everything(), before)
         model(x)
-    assert rows_of(profiler)["0", "forward"]["calls"] == 2
+    assert rows_of(profiler)["0", "forward"]["count"] == 2
     assert profiler.report().to_dict()["seconds"] < 2
 
 

@@ -1,5 +1,6 @@
 import collections
 import sys
+import time
 
 import pytest
 import torch
@@ -31,8 +32,8 @@ def events_in(folder):
 
 
 def test_every_grouping_adds_up_and_passes_add_up_to_their_rows(profiler):
-    assert rows_of(profiler, "type")["Slow", "forward"]["calls"] == 10
-    assert rows_of(profiler, "phase")["backward", "backward"]["calls"] == 10
+    assert rows_of(profiler, "type")["Slow", "forward"]["count"] == 10
+    assert rows_of(profiler, "phase")["backward", "backward"]["count"] == 5
     devices = profiler.to_pandas("device").groupby("name").self_joules.sum()
     assert devices["cpu:0"] == near(8 * devices["ram:0"], 10)
     rows = profiler.to_pandas().set_index(["name", "phase"]).drop(("(rest)", ""))
@@ -94,3 +95,18 @@ def test_the_example_ends_in_a_report(machine):
     assert "isolated" in out
     assert "The costliest layers are '2' (Conv2d)" in out
     assert "Energy by layer" in (machine.folder / "report.html").read_text()
+
+
+def test_a_short_table_reaches_down_to_a_costly_leaf():
+    class Leaf(torch.nn.Module):
+        def forward(self, values):
+            time.sleep(0.05)
+            return values
+
+    model = Leaf()
+    for _ in range(6):
+        model = torch.nn.Sequential(torch.nn.Identity(), model)
+    with LayerProfiler(model) as deep:
+        model(torch.zeros(1))
+    assert "Leaf" in deep.table(rows=3)
+    assert "Identity" not in deep.table(rows=3)

@@ -78,7 +78,7 @@ def test_a_model_may_call_itself():
     profiler = profiled(Net(halve, leaf=Slow(PAUSE / 4, PAUSE / 4)))
     rows = rows_of(profiler)
     assert slow_rows(profiler) == {("leaf", "forward"), ("leaf", "backward")}
-    assert (rows["Net", "forward"]["calls"], rows["leaf", "backward"]["calls"]) == (7, 4)
+    assert (rows["Net", "forward"]["count"], rows["leaf", "backward"]["count"]) == (7, 4)
     assert rows["Net", "forward"]["seconds"] < 2 * rows["leaf", "forward"]["seconds"]
 
 
@@ -354,7 +354,7 @@ def test_resnet_18_is_unchanged_bit_for_bit():
 
     profiler = profiled(resnet18(), train)
     rows = rows_of(profiler, "type")
-    assert rows["Conv2d", "forward"]["calls"] == rows["Conv2d", "backward"]["calls"] == 2 * 20
+    assert rows["Conv2d", "forward"]["count"] == rows["Conv2d", "backward"]["count"] == 2 * 20
     assert len(profiler.losses()) == 2
     assert "layers-unseen" not in codes_of(profiler)
 

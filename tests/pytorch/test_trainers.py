@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch.utils.data import DataLoader
 
 import joulemark as jm
-from harness import near
+from harness import ROOT, near
 from joulemark.torch import LayerProfiler, huggingface
 from joulemark.torch._work import Work
 from joulemark.torch.lightning import EnergyCallback
@@ -54,8 +54,8 @@ def test_distilgpt2_under_the_trainer_is_unchanged_bit_for_bit(tmp_path):
     assert result.training_loss == expected
     assert_identical(model.state_dict(), plain.state_dict())
     rows = rows_of(profiler)
-    assert rows["transformer.h.5.attn.c_attn", "backward"]["calls"] == 3
-    assert rows["optimizer", "optimizer"]["calls"] == 3
+    assert rows["transformer.h.5.attn.c_attn", "backward"]["count"] == 3
+    assert rows["optimizer", "optimizer"]["count"] == 3
     assert rows["lm_head", "backward"]["isolated"]
     assert rows["save", "save"]["seconds"] > 0
     assert "replay-failed" not in codes_of(profiler)
@@ -132,11 +132,35 @@ def test_lightnings_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path):
     assert last["joules_per_step"] == near(last["joules"] / 4)
     assert last["joules_per_token"] == near(last["joules"] / (16 * 6))
     rows = rows_of(profiler)
-    assert (rows["words", "backward"]["calls"], rows["optimizer", "optimizer"]["calls"]) == (8, 4)
+    assert (rows["words", "backward"]["count"], rows["optimizer", "optimizer"]["count"]) == (8, 4)
 
     resumed = fit(Lit(0.1), tmp_path, 6, checkpoint)[0][-1]
     assert resumed["step"] == 5
     assert resumed["joules"] == near(last["joules"] + 2 * resumed["joules_per_step"], 10)
+
+
+def test_the_golden_states_of_version_1_are_carried_on(tmp_path):
+    golden = json.loads((ROOT / "tests/golden/checkpoint-v1.json").read_text())
+    _, checkpoint = fit(Lit(0), tmp_path / "lit", 1)
+    saved = torch.load(checkpoint, weights_only=False)
+    saved["callbacks"]["EnergyCallback"] = golden["lightning"]
+    torch.save(saved, checkpoint)
+    logs = [fit(Lit(0), tmp_path / "lit", 2, checkpoint)[0][-1]]
+
+    options = {
+        "save_strategy": "steps",
+        "save_steps": 1,
+        "restore_callback_states_from_checkpoint": True,
+    }
+    hf_trainer(Words(0), tmp_path, [huggingface.EnergyCallback()], max_steps=1, **options).train()
+    path = tmp_path / "checkpoint-1/trainer_state.json"
+    saved = json.loads(path.read_text())
+    saved["stateful_callbacks"]["EnergyCallback"] = golden["huggingface"]
+    path.write_text(json.dumps(saved))
+    resumed = hf_trainer(Words(0), tmp_path, [huggingface.EnergyCallback()], max_steps=2, **options)
+    logs.append(resumed.train(resume_from_checkpoint=True).metrics)
+    for log in logs:
+        assert {key: log[key] for key in golden["lightning"]} == near(golden["lightning"], 10)
 
 
 def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine):

@@ -25,7 +25,6 @@ from fakes.curves import Work, real_curves
 from harness import DATA
 from joulemark.optimize import EarlyStop, PowerLimitOptimizer
 rank, ranks = map(int, sys.argv[1:])
-torch.set_num_threads(1)
 model = torch.nn.Linear(4, 1)
 if ranks > 1:
     store = "file://" + os.path.abspath("store")

@@ -37,3 +37,24 @@ def test_the_check_of_layers_fails_a_device_that_makes_the_host_wait(machine):
     assert int(out.split("took ")[1].split("%")[0]) >= 50
     assert "The long layer's time differs by" in out
     assert "isolated" in out
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "words"),
+    [
+        ("src/base/a.h", '#include "report/a.h"', "may not include from report/"),
+        ("src/CMakeLists.txt", "joulemark_folder(a b)\njoulemark_folder(b a)", "each other"),
+        ("python/joulemark/_a.py", "def late():\n  from joulemark._b.c import name", "each other"),
+        ("python/joulemark/_a.py", "import joulemark._b.d", "joulemark._b"),
+    ],
+)
+def test_check_layers_finds_a_dependency_that_points_back(machine, path, line, words):
+    machine.write("src/CMakeLists.txt", "joulemark_folder(base)\njoulemark_folder(report base)")
+    machine.write("src/report/a.h", '#include "base/a.h"')
+    machine.write("python/joulemark/_b/c.py", "from joulemark import _a")
+    for name in ("_a", "_b/d"):
+        machine.write(f"python/joulemark/{name}.py", "")
+    check = ROOT / "scripts/check-layers", "."
+    machine.call(*check, program=sys.executable)
+    machine.write(path, line)
+    assert words in machine.call(*check, program=sys.executable, status=1).stderr

@@ -1,7 +1,9 @@
 """BatchSizeOptimizer, on a file and through a server."""
 
 import contextlib
+import hashlib
 import json
+import shutil
 import sqlite3
 import statistics
 import sys
@@ -56,7 +58,10 @@ def test_a_run_is_measured_and_the_next_is_stopped_before_twice_its_cost(machine
     ((size, reason),), _ = run(machine, "train(new_run(), [0.1] * 4, seconds=1.6)")
     assert (size != 32, reason) == (True, "cost")
     assert trials(machine)[1] == (size, "missed", 2)
-    assert Server(machine).ok("/v1/jobs/j")["best"] == 32
+    server = Server(machine)
+    assert server.ok("/v1/jobs/j")["best"] == 32
+    for store in ("joulemark.db", server.url):
+        assert run(machine, f"say(new_run(store='{store}', timeout=20).best)")[0] == [32]
 
 
 @pytest.mark.parametrize(
@@ -107,6 +112,17 @@ def test_while_the_server_is_away_training_goes_on_and_is_reported_later(machine
     assert trials(machine)[3] == (64, "reached", 2)
     assert len(trials(machine)) == 5
     assert not list(machine.folder.glob("state/**/*.json"))
+
+
+def test_the_golden_unsent_result_of_version_1_is_found_and_sent(machine):
+    server = Server(machine)
+    # Version 1 names the folder so, whatever a job's definition may gain.
+    job = {"sizes": [16, 32, 64], "default": 32, "max_watts": 0, "target": 0.9, "max_epochs": 4}
+    job |= {"higher_is_better": True, "eta": 0.5, "expected_runs": 50, "window": None, "seed": 0}
+    key = hashlib.sha256(json.dumps([server.url, "j", job]).encode()).hexdigest()[:12]
+    shutil.copytree(ROOT / "tests/golden/unsent-v1", machine.folder / f"state/joulemark/j-{key}")
+    run(machine, f"new_run(store='{server.url}', timeout=20)")
+    assert trials(machine, "batch_size, state, epochs, joules")[0] == (64, "reached", 3, 600)
 
 
 def test_a_wrong_token_stops_the_script_at_once(machine):

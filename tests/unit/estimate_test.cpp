@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "devices/cgroup.h"
 #include "devices/selection.h"
 #include "support.h"
 
@@ -90,6 +91,29 @@ TEST_F(Estimates, TheOlderCgroupsAreHonoredToo) {
   root.write("sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "100000");
   EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 1.5);
   EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 7);
+}
+
+/// The folder that is taken for the job's, where each level of a path counts CPU time.
+std::string own_cgroup_within(const Path& membership, bool unified) {
+  TestFolder root;
+  root.write("proc/self/cgroup",
+             text("{}:/{}", unified ? "0:" : "3:cpu,cpuacct", membership.native()));
+  Path group = unified ? "sys/fs/cgroup" : "sys/fs/cgroup/cpuacct";
+  for (const Path& step : membership) {
+    group /= step;
+    root.write(group / (unified ? "cgroup.type" : "cpuacct.usage"), "1");
+    root.write(group / "cpu.stat", "usage_usec 1\n");
+  }
+  const auto found = own_cgroup({root.path() / "sys", root.path() / "proc"});
+  return found ? found->folder.filename() : "";
+}
+
+TEST(OwnCgroup, IsTheWholeJobInEachOfSlurmsLayouts) {
+  EXPECT_EQ(own_cgroup_within("slurm/uid_5/job_7/step_0/task_0", false), "job_7");
+  EXPECT_EQ(own_cgroup_within("system.slice/slurmstepd.scope/job_7/step_0/user", true), "job_7");
+  EXPECT_EQ(own_cgroup_within("system.slice/n1_slurmstepd.scope/s5K1/step_0/user", true), "s5K1");
+  EXPECT_EQ(own_cgroup_within("user.slice/run-1.scope", true), "run-1.scope");
+  EXPECT_EQ(own_cgroup_within("system.slice/slurmd.service", false), "");
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ class MarkFiles : public testing::Test {
 
   static void pass_through(const std::string& name) {
     joulemark_begin(name.c_str());
-    joulemark_work("items", 1);
+    joulemark_add_work("items", 1);
     joulemark_end(name.c_str());
   }
 

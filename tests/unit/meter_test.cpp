@@ -83,7 +83,7 @@ TEST_F(Meters, ManyThreadsMarkMeasureAndReportAtOnce) {
     threads.emplace_back([&] {
       for (int round = 0; round < 5; ++round) {
         meter.begin("window");
-        for (int i = 0; i < 500; ++i) Region("inner").work("items", 2);
+        for (int i = 0; i < 500; ++i) Region("inner").add_work("items", 2);
         std::this_thread::sleep_for(150ms);
         const Window window = meter.end("window");
         EXPECT_NEAR(window.joules().value_or(Joules{}).value / window.seconds().count(), 300, 45);

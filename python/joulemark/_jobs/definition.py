@@ -84,7 +84,7 @@ class Definition:
         )
 
     def cost(self, joules: float, seconds: float) -> float:
-        return self.eta * joules + (1 - self.eta) * self.max_watts * seconds
+        return _core.cost(self.eta, self.max_watts, joules, seconds)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,6 +115,8 @@ class TrialRow(TypedDict):
 
 class Keeper(Protocol):
     """Where one job's state is, as its training script sees it."""
+
+    best: int | None  # As of the latest trial that it began or ended.
 
     def begin(self, trial: str) -> tuple[int, float | None, float]:
         """Returns the size, the bound on the cost, and the job's max_watts."""

@@ -35,6 +35,7 @@ class LocalJob:
         self._path = path.expanduser().absolute()
         self._job = job
         self._definition = definition
+        self.best: int | None = None
 
     @contextlib.contextmanager
     def _store(self) -> Iterator[Store]:
@@ -57,8 +58,11 @@ class LocalJob:
         with self._store() as store:
             stored = store.define(self._job, self._definition, any_max_watts=self._any_max_watts)
             row = store.begin(self._job, trial)
+            self._definition, self.best = stored, store.best(self._job, stored)
         return row["batch_size"], row["max_cost"], stored.max_watts
 
     def report(self, trial: str, progress: Progress) -> None:
         with self._store() as store:
             store.report(self._job, trial, progress)
+            if progress.state != "running":
+                self.best = store.best(self._job, self._definition)

@@ -93,6 +93,7 @@ class RemoteJob:
         home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
         self._folder = Path(home, "joulemark", f"{job}-{hashlib.sha256(key).hexdigest()[:12]}")
         self.batch_size = definition.default
+        self.best: int | None = None
         self._registered = False
 
     def begin(self, trial: str) -> tuple[int, float | None, float]:
@@ -158,7 +159,8 @@ class RemoteJob:
 
     def _note_best(self, answer: dict[str, Any]) -> None:
         if answer.get("best"):
-            self._keep("size", str(answer["best"]))
+            self.best = answer["best"]
+            self._keep("size", str(self.best))
 
     def _keep(self, name: str, content: str) -> bool:
         draft = self._folder / f".draft-{os.urandom(8).hex()}"

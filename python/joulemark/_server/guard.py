@@ -40,9 +40,10 @@ def _token_in(headers: Headers) -> bytes:
     return given if scheme.lower() == b"bearer" else b""
 
 
-async def _body_of(receive: Receive) -> bytes:
+async def _body_of(receive: Receive, headers: Headers) -> bytes:
     body = b""
-    while len(body) <= _LARGEST_BODY:
+    # The HTTP server has refused a length that is no number.
+    while max(len(body), int(headers.get("content-length", 0))) <= _LARGEST_BODY:
         message = await receive()
         body += bytes(message.get("body", b""))
         if not message.get("more_body") and len(body) <= _LARGEST_BODY:
@@ -76,9 +77,10 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         try:
+            headers = Headers(scope=scope)
             if scope["path"] not in _OPEN_PATHS:
-                self._admit(Headers(scope=scope))
-            body = await asyncio.wait_for(_body_of(receive), _BODY_SECONDS)
+                self._admit(headers)
+            body = await asyncio.wait_for(_body_of(receive, headers), _BODY_SECONDS)
         except Refusal as refusal:
             return await answer_to(refusal)(scope, receive, send)
         except asyncio.TimeoutError:

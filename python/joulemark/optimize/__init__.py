@@ -8,6 +8,7 @@ from joulemark.optimize._callback import Callback, Callbacks
 from joulemark.optimize._early_stop import EarlyStop
 from joulemark.optimize._limit_report import PowerLimitReport
 from joulemark.optimize._limit_search import PowerLimitSearch
+from joulemark.optimize._pipeline import PipelineOptimizer, PipelineReport
 from joulemark.optimize._power_limit import PowerLimitOptimizer
 from joulemark.optimize._selectors import Cost, Energy, MaxSlowdown, Measurement, Time
 from joulemark.optimize._size_search import BatchSizeSearch, Trial
@@ -22,6 +23,8 @@ __all__ = [
     "Energy",
     "MaxSlowdown",
     "Measurement",
+    "PipelineOptimizer",
+    "PipelineReport",
     "PowerLimitOptimizer",
     "PowerLimitReport",
     "PowerLimitSearch",

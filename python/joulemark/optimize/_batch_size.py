@@ -72,7 +72,8 @@ class BatchSizeOptimizer(EarlyStop):
             raise _core.UsageError(
                 "each rank would get a size of its own. Call init_process_group() first."
             )
-        super().__init__(target=target, higher_is_better=higher_is_better, max_epochs=max_epochs)
+        # So that no trial begins for a run that could not.
+        EarlyStop(target=target, higher_is_better=higher_is_better, max_epochs=max_epochs)
         counted = Counted(listed(devices))
         any_max_watts = max_watts is None  # Limits change, but what cost means must not.
         if max_watts is None:
@@ -127,6 +128,11 @@ class BatchSizeOptimizer(EarlyStop):
     @property
     def reached(self) -> bool:
         return self.reason == "target"
+
+    @property
+    def best(self) -> int | None:
+        """The job's best size so far, on the first rank. This run counts once it is stored."""
+        return self._keeper.best
 
     @property
     def cost(self) -> float:

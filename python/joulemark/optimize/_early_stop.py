@@ -1,14 +1,18 @@
 from __future__ import annotations
 
+import math
+import sys
 from typing import TYPE_CHECKING
 
-from joulemark import _core
+from joulemark import _core, _ranks
 from joulemark._arguments import listed
 from joulemark.optimize._callback import Callback
 from joulemark.optimize._spending import Counted, Spending, Spent
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
+
+_PATIENT_EPOCHS = 10
 
 
 class EarlyStop(Callback):
@@ -36,6 +40,7 @@ class EarlyStop(Callback):
             raise _core.UsageError("EarlyStop would never stop. Give a target, or some maximum.")
         self._limits = target, bool(higher_is_better), max_epochs, max_cost, max_joules, max_seconds
         self._needs_metric = target is not None
+        self._lacks_its_only_limit = all(own is None for own in self._limits[2:])
         self._eta = eta
         self._max_watts = max_watts
         self._needs_watts = max_cost is not None and max_watts is None and eta < 1
@@ -84,6 +89,7 @@ class EarlyStop(Callback):
         if not self._hears_epochs:  # A loop that only evaluates does so after each epoch.
             self._epochs, self._began_unasked = self._epochs + 1, False
         spent = self._spending.so_far(metric)
+        self._check_for_metric(spent.metric)
         reason = None
         if not self._within_epoch:
             reason = self._rule.check(self._epochs, spent.joules, spent.seconds, spent.metric)
@@ -92,6 +98,18 @@ class EarlyStop(Callback):
         if reason and (not self.reason or reason == "target"):
             self.reason, self.should_stop = reason, True
         self._note(spent, self._epochs + self._within_epoch)
+
+    def _check_for_metric(self, metric: float | None) -> None:
+        if metric is not None and math.isfinite(metric):
+            self._lacks_its_only_limit = False
+        if self._lacks_its_only_limit and self._epochs >= _PATIENT_EPOCHS:
+            self._lacks_its_only_limit = False
+            if _ranks.is_first():
+                print(
+                    f"joulemark: EarlyStop has had no finite metric in {self._epochs} epochs, and "
+                    "cannot stop without one. Pass it to on_evaluate(), or give max_epochs.",
+                    file=sys.stderr,
+                )
 
     def _note(self, spent: Spent, epochs: int) -> None:
         """For subclasses, after each decision."""

@@ -1,32 +1,32 @@
 from __future__ import annotations
 
-import atexit
 import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from joulemark import _core, _ranks, _sync
+from joulemark import _core, _sync
 from joulemark._arguments import listed, path_bytes, whole
 from joulemark._meter import Meter
 from joulemark.optimize._callback import Callback
 from joulemark.optimize._gpus import own_gpus
 from joulemark.optimize._limit_report import PowerLimitReport
 from joulemark.optimize._selectors import Selector, parts_of
+from joulemark.optimize._tuning import GUARDIAN, Guard, Job, running
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices, FilePath
     from joulemark._window import Source
 
-_GUARDIAN = Path(_core.__file__).with_name("_guardian")
+_NO_STEP = "the optimizer has seen no step. Use `optimizer.steps(loader)`."
 
 
-class _Loop:
+class _Loop(Job):
     """What TuningLoop in src/api/power_tuning.h asks for."""
 
     def __init__(self, meter: Meter | None) -> None:
+        super().__init__()
         self.meter = meter
-        self.speaks = _ranks.is_first()
         self._ids: list[str] = []
         self._open: Source | None = None
         self._kept: list[Source] = []
@@ -52,13 +52,6 @@ class _Loop:
         if None in parts or "region-gap" in codes:
             return None
         return sum(filter(None, parts)), sum(window.seconds() for window in windows)
-
-    def gather(self, own: bytes) -> list[bytes]:
-        return _ranks.gather(own)
-
-    def warn(self, code: str, message: str) -> None:
-        if self.speaks or code == "restore-failed":
-            print(f"joulemark: {message}", file=sys.stderr, flush=True)
 
 
 class PowerLimitOptimizer(Callback):
@@ -102,7 +95,7 @@ class PowerLimitOptimizer(Callback):
             counts,
             path_bytes(None if cache is None else Path(cache).absolute()),
             os.fsencode(" ".join(sys.argv) if workload is None else workload),
-            path_bytes(_GUARDIAN),
+            GUARDIAN,
         )
         self._devices = listed(devices)
         _core.check_devices(self._devices or "gpu")
@@ -112,6 +105,7 @@ class PowerLimitOptimizer(Callback):
         self._loop = _Loop(meter)
         self._tuning: _core.PowerTuning | None = None
         self._report: PowerLimitReport | None = None
+        self._guard = Guard()
 
     def on_train_begin(self) -> None:
         self._displaced = False
@@ -119,12 +113,13 @@ class PowerLimitOptimizer(Callback):
     def on_step_begin(self) -> None:
         if self._displaced:
             return
-        tuning = self._tuning or self._begin()
-        try:
-            tuning.step()
-        except BaseException:  # From a selector, another rank's death, or Ctrl-C.
-            tuning.finish()
-            raise
+        with self._guard:
+            tuning = self._tuning or self._begin()
+            try:
+                tuning.step()
+            except BaseException:  # From a selector, another rank's death, or Ctrl-C.
+                tuning.finish()
+                raise
 
     def on_epoch_end(self) -> None:
         if self._tuning:
@@ -138,7 +133,10 @@ class PowerLimitOptimizer(Callback):
 
     def on_train_end(self) -> None:
         """Restore the limit. It is also called at exit."""
-        if _running.pop(self, None) != os.getpid() or not self._tuning:
+        self._guard.when_free(self._finish)
+
+    def _finish(self) -> None:
+        if running.pop(self, None) != os.getpid() or not self._tuning:
             return
         self._tuning.finish()
         self._report, self._tuning = self.report(), None
@@ -147,25 +145,34 @@ class PowerLimitOptimizer(Callback):
         if self._loop.speaks and not self._quiet:
             print(self._report._text, end="", file=sys.stderr, flush=True)
 
+    def __exit__(self, kind: object = None, *rest: object) -> None:
+        if kind is None and not self._tuning and not self._report:
+            self._loop.warn("not-tuned", f"no limit was tuned, because {_NO_STEP}")
+        super().__exit__(kind, *rest)
+
     def report(self) -> PowerLimitReport:
         """Of the training so far, or of the last one."""
-        if self._tuning:
-            return PowerLimitReport(*self._tuning.report())
+        with self._guard.lock:
+            if self._tuning:
+                return PowerLimitReport(*self._tuning.report())
         if not self._report:
-            raise _core.Error("the optimizer has seen no step. Use `optimizer.steps(loader)`.")
+            raise _core.Error(_NO_STEP)
         return self._report
 
     def _begin(self) -> _core.PowerTuning:
         # In a notebook, an exception may have ended an earlier training on the same GPUs.
         for earlier in [
-            own for own in _running if own._devices in ("", self._devices) or not self._devices
+            own
+            for own in running
+            if isinstance(own, PowerLimitOptimizer)
+            and (own._devices in ("", self._devices) or not self._devices)
         ]:
             earlier.on_train_end()
             earlier._displaced = True
         devices = self._devices or own_gpus()
         self._loop = loop = _Loop(self._given_meter)
         self._tuning = tuning = _core.PowerTuning(self._options, loop, devices)
-        _running[self] = os.getpid()
+        running[self] = os.getpid()
         try:
             if tuning.active() and loop.meter:
                 loop.meter._check_devices(",".join(tuning.own_ids()))
@@ -176,12 +183,3 @@ class PowerLimitOptimizer(Callback):
             tuning.finish()
             raise
         return tuning
-
-
-_running: dict[PowerLimitOptimizer, int] = {}  # With the process that started each.
-
-
-@atexit.register
-def _end_all() -> None:
-    for optimizer in list(_running):
-        optimizer.on_train_end()

@@ -248,7 +248,7 @@ def _pass_columns(report: _core.Report) -> list[array.array[float]]:
 
 def _above(report: _core.Report, key: str, share: float) -> dict[tuple[str, str], float]:
     """A time for each name and phase, of those where it is that share of all modules' time."""
-    rows = [row for row in _rows(report) if row["type"]]
+    rows = [row for row in _rows(report) if row["module_type"]]
     least = share * sum(row["self_seconds"] for row in rows)
     return {
         (row["name"], row["phase"]): row[key]

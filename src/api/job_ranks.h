@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "base/json.h"
+#include "joulemark/error.h"
+
+namespace joulemark::detail {
+
+/// Takes this rank's message, and returns those of all ranks, in order.
+using Gather = std::function<std::vector<std::string>(const std::string&)>;
+
+/// All ranks call it together, and get what `make` gave on each. If it throws Error on any, all
+/// throw that, so that none is left waiting.
+inline std::vector<nlohmann::json> from_all_ranks(const Gather& gather,
+                                                  const std::function<Json()>& make) {
+  Json own;
+  try {
+    own = make();
+  } catch (const Error& error) {
+    own = {{"error", error.cause()}, {"remedy", error.remedy()}};
+  }
+  std::vector<nlohmann::json> all;
+  for (const std::string& message : gather(dump(own))) {
+    const nlohmann::json& json = all.emplace_back(parse_json(message));
+    if (json.contains("error")) throw Error(json.at("error"), json.at("remedy"));
+  }
+  return all;
+}
+
+}  // namespace joulemark::detail

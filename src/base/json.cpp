@@ -1,0 +1,19 @@
+#include "base/json.h"
+
+namespace joulemark::detail {
+
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+nlohmann::json parse_json(std::string_view content) {
+  const auto shallow = [](int depth, auto /*event*/, const auto& /*value*/) { return depth < 16; };
+  return nlohmann::json::parse(content, shallow, true, true);
+}
+
+std::string_view reason_of(const nlohmann::json::exception& error) {
+  const std::string_view what = error.what();
+  return what.substr(what.find(']') + 2, 200);
+}
+
+}  // namespace joulemark::detail
