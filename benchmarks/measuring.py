@@ -1,5 +1,6 @@
 """What several benchmarks need."""
 
+import contextlib
 import os
 import subprocess
 import time
@@ -23,3 +24,26 @@ def time_and_memory(*command: str | Path) -> tuple[float, int]:
     if status:
         raise SystemExit(f"{command} failed")
     return time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def _family(process: int) -> list[Path]:
+    """The folders in /proc of a process and its descendants."""
+    found = [Path(f"/proc/{process}")]
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if int((folder / "stat").read_text().rpartition(")")[2].split()[1]) == process:
+                found += _family(int(folder.name))
+    return found
+
+
+def cpu_seconds(process: int) -> float:
+    """With its descendants'. These clocks also count the threads that have ended."""
+    clocks = (~int(own.name) << 3 | 2 for own in _family(process))  # As clock_getcpuclockid does.
+    return sum(map(time.clock_gettime, clocks))
+
+
+def resident_bytes(process: int, *, alone: bool = False) -> int:
+    """With its descendants', unless `alone`."""
+    family = _family(process)[: 1 if alone else None]
+    pages = sum(int((own / "statm").read_text().split()[1]) for own in family)
+    return pages * os.sysconf("SC_PAGE_SIZE")

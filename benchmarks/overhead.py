@@ -1,11 +1,10 @@
-"""What `joulemark run` costs: start-up beside CodeCarbon, memory, and CPU beside a bare timer.
+"""What `joulemark run` costs while it records: memory, and CPU beside a bare timer.
 
-Run it in an environment that has joulemark, codecarbon==3.3.0 and nvidia-nvml-dev.
+Run it in an environment that has joulemark and nvidia-nvml-dev.
 """
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from measuring import cpu_seconds, resident_bytes
+
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 
@@ -21,29 +22,6 @@ from fakes.gpus import gpu_environment, square_wave  # noqa: E402
 from fakes.sysfs import Sysfs  # noqa: E402
 
 Environment = dict[str, str]
-# CodeCarbon calls outside services unless it is offline; without a network it cannot.
-NO_NETWORK = ["unshare", "--map-root-user", "--net"]
-CODECARBON = ["codecarbon", "monitor", "--offline", "--country-iso-code", "FRA", "--no-api", "--"]
-
-
-def median_seconds(command: list[str], environment: Environment, runs: int) -> float:
-    times = []
-    for _ in range(runs + 1):
-        start = time.perf_counter()
-        subprocess.run([*NO_NETWORK, *command], env=environment, check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
-
-
-def start_up(setups: dict[str, Environment]) -> None:
-    print("Wrapping `true` (median; each includes about 1 ms for unshare)")
-    for name, environment in setups.items():
-        ours = median_seconds(["joulemark", "run", "--", "true"], environment, 31)
-        theirs = median_seconds([*CODECARBON, "true"], environment, 5)
-        print(
-            f"  {name:<12} joulemark {ours * 1e3:6.1f} ms   "
-            f"CodeCarbon {theirs * 1e3:5.0f} ms   {theirs / ours:.0f} times faster"
-        )
 
 
 @contextmanager
@@ -54,16 +32,6 @@ def running(command: list[str], environment: Environment) -> Iterator[int]:
             yield process.pid
         finally:
             process.terminate()
-
-
-def cpu_seconds(process: int) -> float:
-    tasks = Path(f"/proc/{process}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
-
-def resident_megabytes(process: int) -> float:
-    status = Path(f"/proc/{process}/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6
 
 
 def recorder(milliseconds: int) -> list[str]:
@@ -93,14 +61,14 @@ def memory(environment: Environment, seconds: float) -> None:
         sizes = []
         for _ in range(6):
             time.sleep(seconds / 3)
-            sizes.append(f"{resident_megabytes(process):.2f}")
+            sizes.append(f"{resident_bytes(process, alone=True) / 1e6:.2f}")
     print(f"Resident MB, every {seconds / 3:.0f} s at 20 times the usual rate: {', '.join(sizes)}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=12, help="length of each CPU measurement")
-    parser.add_argument("--only", choices=["start-up", "sampling", "memory"])
+    parser.add_argument("--only", choices=["sampling", "memory"])
     arguments = parser.parse_args()
     with Sysfs() as sysfs, tempfile.TemporaryDirectory() as work:
         os.chdir(work)
@@ -112,8 +80,6 @@ def main() -> None:
         plain = dict(os.environ)
         gpu = plain | gpu_environment([square_wave()])
         both = gpu | {"JOULEMARK_SYSFS_ROOT": str(sysfs.root)}
-        if arguments.only in (None, "start-up"):
-            start_up({"no sensor": plain, "GPU": gpu})
         if arguments.only in (None, "sampling"):
             sampling({"no sensor": plain, "GPU": gpu, "GPU and RAPL": both}, arguments.seconds)
         if arguments.only in (None, "memory"):
