@@ -10,13 +10,25 @@ add_library(joulemark_private INTERFACE)
 target_include_directories(joulemark_private INTERFACE . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json_headers)
 
+# Sanitized code is slow to compile, and most of it is templates that all folders share. So those
+# builds make one file of all folders but the two that have flags of their own.
+if(JOULEMARK_SANITIZE AND CMAKE_UNITY_BUILD)
+  add_library(joulemark_merged OBJECT)
+  set_target_properties(joulemark_merged PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(joulemark_merged PRIVATE joulemark_private)
+  target_sources(joulemark PRIVATE $<TARGET_OBJECTS:joulemark_merged>)
+endif()
+
 # One target for each folder. The other arguments are the folders upstream of it, the only ones
 # whose headers it may include; scripts/check-layers reads these calls and enforces that.
 function(joulemark_folder name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(TARGET joulemark_merged AND NOT name MATCHES "^(mark|regions)$")
+    target_sources(joulemark_merged PRIVATE ${sources})
+    return()
+  endif()
   add_library(joulemark_${name} OBJECT ${sources})
-  list(TRANSFORM ARGN PREPEND joulemark_)
-  target_link_libraries(joulemark_${name} PUBLIC joulemark_private ${ARGN})
+  target_link_libraries(joulemark_${name} PUBLIC joulemark_private)
   target_sources(joulemark PRIVATE $<TARGET_OBJECTS:joulemark_${name}>)
 endfunction()
 

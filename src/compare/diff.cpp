@@ -33,7 +33,7 @@ struct Side {
         estimated.values.push_back(run.estimated_joules.value_or(Joules{}).value);
       add_regions(run, measured, runs);
       add_devices(run, measured, runs);
-      crashed = crashed || subject.stopped || failed(run);
+      crashed = crashed || subject.stopped || has_failed(run);
       complete = complete && run.complete;
     }
     // A region that some runs never entered cost them nothing.
@@ -126,7 +126,7 @@ void check_coverage(const Side& before, const Side& after, Diff& diff) {
 
 }  // namespace
 
-bool failed(const Report& run) {
+bool has_failed(const Report& run) {
   return std::ranges::any_of(run.runs, [](const RunReport& part) {
     return !part.finished || part.exit_status.value_or(0) != 0;
   });

@@ -53,6 +53,6 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
              double confidence = 0.95);
 
 /// Whether its recorder was killed, or its command failed.
-bool failed(const Report& run);
+bool has_failed(const Report& run);
 
 }  // namespace joulemark::detail

@@ -27,6 +27,26 @@ void add_own(LayerRow& row, const std::string& id, Joules joules, bool estimated
   if (estimated) row.self_estimated_joules += joules;
 }
 
+/// Whether a region stands within another of `row`, as when a module calls itself.
+bool is_within(std::size_t row, std::optional<std::size_t> parent, const ModuleRows& modules,
+               const std::vector<OwnPart>& parts) {
+  while (parent && modules.of_region[*parent] != row) parent = parts[*parent].parent;
+  return parent.has_value();
+}
+
+/// The seconds and joules of a `nested` region are already in the row.
+void add_region(LayerRow& row, const RegionReport& region, bool nested) {
+  row.count += region.count;
+  if (!nested) {
+    row.seconds += region.seconds;
+    row.joules += region.joules.value_or(Joules{});
+  }
+  if (region.error_joules)
+    row.error_joules = row.error_joules.value_or(Joules{}) + *region.error_joules;
+  row.resolved = row.resolved && region.resolved;
+  row.isolated = row.isolated && region.isolated;
+}
+
 /// One module may stand at several paths, if it is shared, or is called in several regions.
 ModuleRows by_module(const Report& report) {
   ModuleRows result{.of_region = std::vector<std::optional<std::size_t>>(report.regions.size())};
@@ -48,18 +68,8 @@ ModuleRows by_module(const Report& report) {
                       .isolated = true});
     }
     LayerRow& row = rows[result.of_region[index].emplace(place->second)];
-    row.count += region.count;
-    auto outer = parent;
-    while (outer && result.of_region[*outer] != place->second) outer = parts[*outer].parent;
-    if (!outer) {  // Or it called itself, and is within what the row has.
-      row.seconds += region.seconds;
-      row.joules += region.joules.value_or(Joules{});
-    }
+    add_region(row, region, is_within(place->second, parent, result, parts));
     row.self_seconds += std::chrono::round<Nanos>(parts[index].seconds);
-    if (region.error_joules)
-      row.error_joules = row.error_joules.value_or(Joules{}) + *region.error_joules;
-    row.resolved = row.resolved && region.resolved;
-    row.isolated = row.isolated && region.isolated;
     for (const DeviceReport& device : report.devices) {
       if (device.in_total && device.joules)
         add_own(row, device.id, parts[index].devices[device.id], device.method == Method::estimate);

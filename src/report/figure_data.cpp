@@ -214,7 +214,7 @@ class Describer {
              timed && joules && run.complete ? Json(*joules / run.seconds.count()) : Json()},
             {"complete", run.complete},
             {"bin_seconds", seconds(binned.width)},
-            {"failed", failed(run)},
+            {"failed", has_failed(run)},
             {"watts", totals(false)},
             {"peak_watts", totals(true)}};
   }
