@@ -111,12 +111,14 @@ void Recorder::flush() {
 }
 
 void Recorder::write_regularly() {
-  // With this leeway the kernel wakes us along with the sampler, while the caches are warm.
-  prctl(PR_SET_TIMERSLACK, flush_leeway.count());
   do {
     flush();
     after_write_();
+    // With this leeway the kernel wakes us along with the sampler, while the caches are warm.
+    // It holds for the sleep alone, since a sampling thread that `flush` starts would inherit it.
+    prctl(PR_SET_TIMERSLACK, flush_leeway.count());
     stop_writing_.sleep(0, flush_interval);
+    prctl(PR_SET_TIMERSLACK, 0L);
   } while (stop_writing_.rings() == 0);
 }
 

@@ -188,7 +188,9 @@ def test_a_slow_or_hung_sensor_does_not_hold_up_the_others(machine, sysfs, fault
     result = machine.run("-o", "out", script="sleep 3")
     assert result.watts("cpu:0") == near(80, 3)
     rows = csv.DictReader(io.StringIO(machine.call("report", "out", "--format", "csv").stdout))
-    assert sum(row["device"] == "cpu:0" for row in rows) > 90
+    starts = [float(row["start_seconds"]) for row in rows if row["device"] == "cpu:0"]
+    assert len(starts) > 90
+    assert sum(start > 2.2 for start in starts) > 20  # Of 40, once a hang has been noticed.
 
 
 def test_a_varying_load_is_within_one_percent_of_the_truth(machine):
