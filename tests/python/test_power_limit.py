@@ -141,6 +141,7 @@ def test_each_way_of_ending_restores_the_cap_exactly(machine, ending, way):
     if ending.startswith("SIG"):
         wait_for(lambda: limit_of(gpu) != 150)
     assert limit_of(gpu) == max(limits_set(gpu)) == 200.5
+    wait_for(lambda: not any(machine.socket.parent.glob("leases/*.json")))
 
 
 def guardian_of(machine):
