@@ -1,4 +1,4 @@
-# A separate project, built against the installed package by scripts/check-install.
+# A separate project, built against the installed package by scripts/check-package.
 cmake_minimum_required(VERSION 3.25)
 project(consumer CXX)
 find_package(joulemark 0.1 REQUIRED)
