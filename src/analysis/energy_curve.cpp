@@ -44,6 +44,11 @@ void EnergyCurve::add(const Channel& channel, const Sample& sample, Segments& ou
     add_stated(channel, sample, out);
   } else if (basis_ == Method::estimate) {
     if (channel.quantity == usage_) add_usage(channel, sample, out);
+  } else if (channel.quantity == Quantity::utilization) {
+    const double percent = static_cast<double>(sample.value) * channel.scale;
+    busy_.reset();
+    if (sample.outcome == Outcome::ok)
+      busy_ = static_cast<float>(std::clamp(percent / 100, 0., 1.));
   } else if (channel.quantity == Quantity::power) {
     add_power(channel, sample, out);
   } else if (channel.quantity == Quantity::energy && counter_) {
@@ -63,7 +68,7 @@ void EnergyCurve::add_power(const Channel& channel, const Sample& sample, Segmen
     return;
 
   const Joules joules = (Watts{before->value} + watts) * 0.5 * (sample.time - before->time);
-  const Segment trapezoid{before->time, sample.time, joules, Method::power, 0ns, watts};
+  const Segment trapezoid{before->time, sample.time, joules, Method::power, 0ns, watts, busy_};
   if (!counter_) {
     out.push_back(trapezoid);
     return;
@@ -121,7 +126,7 @@ void EnergyCurve::merge_steps(Segments& out) {
     }
     bridge_until(step.start, out);
     const Segment rest = step.within(emitted_until_, step.end);
-    if (rest.length() > 0ns) out.push_back(rest);
+    if (rest.length() > 0ns) out.emplace_back(rest).busy = busy_;
     emitted_until_ = std::max(emitted_until_, step.end);
     while (!reserve_.empty() && reserve_.front().end <= emitted_until_) reserve_.pop_front();
   }

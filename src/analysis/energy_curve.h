@@ -46,6 +46,7 @@ class EnergyCurve {
   Nanos longest_silence_;
   Incidents incidents_;
   std::optional<Point> previous_;  ///< The last power or usage reading.
+  std::optional<float> busy_;
 
   std::optional<CounterSteps> counter_;
   Segments steps_;

@@ -18,6 +18,8 @@ struct Segment {
   Nanos slack{};
   /// For power readings: the one taken at `end`.
   Watts reading;
+  /// The device's latest utilization, from 0 to 1.
+  std::optional<float> busy;
 
   [[nodiscard]] Nanos length() const { return end - start; }
 

@@ -162,6 +162,12 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
     power(timing.default_window, "NVML power usage", query(&Api::power));
   }
 
+  // The limit may be raised during the run, but not beyond its range.
+  unsigned least = 0;
+  unsigned most = 0;
+  if (!whole && api->limit_range(handle, &least, &most) == success && most > 0)
+    device.info.limit = {most * 1e-3};
+
   status(Quantity::utilization, query(&Api::utilization, &Utilization::gpu));
   if (!status(Quantity::memory, query(&Api::memory_v2, &MemoryV2::used))) {
     status(Quantity::memory, query(&Api::memory, &Memory::used));

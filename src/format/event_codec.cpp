@@ -54,6 +54,7 @@ Json device_out(const DeviceInfo& device) {
             {"shared", device.shared},   {"ceiling_watts", device.ceiling.value},
             {"aliases", device.aliases}, {"within", device.within}};
   if (!device.share_error.empty()) json["share_error"] = device.share_error;
+  if (device.limit) json["limit_watts"] = device.limit->value;
   if (const auto& model = device.model) {
     json["model"] = {{"idle_watts", model->idle.value},
                      {"full_watts", model->full.value},
@@ -78,6 +79,7 @@ DeviceInfo device_in(const Input& json) {
                     .aliases = json.at("aliases").get<std::vector<std::string>>(),
                     .within = json.at("within"),
                     .share_error = json.value("share_error", "")};
+  if (json.contains("limit_watts")) device.limit = {amount_in(json.at("limit_watts"))};
   if (json.contains("model")) {
     const Input& model = json.at("model");
     device.model = PowerModel{.idle = {amount_in(model.at("idle_watts"))},

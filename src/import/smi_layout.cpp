@@ -92,6 +92,8 @@ void assign_columns(const Headings& headings, SmiColumn power, SmiLayout& layout
     layout.identity = headings.position(
         {"uuid", "gpu.uuid", "pci.bus.id", "gpu.bus.id", "pci.bus", "serial", "gpu.serial"});
   }
+  if (const auto limits = headings.all({"enforced.power.limit", "power.limit"}); !limits.empty())
+    layout.limit = limits.front();
   layout.quantities.emplace_back(Quantity::power, std::move(power));
   const auto add = [&](Quantity quantity, Names names) {
     const auto columns = headings.all(names);

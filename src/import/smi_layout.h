@@ -31,6 +31,7 @@ struct SmiLayout {
   bool identity_is_index = false;
   std::optional<std::size_t> uuid;
   std::optional<std::size_t> name;
+  std::optional<SmiColumn> limit;
   /// Power is first.
   std::vector<std::pair<Quantity, SmiColumn>> quantities;
 };

@@ -25,6 +25,7 @@ struct LoggedGpu {
   std::string host;
   std::optional<Nanos> last;
   Nanos step{};
+  std::optional<Watts> limit;  ///< The highest.
 };
 
 /// Says which GPU each row is about, and when, on a clock that never goes back.
@@ -138,6 +139,7 @@ Survey survey_log(const SmiFile& file, std::optional<int> turns, Nanos interval)
     survey.end = std::max(survey.end, time);
     survey.order_matters = survey.order_matters || rows.time().order_matters;
     survey.local = rows.time().local;
+    placer.gpus[gpu].limit = std::max(placer.gpus[gpu].limit, rows.limit());
     const Nanos step = placer.gpus[gpu].step;
     if (step > 0ns && steps.size() < rows_to_sample) steps.push_back(step);
   }
@@ -358,7 +360,8 @@ class SmiRun final : public Run {
            .name = (!gpu.name.empty() ? gpu.name : maker + " GPU") +
                    (gpu.host.empty() ? "" : " in " + gpu.host),
            .uuid = unique ? gpu.uuid : "",
-           .sensor = lower(maker) + "-smi"});
+           .sensor = lower(maker) + "-smi",
+           .limit = gpu.limit});
       first_channels_[position] = static_cast<std::uint32_t>(header_.channels.size());
       for (const auto& [quantity, column] : file_.layout.quantities) {
         const bool whole = quantity == Quantity::memory || quantity == Quantity::throttle;

@@ -117,6 +117,15 @@ std::string_view SmiRows::cell(std::optional<std::size_t> position) const {
   return position && *position < cells_.size() ? cells_[*position] : std::string_view();
 }
 
+std::optional<Watts> SmiRows::limit() const {
+  const auto& column = file_.layout.limit;
+  const auto figure = column ? parse_figure(cell(column->position)) : std::nullopt;
+  if (!figure || figure->maybe_thousands || figure->value <= 0) return std::nullopt;
+  const auto factor =
+      unit_factor(Quantity::power, figure->unit.empty() ? column->unit : figure->unit);
+  return factor ? std::optional(Watts{figure->value * *factor}) : std::nullopt;
+}
+
 std::optional<double> SmiRows::value(Quantity quantity, const SmiColumn& column) const {
   const std::string_view content = cell(column.position);
   if (quantity == Quantity::throttle) {

@@ -30,6 +30,8 @@ class SmiRows {
   [[nodiscard]] std::string_view cell(std::optional<std::size_t> position) const;
   /// In the quantity's own unit; nothing for a cell such as "[N/A]". Throws Error if ambiguous.
   [[nodiscard]] std::optional<double> value(Quantity quantity, const SmiColumn& column) const;
+  /// The power limit, if the row states one plainly.
+  [[nodiscard]] std::optional<Watts> limit() const;
 
   [[nodiscard]] std::size_t line_number() const { return lines_.number(); }
   [[nodiscard]] std::size_t skipped() const { return skipped_; }

@@ -34,8 +34,9 @@ bool SmiTable::take(std::string_view line, Cells& cells) {
   const auto slash = std::ranges::find(words_.begin() + 1, words_.end(), "/");
   if (slash == words_.end()) return false;
   const auto first_word = [](std::string_view box) { return box.substr(0, box.find(' ')); };
-  cells = {date_,       index_, name_, words_[1], first_word(boxes_[1]), first_word(boxes_[2]),
-           *(slash - 1)};
+  cells = {
+      date_,        index_,       name_, words_[1], first_word(boxes_[1]), first_word(boxes_[2]),
+      *(slash - 1), words_.back()};
   return true;
 }
 

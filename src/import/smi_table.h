@@ -10,9 +10,9 @@ namespace joulemark::detail {
 class SmiTable {
  public:
   /// Of the rows' cells.
-  static constexpr std::array<std::string_view, 7> headings{
-      "timestamp",   "index",           "name",      "temperature.gpu",
-      "memory.used", "utilization.gpu", "power.draw"};
+  static constexpr std::array<std::string_view, 8> headings{
+      "timestamp",   "index",           "name",       "temperature.gpu",
+      "memory.used", "utilization.gpu", "power.draw", "power.limit"};
 
   /// Takes the file's next line. If that completes a row, fills `cells`, which are valid until the
   /// next call, and returns true.

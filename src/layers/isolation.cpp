@@ -187,7 +187,7 @@ class Isolation {
       if (region.phase == model_phase)
         errors[index] = std::min(errors[index], joules * pass_doubt_);
       region.error_joules = errors[index];
-      region.resolved = joules > Joules{} && errors[index] <= joules * Resolution::tolerated_error;
+      region.resolved = joules > Joules{} && Resolution::tolerable(errors[index], joules);
       if (const auto parent = after_[index].parent) {
         errors[*parent] += errors[index];
         replayed[*parent] += replayed[index];

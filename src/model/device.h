@@ -92,7 +92,8 @@ struct DeviceInfo {
   /// Set where another tool did the measuring, to how it did. Each sample of the energy channel
   /// is then the energy since the sample before, or fails for a gap.
   std::optional<Method> stated;
-  std::string share_error;  ///< Why the job's share of it cannot be known.
+  std::string share_error;     ///< Why the job's share of it cannot be known.
+  std::optional<Watts> limit;  ///< The highest power limit that it may have during the run.
 };
 
 /// Adds a device's part to the sums of a window or region.

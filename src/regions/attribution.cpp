@@ -13,20 +13,20 @@ namespace {
 /// One path's sums for one device, across runs.
 struct DevicePart {
   Joules joules;
+  Uncertainty error;
   Seconds covered{};
   Seconds open{};  ///< On the device's own host.
 };
 
 struct DeviceSensor {
   Nanos period{};
-  Nanos window{};
+  Nanos averaging{};
   bool stated = false;
 };
 
 struct PathSums {
   std::map<std::size_t, DevicePart> devices;  ///< By index into Report::devices.
-  Joules own;
-  Uncertainty error;
+  Joules self;
   std::vector<CallEnergy> calls;
 };
 
@@ -95,7 +95,7 @@ class Attribution {
       report_.unmarked_joules = rest > marked * 1e-12 ? rest : Joules{};  // Not a rounding error.
     }
     if (too_short_) warn(too_short_warning(too_short_.str(), too_short_.longest));
-    if (averaged_) warn(below_window_warning(averaged_.str(), averaged_.longest));
+    if (averaged_) warn(averaged_warning(averaged_.str(), averaged_.longest));
     if (vague_) warn(inseparable_warning(vague_.str()));
     if (gapped_) warn(region_gap_warning(gapped_.str()));
     if (unfinished_) {
@@ -125,10 +125,12 @@ class Attribution {
       devices.insert(contribution.index);
       if (!contribution.basis) continue;
       SensorTraits traits = SensorTraits::of(plan.run->header(), device, *contribution.basis);
-      if (options_.sensor_window) traits.window = options_.sensor_window;
-      const DeviceReport& own = report_.devices[contribution.index];
+      if (options_.sensor_window && !traits.cumulative)
+        traits.averagings = {{*options_.sensor_window}};
+      const DeviceReport& report = report_.devices[contribution.index];
       std::optional<CallSample::Pass> pass;
-      if (own.in_total) pass.emplace(calls, contribution.from, own.method == Method::estimate);
+      if (report.in_total)
+        pass.emplace(calls, contribution.from, report.method == Method::estimate);
       fits[device].emplace(timeline, traits, contribution.from, plan.end, std::move(pass));
     }
     replay_curves(plan, [&](std::size_t device, const Segment& segment, const Status& /*status*/) {
@@ -142,17 +144,16 @@ class Attribution {
 
   void book(const Contribution& contribution, DeviceFit& fit, const DeviceInfo& info) {
     DeviceReport& device = report_.devices[contribution.index];
-    for (const auto& [path, share] : fit.finish(contribution.joules)) {
-      PathSums& sums = sums_[path];
-      sums.devices[contribution.index].joules += share.joules;
-      sums.devices[contribution.index].covered += share.covered;
-      if (!device.in_total) continue;
-      sums.own += share.own;
-      sums.error += share.error;
+    for (const auto& [path, energy] : fit.finish(contribution.joules)) {
+      DevicePart& part = sums_[path].devices[contribution.index];
+      part.joules += energy.joules;
+      part.error += energy.error;
+      part.covered += energy.covered;
+      if (device.in_total) sums_[path].self += energy.self;
     }
-    sensors_[contribution.index] = {fit.period(), fit.window().value_or(0ns),
+    sensors_[contribution.index] = {fit.period(), fit.averaging().value_or(0ns),
                                     info.stated.has_value()};
-    if (const auto window = fit.window()) device.sensor_window = *window;
+    if (const auto averaging = fit.averaging()) device.sensor_window = *averaging;
   }
 
   void add_subtree(const std::vector<std::vector<PathId>>& children, PathId parent,
@@ -178,35 +179,34 @@ class Attribution {
     region.seconds = node.open;
     region.work = node.work;
     Resolution resolution;
-    bool gapped = false;
     bool stated = false;
     for (const auto& [index, part] : sums_[path].devices) {
       const DeviceReport& device = report_.devices[index];
       const bool seen = device.joules && (part.covered > 0s || part.open == 0s);
-      region.devices[device.id] = seen ? std::optional(part.joules) : std::nullopt;
-      if (!device.in_total || !device.joules) continue;
-      gapped = gapped || part.covered < 0.98 * part.open;
-      stated = stated || sensors_[index].stated;
+      const auto joules = region.devices[device.id] =
+          seen ? std::optional(part.joules) : std::nullopt;
+      if (!device.in_total) continue;
+      const DeviceSensor& sensor = sensors_[index];
+      stated = stated || sensor.stated;
       if (seen) add_part(region, part.joules, device.method == Method::estimate);
-      resolution.add(part.joules, part.open, sensors_[index].period, sensors_[index].window);
+      resolution.add(
+          {joules, part.error, part.open, part.covered, sensor.period, sensor.averaging});
     }
-    const Joules error = sums_[path].error.total();
     if (region.joules) {
-      region.self_joules = sums_[path].own;
-      if (!stated) region.error_joules = error;
+      region.self_joules = sums_[path].self;
+      if (!stated) region.error_joules = resolution.error();
     }
-    if (resolution.below_window()) averaged_.add(full_name, resolution.longest_window);
+    if (resolution.averaged()) averaged_.add(full_name, resolution.longest_averaging);
     if (node.unfinished) {
       unfinished_.add(full_name);
-    } else if (gapped) {
-      gapped_.add(full_name);
-    } else if (resolution.too_short()) {
-      too_short_.add(full_name, resolution.longest_period);
-    } else if (resolution.too_vague(error)) {
-      vague_.add(full_name);
-    } else {
-      region.resolved = region.joules && node.open > 0ns;
+      return region;
     }
+    using enum Resolution::Verdict;
+    const Resolution::Verdict verdict = resolution.verdict();
+    region.resolved = verdict == resolved;
+    if (verdict == gap) gapped_.add(full_name);
+    if (verdict == too_short) too_short_.add(full_name, resolution.longest_period);
+    if (verdict == too_vague) vague_.add(full_name);
     return region;
   }
 

@@ -1,6 +1,5 @@
 #include "regions/device_fit.h"
 
-#include <bit>
 #include <cmath>
 
 namespace joulemark::detail {
@@ -15,12 +14,11 @@ constexpr int margin_length = 25;
 DeviceFit::DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
                      std::optional<CallSample::Pass> calls)
     : timeline_(timeline),
-      traits_(traits),
+      calibrator_(traits),
       from_(from),
       to_(to),
       period_(traits.pace()),
-      margin_(margin_length * traits.pace() +
-              (traits.cumulative ? 0ns : traits.window.value_or(0ns))),
+      margin_(margin_length * traits.pace() + traits.longest_averaging()),
       calls_(std::move(calls)) {}
 
 void DeviceFit::add(const Segment& segment) {
@@ -30,8 +28,9 @@ void DeviceFit::add(const Segment& segment) {
   }
   if (buffer_.empty()) done_ = segment.start;
   buffer_.push_back(segment);
+  if (traits().cumulative) book_hole(segment);
   // Waiting for half a block more keeps the last one from being too short to say anything.
-  const Nanos block = block_length * traits_.pace();
+  const Nanos block = block_length * traits().pace();
   if (segment.end - done_ < block + std::max(block / 2, margin_)) return;
   fit_until(std::max(done_ + block, segment.start - block / 2 - margin_));
   std::erase_if(buffer_, [&](const Segment& old) { return old.end < done_ - margin_; });
@@ -41,10 +40,10 @@ void DeviceFit::fit_until(Nanos until) {
   const Nanos from = std::max(std::exchange(done_, until), from_);
   const Nanos to = std::min(until, to_);
   if (from >= to) return;
-  // Power readings trail the power, so a region just before these times still shows in them.
-  if (traits_.constant ||
-      (traits_.cumulative ? timeline_.only_state(from, to)
-                          : timeline_.only_state(from - margin_, to + margin_))) {
+  // Power readings trail the power and may be missing, so even one long region needs a fit.
+  const auto only = traits().cumulative ? timeline_.only_state(from, to)
+                                        : timeline_.only_state(from - margin_, to + margin_);
+  if (traits().constant || (only && (traits().cumulative || *only == 0))) {
     split_by_time(from, to);
   } else {
     fit_block(from, to);
@@ -76,144 +75,131 @@ void DeviceFit::split_by_time(Nanos from, Nanos to) {
 
 void DeviceFit::fit_block(Nanos from, Nanos to) {
   const auto beyond = std::ranges::upper_bound(buffer_, to + margin_, {}, &Segment::start);
-  const Series series = recover_updates({buffer_.begin(), beyond}, traits_);
-  period_ = series.period;
-  // A sensor's timing does not change, so it is searched for ever more rarely.
-  const bool retune = std::has_single_bit(++blocks_) || !tuning_;
-  if (retune) tuning_ = tune(series, traits_, timeline_, tuning_.value_or(Tuning{}).defeats);
-  Tuning& tuning = *tuning_;
-  const Design design(series, tuning.timing, timeline_, std::array{from, to}, most_levels);
-  const Posterior posterior(
-      retune ? Evidence(design, tuning.prior) : adapt(design, series, traits_, tuning.prior),
-      tuning.plain);
+  const StretchFit fit({buffer_.begin(), beyond}, timeline_, calibrator_);
+  period_ = fit.series().period;
 
-  std::vector<std::pair<Joules, Seconds>> sums(design.states.size());
-  const Exposure whole = design.exposure(from, to);
-  for (const auto& [piece, time] : whole) {
-    auto& sum = sums[design.pieces[piece].state];
-    sum.first.value += posterior.watts(piece) * time;
-    sum.second += Seconds(time);
-  }
-  for (std::size_t state = 0; state < sums.size(); ++state) {
-    book(design.states[state].id, sums[state].first, sums[state].second);
+  const Cells& cells = fit.cells();
+  std::unordered_map<PathId, Presence> presences;
+  struct RoleSum {
+    Joules joules;
+    double seconds = 0;
+    std::vector<Presence*> open;
+  };
+  std::vector<RoleSum> sums(cells.roles.size());
+  fit.for_each_cell(fit.interval(from, to), [&](std::size_t cell, Interval part, double joules) {
+    RoleSum& sum = sums[cells.role_of[cell]];
+    if (sum.seconds == 0) {
+      timeline_.open_paths(cells.role(cell).state, paths_);
+      for (const PathId path : paths_) sum.open.push_back(&presences[path]);
+    }
+    sum.joules.value += joules;
+    sum.seconds += part.length();
+    for (Presence* presence : sum.open) {
+      std::vector<Interval>& intervals = presence->intervals;
+      if (intervals.empty() || intervals.back().end != part.start) intervals.push_back(part);
+      intervals.back().end = part.end;
+    }
+  });
+  for (std::size_t role = 0; role < sums.size(); ++role) {
+    book(cells.roles[role].state, sums[role].joules, Seconds(sums[role].seconds));
+    for (Presence* presence : sums[role].open) {
+      presence->joules += sums[role].joules;
+      presence->seconds += sums[role].seconds;
+    }
   }
   if (calls_) {
-    calls_->book(from, to, [&](Nanos start, Nanos end) {
-      return posterior.joules(design.exposure(start, end));
-    });
+    calls_->book(from, to,
+                 [&](Nanos start, Nanos end) { return fit.joules(fit.interval(start, end)); });
   }
-  const auto exposures = by_path(design, whole);
-  book_errors(design, posterior, tuning.prior, exposures);
-  if (!retune) return;
-  std::unordered_map<PathId, Joules> chosen;
-  for (const auto& [path, exposure] : exposures) chosen[path] = posterior.joules(exposure);
-  compare_rivals(series, tuning, from, to, chosen);
+  book_errors(fit, presences);
 }
 
 void DeviceFit::book(StateId state, Joules joules, Seconds time) {
   if (time <= 0s) return;
   for (const Timeline::Owner& owner : timeline_.owners(state))
-    shares_[owner.path].own += joules * owner.share;
+    energies_[owner.path].self += joules * owner.share;
   timeline_.open_paths(state, paths_);
   for (const PathId path : paths_) {
-    Share& share = shares_[path];
-    share.joules += joules;
-    share.covered += time;
+    PathEnergy& energy = energies_[path];
+    energy.joules += joules;
+    energy.covered += time;
   }
 }
 
-std::unordered_map<PathId, Exposure> DeviceFit::by_path(const Design& design,
-                                                        const Exposure& whole) {
-  std::vector<Exposure> by_state(design.states.size());
-  for (const auto& part : whole) by_state[design.pieces[part.first].state].push_back(part);
-  std::unordered_map<PathId, Exposure> exposures;
-  for (std::size_t state = 0; state < by_state.size(); ++state) {
-    if (by_state[state].empty()) continue;
-    timeline_.open_paths(design.states[state].id, paths_);
-    for (const PathId path : paths_) {
-      Exposure& exposure = exposures[path];
-      exposure.insert(exposure.end(), by_state[state].begin(), by_state[state].end());
-    }
-  }
-  return exposures;
+/// The fit takes power readings that stand in for a counter to be as exact as the counter.
+void DeviceFit::book_hole(const Segment& segment) {
+  const Joules error = traits().hole_error(segment);
+  if (error == Joules{}) return;
+  std::unordered_map<PathId, double> parts;
+  std::size_t cursor = 0;
+  timeline_.walk(segment.start, segment.end, cursor, [&](StateId state, Nanos length) {
+    timeline_.open_paths(state, paths_);
+    for (const PathId path : paths_) parts[path] += Seconds(length) / segment.length();
+  });
+  for (const auto& [path, part] : parts)
+    energies_[path].error.variance += std::pow(error.value * part, 2);
 }
 
-void DeviceFit::book_errors(const Design& design, const Posterior& posterior, const Prior& prior,
-                            const std::unordered_map<PathId, Exposure>& exposures) {
+void DeviceFit::book_errors(const StretchFit& fit,
+                            const std::unordered_map<PathId, Presence>& presences) {
   std::vector<std::pair<double, PathId>> ranked;
-  for (const auto& [path, exposure] : exposures) {
-    double time = 0;
-    for (const auto& part : exposure) time += part.second;
-    ranked.emplace_back(time, path);
-  }
+  for (const auto& [path, presence] : presences) ranked.emplace_back(presence.seconds, path);
   std::ranges::sort(ranked, std::greater{});
-  std::unordered_map<PathId, double> unmodelled;
-  for (const PathId path : design.without_level) unmodelled[path] = 0;
-  for (const Design::State& state : design.states) {
-    for (const Timeline::Owner& owner : timeline_.owners(state.id)) {
-      if (const auto entry = unmodelled.find(owner.path); entry != unmodelled.end())
-        entry->second += state.seconds;
-    }
-  }
   for (std::size_t rank = 0; rank < ranked.size(); ++rank) {
-    const auto [time, path] = ranked[rank];
-    Uncertainty& error = shares_[path].error;
-    // About a region without a level, the readings were not even asked.
+    const Presence& presence = presences.at(ranked[rank].second);
+    PathEnergy& energy = energies_[ranked[rank].second];
+    // Each costs time, and the readings can hardly say much about this many.
     if (rank >= 2 * most_levels) {
-      error.bias += prior.level * time;
+      energy.error.bias += fit.unknown_watts() * presence.seconds;
       continue;
     }
-    error += posterior.uncertainty(exposures.at(path));
-    if (const auto own = unmodelled.find(path); own != unmodelled.end())
-      error.bias += prior.level * std::min(own->second, time);
-  }
-}
-
-void DeviceFit::compare_rivals(const Series& series, const Tuning& tuning, Nanos from, Nanos to,
-                               const std::unordered_map<PathId, Joules>& chosen) {
-  std::unordered_map<PathId, double> squares;
-  for (const auto& [timing, probability] : tuning.rivals) {
-    const Design design(series, timing, timeline_, std::array{from, to}, most_levels);
-    const Posterior posterior(Evidence(design, tuning.prior), tuning.plain);
-    for (const auto& [path, exposure] : by_path(design, design.exposure(from, to))) {
-      squares[path] +=
-          probability * std::pow((posterior.joules(exposure) - chosen.at(path)).value, 2);
+    // A loop that goes on much as before has the same errors as before.
+    Rates& rates = rates_[ranked[rank].second];
+    const double joules = std::max(presence.joules.value, 1e-12);
+    const bool familiar = !fit.searched() && presence.intervals.size() > 50 &&
+                          joules < 2 * rates.joules.value && 2 * joules > rates.joules.value;
+    if (!familiar || !fit.routine()) {
+      const Uncertainty error = fit.uncertainty(presence.intervals);
+      rates.uncertainty = error.times(1 / joules);
+      if (!familiar) {
+        rates.doubt =
+            fit.doubt(presence.intervals, presence.joules, error.total()).times(1 / joules);
+        rates.joules = presence.joules;
+      }
     }
-  }
-  for (const auto& [path, joules] : chosen) {
-    shares_[path].compared += joules.value;
-    shares_[path].strayed += std::sqrt(squares[path]);
+    energy.error += rates.uncertainty.with(rates.doubt).times(joules);
   }
 }
 
-std::unordered_map<PathId, Share> DeviceFit::finish(Joules measured) {
+std::unordered_map<PathId, PathEnergy> DeviceFit::finish(Joules measured) {
   if (!buffer_.empty()) fit_until(buffer_.back().end);
   Joules fitted;
-  for (const auto& entry : shares_) fitted += entry.second.own;
-  if (!traits_.cumulative) {
+  for (const auto& entry : energies_) fitted += entry.second.self;
+  if (!traits().cumulative) {
     // The total comes from the readings as they are, lag and all. What that shifts across the run's
     // edges is no region's doing, so the unmarked rest takes as much of it as it plausibly can.
-    Joules& rest = shares_[0].own;
+    Joules& rest = energies_[0].self;
     const Joules taken = std::clamp(measured - fitted, rest * -0.25, rest * 0.25);
     rest += taken;
     fitted += taken;
   }
   const double scale = fitted > Joules{} ? measured / fitted : 0;
-  if (scale == 0) shares_[0].own = measured;
+  if (scale == 0) energies_[0].self = measured;
   if (calls_) calls_->finish(scale);
-  for (auto& [path, share] : shares_) {
-    const double stray = share.compared > 0 ? share.strayed / share.compared : 0;
-    share.error.bias =
-        std::hypot(share.error.bias, share.joules.value * stray, share.joules.value * (scale - 1));
-    share.joules = share.joules * scale;
-    if (scale > 0 || path != 0) share.own = share.own * scale;
+  for (auto& [path, energy] : energies_) {
+    energy.error.bias = std::hypot(energy.error.bias, energy.joules.value * (scale - 1));
+    energy.joules = energy.joules * scale;
+    if (scale > 0 || path != 0) energy.self = energy.self * scale;
   }
-  return std::move(shares_);
+  return std::move(energies_);
 }
 
-std::optional<Nanos> DeviceFit::window() const {
-  if (traits_.cumulative) return std::nullopt;
-  return tuning_ ? tuning_->timing.window : traits_.window;
+std::optional<Nanos> DeviceFit::averaging() const {
+  if (traits().cumulative) return std::nullopt;
+  if (const auto& timings = calibrator_.timings(); !timings.empty())
+    return nanos(Seconds(timings.front().first.averaging));
+  if (traits().averagings.size() > 1) return std::nullopt;
+  return traits().longest_averaging();
 }
 
 }  // namespace joulemark::detail

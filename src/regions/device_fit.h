@@ -1,20 +1,18 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "regions/call_sample.h"
-#include "regions/tuning.h"
+#include "regions/stretch_fit.h"
 
 namespace joulemark::detail {
 
 /// What one device spent on one path.
-struct Share {
+struct PathEnergy {
   Joules joules;  ///< While it was open.
-  Joules own;     ///< While it was innermost. For path 0, the unmarked rest.
+  Joules self;    ///< While it was innermost. For path 0, the unmarked rest.
   Seconds covered{};
   Uncertainty error;
-  /// From fits under rival timings: how much `joules` they were compared on, and how far they
-  /// strayed.
-  double compared = 0;
-  double strayed = 0;
 };
 
 /// Splits one device's energy among the regions, a block of time after another, so that memory
@@ -27,28 +25,39 @@ class DeviceFit {
             std::optional<CallSample::Pass> calls);
 
   void add(const Segment& segment);
-  /// Makes the shares add up to `measured`, and returns those of the paths that it met.
-  std::unordered_map<PathId, Share> finish(Joules measured);
+  /// Makes the paths add up to `measured`, and returns those that it met.
+  std::unordered_map<PathId, PathEnergy> finish(Joules measured);
 
-  /// The averaging window, whether known or inferred; nothing for a counter.
-  [[nodiscard]] std::optional<Nanos> window() const;
+  /// What a power reading averages, whether known or inferred; nothing for a counter.
+  [[nodiscard]] std::optional<Nanos> averaging() const;
   /// The time between the sensor's updates.
   [[nodiscard]] Nanos period() const { return period_; }
 
  private:
+  /// A path's part of one block.
+  struct Presence {
+    std::vector<Interval> intervals;
+    Joules joules;
+    double seconds = 0;
+  };
+
+  /// A path's errors in the last block for which they were worked out, for each of its joules.
+  struct Rates {
+    Joules joules;  ///< Of the block that `doubt` comes from.
+    Uncertainty uncertainty;
+    Uncertainty doubt;
+  };
+
+  [[nodiscard]] const SensorTraits& traits() const { return calibrator_.traits(); }
   void fit_until(Nanos until);
   void split_by_time(Nanos from, Nanos to);
   void fit_block(Nanos from, Nanos to);
   void book(StateId state, Joules joules, Seconds time);
-  /// The parts of an exposure, for each path that is open in them.
-  std::unordered_map<PathId, Exposure> by_path(const Design& design, const Exposure& whole);
-  void book_errors(const Design& design, const Posterior& posterior, const Prior& prior,
-                   const std::unordered_map<PathId, Exposure>& exposures);
-  void compare_rivals(const Series& series, const Tuning& tuning, Nanos from, Nanos to,
-                      const std::unordered_map<PathId, Joules>& chosen);
+  void book_hole(const Segment& segment);
+  void book_errors(const StretchFit& fit, const std::unordered_map<PathId, Presence>& presences);
 
   const Timeline& timeline_;
-  SensorTraits traits_;
+  Calibrator calibrator_;
   Nanos from_;
   Nanos to_;
   Nanos period_;
@@ -56,9 +65,8 @@ class DeviceFit {
   std::optional<CallSample::Pass> calls_;
   Segments buffer_;
   Nanos done_ = Nanos::min();
-  std::size_t blocks_ = 0;
-  std::optional<Tuning> tuning_;
-  std::unordered_map<PathId, Share> shares_;
+  std::unordered_map<PathId, PathEnergy> energies_;
+  std::unordered_map<PathId, Rates> rates_;
   std::vector<PathId> paths_;
 };
 

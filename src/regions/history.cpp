@@ -2,6 +2,16 @@
 
 namespace joulemark::detail {
 
+void History::count(const Segment& segment, Nanos until, Cumulative& sum) const {
+  const Segment part = segment.within(segment.start, until);
+  if (part.length() == 0ns) return;
+  sum.joules += part.joules;
+  sum.covered += part.length();
+  const double hole = traits_.hole_error(segment).value;
+  sum.variance += hole * hole * (Seconds(part.length()) / segment.length());
+  sum.step = segment.length();
+}
+
 void History::add(const Channel& channel, const Sample& sample) {
   curve_.add(channel, sample, scratch_);
   if (scratch_.empty()) return;
@@ -10,8 +20,7 @@ void History::add(const Channel& channel, const Sample& sample) {
   // By count too, so that a long suspend does not sweep away what open windows have yet to note.
   constexpr std::size_t fewest = 1000;
   while (recent_.size() > fewest && recent_.front().end < recent_.back().start - kept) {
-    dropped_.joules += recent_.front().joules;
-    dropped_.covered += recent_.front().length();
+    count(recent_.front(), recent_.front().end, dropped_);
     recent_.pop_front();
   }
 }
@@ -25,11 +34,7 @@ Segments History::between(Nanos from, Nanos to, Nanos needed) const {
 
 History::Cumulative History::until(Nanos time) const {
   Cumulative sum = dropped_;
-  for (const Segment& segment : between(0ns, time, time)) {
-    const Segment part = segment.within(segment.start, time);
-    sum.joules += part.joules;
-    sum.covered += part.length();
-  }
+  for (const Segment& segment : between(0ns, time, time)) count(segment, time, sum);
   return sum;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "analysis/energy_curve.h"
+#include "regions/sensor_traits.h"
 
 namespace joulemark::detail {
 
@@ -14,14 +15,18 @@ class History {
   struct Cumulative {
     Joules joules;
     Nanos covered{};
+    double variance = 0;  ///< From holes in the power readings.
+    Nanos step{};         ///< The length of the segment that the sums end in.
   };
 
-  explicit History(EnergyCurve curve) : curve_(std::move(curve)) {}
+  History(const Header& header, std::size_t device, Method basis)
+      : curve_(header, device, basis), traits_(SensorTraits::of(header, device, basis)) {}
 
   void add(const Channel& channel, const Sample& sample);
   void end_at(Nanos run_end) { curve_.end_at(run_end); }
 
   [[nodiscard]] Method basis() const { return curve_.basis(); }
+  [[nodiscard]] const SensorTraits& traits() const { return traits_; }
   /// Segments up to here will not change.
   [[nodiscard]] Nanos settled_until() const { return recent_.empty() ? 0ns : recent_.back().end; }
   /// The segments that touch a stretch. If the settled ones end before `needed`, what the curve
@@ -31,7 +36,10 @@ class History {
   [[nodiscard]] Cumulative until(Nanos time) const;
 
  private:
+  void count(const Segment& segment, Nanos until, Cumulative& sum) const;
+
   EnergyCurve curve_;
+  SensorTraits traits_;
   std::deque<Segment> recent_;
   Cumulative dropped_;
   Segments scratch_;

@@ -4,16 +4,31 @@
 
 namespace joulemark::detail {
 
-void Resolution::add(Joules part, Seconds open, Nanos period, Nanos window) {
-  joules_ += part;
-  if (open < period) {
-    below_period_ += part;
-    longest_period = std::max(longest_period, period);
+void Resolution::add(const DeviceEnergy& part) {
+  // Up to this part of the time may lack readings. What it would have held then counts as error.
+  constexpr double longest_hole = 0.02;
+  const Seconds missing = std::max(part.open - part.covered, Seconds{});
+  gapped_ = gapped_ || missing > longest_hole * part.open;
+  if (!part.joules) return;
+  measured_ = measured_ || part.open > 0s;
+  joules_ += *part.joules;
+  error_ += part.error;
+  if (part.covered > 0s) error_.bias += part.joules->value * (missing / part.covered);
+  if (part.open < part.period) {
+    below_period_ += *part.joules;
+    longest_period = std::max(longest_period, part.period);
   }
-  if (open < window) {
-    below_window_ += part;
-    longest_window = std::max(longest_window, window);
+  if (part.open < part.averaging) {
+    below_averaging_ += *part.joules;
+    longest_averaging = std::max(longest_averaging, part.averaging);
   }
+}
+
+Resolution::Verdict Resolution::verdict() const {
+  if (gapped_) return Verdict::gap;
+  if (longest_period > 0ns && below_period_ >= joules_ * tolerated) return Verdict::too_short;
+  if (!measured_) return Verdict::empty;
+  return tolerable(error(), joules_) ? Verdict::resolved : Verdict::too_vague;
 }
 
 Warning too_short_warning(const std::string& subject, Nanos period) {
@@ -23,11 +38,11 @@ Warning too_short_warning(const std::string& subject, Nanos period) {
                subject, duration_text(period), duration_text(20 * period))};
 }
 
-Warning below_window_warning(const std::string& subject, Nanos window) {
+Warning averaged_warning(const std::string& subject, Nanos averaging) {
   return {"region-averaged",
           text("{} ran for less than the {} that each power reading averages, so the figure rests "
                "on undoing that average. A longer run or an instant reading would be surer.",
-               subject, duration_text(window))};
+               subject, duration_text(averaging))};
 }
 
 Warning inseparable_warning(const std::string& subject) {

@@ -2,36 +2,54 @@
 
 #include "base/clock.h"
 #include "joulemark/report.h"
+#include "regions/uncertainty.h"
 
 namespace joulemark::detail {
 
+/// One device's part of a region or window.
+struct DeviceEnergy {
+  std::optional<Joules> joules;
+  Uncertainty error;
+  Seconds open{};
+  Seconds covered{};  ///< The part of that time for which there are readings.
+  /// The sensor's. Both are zero for a constant estimate.
+  Nanos period{};
+  Nanos averaging{};
+};
+
 /// Gathers the devices' parts of one region or window, and judges whether its figure is sound.
-struct Resolution {
-  /// The largest standard deviation, as a part of the figure, at which it counts as resolved.
-  static constexpr double tolerated_error = 0.05;
+class Resolution {
+ public:
+  enum class Verdict : std::uint8_t { resolved, empty, gap, too_short, too_vague };
 
-  /// `period` and `window` are the sensor's; both are zero for a constant estimate.
-  void add(Joules part, Seconds open, Nanos period, Nanos window);
+  /// Whether a standard deviation is small enough for its figure to count as resolved.
+  static bool tolerable(Joules error, Joules joules) { return error <= joules * tolerated; }
 
-  [[nodiscard]] bool too_short() const {
-    return longest_period > 0ns && below_period_ >= joules_ * tolerated_error;
-  }
-  [[nodiscard]] bool below_window() const { return below_window_ > joules_ * tolerated_error; }
-  [[nodiscard]] bool too_vague(Joules error) const { return error > joules_ * tolerated_error; }
+  void add(const DeviceEnergy& part);
 
-  /// The longest period and window of the sensors that it was too short for.
+  [[nodiscard]] Verdict verdict() const;
+  [[nodiscard]] Joules error() const { return error_.total(); }
+  /// Whether it ran for less time than its readings average. That alone does not unresolve it.
+  [[nodiscard]] bool averaged() const { return !tolerable(below_averaging_, joules_); }
+
+  /// The longest period and averaging of the sensors that it was too short for.
   Nanos longest_period{};
-  Nanos longest_window{};
+  Nanos longest_averaging{};
 
  private:
+  static constexpr double tolerated = 0.05;
+
   Joules joules_;
+  Uncertainty error_;
   Joules below_period_;
-  Joules below_window_;
+  Joules below_averaging_;
+  bool measured_ = false;
+  bool gapped_ = false;
 };
 
 /// `subject` is a name in quotes, or a list of them.
 Warning too_short_warning(const std::string& subject, Nanos period);
-Warning below_window_warning(const std::string& subject, Nanos window);
+Warning averaged_warning(const std::string& subject, Nanos averaging);
 Warning inseparable_warning(const std::string& subject);
 Warning region_gap_warning(const std::string& subject);
 Warning estimate_warning(const std::string& subject, std::string_view kind, Joules joules);

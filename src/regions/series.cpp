@@ -7,14 +7,13 @@
 namespace joulemark::detail {
 namespace {
 
-constexpr Nanos usual_period = 100ms;
-
 /// An update that happened between two readings. Times are in seconds from the series' start.
 struct Change {
   double earliest = 0;
   double latest = 0;
-  double tick = 0;   ///< Its number on the grid.
-  double doubt = 0;  ///< What is left of its slack once it is placed there.
+  std::size_t segment = 0;  ///< The one that it ends.
+  double tick = 0;          ///< Its number on the grid.
+  double doubt = 0;         ///< What is left of its slack once it is placed there.
 
   [[nodiscard]] double middle() const { return (earliest + latest) / 2; }
   [[nodiscard]] double slack() const { return (latest - earliest) / 2; }
@@ -59,6 +58,7 @@ std::optional<double> fit_grid(std::vector<Change>& changes, double period) {
 }
 
 /// The longest likely period that the changes fit, if the readings are frequent enough to show it.
+/// Then it drops the changes that lie in holes, which could be any of several updates.
 std::optional<double> find_grid(std::vector<Change>& changes, const SensorTraits& traits) {
   std::vector<double> steps;
   std::vector<double> widths;
@@ -77,32 +77,80 @@ std::optional<double> find_grid(std::vector<Change>& changes, const SensorTraits
   }
   for (const double candidate : candidates) {
     if (candidate < 1.3 * median(widths) || candidate < 0.005) continue;
-    if (const auto period = fit_grid(changes, candidate)) return period;
+    std::vector<Change> narrow = changes;
+    std::erase_if(narrow,
+                  [&](const Change& change) { return 2 * change.slack() > 0.9 * candidate; });
+    if (const auto period = fit_grid(narrow, candidate)) {
+      changes = std::move(narrow);
+      return period;
+    }
   }
   return std::nullopt;
 }
 
+/// Each change's time, if one even grid passes through all their brackets.
+std::optional<std::vector<double>> place_evenly(std::vector<Change>& changes, double& period) {
+  constexpr double rounding = 0.001;  // Of the times in a log.
+  const auto overlap = [&](double step) {
+    Change common{-HUGE_VAL, HUGE_VAL};
+    for (const Change& change : changes) {
+      common.earliest = std::max(common.earliest, change.earliest - change.tick * step);
+      common.latest = std::min(common.latest, change.latest - change.tick * step);
+    }
+    return common;
+  };
+  if (changes.size() < 8) return std::nullopt;
+  // The overlap is concave in the step, so cutting off thirds finds its peak.
+  double low = period * (1 - 0.5 / changes.back().tick);
+  double high = 2 * period - low;
+  for (int round = 0; round < 20; ++round) {
+    const double third = (high - low) / 3;
+    if (overlap(low + third).slack() < overlap(high - third).slack()) {
+      low += third;
+    } else {
+      high -= third;
+    }
+  }
+  const Change common = overlap((low + high) / 2);
+  if (2 * common.slack() < -std::min(rounding, period / 100)) return std::nullopt;
+  period = (low + high) / 2;
+  std::vector<double> times;
+  for (Change& change : changes) {
+    times.push_back(common.middle() + change.tick * period);
+    change.doubt = std::abs(common.slack());
+  }
+  return times;
+}
+
 /// Each change's time, from where its neighbors' brackets overlap once they are moved onto it.
-std::vector<double> place_on_grid(std::vector<Change>& changes, double period, Series& series) {
+std::vector<double> place_by_neighbors(std::vector<Change>& changes, double period) {
   constexpr std::size_t reach = 15;
   std::vector<double> times;
-  std::vector<double> doubts;
   for (std::size_t i = 0; i < changes.size(); ++i) {
-    const Change& own = changes[i];
-    double earliest = own.earliest;
-    double latest = own.latest;
+    Change& change = changes[i];
+    double earliest = change.earliest;
+    double latest = change.latest;
     for (std::size_t j = i - std::min(i, reach); j < std::min(changes.size(), i + reach + 1); ++j) {
-      const double ticks = own.tick - changes[j].tick;
+      const double ticks = change.tick - changes[j].tick;
       const double low = changes[j].earliest + ticks * period;
       const double high = changes[j].latest + ticks * period;
       // One that misses this bracket altogether belongs to a grid that has since slipped.
-      if (std::abs(ticks) > 3 * reach || low > own.latest || high < own.earliest) continue;
+      if (std::abs(ticks) > 3 * reach || low > change.latest || high < change.earliest) continue;
       earliest = std::max(earliest, low);
       latest = std::min(latest, high);
     }
     times.push_back((earliest + latest) / 2);
-    doubts.push_back(changes[i].doubt = std::abs(latest - earliest) / 2);
+    change.doubt = std::abs(latest - earliest) / 2;
   }
+  return times;
+}
+
+std::vector<double> place_on_grid(std::vector<Change>& changes, double period, Series& series) {
+  auto even = place_evenly(changes, period);
+  std::vector<double> times = even ? std::move(*even) : place_by_neighbors(changes, period);
+  std::vector<double> doubts(changes.size());
+  std::ranges::transform(changes, doubts.begin(), &Change::doubt);
+  series.on_grid = true;
   series.period = nanos(Seconds(period));
   series.doubt = nanos(Seconds(median(doubts)));
   return times;
@@ -130,16 +178,18 @@ void recover_steps(std::span<const Segment> segments, const SensorTraits& traits
     steps.back().slack = segment.slack;
   }
   std::vector<Change> changes;
-  for (const Segment& step : steps) {
-    const Nanos end = step.end - series.from;
-    if (step.slack > 0ns) changes.push_back({seconds(end - step.slack), seconds(end + step.slack)});
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const Nanos end = steps[i].end - series.from;
+    if (steps[i].slack > 0ns)
+      changes.push_back({seconds(end - steps[i].slack), seconds(end + steps[i].slack), i});
   }
   const auto period = changes.empty() ? std::nullopt : find_grid(changes, traits);
   const auto times = period ? place_on_grid(changes, *period, series) : std::vector<double>{};
   Nanos start = series.from;
   std::size_t change = 0;
   for (const Segment& step : steps) {
-    const bool placed = period && step.slack > 0ns;
+    const bool placed =
+        period && change < changes.size() && changes[change].segment == series.updates.size();
     const double slack = placed ? changes[change].doubt : seconds(step.slack);
     Nanos end = placed ? series.from + nanos(Seconds(times[change++])) : step.end;
     end = std::max(end, start + 1ns);
@@ -156,24 +206,33 @@ void recover_steps(std::span<const Segment> segments, const SensorTraits& traits
   if (!changes.empty()) series.doubt = nanos(Seconds(changes[changes.size() / 2].slack()));
 }
 
-void fill_grid(std::vector<Change>& changes, const std::vector<double>& values, double period,
-               Series& series) {
+void fill_grid(std::vector<Change>& changes, std::span<const Segment> segments, double first_watts,
+               double period, Series& series) {
   const std::vector<double> times = place_on_grid(changes, period, series);
   const auto add = [&](double time, double watts) {
     const Nanos at = series.from + nanos(Seconds(time));
     if (series.updates.empty() || at > series.updates.back().end)
       series.updates.push_back({at, at, watts});
   };
-  for (auto back = static_cast<int>(std::ceil(times.front() / period)); back > 0; --back) {
-    add(times.front() - back * period, values.front());
-  }
+  // An update that was not seen to change the value counts only if a reading came before the next.
+  auto reading = segments.begin();
+  const auto add_if_seen = [&](double time) {
+    while (reading != segments.end() && seconds(reading->end - series.from) < time + period / 20)
+      ++reading;
+    if (reading != segments.end() && seconds(reading->end - series.from) < time + period)
+      add(time, reading->reading.value);
+  };
+  const auto before = static_cast<int>(std::ceil(times.front() / period));
+  if (before > 0) add(times.front() - before * period, first_watts);
+  for (int back = before - 1; back > 0; --back) add_if_seen(times.front() - back * period);
   for (std::size_t i = 0; i < times.size(); ++i) {
     const bool last = i + 1 == times.size();
     const double ticks =
         last ? std::floor((seconds(series.to - series.from) - times[i]) / period) + 1
              : changes[i + 1].tick - changes[i].tick;
     const double step = last ? period : (times[i + 1] - times[i]) / ticks;
-    for (int tick = 0; tick < ticks; ++tick) add(times[i] + tick * step, values[i + 1]);
+    add(times[i], segments[changes[i].segment].reading.value);
+    for (int tick = 1; tick < ticks; ++tick) add_if_seen(times[i] + tick * step);
   }
 }
 
@@ -181,24 +240,26 @@ void recover_readings(std::span<const Segment> segments, const SensorTraits& tra
                       Series& series) {
   // The first reading ends no segment, but the first trapezoid gives it away.
   const Segment& first = segments.front();
-  std::vector<double> values{
-      std::max(0.0, 2 * (first.joules / first.length()).value - first.reading.value)};
+  const double first_watts =
+      std::max(0.0, 2 * (first.joules / first.length()).value - first.reading.value);
   std::vector<Change> changes;
-  for (const Segment& segment : segments) {
-    if (std::abs(segment.reading.value - values.back()) < 1e-7 * (1 + values.back())) continue;
-    changes.push_back({seconds(segment.start - series.from), seconds(segment.end - series.from)});
-    values.push_back(segment.reading.value);
+  double watts = first_watts;
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    const Segment& segment = segments[i];
+    if (std::abs(segment.reading.value - watts) < 1e-7 * (1 + watts)) continue;
+    changes.push_back(
+        {seconds(segment.start - series.from), seconds(segment.end - series.from), i});
+    watts = segment.reading.value;
   }
   if (const auto period = changes.empty() ? std::nullopt : find_grid(changes, traits)) {
-    fill_grid(changes, values, *period, series);
+    fill_grid(changes, segments, first_watts, *period, series);
     return;
   }
   // Each reading is then a fresh one, of an age of up to a period.
   const Nanos period = traits.period > 0ns ? traits.period : usual_period;
   series.doubt = std::min(period, traits.interval) / 2;
   const Nanos spacing = changes.size() * 2 < segments.size() ? period * 9 / 10 : 9ms;
-  series.updates.push_back(
-      {series.from - series.doubt, series.from - series.doubt, values.front()});
+  series.updates.push_back({series.from - series.doubt, series.from - series.doubt, first_watts});
   for (const Segment& segment : segments) {
     const Nanos time = segment.end - series.doubt;
     if (time - series.updates.back().end >= spacing)
@@ -209,35 +270,22 @@ void recover_readings(std::span<const Segment> segments, const SensorTraits& tra
 
 }  // namespace
 
-SensorTraits SensorTraits::of(const Header& header, std::size_t device, Method basis) {
-  const DeviceInfo& info = header.devices[device];
-  SensorTraits traits{.cumulative = basis != Method::power,
-                      .interval = std::max<Nanos>(header.interval, 1us)};
-  if (basis == Method::estimate && info.model) {
-    traits.interval = busy_time_interval(header.interval);
-    traits.swing = info.model->full - info.model->idle;
-    traits.constant = traits.swing == Watts{};
-    return traits;
+bool Series::has_holes() const {
+  for (std::size_t update = 1; update < updates.size(); ++update) {
+    if (hole_before(update)) return true;
   }
-  const Channel& channel =
-      *header.channel(device, traits.cumulative ? Quantity::energy : Quantity::power);
-  traits.period = channel.period;
-  traits.window = channel.window;
-  traits.constant = info.stated.has_value();
-  // A card that idles at 50 W may well run a kernel at 400.
-  if (kind_of(info.id) == "gpu" && info.sensor != "jetson") traits.swing = {300};
-  return traits;
-}
-
-Nanos SensorTraits::pace() const {
-  return std::max({interval, period, !cumulative && period == 0ns ? usual_period : 0ns});
+  return false;
 }
 
 Series recover_updates(std::span<const Segment> segments, const SensorTraits& traits) {
   Series series{
       .cumulative = traits.cumulative, .from = segments.front().start, .to = segments.back().end};
   (traits.cumulative ? recover_steps : recover_readings)(segments, traits, series);
-  for (const Update& update : series.updates) {
+  auto segment = segments.begin();
+  for (Update& update : series.updates) {
+    // Utilization is itself an average over the last few updates.
+    while (segment + 1 != segments.end() && segment->end < update.end + series.period) ++segment;
+    update.busy = segment->busy;
     series.mean_watts += update.watts / static_cast<double>(series.updates.size());
     series.peak_watts = std::max(series.peak_watts, update.watts);
   }

@@ -3,26 +3,9 @@
 #include <span>
 
 #include "analysis/segment.h"
+#include "regions/sensor_traits.h"
 
 namespace joulemark::detail {
-
-/// What is known about a sensor before looking at its readings.
-struct SensorTraits {
-  /// Its segments are steps of a cumulative count, and not integrated power readings.
-  bool cumulative = true;
-  Nanos period{};    ///< Between updates; 0 if unknown.
-  Nanos interval{};  ///< Between our readings.
-  std::optional<Nanos> window;
-  /// The least by which two regions' power may be expected to differ.
-  Watts swing;
-  /// Its power does not vary within a segment, so there is nothing to fit.
-  bool constant = false;
-
-  static SensorTraits of(const Header& header, std::size_t device, Method basis);
-
-  /// The expected time between two new values.
-  [[nodiscard]] Nanos pace() const;
-};
 
 /// One value that the sensor published: the mean power of a counter's step from `start` to `end`,
 /// or a power reading, for which both are the time of the update.
@@ -31,6 +14,7 @@ struct Update {
   Nanos end{};
   double watts = 0;
   double slack = 0;  ///< For a step: the seconds by which its true end may be off, either way.
+  std::optional<float> busy;  ///< As Segment::busy.
 };
 
 struct Series {
@@ -39,16 +23,24 @@ struct Series {
   Nanos from{};  ///< The time that the segments cover.
   Nanos to{};
   Nanos period{};
+  bool on_grid = false;  ///< Otherwise each update has only its own readings to place it.
   /// How far the updates' true times may all lie from the recovered ones, either way.
   Nanos doubt{};
   double mean_watts = 0;
   double peak_watts = 0;
+
+  /// Whether updates are missing between one and the one before it.
+  [[nodiscard]] bool hole_before(std::size_t update) const {
+    return updates[update].end - updates[update - 1].end > period * 8 / 5;
+  }
+  [[nodiscard]] bool has_holes() const;
 };
 
 /// Recovers the sensor's own updates from segments that have no gap between them.
 ///
 /// A change is seen only at the next reading, but updates lie on a regular grid, so together the
-/// changes place each update far more exactly. Updates that repeat a value lie on the same grid.
+/// changes place each update far more exactly. Updates that repeat a value lie on the same grid,
+/// and those that no reading saw are left out.
 Series recover_updates(std::span<const Segment> segments, const SensorTraits& traits);
 
 }  // namespace joulemark::detail

@@ -212,6 +212,15 @@ std::optional<StateId> Timeline::only_state(Nanos from, Nanos to) const {
   return starts_[cell + 1] >= to ? std::optional(states_[cell]) : std::nullopt;
 }
 
+PathId Timeline::ended_within(StateId before, StateId after) const {
+  if (owners(before).size() != 1 || owners(after).size() != 1) return 0;
+  const PathId ended = owners(before).front().path;
+  for (PathId path = ended; path != 0; path = tree_.nodes[path].parent) {
+    if (tree_.nodes[path].parent == owners(after).front().path) return ended;
+  }
+  return 0;
+}
+
 void Timeline::open_paths(StateId state, std::vector<PathId>& paths) const {
   paths.clear();
   for (const Owner& owner : owners(state)) {

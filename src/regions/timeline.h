@@ -75,6 +75,8 @@ class Timeline {
     return std::span(owners_).subspan(first_owner_[state],
                                       first_owner_[state + 1] - first_owner_[state]);
   }
+  /// The region that was innermost in `before`, if `after` is just what enclosed it. Otherwise 0.
+  [[nodiscard]] PathId ended_within(StateId before, StateId after) const;
   /// Replaces `paths` with all regions that are open in the state, each once.
   void open_paths(StateId state, std::vector<PathId>& paths) const;
 

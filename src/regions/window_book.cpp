@@ -2,7 +2,7 @@
 
 #include "analysis/verdict.h"
 #include "base/text.h"
-#include "regions/resolution.h"
+#include "regions/window_fit.h"
 
 namespace joulemark::detail {
 namespace {
@@ -27,10 +27,12 @@ WindowBook::WindowBook(Header header)
   for (std::size_t device = 0; device < histories_.size(); ++device) {
     for (const Method basis : {Method::counter, Method::power, Method::estimate}) {
       if (EnergyCurve::possible(header_, device, basis))
-        histories_[device].emplace_back(EnergyCurve(header_, device, basis));
+        histories_[device].emplace_back(header_, device, basis);
     }
   }
 }
+
+WindowBook::~WindowBook() = default;
 
 void WindowBook::samples(std::span<const Sample> batch) {
   const std::lock_guard lock(mutex_);
@@ -109,10 +111,10 @@ const History& WindowBook::history(std::size_t device, Method basis) const {
   return *std::ranges::find(histories_[device], basis, &History::basis);
 }
 
-WindowEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t position, Method basis) {
+DeviceEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t position, Method basis) {
   const std::size_t device = window.devices[position];
   const History& curve = history(device, basis);
-  const SensorTraits traits = SensorTraits::of(header_, device, basis);
+  const SensorTraits& traits = curve.traits();
   const Nanos end = window.end;
   if (window.fitted && !traits.constant && window.bases.empty() &&
       end - window.start < WindowFit::longest_window(traits)) {
@@ -143,36 +145,31 @@ const WindowResult& WindowBook::result(WindowRecord& window) {
   const auto bases = choose_bases();
   WindowResult result;
   Resolution resolution;
-  Uncertainty error;
-  bool gapped = false;
   std::map<std::string_view, Joules> estimated;  // By kind of device.
   for (std::size_t position = 0; position < window.devices.size(); ++position) {
     const DeviceInfo& info = header_.devices[window.devices[position]];
     const std::optional<Method> basis = bases[window.devices[position]];
-    const WindowEnergy energy =
-        basis ? energy_of(window, position, *basis) : WindowEnergy{.gapped = true};
+    const DeviceEnergy energy = basis ? energy_of(window, position, *basis)
+                                      : DeviceEnergy{.open = window.end.load() - window.start};
     result.devices[info.id] = energy.joules;
     if (!info.in_total) continue;
-    gapped = gapped || energy.gapped;
+    resolution.add(energy);
     if (!energy.joules) continue;
     add_part(result, *energy.joules, basis == Method::estimate);
     if (basis == Method::estimate) estimated[kind_of(info.id)] += *energy.joules;
-    error += energy.error;
-    resolution.add(*energy.joules, window.end.load() - window.start, energy.period, energy.window);
   }
-  if (result.joules) result.error_joules = error.total();
+  if (result.joules) result.error_joules = resolution.error();
 
+  using enum Resolution::Verdict;
+  const Resolution::Verdict verdict = resolution.verdict();
   const std::string subject = in_quotes(window.name);
-  if (gapped) {
-    result.warnings.push_back(region_gap_warning(subject));
-  } else if (resolution.too_short()) {
+  result.resolved = verdict == resolved;
+  if (verdict == gap) result.warnings.push_back(region_gap_warning(subject));
+  if (verdict == too_short)
     result.warnings.push_back(too_short_warning(subject, resolution.longest_period));
-  } else if (resolution.too_vague(error.total())) {
-    result.warnings.push_back(inseparable_warning(subject));
-  }
-  result.resolved = result.joules && result.warnings.empty();
-  if (resolution.below_window())
-    result.warnings.push_back(below_window_warning(subject, resolution.longest_window));
+  if (verdict == too_vague) result.warnings.push_back(inseparable_warning(subject));
+  if (resolution.averaged())
+    result.warnings.push_back(averaged_warning(subject, resolution.longest_averaging));
   for (const auto& [kind, joules] : estimated)
     result.warnings.push_back(estimate_warning(subject, kind, joules));
   return window.result.emplace(std::move(result));
@@ -221,7 +218,7 @@ std::map<std::string, std::optional<Watts>> WindowBook::power() {
     const std::optional<Method> basis = bases[device];
     if (!basis) continue;
     // The mean of the last 100 ms that the sensor has accounted for, unless that is long ago.
-    const Nanos recent = time - 3 * SensorTraits::of(header_, device, *basis).pace() - 200ms;
+    const Nanos recent = time - 3 * history(device, *basis).traits().pace() - 200ms;
     const Segments segments = history(device, *basis).between(recent, time, time - 200ms);
     History::Cumulative sum;
     for (const Segment& segment : segments) {

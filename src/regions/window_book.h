@@ -4,9 +4,13 @@
 #include <mutex>
 
 #include "analysis/tally.h"
-#include "regions/window_fit.h"
+#include "model/marks.h"
+#include "regions/history.h"
+#include "regions/resolution.h"
 
 namespace joulemark::detail {
+
+class WindowFit;
 
 /// A stretch of a live run whose energy somebody wants back.
 struct WindowRecord {
@@ -30,6 +34,7 @@ struct WindowRecord {
 class WindowBook final : public Sink {
  public:
   explicit WindowBook(Header header);
+  ~WindowBook() override;
 
   void samples(std::span<const Sample> batch) override;
   void fault(const Fault& fault) override;
@@ -61,7 +66,7 @@ class WindowBook final : public Sink {
 
   std::vector<std::optional<Method>> choose_bases();
   [[nodiscard]] const History& history(std::size_t device, Method basis) const;
-  WindowEnergy energy_of(const WindowRecord& window, std::size_t position, Method basis);
+  DeviceEnergy energy_of(const WindowRecord& window, std::size_t position, Method basis);
   Marks windows_between(Nanos from, Nanos to);
 
   const Header header_;

@@ -1,21 +1,13 @@
 #pragma once
 
 #include "regions/history.h"
-#include "regions/tuning.h"
+#include "regions/resolution.h"
+#include "regions/stretch_fit.h"
 
 namespace joulemark::detail {
 
-/// One device's energy in one window.
-struct WindowEnergy {
-  std::optional<Joules> joules;
-  Uncertainty error;
-  bool gapped = false;
-  Nanos period{};
-  Nanos window{};  ///< What the sensor's power readings average.
-};
-
 /// The energy between two sums of a curve, with its edges interpolated.
-WindowEnergy interpolated_energy(History::Cumulative before, History::Cumulative after,
+DeviceEnergy interpolated_energy(History::Cumulative before, History::Cumulative after,
                                  Nanos length, const SensorTraits& traits);
 
 /// The sensor fit of a stretch of a live run. It serves every window inside that stretch, so that
@@ -35,15 +27,13 @@ class WindowFit {
   WindowFit& operator=(const WindowFit&) = delete;
 
   [[nodiscard]] bool serves(Nanos start, Nanos end) const { return start >= from_ && end <= to_; }
-  [[nodiscard]] WindowEnergy energy(Nanos start, Nanos end) const;
+  [[nodiscard]] DeviceEnergy energy(Nanos start, Nanos end) const;
 
  private:
   RegionTree tree_;
   Timeline timeline_;
-  Series series_;
-  Tuning tuning_;
-  Design design_;
-  Posterior posterior_;
+  Calibrator calibrator_;
+  StretchFit fit_;
   Nanos from_;
   Nanos to_;
 };

@@ -1,0 +1,114 @@
+#include "regions/cells.h"
+
+#include <unordered_map>
+#include <utility>
+
+#include "base/quantile.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// In updates of the sensor.
+constexpr double lasting_cell = 5;
+constexpr double shortest_break = 6;
+
+}  // namespace
+
+Cells::Cells(const Timeline& timeline, Nanos origin, Interval stretch, double period) {
+  std::vector<StateId> states;
+  Nanos time = nanos(Seconds(stretch.start));
+  edges.push_back(seconds(time));
+  std::size_t cursor = 0;
+  timeline.walk(origin + time, origin + nanos(Seconds(stretch.end)), cursor,
+                [&](StateId state, Nanos length) {
+                  states.push_back(state);
+                  edges.push_back(seconds(time += length));
+                });
+  assign_roles(timeline, states, period);
+  find_turns(period);
+  split_by_episode();
+}
+
+double Cells::typical_length() const {
+  return std::ranges::max(roles, {}, &Role::count).mean_length();
+}
+
+void Cells::assign_roles(const Timeline& timeline, const std::vector<StateId>& states,
+                         double period) {
+  std::map<std::tuple<StateId, PathId, bool>, std::uint32_t> numbers;
+  // For each role, the one that followed it last. In a loop that saves the search.
+  struct Successor {
+    StateId state = UINT32_MAX;
+    std::uint32_t role = 0;
+  };
+  std::vector<Successor> successors;
+  role_of.reserve(states.size());
+  for (std::size_t cell = 0; cell < states.size(); ++cell) {
+    const StateId state = states[cell];
+    const bool lasting = interval(cell).length() > lasting_cell * period;
+    Successor next = cell > 0 ? successors[role_of.back()] : Successor{};
+    if (next.state != state || roles[next.role].lasting != lasting) {
+      const PathId after = cell > 0 ? timeline.ended_within(states[cell - 1], state) : 0;
+      const auto [entry, added] = numbers.try_emplace({state, after, lasting}, roles.size());
+      if (added) roles.push_back({.state = state, .after = after, .lasting = lasting});
+      successors.resize(roles.size());
+      next = {state, entry->second};
+      if (cell > 0) successors[role_of.back()] = next;
+    }
+    role_of.push_back(next.role);
+    ++roles[next.role].count;
+  }
+}
+
+void Cells::find_turns(double period) {
+  // A long cell and a short one of the same region belong to one spell.
+  std::unordered_map<StateId, std::vector<std::uint32_t>> by_state;
+  std::vector<std::vector<std::uint32_t>*> lists;
+  for (const Role& entry : roles) lists.push_back(&by_state[entry.state]);
+  for (std::uint32_t cell = 0; cell < size(); ++cell) lists[role_of[cell]]->push_back(cell);
+  by_state.erase(0);
+  std::vector<double> pauses;
+  for (const auto& [state, list] : by_state) {
+    if (list.size() < 3) continue;
+    const auto pause_before = [&](std::size_t i) {
+      return edges[list[i]] - edges[list[i - 1] + 1];
+    };
+    pauses.clear();
+    for (std::size_t i = 1; i < list.size(); i += 1 + list.size() / 64)
+      pauses.push_back(pause_before(i));
+    const double longest = std::max(shortest_break * period, 5 * quantile(pauses, 0.7));
+    for (std::size_t first = 0, i = 1; i <= list.size(); ++i) {
+      if (i < list.size() && pause_before(i) <= longest) continue;
+      if (i - first >= 3) turns.insert(turns.end(), {list[first], list[i - 1] + 1});
+      first = i;
+    }
+  }
+  std::ranges::sort(turns);
+  turns.erase(std::ranges::unique(turns).begin(), turns.end());
+  // A spell that reaches the stretch's edge most likely goes on beyond it.
+  std::erase_if(turns, [&](std::uint32_t cell) {
+    return edges[cell] < edges.front() + period || edges[cell] > edges.back() - period;
+  });
+}
+
+void Cells::split_by_episode() {
+  const std::vector<Role> whole = std::exchange(roles, {});
+  std::vector<std::uint32_t> latest(whole.size(), UINT32_MAX);
+  std::uint32_t episode = 0;
+  for (std::size_t cell = 0; cell < size(); ++cell) {
+    if (episode < turns.size() && turns[episode] == cell) ++episode;
+    std::uint32_t& number = latest[role_of[cell]];
+    if (number == UINT32_MAX || roles[number].episode != episode) {
+      number = static_cast<std::uint32_t>(roles.size());
+      const Role& source = whole[role_of[cell]];
+      roles.push_back({source.state, source.after, episode, source.lasting});
+    }
+    role_of[cell] = number;
+    const double length = interval(cell).length();
+    ++roles[number].count;
+    roles[number].seconds += length;
+    roles[number].squares += length * length;
+  }
+}
+
+}  // namespace joulemark::detail

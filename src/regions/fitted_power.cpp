@@ -1,0 +1,142 @@
+#include "regions/fitted_power.h"
+
+#include <array>
+#include <numeric>
+
+namespace joulemark::detail {
+namespace {
+
+using enum FitModel::Form;
+
+/// The local terms' power in each of `count` slots or cells.
+std::vector<double> local_watts(const FitModel& model, const TermValues& sizes, std::size_t count,
+                                FitModel::Form onward, FitModel::Form within) {
+  std::vector<double> watts(count + 1);
+  for (std::size_t i = 0; i < model.terms.size(); ++i) {
+    const FitModel::Term& term = model.terms[i];
+    if (term.form == onward || term.form == within) watts[term.index] += sizes.terms[i];
+    if (term.form == within) watts[term.index + 1] -= sizes.terms[i];
+  }
+  watts.pop_back();
+  std::partial_sum(watts.begin(), watts.end(), watts.begin());
+  return watts;
+}
+
+double column_watts(const FitModel& model, const TermValues& sizes, std::size_t index) {
+  double watts = 0;
+  model.for_each_column(
+      index, [&](std::uint32_t column, double weight) { watts += weight * sizes.columns[column]; });
+  return watts;
+}
+
+std::vector<double> cell_watts(const FitModel& model, const TermValues& sizes) {
+  std::vector<double> watts = local_watts(model, sizes, model.cells.size(), cell_on, cell);
+  for (std::size_t index = 0; index < watts.size(); ++index)
+    watts[index] += model.series.mean_watts + column_watts(model, sizes, index);
+  return watts;
+}
+
+/// Calls `visit(step, seconds)` for what the intervals, each moved `later`, have in each step.
+template <class Visit>
+void for_each_overlap(std::span<const double> edges, std::span<const Interval> intervals,
+                      double later, Visit visit) {
+  std::size_t step = 0;
+  for (const Interval& interval : intervals) {
+    double time = interval.start + later;
+    const double end = interval.end + later;
+    for (step = step_at(edges, time, step); step + 2 < edges.size() && edges[step + 1] < end;
+         ++step) {
+      visit(step, edges[step + 1] - time);
+      time = edges[step + 1];
+    }
+    visit(step, end - time);
+  }
+}
+
+}  // namespace
+
+FittedPower::FittedPower(const FitModel& model, const Timing& timing, const TermValues& sizes)
+    : model_(model),
+      timing_(timing),
+      by_slot_(model.slots, local_watts(model, sizes, model.slots.size() - 1, slot_on, slot)),
+      by_cell_(model.cells.edges, cell_watts(model, sizes)) {
+  if (timing.ramp == 0) return;
+  double reached = column_watts(model, sizes, 0);
+  for (std::size_t index = 0; index < model.cells.size(); ++index) {
+    const double asked = asked_.emplace_back(column_watts(model, sizes, index));
+    reached_.push_back(reached);
+    reached =
+        asked + (reached - asked) * std::exp(-model.cells.interval(index).length() / timing.ramp);
+  }
+}
+
+double FittedPower::joules_until(double time, Cursor& cursor) const {
+  const double marked = time - timing_.delay;
+  const double joules =
+      by_slot_.until(time + timing_.lag, cursor.slot) + by_cell_.until(marked, cursor.cell);
+  if (timing_.ramp == 0) return joules;
+  const double since = std::max(marked - model_.cells.edges[cursor.cell], 0.0);
+  const double asked = asked_[cursor.cell];
+  return joules -
+         timing_.ramp * (asked + (reached_[cursor.cell] - asked) * std::exp(-since / timing_.ramp));
+}
+
+double FittedPower::joules(std::span<const Interval> intervals, double later) const {
+  Cursor cursor;
+  double sum = 0;
+  for (const Interval& interval : intervals) {
+    sum -= joules_until(interval.start + later, cursor);
+    sum += joules_until(interval.end + later, cursor);
+  }
+  return sum;
+}
+
+TermValues exposure(const FitModel& model, const Timing& timing,
+                    std::span<const Interval> intervals) {
+  TermValues weights{std::vector<double>(model.terms.size()),
+                     Eigen::VectorXd::Zero(std::ssize(model.columns))};
+  // The seconds that lie before each edge.
+  std::vector<double> by_slot(model.slots.size());
+  for_each_overlap(model.slots, intervals, timing.lag,
+                   [&](std::size_t index, double time) { by_slot[index + 1] += time; });
+  std::partial_sum(by_slot.begin(), by_slot.end(), by_slot.begin());
+
+  // Only few cells have a term, so they are looked up in the intervals.
+  std::vector<double> edges;
+  std::vector<double> open;
+  for (const Interval& interval : intervals) {
+    edges.insert(edges.end(), {interval.start - timing.delay, interval.end - timing.delay});
+    open.insert(open.end(), {1, 0});
+  }
+  edges.push_back(edges.back() + 1);
+  const Stairs by_time(edges, std::move(open));
+  std::size_t near = 0;
+  const auto before_cell = [&](std::size_t index) {
+    return by_time.until(std::max(model.cells.edges[index], edges.front()), near);
+  };
+  for (std::size_t i = 0; i < model.terms.size(); ++i) {
+    const auto [form, index, group, scale] = model.terms[i];
+    if (form == slot_on || form == slot) {
+      weights.terms[i] = (form == slot ? by_slot[index + 1] : by_slot.back()) - by_slot[index];
+    } else if (form == cell_on || form == cell) {
+      const double before = before_cell(index);
+      weights.terms[i] = (form == cell ? before_cell(index + 1) : by_slot.back()) - before;
+    }
+  }
+
+  // Three delays stand in for a ramp: the means of its thirds, in time constants.
+  constexpr std::array thirds{0.19, 0.71, 2.1};
+  const auto delays = std::span(thirds).first(timing.ramp > 0 ? 3 : 1);
+  for (const double delay : delays) {
+    for_each_overlap(model.cells.edges, intervals, -timing.delay - delay * timing.ramp,
+                     [&](std::size_t index, double time) {
+                       model.for_each_column(index, [&](std::uint32_t column, double weight) {
+                         weights.columns[column] += weight * time;
+                       });
+                     });
+  }
+  weights.columns /= static_cast<double>(delays.size());
+  return weights;
+}
+
+}  // namespace joulemark::detail

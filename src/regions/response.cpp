@@ -1,0 +1,149 @@
+#include "regions/response.h"
+
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+namespace joulemark::detail {
+namespace {
+
+/// Slots end where updates do, apart from rounding.
+constexpr double rounding = 1e-9;
+
+/// Integrates all columns over time, on the clock of the marks.
+class ColumnSweep {
+ public:
+  ColumnSweep(const FitModel& model, double ramp)
+      : model_(model),
+        ramp_(ramp),
+        sums_(Eigen::RowVectorXd::Zero(std::ssize(model.columns))),
+        ramped_(sums_) {}
+
+  /// Adds the integrals up to `time`, which never falls from call to call, times `weight`.
+  void add_until(double time, double weight, RowMatrix::RowXpr into) {
+    advance(time);
+    // What a ramp holds back is its time constant times the power that it has reached.
+    into += weight * (sums_ - ramp_ * ramped_);
+    const FitModel::Makeup& makeup = model_.makeups[model_.cells.role_of[cell_]];
+    const Interval cell = model_.cells.interval(cell_);
+    if (makeup.shapes == 0 || time <= cell.start || time >= cell.end) return;
+    const double angle = std::numbers::pi * (time - cell.start) / cell.length();
+    const double twice_cosine = 2 * std::cos(angle);
+    double sine = std::sin(angle);
+    double before = 0;
+    for (std::uint32_t waves = 1; waves <= makeup.shapes; ++waves) {
+      into[makeup.first_shape + waves - 1] +=
+          weight * cell.length() * sine / (waves * std::numbers::pi);
+      before = std::exchange(sine, twice_cosine * sine - before);
+    }
+  }
+
+ private:
+  void advance(double time) {
+    if (time <= now_) return;
+    const auto left = [&](double since) {
+      return ramp_ > 0 ? std::exp((since - time) / ramp_) : 0;
+    };
+    double left_before = left(now_);
+    ramped_ *= left_before;
+    for (;; ++cell_) {
+      const bool last = cell_ + 1 == model_.cells.size();
+      const double end = last ? time : std::min(time, model_.cells.edges[cell_ + 1]);
+      const double left_after = left(end);
+      model_.for_each_column(cell_, [&](std::uint32_t column, double weight) {
+        sums_[column] += weight * (end - now_);
+        ramped_[column] += weight * (left_after - left_before);
+      });
+      now_ = end;
+      left_before = left_after;
+      if (end == time) return;
+    }
+  }
+
+  const FitModel& model_;
+  double ramp_;
+  double now_ = model_.cells.edges.front() - 1;
+  std::size_t cell_ = 0;
+  Eigen::RowVectorXd sums_;
+  Eigen::RowVectorXd ramped_;
+};
+
+}  // namespace
+
+Response::Response(const FitModel& fitted, const Timing& times)
+    : model(fitted), timing(times), watts(std::ssize(fitted.series.updates)) {
+  const Series& series = model.series;
+  double before = series.mean_watts;
+  for (const Update& update : series.updates) {
+    watts[std::ssize(ends_)] = update.watts - std::exchange(before, update.watts);
+    ends_.push_back(seconds(update.end - series.from));
+    starts_.push_back(series.cumulative ? seconds(update.start - series.from)
+                                        : ends_.back() - timing.averaging);
+  }
+  add_terms();
+  add_columns();
+}
+
+/// `first` is the first row of the box before, which saves a search if this one starts later.
+void Response::add_box(Interval box, bool lasting, std::size_t& first) {
+  if (first > 0 && ends_[first - 1] > box.start + rounding) first = 0;
+  while (first < ends_.size() && ends_[first] <= box.start + rounding) ++first;
+  first_rows_.push_back(static_cast<std::uint32_t>(first));
+  double before = 0;
+  for (std::size_t row = first; row < ends_.size(); ++row) {
+    if (starts_[row] >= (lasting ? box.start : box.end) - rounding) {
+      if (lasting || row > first) weights_.push_back((lasting ? 1 : 0) - before);
+      return;
+    }
+    const double end = lasting ? ends_[row] : std::min(ends_[row], box.end);
+    const double part = (end - std::max(starts_[row], box.start)) / (ends_[row] - starts_[row]);
+    weights_.push_back(part - std::exchange(before, part));
+  }
+}
+
+void Response::add_terms() {
+  using enum FitModel::Form;
+  const double shift = timing.lag + timing.delay;
+  std::size_t first = 0;
+  first_rows_.reserve(model.terms.size());
+  offsets_.reserve(model.terms.size() + 1);
+  weights_.reserve(3 * model.terms.size());
+  for (const FitModel::Term& term : model.terms) {
+    const std::size_t i = term.index;
+    if (term.form == slot_on || term.form == slot) {
+      add_box({model.slots[i], model.slots[i + 1]}, term.form == slot_on, first);
+    } else if (term.form == cell_on || term.form == cell) {
+      const Interval marked = model.cells.interval(i);
+      add_box({marked.start + shift, marked.end + shift}, term.form == cell_on, first);
+    } else {
+      first_rows_.push_back(term.index);
+      const bool moves = term.form == handover;
+      const double gain = moves ? model.period / (ends_[i] - starts_[i]) : 1;
+      const double loss = moves ? model.period / (ends_[i + 1] - starts_[i + 1]) : 0;
+      weights_.push_back(gain);
+      if (i + 1 < ends_.size()) weights_.push_back(-gain - loss);
+      if (moves && i + 2 < ends_.size()) weights_.push_back(loss);
+    }
+    band = std::max<Eigen::Index>(band, std::ssize(weights_) - offsets_.back());
+    offsets_.push_back(static_cast<std::uint32_t>(weights_.size()));
+  }
+}
+
+void Response::add_columns() {
+  columns.setZero(watts.size(), std::ssize(model.columns));
+  if (model.columns.empty()) return;
+  const double shift = timing.lag + timing.delay;
+  ColumnSweep sweep(model, timing.ramp);
+  Eigen::Index started = 0;
+  for (Eigen::Index row = 0; row < columns.rows(); ++row) {
+    for (; started < columns.rows() && starts_[started] <= ends_[row]; ++started) {
+      sweep.add_until(starts_[started] - shift, -1 / (ends_[started] - starts_[started]),
+                      columns.row(started));
+    }
+    sweep.add_until(ends_[row] - shift, 1 / (ends_[row] - starts_[row]), columns.row(row));
+  }
+  for (Eigen::Index row = columns.rows() - 1; row > 0; --row)
+    columns.row(row) -= columns.row(row - 1);
+}
+
+}  // namespace joulemark::detail
