@@ -29,6 +29,16 @@ double sharpness(const FitModel& model, const Candidate& candidate) {
   return largest / std::max(range, 1e-9);
 }
 
+/// Whether the readings change faster than a mean over so long a time could, even if some are late.
+bool too_sudden(const Series& series, const SensorTraits& traits, Nanos averaging) {
+  const double most = 2.5 * std::max(series.peak_watts, traits.swing.value) / seconds(averaging);
+  const auto sudden = [&](const Update& before, const Update& after) {
+    return std::abs(after.watts - before.watts) >
+           most * seconds(after.end - before.end + 2 * series.doubt);
+  };
+  return std::ranges::adjacent_find(series.updates, sudden) != series.updates.end();
+}
+
 /// Sorts them, gives them probabilities, and drops those that have next to none.
 void weigh(std::vector<Candidate>& candidates) {
   // The model is never quite true, so differences in deviance count for a quarter of their worth.
@@ -76,6 +86,10 @@ std::vector<Calibrator::Start> Calibrator::starts(const FitModel& model) {
     evidence_[i] *= 0.7;
     if (evidence_[i] > hopeless) continue;
     const auto [length, penalty] = traits_.averagings[i];
+    if (!all.empty() && too_sudden(model.series, traits_, length)) {
+      evidence_[i] = 3 * hopeless;
+      continue;
+    }
     // Cards that update this often are known to average 10 ms.
     const double unlikeliness = length == 10ms && model.series.period < 50ms ? 0 : penalty;
     const TimingSearch search(model, traits_, length);

@@ -178,7 +178,8 @@ void Prior::widen_holes(std::vector<double>& wide) const {
     while (next < updates.size() && time_of(next) <= slots[term.index]) ++next;
     if (next == 0 || next == updates.size() || !model_->series.hole_before(next)) continue;
     const double periods = (time_of(next) - time_of(next - 1)) / model_->period;
-    wide[term.group] = std::max(wide[term.group], square(model_->contrast) / periods / term.scale);
+    wide[term.group] =
+        std::max(wide[term.group], square(1.5 * model_->contrast) / periods / term.scale);
   }
 }
 

@@ -45,7 +45,7 @@ std::vector<SensorTraits::Averaging> likely_averagings(const DeviceInfo& info,
     for (auto& [length, penalty] : all)
       penalty = length == card->instant || (!instant && length == card->plain)
                     ? 0
-                    : penalty + SensorTraits::unusual;
+                    : penalty + 2 * unknown;
   }
   std::ranges::stable_sort(all, {}, &SensorTraits::Averaging::penalty);
   return all;

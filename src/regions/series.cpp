@@ -90,7 +90,7 @@ std::optional<double> find_grid(std::vector<Change>& changes, const SensorTraits
 
 /// Each change's time, if one even grid passes through all their brackets.
 std::optional<std::vector<double>> place_evenly(std::vector<Change>& changes, double& period) {
-  constexpr double rounding = 0.001;  // Of the times in a log.
+  constexpr double resolution = 0.001;  // Of the times in a log.
   const auto overlap = [&](double step) {
     Change common{-HUGE_VAL, HUGE_VAL};
     for (const Change& change : changes) {
@@ -112,7 +112,7 @@ std::optional<std::vector<double>> place_evenly(std::vector<Change>& changes, do
     }
   }
   const Change common = overlap((low + high) / 2);
-  if (2 * common.slack() < -std::min(rounding, period / 100)) return std::nullopt;
+  if (2 * common.slack() < -std::min(resolution, period / 100)) return std::nullopt;
   period = (low + high) / 2;
   std::vector<double> times;
   for (Change& change : changes) {

@@ -1,10 +1,7 @@
-import csv
-import statistics
-
 import pytest
 
 from fakes.gpus import Gpu
-from harness import DATA, near, needs_data
+from harness import near
 
 pytestmark = pytest.mark.asan
 START = 1_700_000_000  # 2023-11-14 22:13:20 UTC
@@ -30,19 +27,6 @@ def report(machine):
         )
 
     return read
-
-
-@needs_data
-def test_real_logs_agree_with_an_external_meter(machine):
-    errors = []
-    for row in csv.DictReader((DATA / "meter/expected.csv").read_text().splitlines()):
-        case = DATA / "meter" / row["case"]
-        result = machine.report(case / "nvidia-smi.csv", "--regions", case / "regions.csv")
-        (region,) = (r for r in result["regions"] if r["name"] == row["region"])
-        errors.append(abs(region["joules"] / float(row["expected_joules"]) - 1))
-    assert len(errors) == 14
-    assert statistics.mean(errors) <= 0.03
-    assert max(errors) <= 0.15
 
 
 @pytest.mark.parametrize(

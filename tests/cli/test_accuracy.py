@@ -1,0 +1,116 @@
+"""Regions' joules from power logs: right, or said not to be."""
+
+import math
+import random
+
+import pytest
+
+from fakes.power_log import readings, write_log
+from fakes.scenarios import SCENARIOS, Run, true_run
+from harness import DATA, near, needs_data
+from scoring import Score, by_group, logged_figures, real_figures, report_on, simulated_figures
+
+
+def run_of(*parts):
+    """Each part is the milliseconds, the watts and maybe a name."""
+    run = Run(random.Random(1))
+    for part in parts:
+        run.add(*part)
+    return run
+
+
+@needs_data
+def test_real_logs_agree_with_an_external_meter():
+    figures = real_figures(DATA / "regions")
+    score = Score.of(figures)
+    assert score.mean <= 0.08
+    assert score.resolved >= 0.55
+    assert score.covered >= 0.9
+    assert score.far_off <= 0.03
+    for name, members in by_group(figures).items():
+        assert Score.of(members).mean <= Score.of(members).trapezoid + 0.02, name
+
+
+def test_awkward_runs_get_honest_errors():
+    figures = [f for name in SCENARIOS for i in range(3) for f in simulated_figures(name, 7, i)]
+    score = Score.of(figures)
+    assert score.mean <= 0.06
+    assert score.resolved >= 0.6
+    assert score.covered >= 0.9
+    assert score.far_off <= 0.03
+    controls = Score.of([figure for figure in figures if figure.group.startswith("control")])
+    assert controls.mean <= 0.035
+    assert controls.covered >= 0.95
+
+
+@pytest.mark.parametrize("seconds", [0.25, 1, 2.5, 5])
+@pytest.mark.parametrize("averaging", [0.1, 1])
+def test_a_hole_in_the_readings_is_never_filled_with_confidence(seconds, averaging):
+    run = run_of((2000, 100), (8000, 100, "work"), (2000, 100))
+    hole = range(4000, 4000 + round(1000 * seconds))
+    run.watts[hole.start + 50 : hole.stop - 100] = [250] * (len(hole) - 150)
+    rows = readings(run, averaging)
+    whole = logged_figures(run, rows)["work"]
+    work = logged_figures(run, [row for row in rows if round(1e3 * row[0]) not in hole])["work"]
+    assert whole.resolved
+    assert work.error > whole.error or seconds <= averaging  # Or later readings span the hole.
+    assert work.covered or (seconds > 3 and not work.resolved)
+
+
+def test_a_figure_above_the_power_limit_is_not_resolved():
+    run = run_of((2000, 60))
+    for _ in run.loop():
+        run.add(run.rng.uniform(4, 12), 420, "spike")
+        run.add(run.rng.uniform(10, 30), 180)
+    rows = readings(run, 0.1)
+    high, low = (
+        logged_figures(run, rows, **{"power.limit [W]": limit})["spike"]
+        for limit in ("450.00 W", "350.00 W")
+    )
+    assert (high.resolved, low.resolved) == (True, False)
+    assert high.joules == near(high.truth, 3)
+    assert logged_figures(run, rows, **{"power.limit [W]": "[N/A]"})["spike"] == high
+
+
+def test_half_utilization_widens_the_error_of_a_short_region():
+    run = run_of((3000, 280), (250, 280, "short"), (3000, 280))
+    rows = readings(run, 0.1)
+    busy, half = (
+        logged_figures(run, rows, **{"utilization.gpu [%]": percent})["short"]
+        for percent in ("100", "50")
+    )
+    assert (busy.resolved, half.resolved) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("columns", "averaging"),
+    [
+        ({}, 0.1),
+        ({"name": "NVIDIA A100-SXM4-80GB"}, 0.025),
+        ({"name": "NVIDIA RTX A1000"}, 0.1),
+        ({"name": "NVIDIA H100 PCIe", "power": "power.draw.instant"}, 0.025),
+        ({"name": "NVIDIA A100", "power": "power.draw.average"}, 1),
+    ],
+)
+def test_where_readings_are_steady_the_card_and_column_tell_the_averaging(
+    tmp_path, columns, averaging
+):
+    run = run_of((2000, 200), (2000, 200, "work"), (2000, 200))
+    write_log(tmp_path, run, [(i / 50, 200) for i in range(300)], **columns)
+    assert report_on(tmp_path)["devices"][0]["sensor_window_seconds"] == averaging
+
+
+def test_smooth_power_is_not_taken_for_a_long_average():
+    run = run_of(*((1, 250 + 120 * math.sin(ms / 800)) for ms in range(15_000)))
+    run.marks = [(f"part{i}", 2000 * i + 1500, 2000 * i + 2200) for i in range(6)]
+    figures = logged_figures(run, readings(run, 0.1)).values()
+    assert all(figure.off < 0.05 and figure.covered for figure in figures)
+
+
+def test_a_delay_is_found_in_a_loop_that_begins_late_in_a_long_run():
+    run = true_run("async_lead", 1, 0)
+    quiet = 230_000
+    run.watts[:0] = [run.idle] * quiet
+    run.marks = [("setup", 0, quiet), *((n, a + quiet, b + quiet) for n, a, b in run.marks)]
+    figures = logged_figures(run, readings(run, 0.1))
+    assert all(figure.off < 0.05 and figure.covered for figure in figures.values())

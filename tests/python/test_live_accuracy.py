@@ -1,0 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from fakes.scenarios import SCENARIOS
+from scoring import Score, live_figures
+
+
+def test_awkward_runs_get_honest_errors_through_the_counter():
+    with ThreadPoolExecutor(5) as pool:
+        runs = pool.map(lambda scenario: live_figures(scenario, 7, 0), SCENARIOS)
+        score = Score.of([figure for figures in runs for figure in figures])
+    assert score.resolved >= 0.6
+    assert score.covered >= 0.9
+    assert score.far_off <= 0.05  # One of these few.
