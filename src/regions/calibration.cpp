@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "regions/fitted_power.h"
+#include "regions/utilization.h"
 
 namespace joulemark::detail {
 namespace {
@@ -65,6 +66,11 @@ struct Calibrator::Start {
 
 Calibrator::Calibrator(SensorTraits traits)
     : traits_(std::move(traits)), evidence_(traits_.averagings.size()) {}
+
+const SensorTraits& Calibrator::observe(const Series& series) {
+  if (const auto idle = idle_power(series)) traits_.idle = idle;
+  return traits_;
+}
 
 bool Calibrator::search_due(const FitModel& model) {
   bool due = ++stretches_ >= next_search_;

@@ -11,6 +11,8 @@ class Calibrator {
  public:
   explicit Calibrator(SensorTraits traits);
 
+  /// Notes what a stretch says of the device itself, and returns all that is known.
+  const SensorTraits& observe(const Series& series);
   /// Counts a stretch, and says whether it needs a search. Timing changes little, so searches
   /// grow rare, but a loop that is new may show what earlier ones could not.
   bool search_due(const FitModel& model);

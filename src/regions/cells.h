@@ -29,6 +29,7 @@ class Cells {
     double squares = 0;  ///< Of the cells' lengths.
 
     [[nodiscard]] double mean_length() const { return seconds / static_cast<double>(count); }
+    [[nodiscard]] bool between() const { return after != 0; }
     [[nodiscard]] bool recurs() const { return count >= 3; }
   };
 

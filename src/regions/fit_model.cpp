@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "regions/utilization.h"
+
 namespace joulemark::detail {
 namespace {
 
@@ -58,6 +60,7 @@ FitModel::FitModel(const Series& readings, const Timeline& timeline, const Senso
       slots(cut_slots(readings, cells, slots_per_update)),
       makeups(cells.roles.size()) {
   const std::vector<bool> lone = add_levels(timeline);
+  if (traits.idle) expect_levels(*traits.idle);
   add_details();
   add_slot_terms(add_cell_terms(lone));
   add_sensor_terms();
@@ -112,6 +115,14 @@ std::vector<bool> FitModel::add_levels(const Timeline& timeline) {
   return lone;
 }
 
+void FitModel::expect_levels(Watts idle) {
+  const auto loop = contrast_from_utilization(series, cells, idle);
+  for (std::size_t role = 0; loop && role < makeups.size(); ++role) {
+    if (cells.roles[role].episode != loop->episode || cells.roles[role].between()) continue;
+    for (const auto& level : makeups[role].levels) columns[level.first].expected = loop->watts;
+  }
+}
+
 void FitModel::add_details() {
   std::vector<std::uint32_t> ranked;
   std::unordered_map<StateId, int> variants;
@@ -137,7 +148,7 @@ void FitModel::add_details() {
       makeup.slope = add_column(Family::slope, key_of(role));
     if (mean < period / 20) continue;
     // What lies between marks is often several things in a row.
-    const bool between = role.after != 0;
+    const bool between = role.between();
     makeup.shapes = between ? 8 : 3;
     makeup.first_shape = static_cast<std::uint32_t>(columns.size());
     const std::uint32_t group = add_group(Family::shape, key_of(role));
@@ -150,6 +161,10 @@ void FitModel::add_details() {
 std::vector<double> FitModel::add_cell_terms(const std::vector<bool>& lone) {
   std::vector<double> times;
   std::size_t turn = 0;
+  // Otherwise a smaller jump where the loop begins would outweigh what utilization says.
+  const float turn_scale =
+      std::ranges::any_of(columns, [](const Column& column) { return column.expected != 0; }) ? 30
+                                                                                              : 1;
   for (std::uint32_t cell = 1; cell < cells.size(); ++cell) {
     bool turns = turn < cells.turns.size() && cells.turns[turn] == cell;
     if (turns) ++turn;
@@ -158,7 +173,8 @@ std::vector<double> FitModel::add_cell_terms(const std::vector<bool>& lone) {
       return cells.role(side).lasting && !cells.role(side).recurs();
     };
     turns = turns || single(cell - 1) || single(cell);
-    terms.push_back({Form::cell_on, cell, add_group(turns ? Family::turn : Family::edge)});
+    terms.push_back({Form::cell_on, cell, add_group(turns ? Family::turn : Family::edge),
+                     turns ? turn_scale : 1});
     if (turns) times.push_back(cells.edges[cell]);
   }
   std::vector<std::optional<std::uint32_t>> call_groups(cells.roles.size());

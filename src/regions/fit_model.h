@@ -56,6 +56,7 @@ class FitModel {
   struct Column {
     std::uint32_t group = 0;
     double scale = 1;
+    double expected = 0;  ///< Its size where the power readings say nothing.
   };
   /// How the power of a role's cells is made up of columns.
   struct Makeup {
@@ -103,6 +104,7 @@ class FitModel {
   std::uint32_t add_group(Family family, std::uint64_t key = 0);
   std::uint32_t add_column(Family family, std::uint64_t key);
   std::vector<bool> add_levels(const Timeline& timeline);
+  void expect_levels(Watts idle);
   void add_details();
   std::vector<double> add_cell_terms(const std::vector<bool>& lone);
   [[nodiscard]] std::vector<double> loads() const;

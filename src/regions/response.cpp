@@ -82,6 +82,10 @@ Response::Response(const FitModel& fitted, const Timing& times)
   }
   add_terms();
   add_columns();
+  for (Eigen::Index i = 0; i < columns.cols(); ++i) {
+    if (const double expected = model.columns[i].expected; expected != 0)
+      watts -= expected * columns.col(i);
+  }
 }
 
 /// `first` is the first row of the box before, which saves a search if this one starts later.

@@ -33,7 +33,7 @@ class Response {
 
   const FitModel& model;
   Timing timing;
-  Eigen::VectorXd watts;  ///< What was read, in rows.
+  Eigen::VectorXd watts;  ///< What was read beyond what the model expects, in rows.
   RowMatrix columns;
   Eigen::Index band = 1;  ///< The most rows that one term touches.
 

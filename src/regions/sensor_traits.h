@@ -25,6 +25,7 @@ struct SensorTraits {
   /// The least by which two regions' power may be expected to differ.
   Watts swing;
   std::optional<Watts> limit;
+  std::optional<Watts> idle;  ///< Known once the readings have shown it.
   /// The device works through a queue, so that its power may follow the marks late.
   bool queued = false;
   /// Its power does not vary within a segment, so there is nothing to fit.

@@ -277,6 +277,13 @@ bool Series::has_holes() const {
   return false;
 }
 
+std::span<const Update> Series::between(Interval interval) const {
+  const auto after = [&](double time) {
+    return std::ranges::upper_bound(updates, from + nanos(Seconds(time)), {}, &Update::end);
+  };
+  return {after(interval.start), after(interval.end)};
+}
+
 Series recover_updates(std::span<const Segment> segments, const SensorTraits& traits) {
   Series series{
       .cumulative = traits.cumulative, .from = segments.front().start, .to = segments.back().end};

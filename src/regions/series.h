@@ -4,6 +4,7 @@
 
 #include "analysis/segment.h"
 #include "regions/sensor_traits.h"
+#include "regions/stairs.h"
 
 namespace joulemark::detail {
 
@@ -34,6 +35,8 @@ struct Series {
     return updates[update].end - updates[update - 1].end > period * 8 / 5;
   }
   [[nodiscard]] bool has_holes() const;
+  /// Those that were published in an interval.
+  [[nodiscard]] std::span<const Update> between(Interval interval) const;
 };
 
 /// Recovers the sensor's own updates from segments that have no gap between them.

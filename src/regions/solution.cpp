@@ -88,6 +88,8 @@ TermValues Solution::sizes() const {
   Eigen::VectorXd rows = rest_;
   backward(rows);
   TermValues sizes{variances_, levels_.cwiseProduct(spreads_)};
+  for (Index i = 0; i < spreads_.size(); ++i)
+    sizes.columns[i] += response_.model.columns[i].expected;
   for (std::size_t term = 0; term < variances_.size(); ++term)
     sizes.terms[term] *= weighted(response_, term, rows);
   return sizes;

@@ -42,18 +42,15 @@ StretchFit::StretchFit(std::span<const Segment> segments, const Timeline& timeli
                        Calibrator& calibrator)
     : calibrator_(calibrator),
       series_(recover_updates(segments, calibrator.traits())),
-      model_(series_, timeline, calibrator.traits()),
+      model_(series_, timeline, calibrator.observe(series_)),
       searched_(calibrator.search_due(model_)),
       candidates_(searched_ ? calibrator.search(model_) : std::vector{calibrator.recall(model_)}),
       response_(model_, candidates_.front().timing),
       power_(solve(calibrator)) {
-  // A limit holds over many milliseconds, and short peaks exceed it. One that the readings
-  // themselves exceed is not enforced.
-  const auto limit = calibrator.traits().limit;
-  const bool holds = limit && series_.peak_watts < 1.1 * limit->value;
-  if (holds) ceiling_ = 1.4 * limit->value;
-  likely_ceiling_ =
-      holds ? std::max(limit->value, series_.peak_watts) * 1.05 : 1.8 * series_.peak_watts;
+  // A limit that the readings themselves exceed is not enforced.
+  limit_ = calibrator.traits().limit;
+  if (limit_ && series_.peak_watts > 1.1 * limit_->value) limit_.reset();
+  if (limit_) ceiling_ = 1.4 * limit_->value;
 }
 
 FittedPower StretchFit::solve(Calibrator& calibrator) {
@@ -145,11 +142,19 @@ double StretchFit::blind() const {
   return std::sqrt(sum);
 }
 
+/// The most watts that can be believed of calls that last so many seconds.
+double StretchFit::credible_watts(double call) const {
+  if (!limit_) return 1.8 * series_.peak_watts;
+  // A card takes about 10 ms to enforce its limit.
+  return call < 0.01 ? ceiling_ : 1.05 * std::max(limit_->value, series_.peak_watts);
+}
+
 Uncertainty StretchFit::doubt(std::span<const Interval> intervals, Joules joules,
                               Joules spread) const {
   const double length = total_length(intervals);
   const double added = joules.value - plain_joules(series_, timing(), intervals);
-  const double excess = joules.value - likely_ceiling_ * length;
+  const double excess =
+      joules.value - credible_watts(length / static_cast<double>(intervals.size())) * length;
   Uncertainty error = unseen_load(series_, intervals, joules.value / length, blind());
   const Eigen::Vector<double, 7> parts{
       error.bias,

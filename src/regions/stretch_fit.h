@@ -59,6 +59,7 @@ class StretchFit {
   [[nodiscard]] double scatter(std::span<const Interval> intervals) const;
   [[nodiscard]] double masked_joules(std::span<const Interval> intervals, double added,
                                      Joules spread) const;
+  [[nodiscard]] double credible_watts(double call) const;
   /// The part of the time that the readings do not see, over all likely averagings.
   [[nodiscard]] double blind() const;
 
@@ -70,8 +71,8 @@ class StretchFit {
   std::vector<Candidate> candidates_;  ///< The best is first.
   Response response_;
   FittedPower power_;
-  double ceiling_ = HUGE_VAL;  ///< In watts, as is the next.
-  double likely_ceiling_ = HUGE_VAL;
+  std::optional<Watts> limit_;
+  double ceiling_ = HUGE_VAL;  ///< The watts that not even a short peak exceeds.
   /// These two are worked out when first needed.
   mutable std::optional<Solution> wide_;
   mutable std::vector<std::pair<double, FittedPower>> rivals_;

@@ -6,14 +6,6 @@
 namespace joulemark::detail {
 namespace {
 
-std::span<const Update> updates_in(const Series& series, Interval interval) {
-  const auto after = [&](double time) {
-    return std::ranges::upper_bound(series.updates, series.from + nanos(Seconds(time)), {},
-                                    &Update::end);
-  };
-  return {after(interval.start), after(interval.end)};
-}
-
 /// How many times stronger than usual such a load is likely to be. A GPU that is busy for half of
 /// the time must be switching on and off between the updates.
 double restlessness(std::span<const Update> updates) {
@@ -52,7 +44,7 @@ Uncertainty unseen_load(const Series& series, std::span<const Interval> interval
   const double pace = 2 * std::numbers::pi / period;
   const double strength =
       watts *
-      restlessness(updates_in(series, {intervals.front().start, intervals.back().end + period}));
+      restlessness(series.between({intervals.front().start, intervals.back().end + period}));
   Uncertainty error;
   std::complex<double> cut;  // Of a wave with the sensor's period, by all edges together.
   double lasting = 0;        // Shorter intervals show such a load, as their marks go with it.
@@ -62,8 +54,7 @@ Uncertainty unseen_load(const Series& series, std::span<const Interval> interval
     if (interval.length() > period) lasting += interval.length();
     if (blind < 0.01 || interval.length() < 3 * period) continue;
     // A load that nearly keeps step makes the readings wander.
-    const auto around =
-        updates_in(series, {interval.start - 5 * period, interval.end + 5 * period});
+    const auto around = series.between({interval.start - 5 * period, interval.end + 5 * period});
     error.variance +=
         std::pow(blind * wander(around, 0.15 * series.mean_watts) * interval.length(), 2);
   }

@@ -60,8 +60,8 @@ def test_a_hole_in_the_readings_is_never_filled_with_confidence(seconds, averagi
 def test_a_figure_above_the_power_limit_is_not_resolved():
     run = run_of((2000, 60))
     for _ in run.loop():
-        run.add(run.rng.uniform(4, 12), 420, "spike")
-        run.add(run.rng.uniform(10, 30), 180)
+        run.add(run.rng.uniform(15, 30), 420, "spike")
+        run.add(run.rng.uniform(40, 90), 180)
     rows = readings(run, 0.1)
     high, low = (
         logged_figures(run, rows, **{"power.limit [W]": limit})["spike"]
@@ -70,6 +70,19 @@ def test_a_figure_above_the_power_limit_is_not_resolved():
     assert (high.resolved, low.resolved) == (True, False)
     assert high.joules == near(high.truth, 3)
     assert logged_figures(run, rows, **{"power.limit [W]": "[N/A]"})["spike"] == high
+
+
+@pytest.mark.parametrize(("marked", "busy"), [("work", 30), ("wait", 30), ("work", 100)])
+def test_utilization_tells_pulses_among_idle_gaps_from_marks_in_a_busy_loop(marked, busy):
+    """The loop has the sensor's period, and began long ago, so that the power cannot tell."""
+    run = run_of((3000, 80), (3000, 176))
+    for _ in range(100):
+        run.add(30, 400 if busy == 30 else 176, "work" if marked == "work" else None)
+        run.add(70, 80 if busy == 30 else 176, "wait" if marked == "wait" else None)
+    rows = readings(run, 1)
+    column = {"utilization.gpu [%]": lambda time: str(busy if time > 3 else 0)}
+    figure = logged_figures(run, rows, **column)[marked]
+    assert figure.joules == near(figure.truth, 10)
 
 
 def test_half_utilization_widens_the_error_of_a_short_region():

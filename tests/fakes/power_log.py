@@ -48,7 +48,7 @@ def joules_by_name(run, joules_until):
 
 
 def write_log(folder, run, rows, **columns):
-    """Writes nvidia-smi.csv and regions.csv. `columns` have the same value in every row."""
+    """Writes nvidia-smi.csv and regions.csv. `columns` are text, or functions of the time."""
 
     def stamp(time):
         moment = datetime.datetime(2024, 1, 1, 12) + datetime.timedelta(seconds=time)
@@ -57,7 +57,9 @@ def write_log(folder, run, rows, **columns):
     folder.mkdir(parents=True, exist_ok=True)
     power = columns.pop("power", "power.draw")
     lines = [["timestamp", f"{power} [W]", *columns]]
-    lines += [[stamp(time + 1e-5)[:-3], f"{watts:.2f}", *columns.values()] for time, watts in rows]
+    for time, watts in rows:
+        others = (value(time) if callable(value) else value for value in columns.values())
+        lines.append([stamp(time + 1e-5)[:-3], f"{watts:.2f}", *others])
     (folder / "nvidia-smi.csv").write_text("".join(", ".join(line) + "\n" for line in lines))
     marks = (f"{name},{stamp(a * TICK)},{stamp(b * TICK)}\n" for name, a, b in run.marks)
     (folder / "regions.csv").write_text("name,start,end\n" + "".join(marks))
