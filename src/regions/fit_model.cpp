@@ -22,11 +22,11 @@ Interval stretch_of(const Series& series, double lead) {
           seconds(std::max(series.updates.back().end, series.to) - series.from) + period};
 }
 
-/// Slots say where in an update a change lies. For a counter and a loop of short regions, that
-/// makes no difference, and would take most of the time.
+/// Slots say where in an update a change lies. For a counter and a long loop of short regions, that
+/// makes no difference to their sums, and would take most of the time.
 int slots_needed(const Series& series, const Cells& cells) {
   const bool loop = cells.size() > std::max(series.updates.size(), 50 * cells.roles.size());
-  return series.cumulative && loop ? 1 : 4;
+  return series.cumulative && loop && series.updates.size() > 400 ? 1 : 4;
 }
 
 std::vector<double> cut_slots(const Series& series, const Cells& cells, int slots_per_update) {
@@ -110,7 +110,9 @@ std::vector<bool> FitModel::add_levels(const Timeline& timeline) {
         makeups[role].unmodelled += owner.share;
       }
     }
-    lone[role] = !cells.roles[role].recurs() && makeups[role].unmodelled == 0;
+    // Unmarked time never does, as it is what a short region is best guessed from.
+    lone[role] = cells.roles[role].state != 0 && !cells.roles[role].between() &&
+                 !cells.roles[role].recurs() && makeups[role].unmodelled == 0;
   }
   return lone;
 }
@@ -133,7 +135,7 @@ void FitModel::add_details() {
   }
   std::ranges::stable_sort(ranked, std::greater{},
                            [&](std::uint32_t role) { return cells.roles[role].seconds; });
-  const std::size_t room = columns.size() + most_details;
+  const std::size_t room = columns.size() + std::min(most_details, 16 + series.updates.size() / 5);
   for (const std::uint32_t number : ranked) {
     const Cells::Role& role = cells.roles[number];
     if (variants[role.state] > 1 && columns.size() < room)

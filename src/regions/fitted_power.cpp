@@ -22,6 +22,42 @@ std::vector<double> local_watts(const FitModel& model, const TermValues& sizes, 
   return watts;
 }
 
+/// Reshapes the power within each step of a counter, and keeps its energy. A linear fit smears a
+/// jump and overshoots beside it. But a step that lies between two steady powers most likely holds
+/// a jump from one to the other, and its mean says when.
+void sharpen(std::vector<double>& watts, Eigen::Index slots) {
+  Eigen::Map<Eigen::ArrayXXd> updates(watts.data(), slots, std::ssize(watts) / slots);
+  Eigen::ArrayXd means = updates.colwise().mean();
+  // No reading follows the last step. If it holds a jump, that most likely leads toward a power
+  // that has been seen.
+  const Eigen::Index last = means.size() - 2;
+  const double beyond = last < 1 || means[last] > means[last - 1] ? means.head(last + 1).maxCoeff()
+                                                                  : means.head(last + 1).minCoeff();
+  means[last + 1] = means[last] + 0.7 * (beyond - means[last]);
+  const auto mean = [&](Eigen::Index i) {
+    return means[std::clamp<Eigen::Index>(i, 0, means.size() - 1)];
+  };
+  const Eigen::ArrayXd ends = Eigen::ArrayXd::LinSpaced(slots, 1, static_cast<double>(slots));
+  for (Eigen::Index i = 0; i <= last; ++i) {
+    const double before = mean(i) - mean(i - 1);
+    const double after = mean(i + 1) - mean(i);
+    updates.col(i) = mean(i);
+    if (before * after <= 0) continue;
+    const double jump = before + after;
+    const double unrest = std::abs(mean(i - 1) - mean(i - 2)) + std::abs(mean(i + 2) - mean(i + 1));
+    const double sureness = std::max(1 - unrest / std::abs(jump), 0.25);
+    const Eigen::ArrayXd past =
+        (ends - after / jump * static_cast<double>(slots)).max(0.0).min(1.0);
+    updates.col(i) += sureness * (jump * past - before);
+  }
+}
+
+std::vector<double> slot_watts(const FitModel& model, const TermValues& sizes) {
+  std::vector<double> watts = local_watts(model, sizes, model.slots.size() - 1, slot_on, slot);
+  if (model.series.cumulative && model.slots_per_update > 1) sharpen(watts, model.slots_per_update);
+  return watts;
+}
+
 double column_watts(const FitModel& model, const TermValues& sizes, std::size_t index) {
   double watts = 0;
   model.for_each_column(
@@ -58,7 +94,7 @@ void for_each_overlap(std::span<const double> edges, std::span<const Interval> i
 FittedPower::FittedPower(const FitModel& model, const Timing& timing, const TermValues& sizes)
     : model_(model),
       timing_(timing),
-      by_slot_(model.slots, local_watts(model, sizes, model.slots.size() - 1, slot_on, slot)),
+      by_slot_(model.slots, slot_watts(model, sizes)),
       by_cell_(model.cells.edges, cell_watts(model, sizes)) {
   if (timing.ramp == 0) return;
   double reached = column_watts(model, sizes, 0);

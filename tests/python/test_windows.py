@@ -6,7 +6,7 @@ from fakes.gpus import Gpu, square_wave
 from harness import Result, near
 
 
-@pytest.mark.parametrize(("length", "count", "limit"), [(0.01, 2000, 0.2), (0.2, 400, 0.05)])
+@pytest.mark.parametrize(("length", "count", "limit"), [(0.01, 2000, 0.15), (0.2, 400, 0.035)])
 def test_windows_at_random_times_on_a_square_wave(machine, length, count, limit):
     machine.gpus = [gpu := square_wave()]
     (windows,) = machine.python(f"""

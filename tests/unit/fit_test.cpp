@@ -119,9 +119,24 @@ TEST(Fit, RegionsUnrelatedToThePowerGetThePowerOfTheirMoment) {
       EXPECT_GT(value_of(region.joules), 0);
       error += std::abs(value_of(region.joules) / truth[region.name] - 1) / 400;
     }
-    EXPECT_LT(error, length < 0.1 ? 0.2 : 0.05);
+    EXPECT_LT(error, length < 0.1 ? 0.1 : 0.025);
     RecordProperty(text("error_{}", length), text("{}", error));
   }
+}
+
+TEST(Fit, ShortRegionsThatNeverRecurGetThePowerOfTheTimeAroundThem) {
+  Simulation run(6);
+  for (int half = 0; half < 80; ++half) run.add("", 0.365, half % 2 == 0 ? 100 : 400);
+  std::vector<double> truth;
+  for (double start = 0.5; truth.size() < 400;) {
+    run.mark(std::to_string(truth.size()), start, start + 0.01);
+    truth.push_back(run.joules_until(start + 0.01) - run.joules_until(start));
+    start += std::uniform_real_distribution(0.01, 0.11)(run.random);
+  }
+  double error = 0;
+  for (const RegionReport& region : run.report(std::nullopt, 0).regions)
+    error += std::abs(value_of(region.joules) / truth.at(std::stoul(region.name)) - 1) / 400;
+  EXPECT_LT(error, 0.08);
 }
 
 TEST(Fit, WhateverTheMarksJoulesAddUpAndNoneIsNegative) {
