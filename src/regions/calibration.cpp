@@ -146,9 +146,13 @@ std::vector<Candidate> Calibrator::search(const FitModel& model) {
   timings_.clear();
   for (const Candidate& candidate : found)
     timings_.emplace_back(candidate.timing, candidate.probability);
-  const Candidate& best = found.front();
-  bounds_ = TimingSearch(model, traits_, nanos(Seconds(best.timing.averaging))).bounds(best);
-  learned_ = best.prior.learned();
+  learned_ = found.front().prior.learned();
+  const Start& winner =
+      *std::ranges::find(tried, found.front().timing.averaging,
+                         [](const Start& start) { return start.rough.timing.averaging; });
+  bounds_ = winner.search.bounds(found.front());
+  if (auto plain = winner.search.plain_if_enough(found.front().timing))
+    found.insert(found.begin(), std::move(*plain));
   return found;
 }
 

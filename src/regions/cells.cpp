@@ -25,7 +25,7 @@ Cells::Cells(const Timeline& timeline, Nanos origin, Interval stretch, double pe
                   edges.push_back(seconds(time += length));
                 });
   assign_roles(timeline, states, period);
-  find_turns(period);
+  find_turns(timeline, period);
   split_by_episode();
 }
 
@@ -60,15 +60,18 @@ void Cells::assign_roles(const Timeline& timeline, const std::vector<StateId>& s
   }
 }
 
-void Cells::find_turns(double period) {
-  // A long cell and a short one of the same region belong to one spell.
-  std::unordered_map<StateId, std::vector<std::uint32_t>> by_state;
+void Cells::find_turns(const Timeline& timeline, double period) {
+  // Where several regions are open at once, none counts as recurring.
+  std::unordered_map<PathId, std::vector<std::uint32_t>> by_path;
   std::vector<std::vector<std::uint32_t>*> lists;
-  for (const Role& entry : roles) lists.push_back(&by_state[entry.state]);
+  for (const Role& entry : roles) {
+    const auto owners = timeline.owners(entry.state);
+    lists.push_back(&by_path[owners.size() == 1 ? owners.front().path : 0]);
+  }
   for (std::uint32_t cell = 0; cell < size(); ++cell) lists[role_of[cell]]->push_back(cell);
-  by_state.erase(0);
+  by_path.erase(0);
   std::vector<double> pauses;
-  for (const auto& [state, list] : by_state) {
+  for (const auto& [path, list] : by_path) {
     if (list.size() < 3) continue;
     const auto pause_before = [&](std::size_t i) {
       return edges[list[i]] - edges[list[i - 1] + 1];
@@ -79,16 +82,17 @@ void Cells::find_turns(double period) {
     const double longest = std::max(shortest_break * period, 5 * quantile(pauses, 0.7));
     for (std::size_t first = 0, i = 1; i <= list.size(); ++i) {
       if (i < list.size() && pause_before(i) <= longest) continue;
-      if (i - first >= 3) turns.insert(turns.end(), {list[first], list[i - 1] + 1});
+      // A spell that comes this close to the stretch's edge may go on beyond it.
+      for (const std::uint32_t cell : {list[first], list[i - 1] + 1}) {
+        if (i - first >= 3 && edges[cell] > edges.front() + shortest_break * period &&
+            edges[cell] < edges.back() - shortest_break * period)
+          turns.push_back(cell);
+      }
       first = i;
     }
   }
   std::ranges::sort(turns);
   turns.erase(std::ranges::unique(turns).begin(), turns.end());
-  // A spell that reaches the stretch's edge most likely goes on beyond it.
-  std::erase_if(turns, [&](std::uint32_t cell) {
-    return edges[cell] < edges.front() + period || edges[cell] > edges.back() - period;
-  });
 }
 
 void Cells::split_by_episode() {

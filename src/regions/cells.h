@@ -51,7 +51,7 @@ class Cells {
 
  private:
   void assign_roles(const Timeline& timeline, const std::vector<StateId>& states, double period);
-  void find_turns(double period);
+  void find_turns(const Timeline& timeline, double period);
   void split_by_episode();
 };
 

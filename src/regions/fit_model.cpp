@@ -164,9 +164,7 @@ std::vector<double> FitModel::add_cell_terms(const std::vector<bool>& lone) {
   std::vector<double> times;
   std::size_t turn = 0;
   // Otherwise a smaller jump where the loop begins would outweigh what utilization says.
-  const float turn_scale =
-      std::ranges::any_of(columns, [](const Column& column) { return column.expected != 0; }) ? 30
-                                                                                              : 1;
+  const float turn_scale = expects() ? 30 : 1;
   for (std::uint32_t cell = 1; cell < cells.size(); ++cell) {
     bool turns = turn < cells.turns.size() && cells.turns[turn] == cell;
     if (turns) ++turn;

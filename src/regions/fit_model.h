@@ -23,10 +23,11 @@ enum class Family : std::uint8_t {
   lone,      ///< A short cell that has no like.
   edge,      ///< A lasting change at a mark, between calls that recur.
   turn,      ///< The same, where an episode begins, or beside a long cell that has no like.
-  level,     ///< A region's power.
-  variant,   ///< How that differs in one episode, or after one inner region.
-  slope,     ///< How it goes with the length of a call.
-  shape,     ///< How it varies from the start of each call to its end.
+  // The rest are columns.
+  level,    ///< A region's power.
+  variant,  ///< How that differs in one episode, or after one inner region.
+  slope,    ///< How it goes with the length of a call.
+  shape,    ///< How it varies from the start of each call to its end.
 };
 inline constexpr std::size_t family_count = 14;
 
@@ -83,6 +84,14 @@ class FitModel {
     visit(*makeup.slope, 2 * (length - mean) / (length + mean));
   }
 
+  [[nodiscard]] bool has_loops() const {
+    return std::ranges::any_of(
+        cells.roles, [](const Cells::Role& role) { return role.count >= Cells::loop_count; });
+  }
+  /// Whether utilization has set any level's expected size.
+  [[nodiscard]] bool expects() const {
+    return std::ranges::any_of(columns, [](const Column& column) { return column.expected != 0; });
+  }
   /// Whether there are regions beyond `most_levels`.
   [[nodiscard]] bool crowded() const {
     return std::ranges::any_of(makeups, [](const Makeup& makeup) { return makeup.unmodelled > 0; });

@@ -94,6 +94,18 @@ void Prior::recall(const Learned& learned) {
   }
 }
 
+bool Prior::ignored(Family family) const {
+  return ignores_loops_ &&
+         (family >= Family::level || family == Family::call || family == Family::lone);
+}
+
+void Prior::ignore_loops() {
+  ignores_loops_ = true;
+  for (std::size_t group = 0; group < variances_.size(); ++group) {
+    if (ignored(model_->groups[group].family)) variances_[group] = 0;
+  }
+}
+
 double Prior::fit(const Response& response, Groups groups, int most_rounds) {
   double before = HUGE_VAL;
   for (int round = 0;; ++round) {
@@ -110,6 +122,7 @@ void Prior::improve(std::span<const Pull> pulls, Groups groups) {
   std::array<Pull, family_count> sums{};
   for (std::size_t group = 0; group < variances_.size(); ++group) {
     const Family family = model_->groups[group].family;
+    if (ignored(family)) continue;
     const double floor = floor_of(group);
     const double reluctance = sizes_of(family).reluctance;
     double& variance = variances_[group];
@@ -136,8 +149,10 @@ void Prior::improve(std::span<const Pull> pulls, Groups groups) {
     floors_[number] = std::clamp(floors_[number] * factor, variance_of(family, sizes.least),
                                  variance_of(family, sizes.most));
   }
-  for (std::size_t group = 0; group < variances_.size(); ++group)
-    variances_[group] = std::max(variances_[group], floor_of(group));
+  for (std::size_t group = 0; group < variances_.size(); ++group) {
+    if (!ignored(model_->groups[group].family))
+      variances_[group] = std::max(variances_[group], floor_of(group));
+  }
 }
 
 double Prior::penalty() const {
@@ -162,6 +177,14 @@ std::vector<double> Prior::widened() const {
       wide[group] = std::max(wide[group], usual(family));
   }
   widen_holes(wide);
+  return wide;
+}
+
+std::vector<double> Prior::widened_without_loops() const {
+  std::vector<double> wide = widened();
+  for (std::size_t group = 0; group < wide.size(); ++group) {
+    if (ignored(model_->groups[group].family)) wide[group] = 0;
+  }
   return wide;
 }
 

@@ -23,6 +23,9 @@ class Prior {
   [[nodiscard]] Learned learned() const;
   void recall(const Learned& learned);
 
+  /// From now on, the calls of a region that recurs make no difference to the power.
+  void ignore_loops();
+
   /// Whether groups may leave their floors.
   enum class Groups : std::uint8_t { stay, rise };
   /// Moves toward the variances that fit best, until that gains little. Returns the deviance, with
@@ -34,16 +37,20 @@ class Prior {
   /// The same, but with room for all that the readings merely failed to show. The variances that
   /// fit best give the best figures, and errors that are too small. These give honest errors.
   [[nodiscard]] std::vector<double> widened() const;
+  /// The same, but what it ignores stays at zero.
+  [[nodiscard]] std::vector<double> widened_without_loops() const;
 
  private:
   [[nodiscard]] double variance_of(Family family, double size) const;
   [[nodiscard]] double usual(Family family) const;
   [[nodiscard]] double floor_of(std::size_t group) const;
+  [[nodiscard]] bool ignored(Family family) const;
   [[nodiscard]] double penalty() const;
   void improve(std::span<const Pull> pulls, Groups groups);
   void widen_holes(std::vector<double>& wide) const;
 
   const FitModel* model_;
+  bool ignores_loops_ = false;
   std::array<double, family_count> floors_{};
   std::vector<double> variances_;
 };

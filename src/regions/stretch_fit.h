@@ -35,7 +35,8 @@ class StretchFit {
       const bool last = cell + 1 == cells().size();
       const Interval part{time, last ? whole.end : std::min(whole.end, cells().edges[cell + 1])};
       const double after = power_.joules_until(time = part.end, cursor);
-      visit(cell, part, std::clamp(after - before, 0.0, ceiling_ * part.length()));
+      visit(cell, part,
+            std::clamp(after - before, floor_ * part.length(), ceiling_ * part.length()));
       before = after;
     }
   }
@@ -72,6 +73,7 @@ class StretchFit {
   Response response_;
   FittedPower power_;
   std::optional<Watts> limit_;
+  double floor_ = 0;           ///< The watts below which not even a short pause falls.
   double ceiling_ = HUGE_VAL;  ///< The watts that not even a short peak exceeds.
   /// These two are worked out when first needed.
   mutable std::optional<Solution> wide_;

@@ -52,6 +52,19 @@ Candidate TimingSearch::rough() const {
   return candidate;
 }
 
+std::optional<Candidate> TimingSearch::plain_if_enough(const Timing& timing) const {
+  if (!model_.has_loops() || model_.expects()) return std::nullopt;
+  Candidate plain{timing_of(usual_lag_, 0), Prior(model_)};
+  const Response response(model_, plain.timing);
+  plain.prior.ignore_loops();
+  plain.prior.fit(response, Prior::Groups::stay, 4);
+  plain.prior.fit(response, Prior::Groups::rise, 20);
+  // The wide prior discounts what a loop's first and last moments seem to show.
+  const double with = deviance(timing, plain.prior.widened()) + penalty(timing);
+  const double without = Solution(response, plain.prior.widened_without_loops()).deviance();
+  return without < with ? std::optional(plain) : std::nullopt;
+}
+
 std::vector<Candidate> TimingSearch::refine(const Candidate& start) const {
   constexpr double too_far_behind = 15;
   constexpr std::size_t most = 4;

@@ -25,6 +25,9 @@ class TimingSearch {
   [[nodiscard]] Candidate rough() const;
   /// The best account with the marks as they are, and those at other timings that may fit.
   [[nodiscard]] std::vector<Candidate> refine(const Candidate& start) const;
+  /// An account in which loops make no difference, if it explains the readings as well as they do
+  /// under `timing`. Among so many terms, some always fit by chance.
+  [[nodiscard]] std::optional<Candidate> plain_if_enough(const Timing& timing) const;
   /// The timings on either side of a candidate's at which the readings begin to fit worse.
   [[nodiscard]] std::vector<Timing> bounds(const Candidate& best) const;
 
