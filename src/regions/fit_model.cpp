@@ -121,7 +121,10 @@ void FitModel::expect_levels(Watts idle) {
   const auto loop = contrast_from_utilization(series, cells, idle);
   for (std::size_t role = 0; loop && role < makeups.size(); ++role) {
     if (cells.roles[role].episode != loop->episode || cells.roles[role].between()) continue;
-    for (const auto& level : makeups[role].levels) columns[level.first].expected = loop->watts;
+    for (const auto& level : makeups[role].levels) {
+      columns[level.first].expected = loop->watts;
+      columns[level.first].scale = 0.25;
+    }
   }
 }
 
@@ -163,8 +166,6 @@ void FitModel::add_details() {
 std::vector<double> FitModel::add_cell_terms(const std::vector<bool>& lone) {
   std::vector<double> times;
   std::size_t turn = 0;
-  // Otherwise a smaller jump where the loop begins would outweigh what utilization says.
-  const float turn_scale = expects() ? 30 : 1;
   for (std::uint32_t cell = 1; cell < cells.size(); ++cell) {
     bool turns = turn < cells.turns.size() && cells.turns[turn] == cell;
     if (turns) ++turn;
@@ -173,8 +174,7 @@ std::vector<double> FitModel::add_cell_terms(const std::vector<bool>& lone) {
       return cells.role(side).lasting && !cells.role(side).recurs();
     };
     turns = turns || single(cell - 1) || single(cell);
-    terms.push_back({Form::cell_on, cell, add_group(turns ? Family::turn : Family::edge),
-                     turns ? turn_scale : 1});
+    terms.push_back({Form::cell_on, cell, add_group(turns ? Family::turn : Family::edge)});
     if (turns) times.push_back(cells.edges[cell]);
   }
   std::vector<std::optional<std::uint32_t>> call_groups(cells.roles.size());

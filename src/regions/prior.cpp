@@ -64,6 +64,14 @@ double Prior::usual(Family family) const {
   return variance_of(family, size);
 }
 
+double Prior::least(Family family) const {
+  const Sizes& sizes = sizes_of(family);
+  // What a loop's first moments seem to show must not outweigh what utilization says.
+  const bool distrusted =
+      model_->expects() && (family == Family::turn || family == Family::settling);
+  return variance_of(family, distrusted ? 4 * sizes.wide : sizes.least);
+}
+
 double Prior::floor_of(std::size_t group) const {
   return floors_[static_cast<std::size_t>(model_->groups[group].family)];
 }
@@ -84,8 +92,9 @@ Prior::Learned Prior::learned() const {
 
 void Prior::recall(const Learned& learned) {
   for (std::size_t family = 0; family < family_count; ++family) {
-    if (!sizes_of(static_cast<Family>(family)).of_contrast)
-      floors_[family] = learned.floors[family];
+    const auto kind = static_cast<Family>(family);
+    floors_[family] =
+        std::max(sizes_of(kind).of_contrast ? usual(kind) : learned.floors[family], least(kind));
   }
   for (std::size_t group = 0; group < variances_.size(); ++group) {
     const auto [family, key] = model_->groups[group];
@@ -146,8 +155,8 @@ void Prior::improve(std::span<const Pull> pulls, Groups groups) {
     const double homeward = 2 * std::log(floors_[number] / usual(family)) / square(leeway);
     const double factor = (sums[number].up + damping + std::max(-homeward, 0.0)) /
                           (sums[number].down + damping + std::max(homeward, 0.0));
-    floors_[number] = std::clamp(floors_[number] * factor, variance_of(family, sizes.least),
-                                 variance_of(family, sizes.most));
+    floors_[number] = std::max(std::min(floors_[number] * factor, variance_of(family, sizes.most)),
+                               least(family));
   }
   for (std::size_t group = 0; group < variances_.size(); ++group) {
     if (!ignored(model_->groups[group].family))

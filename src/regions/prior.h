@@ -43,6 +43,7 @@ class Prior {
  private:
   [[nodiscard]] double variance_of(Family family, double size) const;
   [[nodiscard]] double usual(Family family) const;
+  [[nodiscard]] double least(Family family) const;
   [[nodiscard]] double floor_of(std::size_t group) const;
   [[nodiscard]] bool ignored(Family family) const;
   [[nodiscard]] double penalty() const;

@@ -62,7 +62,9 @@ std::optional<Candidate> TimingSearch::plain_if_enough(const Timing& timing) con
   // The wide prior discounts what a loop's first and last moments seem to show.
   const double with = deviance(timing, plain.prior.widened()) + penalty(timing);
   const double without = Solution(response, plain.prior.widened_without_loops()).deviance();
-  return without < with ? std::optional(plain) : std::nullopt;
+  // It is unlikely that none of several regions matters.
+  const auto levels = std::ranges::count(model_.groups, Family::level, &FitModel::Group::family);
+  return without + 6 * static_cast<double>(levels) < with ? std::optional(plain) : std::nullopt;
 }
 
 std::vector<Candidate> TimingSearch::refine(const Candidate& start) const {
@@ -81,6 +83,13 @@ std::vector<Candidate> TimingSearch::refine(const Candidate& start) const {
     Candidate& other = found.emplace_back(Candidate{dip.timing, start.prior});
     other.prior.fit(Response(model_, dip.timing), Prior::Groups::stay, 2);
     polish(other, true);
+    // A lead counts only as far as it holds under the wide prior, which distrusts single edges.
+    const std::vector<double> wide = other.prior.widened();
+    const auto score = [&](const Timing& timing) {
+      return deviance(timing, wide) + penalty(timing);
+    };
+    other.deviance =
+        std::max(other.deviance, found[0].deviance + score(other.timing) - score(found[0].timing));
   }
   return found;
 }

@@ -82,7 +82,8 @@ def test_utilization_tells_pulses_among_idle_gaps_from_marks_in_a_busy_loop(mark
     rows = readings(run, 1)
     column = {"utilization.gpu [%]": lambda time: str(busy if time > 3 else 0)}
     figure = logged_figures(run, rows, **column)[marked]
-    assert figure.joules == near(figure.truth, 10)
+    plain_miss = abs(figure.trapezoid - figure.truth)
+    assert abs(figure.joules - figure.truth) <= plain_miss / 5 + 0.02 * figure.truth
 
 
 def test_half_utilization_widens_the_error_of_a_short_region():
