@@ -11,7 +11,8 @@ namespace {
 /// An account whose deviance is this far above another's is out of the question.
 constexpr double hopeless = 100;
 
-/// The largest sudden change of power in an account, in parts of the readings' range.
+/// The largest sudden change of power in an account, in parts of the readings' range, if that is
+/// more than noise.
 double sharpness(const FitModel& model, const Candidate& candidate) {
   const Series& series = model.series;
   const TermValues sizes =
@@ -27,7 +28,7 @@ double sharpness(const FitModel& model, const Candidate& candidate) {
   }
   const double range =
       series.peak_watts - std::ranges::min(series.updates, {}, &Update::watts).watts;
-  return largest / std::max(range, 1e-9);
+  return largest / std::max(range, 0.1 * model.mean_watts);
 }
 
 /// Whether the readings change faster than a mean over so long a time could, even if some are late.

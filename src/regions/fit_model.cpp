@@ -186,9 +186,9 @@ std::vector<double> FitModel::add_cell_terms(const std::vector<bool>& lone) {
       terms.push_back(
           {Form::cell, cell, add_group(Family::lone), makeups[role].levels.empty() ? 1.F : 0.1F});
     } else if (cells.interval(cell).length() >= period / 4) {
-      if (!call_groups[role])
-        call_groups[role] = add_group(Family::call, key_of(cells.roles[role]));
-      terms.push_back({Form::cell, cell, *call_groups[role]});
+      std::optional<std::uint32_t>& group = call_groups[role];
+      if (!group) group = add_group(Family::call, key_of(cells.roles[role]));
+      terms.push_back({Form::cell, cell, *group});
     }
   }
   return times;

@@ -22,8 +22,8 @@ struct Timing {
 /// lasting change of power touches only a few rows.
 class Response {
  public:
-  /// `model` must outlive it.
-  Response(const FitModel& model, const Timing& timing);
+  /// `fitted` must outlive it.
+  Response(const FitModel& fitted, const Timing& times);
 
   /// A term's weights in the rows from `first_row(term)` on.
   [[nodiscard]] std::span<const double> weights(std::size_t term) const {

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from fakes.gpus import Gpu
 from fakes.power_log import readings, write_log
 from fakes.scenarios import SCENARIOS, Run, true_run
 from harness import DATA, near, needs_data
@@ -84,6 +85,13 @@ def test_utilization_tells_pulses_among_idle_gaps_from_marks_in_a_busy_loop(mark
     figure = logged_figures(run, rows, **column)[marked]
     plain_miss = abs(figure.trapezoid - figure.truth)
     assert abs(figure.joules - figure.truth) <= plain_miss / 5 + 0.02 * figure.truth
+
+
+def test_a_recording_keeps_the_cards_highest_limit(machine):
+    machine.gpus = [Gpu(limit_watts=250, most_watts=275)]
+    machine.run("-o", "out", "--devices", "gpu", script="true")
+    (samples,) = machine.folder.glob("out/*/samples")
+    assert b'"limit_watts":275' in samples.read_bytes()
 
 
 def test_half_utilization_widens_the_error_of_a_short_region():

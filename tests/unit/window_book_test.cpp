@@ -67,5 +67,27 @@ TEST_F(Book, AWindowAcrossASuspendLacksThatTimeAndSaysSo) {
   EXPECT_EQ(book->result(*window).warnings.at(0).code, "region-gap");
 }
 
+TEST(Windows, AHoleInPowerReadingsWidensTheErrorOfAWindowOfAnyLength) {
+  for (const Nanos length : {4s, 40s}) {
+    Rig rig;
+    rig.header.devices[0] = {.id = "gpu:0"};
+    rig.add(gpu_power(), [](double t) { return 100e3 + 300 * std::sin(std::floor(t * 10) * 1e3); });
+    WindowBook book(rig.header);
+    rig.run(3s, book);
+    const auto window = std::make_shared<WindowRecord>();
+    window->devices = {0};
+    window->start = rig.clock.time();
+    book.open(window);
+    rig.run(length / 2, book);
+    rig.clock.advance(2s);  // The sampler stalls, while the GPU may draw 250 W.
+    rig.run(length / 2, book);
+    book.close(*window, rig.clock.time(), false);
+    rig.run(2s, book);
+    const WindowResult& result = book.result(*window);
+    EXPECT_GT(result.error_joules, Joules{150}) << seconds(length);
+    EXPECT_EQ(result.resolved, length > 4s) << seconds(length);
+  }
+}
+
 }  // namespace
 }  // namespace joulemark::detail
