@@ -35,8 +35,9 @@ double sharpness(const FitModel& model, const Candidate& candidate) {
 bool too_sudden(const Series& series, const SensorTraits& traits, Nanos averaging) {
   const double most = 2.5 * std::max(series.peak_watts, traits.swing.value) / seconds(averaging);
   const auto sudden = [&](const Update& before, const Update& after) {
-    return std::abs(after.watts - before.watts) >
-           most * seconds(after.end - before.end + 2 * series.doubt);
+    return before.suspicion == 0 && after.suspicion == 0 &&
+           std::abs(after.watts - before.watts) >
+               most * seconds(after.end - before.end + 2 * series.doubt);
   };
   return std::ranges::adjacent_find(series.updates, sudden) != series.updates.end();
 }
@@ -77,6 +78,13 @@ bool Calibrator::search_due(const FitModel& model) {
   bool due = ++stretches_ >= next_search_;
   // Ever new names must not cause a search in every stretch.
   if (!due && searches_ > 10 + stretches_ / 30) return false;
+  // An averaging that quiet readings left open may show in lively ones.
+  const double range =
+      model.series.peak_watts - std::ranges::min(model.series.updates, {}, &Update::watts).watts;
+  const auto rival = [&](const auto& entry) {
+    return entry.first.averaging != timings_.front().first.averaging && entry.second > 0.05;
+  };
+  due = due || (range > 0.3 * model.mean_watts && std::ranges::any_of(timings_, rival));
   for (const Cells::Role& role : model.cells.roles) {
     if (role.count >= Cells::loop_count && searched_loops_.insert(role.state).second) due = true;
   }
@@ -93,12 +101,16 @@ std::vector<Calibrator::Start> Calibrator::starts(const FitModel& model) {
     evidence_[i] *= 0.7;
     if (evidence_[i] > hopeless) continue;
     const auto [length, penalty] = traits_.averagings[i];
-    if (!all.empty() && too_sudden(model.series, traits_, length)) {
+    if (!all.empty() &&
+        (length > 30 * model.series.period || too_sudden(model.series, traits_, length))) {
       evidence_[i] = 3 * hopeless;
       continue;
     }
-    // Cards that update this often are known to average 10 ms.
-    const double unlikeliness = length == 10ms && model.series.period < 50ms ? 0 : penalty;
+    // A sensor that has another period than most cards' averages that period, or else 10 ms.
+    const Nanos period = model.series.period;
+    const bool own_period = model.series.on_grid && abs(period - usual_period) > 20ms &&
+                            abs(length - period) < period / 10;
+    const double unlikeliness = own_period || (length == 10ms && period < 50ms) ? 0 : penalty;
     const TimingSearch search(model, traits_, length);
     all.push_back({i, unlikeliness + evidence_[i], unlikeliness >= SensorTraits::unusual, search,
                    search.rough()});

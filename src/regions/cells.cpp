@@ -109,7 +109,8 @@ void Cells::split_by_episode() {
     }
     role_of[cell] = number;
     const double length = interval(cell).length();
-    ++roles[number].count;
+    if (roles[number].count++ == 0) roles[number].span.start = edges[cell];
+    roles[number].span.end = edges[cell + 1];
     roles[number].seconds += length;
     roles[number].squares += length * length;
   }

@@ -151,6 +151,14 @@ void FitModel::add_details() {
     const double mean = role.mean_length();
     if (role.squares / role.seconds > 1.01 * mean)
       makeup.slope = add_column(Family::slope, key_of(role));
+    if (role.count >= Cells::loop_count && role.span.length() > 200 * period) {
+      makeup.trend = add_column(Family::variant, 0);
+      columns.push_back(columns.back());
+    }
+    if (mean > 4 * burst_length) {
+      makeup.bursts = add_column(Family::burst, key_of(role));
+      add_column(Family::burst, key_of(role));
+    }
     if (mean < period / 20) continue;
     // What lies between marks is often several things in a row.
     const bool between = role.between();
@@ -264,6 +272,11 @@ void FitModel::add_sensor_terms() {
     const double length = seconds(series.updates[i].end - series.updates[i].start);
     const double size = series.cumulative ? 0.1 * period / std::max(length, period / 100) : 1;
     terms.push_back({Form::update, i, noise, static_cast<float>(size * size)});
+  }
+  const std::uint32_t fault = add_group(Family::fault);
+  for (std::uint32_t i = 0; i < series.updates.size(); ++i) {
+    if (const double size = series.updates[i].suspicion / mean_watts; size > 0)
+      terms.push_back({Form::faulty_update, i, fault, static_cast<float>(size * size)});
   }
   for (std::uint32_t i = 0; i + 1 < series.updates.size(); ++i) {
     const double effect = jitter_effect(i);

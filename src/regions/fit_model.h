@@ -19,6 +19,7 @@ enum class Family : std::uint8_t {
   flutter,   ///< A change that is over within a part of an update.
   noise,     ///< An error of one update.
   jitter,    ///< An error in the time of one update.
+  fault,     ///< A false update, where only that can reconcile it with a long averaging.
   call,      ///< How one call differs from the others of its region.
   lone,      ///< A short cell that has no like.
   edge,      ///< A lasting change at a mark, between calls that recur.
@@ -27,18 +28,21 @@ enum class Family : std::uint8_t {
   level,    ///< A region's power.
   variant,  ///< How that differs in one episode, or after one inner region.
   slope,    ///< How it goes with the length of a call.
+  burst,    ///< What each call draws just after its start, or just before its end.
   shape,    ///< How it varies from the start of each call to its end.
 };
-inline constexpr std::size_t family_count = 14;
+inline constexpr std::size_t family_count = 16;
 
 /// A fit's cost grows with the square of its columns. Regions beyond these are split by time.
 inline constexpr std::size_t most_levels = 128;
+
+inline constexpr double burst_length = 0.035;  ///< In seconds.
 
 /// The terms for one stretch of readings. They do not depend on the sensor's timing.
 class FitModel {
  public:
   /// A slot is a part of the time between two updates.
-  enum class Form : std::uint8_t { slot_on, slot, cell_on, cell, update, handover };
+  enum class Form : std::uint8_t { slot_on, slot, cell_on, cell, update, faulty_update, handover };
 
   struct Term {
     /// The `_on` forms last from the start of a slot or cell onward. A handover moves energy from
@@ -63,6 +67,10 @@ class FitModel {
   struct Makeup {
     std::vector<std::pair<std::uint32_t, double>> levels;  ///< Columns and their weights.
     std::optional<std::uint32_t> slope;
+    /// Two columns, for a line and a parabola over the time in which the role recurs.
+    std::optional<std::uint32_t> trend;
+    /// Two columns, for the first and the last `burst_length` of each cell.
+    std::optional<std::uint32_t> bursts;
     /// The columns of cosines over each cell, of 1, 2, ... half waves.
     std::uint32_t first_shape = 0;
     std::uint32_t shapes = 0;
@@ -78,10 +86,20 @@ class FitModel {
   void for_each_column(std::size_t cell, Visit visit) const {
     const Makeup& makeup = makeups[cells.role_of[cell]];
     for (const auto& [column, weight] : makeup.levels) visit(column, weight);
-    if (!makeup.slope) return;
-    const double length = cells.interval(cell).length();
-    const double mean = cells.role(cell).mean_length();
-    visit(*makeup.slope, 2 * (length - mean) / (length + mean));
+    const Interval interval = cells.interval(cell);
+    const Cells::Role& role = cells.role(cell);
+    const double length = interval.length();
+    if (makeup.slope)
+      visit(*makeup.slope, 2 * (length - role.mean_length()) / (length + role.mean_length()));
+    if (makeup.trend) {
+      const double time = 2 * (interval.start - role.span.start) / role.span.length() - 1;
+      visit(*makeup.trend, time);
+      visit(*makeup.trend + 1, 1.5 * time * time - 0.5);
+    }
+    if (makeup.bursts) {
+      visit(*makeup.bursts, std::min(burst_length / length, 1.0));
+      visit(*makeup.bursts + 1, std::min(burst_length / length, 1.0));
+    }
   }
 
   [[nodiscard]] bool has_loops() const {

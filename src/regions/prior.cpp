@@ -24,6 +24,7 @@ constexpr std::array<Sizes, family_count> family_sizes{{
     {0.02,    0.0005, 0.01, 1,    false,       2},  // flutter
     {0.004,   0.0003, 0,    0.3,  false,       0},  // noise
     {0.05,    0.001,  0,    0.5,  false,       3},  // jitter
+    {1,       1,      1,    1,    false,       0},  // fault
     {0.02,    0.001,  0.01, 0.5,  false,       1},  // call
     {0.2,     0.002,  1,    1.5,  true,        1},  // lone
     {0.02,    0.001,  0.02, 1,    false,       2},  // edge
@@ -31,6 +32,7 @@ constexpr std::array<Sizes, family_count> family_sizes{{
     {0.7,     0.005,  1.6,  1,    true,        1},  // level
     {0.1,     0.005,  0.3,  0.5,  false,       1},  // variant
     {0.05,    0.005,  0.2,  0.3,  false,       2},  // slope
+    {0.2,     0.01,   0.3,  2.5,  true,        2},  // burst
     {0.03,    0.002,  0.05, 0.15, false,       2},  // shape
 }};
 // clang-format on

@@ -26,7 +26,14 @@ class ColumnSweep {
     into += weight * (sums_ - ramp_ * ramped_);
     const FitModel::Makeup& makeup = model_.makeups[model_.cells.role_of[cell_]];
     const Interval cell = model_.cells.interval(cell_);
-    if (makeup.shapes == 0 || time <= cell.start || time >= cell.end) return;
+    if (time <= cell.start || time >= cell.end) return;
+    if (makeup.bursts && cell.length() > burst_length) {
+      // The sums have each burst spread evenly over its cell.
+      const double even = burst_length * (time - cell.start) / cell.length();
+      into[*makeup.bursts] += weight * (std::min(time - cell.start, burst_length) - even);
+      into[*makeup.bursts + 1] += weight * (std::max(time - cell.end + burst_length, 0.0) - even);
+    }
+    if (makeup.shapes == 0) return;
     const double angle = std::numbers::pi * (time - cell.start) / cell.length();
     const double twice_cosine = 2 * std::cos(angle);
     double sine = std::sin(angle);
@@ -122,7 +129,10 @@ void Response::add_terms() {
     } else {
       first_rows_.push_back(term.index);
       const bool moves = term.form == handover;
-      const double gain = moves ? model.period / (ends_[i] - starts_[i]) : 1;
+      // A short average can follow any real spike or jump.
+      const double plain =
+          term.form == faulty_update && timing.averaging < 4 * model.period ? 0 : 1;
+      const double gain = moves ? model.period / (ends_[i] - starts_[i]) : plain;
       const double loss = moves ? model.period / (ends_[i + 1] - starts_[i + 1]) : 0;
       weights_.push_back(gain);
       if (i + 1 < ends_.size()) weights_.push_back(-gain - loss);

@@ -36,9 +36,9 @@ std::vector<SensorTraits::Averaging> likely_averagings(const DeviceInfo& info,
                                                        const Channel& channel) {
   // Most of NVIDIA's cards average one of the first three. Any other must prove itself.
   constexpr double unknown = 2 * SensorTraits::unusual;
-  std::vector<SensorTraits::Averaging> all{{100ms, 0},      {25ms, 4},       {1s, 4},
-                                           {10ms, unknown}, {50ms, unknown}, {200ms, unknown},
-                                           {500ms, unknown}};
+  std::vector<SensorTraits::Averaging> all{{100ms, 0},       {25ms, 4},       {1s, 4},
+                                           {10ms, unknown},  {20ms, unknown}, {50ms, unknown},
+                                           {200ms, unknown}, {500ms, unknown}};
   const bool instant = lower(channel.source).find("instant") != std::string::npos;
   if (instant) std::erase_if(all, [](const auto& entry) { return entry.length > usual_period; });
   if (const Card* card = card_named(info.name)) {

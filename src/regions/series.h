@@ -15,6 +15,8 @@ struct Update {
   Nanos end{};
   double watts = 0;
   double slack = 0;  ///< For a step: the seconds by which its true end may be off, either way.
+  /// For a power reading that a long average could give only by a fault: by how much it may be off.
+  double suspicion = 0;
   std::optional<float> busy;  ///< As Segment::busy.
 };
 

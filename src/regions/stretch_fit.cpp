@@ -134,7 +134,9 @@ double StretchFit::masked_joules(std::span<const Interval> intervals, double add
   const double length = total_length(intervals);
   const double call = length / static_cast<double>(intervals.size());
   const double blur = 1 / (1 + std::pow(call / (3 * seconds(series_.doubt + 1ms)), 2));
-  return blur * std::min(noise / 2 / (1 + std::pow(added / noise, 2)), unknown_watts() * length);
+  // Without a grid, the readings' age changes all the time, and hides more.
+  const double part = series_.on_grid || series_.cumulative ? 0.5 : 2;
+  return blur * std::min(part * noise / (1 + std::pow(added / noise, 2)), unknown_watts() * length);
 }
 
 double StretchFit::blind() const {
