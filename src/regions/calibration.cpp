@@ -111,17 +111,21 @@ std::vector<Calibrator::Start> Calibrator::starts(const FitModel& model) {
     const bool own_period = model.series.on_grid && abs(period - usual_period) > 20ms &&
                             abs(length - period) < period / 10;
     const double unlikeliness = own_period || (length == 10ms && period < 50ms) ? 0 : penalty;
+    // A long averaging can be reconciled with suspect updates only by faults, which are rare.
+    const double faults = length >= 4 * period && model.series.has_suspects() ? 30 : 0;
     const TimingSearch search(model, traits_, length);
-    all.push_back({i, unlikeliness + evidence_[i], unlikeliness >= SensorTraits::unusual, search,
-                   search.rough()});
+    all.push_back({i, unlikeliness + faults + evidence_[i], unlikeliness >= SensorTraits::unusual,
+                   search, search.rough()});
     least = std::min(least, all.back().rough.deviance + all.back().penalty);
   }
-  // Jumps and delays can make up for much, but an unusual averaging must lead from the start.
+  // A rise of the power can make up for anything under a short averaging, and jumps for much under
+  // a long one. An unusual averaging must lead from the start.
   const double allowed = 50 + 2 * static_cast<double>(model.series.updates.size());
   std::vector<Start> kept;
   for (const Start& start : all) {
     const double behind = start.rough.deviance + start.penalty - least;
-    if (start.averaging == 0 || behind <= (start.unusual ? 0 : allowed)) {
+    const bool is_short = traits_.averagings[start.averaging].length <= usual_period;
+    if (start.unusual ? behind <= 0 : is_short || behind <= allowed) {
       kept.push_back(start);
     } else {
       evidence_[start.averaging] = 3 * hopeless;

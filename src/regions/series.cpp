@@ -281,6 +281,21 @@ void thin_out(Series& series, Nanos averaging) {
   series.period *= step;
 }
 
+/// Replaces very frequent updates by their means over 10 ms.
+void merge_frequent(Series& series) {
+  const auto step = static_cast<std::size_t>((10ms + series.period / 2) / series.period);
+  if (step < 3 || series.updates.size() < step) return;
+  std::vector<Update> merged;
+  for (std::size_t end = step; end <= series.updates.size(); end += step) {
+    Update& update = merged.emplace_back(series.updates[end - 1]);
+    update.watts = 0;
+    for (const Update& part : std::span(series.updates).subspan(end - step, step))
+      update.watts += part.watts / static_cast<double>(step);
+  }
+  series.updates = std::move(merged);
+  series.period *= step;
+}
+
 void recover_readings(std::span<const Segment> segments, const SensorTraits& traits,
                       Series& series) {
   // The first reading ends no segment, but the first trapezoid gives it away.
@@ -336,7 +351,8 @@ Series recover_updates(std::span<const Segment> segments, const SensorTraits& tr
     recover_steps(segments, traits, series);
   } else {
     recover_readings(without_blips(segments), traits, series);
-    if (traits.averagings.size() == 1) thin_out(series, traits.longest_averaging());
+    traits.averagings.size() == 1 ? thin_out(series, traits.longest_averaging())
+                                  : merge_frequent(series);
   }
   auto segment = segments.begin();
   for (Update& update : series.updates) {

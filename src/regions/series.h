@@ -37,6 +37,9 @@ struct Series {
     return updates[update].end - updates[update - 1].end > period * 8 / 5;
   }
   [[nodiscard]] bool has_holes() const;
+  [[nodiscard]] bool has_suspects() const {
+    return std::ranges::any_of(updates, [](const Update& update) { return update.suspicion > 0; });
+  }
   /// Those that were published in an interval.
   [[nodiscard]] std::span<const Update> between(Interval interval) const;
 };

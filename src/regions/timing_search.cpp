@@ -77,7 +77,8 @@ std::vector<Candidate> TimingSearch::refine(const Candidate& start) const {
     if (dip.deviance > dips.front().deviance + too_far_behind || found.size() == most) break;
     const auto same = [&](const Candidate& other) {
       return std::abs(shift_of(dip.timing) - shift_of(other.timing)) < fine_ &&
-             dip.timing.ramp == other.timing.ramp;
+             dip.timing.ramp == other.timing.ramp &&
+             (dip.timing.delay == 0) == (other.timing.delay == 0);
     };
     if (std::ranges::any_of(found, same)) continue;
     Candidate& other = found.emplace_back(Candidate{dip.timing, start.prior});

@@ -122,6 +122,34 @@ def test_where_readings_are_steady_the_card_and_column_tell_the_averaging(
     assert report_on(tmp_path)["devices"][0]["sensor_window_seconds"] == averaging
 
 
+@pytest.mark.parametrize("first", [True, False])
+def test_a_burst_just_inside_a_mark_belongs_to_the_region(first):
+    run = run_of((2000, 60))
+    for _ in range(50):
+        start, parts = len(run.watts), [(40, 400), (run.rng.uniform(300, 600), 80)]
+        for part in parts if first else reversed(parts):
+            run.add(*part)
+        run.marks.append(("request", start, len(run.watts)))
+        run.add(run.rng.uniform(50, 300), 60)
+    request = logged_figures(run, readings(run, 0.1))["request"]
+    assert request.joules == near(request.truth, 3)
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_one_false_reading_does_not_hide_a_long_average(rows):
+    run = true_run("control_shuffled", 1, 0)
+    logged = readings(run, 1)
+    logged[300 : 300 + rows] = [(time, 0) for time, _ in logged[300 : 300 + rows]]
+    assert all(figure.off < 0.05 for figure in logged_figures(run, logged).values())
+
+
+def test_a_quiet_start_does_not_settle_the_averaging():
+    run = true_run("one_off", 1, 0)
+    run.watts[:0] = [run.idle] * 70_000
+    run.marks = [("wait", 0, 70_000), *((n, a + 70_000, b + 70_000) for n, a, b in run.marks)]
+    assert Score.of(list(logged_figures(run, readings(run, 1)).values())).mean < 0.1
+
+
 def test_smooth_power_is_not_taken_for_a_long_average():
     run = run_of(*((1, 250 + 120 * math.sin(ms / 800)) for ms in range(15_000)))
     run.marks = [(f"part{i}", 2000 * i + 1500, 2000 * i + 2200) for i in range(6)]
