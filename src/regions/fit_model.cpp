@@ -151,7 +151,9 @@ void FitModel::add_details() {
     const double mean = role.mean_length();
     if (role.squares / role.seconds > 1.01 * mean)
       makeup.slope = add_column(Family::slope, key_of(role));
-    if (role.count >= Cells::loop_count && role.span.length() > 200 * period) {
+    // In a long run of very short calls, trends cost much time and mend one block in many.
+    const bool dense = slots_per_update == 1 && role.count > 2 * series.updates.size();
+    if (!dense && role.count >= Cells::loop_count && role.span.length() > 200 * period) {
       makeup.trend = add_column(Family::variant, 0);
       columns.push_back(columns.back());
     }

@@ -17,21 +17,31 @@ class ColumnSweep {
       : model_(model),
         ramp_(ramp),
         sums_(Eigen::RowVectorXd::Zero(std::ssize(model.columns))),
-        ramped_(sums_) {}
+        ramped_(sums_),
+        integrals_(sums_) {}
 
-  /// Adds the integrals up to `time`, which never falls from call to call, times `weight`.
-  void add_until(double time, double weight, RowMatrix::RowXpr into) {
-    advance(time);
+  /// The integrals up to `time`, which never falls from call to call.
+  const Eigen::RowVectorXd& until(double time) {
+    if (time <= now_) return integrals_;
+    ramp_ > 0 ? advance<true>(time) : advance<false>(time);
+    integrals_ = sums_;
     // What a ramp holds back is its time constant times the power that it has reached.
-    into += weight * (sums_ - ramp_ * ramped_);
+    if (ramp_ > 0) integrals_ -= ramp_ * ramped_;
+    add_uneven(time);
+    return integrals_;
+  }
+
+ private:
+  /// Adds what is not spread evenly over the current cell.
+  void add_uneven(double time) {
     const FitModel::Makeup& makeup = model_.makeups[model_.cells.role_of[cell_]];
     const Interval cell = model_.cells.interval(cell_);
     if (time <= cell.start || time >= cell.end) return;
     if (makeup.bursts && cell.length() > burst_length) {
       // The sums have each burst spread evenly over its cell.
       const double even = burst_length * (time - cell.start) / cell.length();
-      into[*makeup.bursts] += weight * (std::min(time - cell.start, burst_length) - even);
-      into[*makeup.bursts + 1] += weight * (std::max(time - cell.end + burst_length, 0.0) - even);
+      integrals_[*makeup.bursts] += std::min(time - cell.start, burst_length) - even;
+      integrals_[*makeup.bursts + 1] += std::max(time - cell.end + burst_length, 0.0) - even;
     }
     if (makeup.shapes == 0) return;
     const double angle = std::numbers::pi * (time - cell.start) / cell.length();
@@ -39,27 +49,25 @@ class ColumnSweep {
     double sine = std::sin(angle);
     double before = 0;
     for (std::uint32_t waves = 1; waves <= makeup.shapes; ++waves) {
-      into[makeup.first_shape + waves - 1] +=
-          weight * cell.length() * sine / (waves * std::numbers::pi);
+      integrals_[makeup.first_shape + waves - 1] +=
+          cell.length() * sine / (waves * std::numbers::pi);
       before = std::exchange(sine, twice_cosine * sine - before);
     }
   }
 
- private:
+  template <bool Ramps>
   void advance(double time) {
-    if (time <= now_) return;
-    const auto left = [&](double since) {
-      return ramp_ > 0 ? std::exp((since - time) / ramp_) : 0;
-    };
+    const auto left = [&](double since) { return Ramps ? std::exp((since - time) / ramp_) : 0; };
     double left_before = left(now_);
-    ramped_ *= left_before;
+    if constexpr (Ramps) ramped_ *= left_before;
     for (;; ++cell_) {
       const bool last = cell_ + 1 == model_.cells.size();
       const double end = last ? time : std::min(time, model_.cells.edges[cell_ + 1]);
+      const double length = end - now_;
       const double left_after = left(end);
       model_.for_each_column(cell_, [&](std::uint32_t column, double weight) {
-        sums_[column] += weight * (end - now_);
-        ramped_[column] += weight * (left_after - left_before);
+        sums_[column] += weight * length;
+        if constexpr (Ramps) ramped_[column] += weight * (left_after - left_before);
       });
       now_ = end;
       left_before = left_after;
@@ -69,10 +77,11 @@ class ColumnSweep {
 
   const FitModel& model_;
   double ramp_;
-  double now_ = model_.cells.edges.front() - 1;
+  double now_ = model_.cells.edges.front() - 10;
   std::size_t cell_ = 0;
   Eigen::RowVectorXd sums_;
   Eigen::RowVectorXd ramped_;
+  Eigen::RowVectorXd integrals_;
 };
 
 }  // namespace
@@ -150,11 +159,10 @@ void Response::add_columns() {
   ColumnSweep sweep(model, timing.ramp);
   Eigen::Index started = 0;
   for (Eigen::Index row = 0; row < columns.rows(); ++row) {
-    for (; started < columns.rows() && starts_[started] <= ends_[row]; ++started) {
-      sweep.add_until(starts_[started] - shift, -1 / (ends_[started] - starts_[started]),
-                      columns.row(started));
-    }
-    sweep.add_until(ends_[row] - shift, 1 / (ends_[row] - starts_[row]), columns.row(row));
+    for (; started < columns.rows() && starts_[started] <= ends_[row]; ++started)
+      columns.row(started) = sweep.until(starts_[started] - shift);
+    columns.row(row) =
+        (sweep.until(ends_[row] - shift) - columns.row(row)) * (1 / (ends_[row] - starts_[row]));
   }
   for (Eigen::Index row = columns.rows() - 1; row > 0; --row)
     columns.row(row) -= columns.row(row - 1);
