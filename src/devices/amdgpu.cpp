@@ -51,8 +51,8 @@ Device amd_device(const DrmCard& card, int number) {
     // Without power readings, nothing could tell a sound counter from a broken one.
     if (auto counter = amd_energy_counter(metrics); counter && device.measured()) probe(*counter);
     if (auto throttling = amd_throttling(metrics)) probe(*throttling);
-    if (const auto most = parse_number(read_word(card.hwmon / "power1_cap_max")); most > 0)
-      device.info.limit = {*most * 1e-6};
+    const double most = parse_number(read_word(card.hwmon / "power1_cap_max")).value_or(0);
+    if (most > 0) device.info.limit = {most * 1e-6};
     device.integrated = has_apu_metrics(metrics) ||
                         read_word(card.hwmon / "in1_label") == "vddnb" ||
                         read_word(card.device / "device") == "0x74a0";  // MI300A
