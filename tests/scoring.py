@@ -119,13 +119,13 @@ def simulated_figures(scenario, seed, repeat):
     ]
 
 
-def live_figures(scenario, seed, repeat):
+def live_figures(scenario, seed, repeat, **faults):
     """From the counter of a fake GPU, in real time. That takes about 15 s."""
     with tempfile.TemporaryDirectory() as work:
         load, output = Path(work, "load"), Path(work, "result.json")
         load.touch()
         idle = true_run(scenario, seed, repeat).idle
-        variables = gpu_environment([Gpu(watts=idle, load=str(load))])
+        variables = gpu_environment([Gpu(watts=idle, load=str(load), **faults)])
         variables |= {"PYTHONPATH": str(Path(__file__).parent), "JOULEMARK_SYSFS_ROOT": work}
         variables["JOULEMARK_SOCKET"] = f"{work}/no-daemon"
         player = [sys.executable, "-m", "fakes.player", load, scenario, str(seed), str(repeat)]

@@ -206,6 +206,16 @@ void recover_steps(std::span<const Segment> segments, const SensorTraits& traits
   if (!changes.empty()) series.doubt = nanos(Seconds(changes[changes.size() / 2].slack()));
 }
 
+void find_bridges(std::span<const Segment> segments, Series& series) {
+  for (const Segment& segment : segments) {
+    if (segment.method != Method::power) continue;
+    const Interval part{seconds(segment.start - series.from), seconds(segment.end - series.from)};
+    if (series.bridges.empty() || series.bridges.back().end != part.start)
+      series.bridges.push_back(part);
+    series.bridges.back().end = part.end;
+  }
+}
+
 void fill_grid(std::vector<Change>& changes, std::span<const Segment> segments, double first_watts,
                double period, Series& series) {
   const std::vector<double> times = place_on_grid(changes, period, series);
@@ -349,6 +359,7 @@ Series recover_updates(std::span<const Segment> segments, const SensorTraits& tr
       .cumulative = traits.cumulative, .from = segments.front().start, .to = segments.back().end};
   if (traits.cumulative) {
     recover_steps(segments, traits, series);
+    find_bridges(segments, series);
   } else {
     recover_readings(without_blips(segments), traits, series);
     traits.averagings.size() == 1 ? thin_out(series, traits.longest_averaging())

@@ -29,6 +29,8 @@ struct Series {
   bool on_grid = false;  ///< Otherwise each update has only its own readings to place it.
   /// How far the updates' true times may all lie from the recovered ones, either way.
   Nanos doubt{};
+  /// Where power readings stand in for a counter, in order.
+  std::vector<Interval> bridges;
   double mean_watts = 0;
   double peak_watts = 0;
 

@@ -36,6 +36,23 @@ double plain_joules(const Series& series, const Timing& timing,
   return sum;
 }
 
+/// The fit takes power readings that stand in for a counter to be its steps. But they trail the
+/// power, so this much of each interval among them may get its neighbor's.
+double misplaced_seconds(const Series& series, std::span<const Interval> intervals) {
+  constexpr double trail = 0.2;
+  double sum = 0;
+  auto first = series.bridges.begin();
+  for (const Interval& interval : intervals) {
+    while (first != series.bridges.end() && first->end <= interval.start) ++first;
+    double overlap = 0;
+    for (auto bridge = first; bridge != series.bridges.end() && bridge->start < interval.end;
+         ++bridge)
+      overlap += std::min(bridge->end, interval.end) - std::max(bridge->start, interval.start);
+    sum += std::min(overlap, trail);
+  }
+  return sum;
+}
+
 }  // namespace
 
 StretchFit::StretchFit(std::span<const Segment> segments, const Timeline& timeline,
@@ -63,7 +80,8 @@ FittedPower StretchFit::solve(Calibrator& calibrator) {
     calibrator.adapt(response_, prior);
     return {model_, timing(), Solution(response_, prior.variances()).sizes()};
   }
-  routine_ = !searched_ && model_.cells.turns.empty() && !series_.has_holes();
+  routine_ =
+      !searched_ && model_.cells.turns.empty() && !series_.has_holes() && series_.bridges.empty();
   return {model_, timing(), solution.sizes()};
 }
 
@@ -86,6 +104,7 @@ Uncertainty StretchFit::uncertainty(std::span<const Interval> intervals) const {
     error.variance /= 2;
     error.bias = std::sqrt(error.bias * error.bias + error.variance);
   }
+  error.bias += unknown_watts() / 2 * misplaced_seconds(series_, intervals);
   if (!model_.crowded()) return error;
   for (const Interval& interval : intervals) {
     for_each_cell(interval, [&](std::size_t cell, Interval part, double /*joules*/) {
