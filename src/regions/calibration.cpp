@@ -26,8 +26,7 @@ double sharpness(const FitModel& model, const Candidate& candidate) {
     const double time = seconds(update.end - series.from);
     largest = std::max(largest, std::abs(watts(time + 2 * model.period) - watts(time)));
   }
-  const double range =
-      series.peak_watts - std::ranges::min(series.updates, {}, &Update::watts).watts;
+  const double range = series.peak_watts - series.least_watts;
   return largest / std::max(range, 0.1 * model.mean_watts);
 }
 
@@ -79,8 +78,7 @@ bool Calibrator::search_due(const FitModel& model) {
   // Ever new names must not cause a search in every stretch.
   if (!due && searches_ > 10 + stretches_ / 30) return false;
   // An averaging that quiet readings left open may show in lively ones.
-  const double range =
-      model.series.peak_watts - std::ranges::min(model.series.updates, {}, &Update::watts).watts;
+  const double range = model.series.peak_watts - model.series.least_watts;
   const auto rival = [&](const auto& entry) {
     return entry.first.averaging != timings_.front().first.averaging && entry.second > 0.05;
   };
@@ -106,7 +104,7 @@ std::vector<Calibrator::Start> Calibrator::starts(const FitModel& model) {
       evidence_[i] = 3 * hopeless;
       continue;
     }
-    // A sensor that has another period than most cards' averages that period, or else 10 ms.
+    // A sensor with an unusual period most likely averages that period, or else 10 ms.
     const Nanos period = model.series.period;
     const bool own_period = model.series.on_grid && abs(period - usual_period) > 20ms &&
                             abs(length - period) < period / 10;

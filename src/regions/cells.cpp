@@ -29,8 +29,8 @@ Cells::Cells(const Timeline& timeline, Nanos origin, Interval stretch, double pe
   split_by_episode();
 }
 
-double Cells::typical_length() const {
-  return std::ranges::max(roles, {}, &Role::count).mean_length();
+const Cells::Role& Cells::commonest() const {
+  return *std::ranges::max_element(roles, {}, &Role::count);
 }
 
 void Cells::assign_roles(const Timeline& timeline, const std::vector<StateId>& states,
@@ -56,7 +56,6 @@ void Cells::assign_roles(const Timeline& timeline, const std::vector<StateId>& s
       if (cell > 0) successors[role_of.back()] = next;
     }
     role_of.push_back(next.role);
-    ++roles[next.role].count;
   }
 }
 

@@ -41,8 +41,8 @@ class Cells {
   [[nodiscard]] Interval interval(std::size_t cell) const { return {edges[cell], edges[cell + 1]}; }
   [[nodiscard]] const Role& role(std::size_t cell) const { return roles[role_of[cell]]; }
 
-  /// The mean length of the commonest role's cells.
-  [[nodiscard]] double typical_length() const;
+  /// The role with the most cells.
+  [[nodiscard]] const Role& commonest() const;
 
   std::vector<double> edges;  ///< One more than there are cells.
   std::vector<std::uint32_t> role_of;

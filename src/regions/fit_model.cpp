@@ -110,7 +110,7 @@ std::vector<bool> FitModel::add_levels(const Timeline& timeline) {
         makeups[role].unmodelled += owner.share;
       }
     }
-    // Unmarked time never does, as it is what a short region is best guessed from.
+    // Unmarked time never stands alone: it is the best guide to a short region beside it.
     lone[role] = cells.roles[role].state != 0 && !cells.roles[role].between() &&
                  !cells.roles[role].recurs() && makeups[role].unmodelled == 0;
   }

@@ -29,7 +29,7 @@ class Resolution {
 
   [[nodiscard]] Verdict verdict() const;
   [[nodiscard]] Joules error() const { return error_.total(); }
-  /// Whether it ran for less time than its readings average. That alone does not unresolve it.
+  /// Whether it ran for less time than its readings average. It may be resolved all the same.
   [[nodiscard]] bool averaged() const { return !tolerable(below_averaging_, joules_); }
 
   /// The longest period and averaging of the sensors that it was too short for.

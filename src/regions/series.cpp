@@ -373,6 +373,7 @@ Series recover_updates(std::span<const Segment> segments, const SensorTraits& tr
     series.mean_watts += update.watts / static_cast<double>(series.updates.size());
     series.peak_watts = std::max(series.peak_watts, update.watts);
   }
+  series.least_watts = std::ranges::min(series.updates, {}, &Update::watts).watts;
   if (!traits.cumulative) find_suspects(series.updates, 0.2 * series.mean_watts);
   return series;
 }

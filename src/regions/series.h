@@ -33,6 +33,7 @@ struct Series {
   std::vector<Interval> bridges;
   double mean_watts = 0;
   double peak_watts = 0;
+  double least_watts = 0;
 
   /// Whether updates are missing between one and the one before it.
   [[nodiscard]] bool hole_before(std::size_t update) const {

@@ -64,7 +64,7 @@ StretchFit::StretchFit(std::span<const Segment> segments, const Timeline& timeli
       candidates_(searched_ ? calibrator.search(model_) : std::vector{calibrator.recall(model_)}),
       response_(model_, candidates_.front().timing),
       power_(solve(calibrator)) {
-  const double lowest = std::ranges::min(series_.updates, {}, &Update::watts).watts;
+  const double lowest = series_.least_watts;
   const auto idle = calibrator.traits().idle;
   floor_ = idle ? 0.7 * std::min(idle->value, lowest) : lowest / 10;
   // A limit that the readings themselves exceed is not enforced.

@@ -21,7 +21,7 @@ TimingSearch::TimingSearch(const FitModel& model, const SensorTraits& traits, Na
       lag_room_(doubt_ + 3 * usual_lag_ + (queued_ ? 0.001 : 0)),
       stride_(std::max(lag_room_ / 24, std::clamp(traits.cumulative ? HUGE_VAL : averaging_ / 3,
                                                   model.period / 16, model.period / 10))),
-      fine_(std::clamp(model.cells.typical_length() / 4, std::min(lag_room_ / 12, stride_),
+      fine_(std::clamp(model.cells.commonest().mean_length() / 4, std::min(lag_room_ / 12, stride_),
                        stride_)) {}
 
 Timing TimingSearch::timing_of(double shift, double ramp) const {

@@ -14,7 +14,7 @@ std::optional<Watts> idle_power(const Series& series) {
 
 std::optional<LoopContrast> contrast_from_utilization(const Series& series, const Cells& cells,
                                                       Watts idle) {
-  const Cells::Role commonest = std::ranges::max(cells.roles, {}, &Cells::Role::count);
+  const Cells::Role& commonest = cells.commonest();
   if (commonest.count < Cells::loop_count) return std::nullopt;
   const std::uint32_t episode = commonest.episode;
   const Interval loop{
