@@ -58,17 +58,14 @@ std::vector<double> slot_watts(const FitModel& model, const TermValues& sizes) {
   return watts;
 }
 
-double column_watts(const FitModel& model, const TermValues& sizes, std::size_t index) {
-  double watts = 0;
-  model.for_each_column(
-      index, [&](std::uint32_t column, double weight) { watts += weight * sizes.columns[column]; });
-  return watts;
-}
-
 std::vector<double> cell_watts(const FitModel& model, const TermValues& sizes) {
   std::vector<double> watts = local_watts(model, sizes, model.cells.size(), cell_on, cell);
-  for (std::size_t index = 0; index < watts.size(); ++index)
-    watts[index] += model.series.mean_watts + column_watts(model, sizes, index);
+  for (std::size_t index = 0; index < watts.size(); ++index) {
+    watts[index] += model.series.mean_watts;
+    model.for_each_column(index, [&](std::uint32_t column, double weight) {
+      watts[index] += weight * sizes.columns[column];
+    });
+  }
   return watts;
 }
 
@@ -97,9 +94,9 @@ FittedPower::FittedPower(const FitModel& model, const Timing& timing, const Term
       by_slot_(model.slots, slot_watts(model, sizes)),
       by_cell_(model.cells.edges, cell_watts(model, sizes)) {
   if (timing.ramp == 0) return;
-  double reached = column_watts(model, sizes, 0);
+  double reached = by_cell_.height(0);
   for (std::size_t index = 0; index < model.cells.size(); ++index) {
-    const double asked = asked_.emplace_back(column_watts(model, sizes, index));
+    const double asked = by_cell_.height(index);
     reached_.push_back(reached);
     reached =
         asked + (reached - asked) * std::exp(-model.cells.interval(index).length() / timing.ramp);
@@ -112,7 +109,7 @@ double FittedPower::joules_until(double time, Cursor& cursor) const {
       by_slot_.until(time + timing_.lag, cursor.slot) + by_cell_.until(marked, cursor.cell);
   if (timing_.ramp == 0) return joules;
   const double since = std::max(marked - model_.cells.edges[cursor.cell], 0.0);
-  const double asked = asked_[cursor.cell];
+  const double asked = by_cell_.height(cursor.cell);
   return joules -
          timing_.ramp * (asked + (reached_[cursor.cell] - asked) * std::exp(-since / timing_.ramp));
 }
@@ -137,6 +134,10 @@ TermValues exposure(const FitModel& model, const Timing& timing,
                    [&](std::size_t index, double time) { by_slot[index + 1] += time; });
   std::partial_sum(by_slot.begin(), by_slot.end(), by_slot.begin());
 
+  // Three delays stand in for a ramp: the means of its thirds, in time constants.
+  constexpr std::array thirds{0.19, 0.71, 2.1};
+  const auto delays = std::span(thirds).first(timing.ramp > 0 ? 3 : 1);
+
   // Only few cells have a term, so they are looked up in the intervals.
   std::vector<double> edges;
   std::vector<double> open;
@@ -148,7 +149,12 @@ TermValues exposure(const FitModel& model, const Timing& timing,
   const Stairs by_time(edges, std::move(open));
   std::size_t near = 0;
   const auto before_cell = [&](std::size_t index) {
-    return by_time.until(std::max(model.cells.edges[index], edges.front()), near);
+    double sum = 0;
+    for (const double delay : delays) {
+      const double edge = model.cells.edges[index] + delay * timing.ramp;
+      sum += by_time.until(std::max(edge, edges.front()), near);
+    }
+    return sum / static_cast<double>(delays.size());
   };
   for (std::size_t i = 0; i < model.terms.size(); ++i) {
     const auto [form, index, group, scale] = model.terms[i];
@@ -160,9 +166,6 @@ TermValues exposure(const FitModel& model, const Timing& timing,
     }
   }
 
-  // Three delays stand in for a ramp: the means of its thirds, in time constants.
-  constexpr std::array thirds{0.19, 0.71, 2.1};
-  const auto delays = std::span(thirds).first(timing.ramp > 0 ? 3 : 1);
   for (const double delay : delays) {
     for_each_overlap(model.cells.edges, intervals, -timing.delay - delay * timing.ramp,
                      [&](std::size_t index, double time) {

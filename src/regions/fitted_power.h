@@ -25,9 +25,7 @@ class FittedPower {
   Timing timing_;
   Stairs by_slot_;
   Stairs by_cell_;
-  /// With a ramp: what the columns ask for in each cell, and what has been reached at its start.
-  std::vector<double> asked_;
-  std::vector<double> reached_;
+  std::vector<double> reached_;  ///< By a ramp toward `by_cell_`, at the start of each cell.
 };
 
 /// The joules that a watt of each term puts into some intervals, which are in order.

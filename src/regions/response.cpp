@@ -105,18 +105,25 @@ Response::Response(const FitModel& fitted, const Timing& times)
 }
 
 /// `first` is the first row of the box before, which saves a search if this one starts later.
-void Response::add_box(Interval box, bool lasting, std::size_t& first) {
+void Response::add_box(Interval box, bool lasting, double ramp, std::size_t& first) {
   if (first > 0 && ends_[first - 1] > box.start + rounding) first = 0;
   while (first < ends_.size() && ends_[first] <= box.start + rounding) ++first;
   first_rows_.push_back(static_cast<std::uint32_t>(first));
+  // The part of a row's time that a change at `edge` has reached.
+  const auto reached = [&](std::size_t row, double edge) {
+    const double from = std::max(starts_[row] - edge, 0.0);
+    const double to = std::max(ends_[row] - edge, 0.0);
+    const double held = ramp > 0 ? ramp * (std::exp(-from / ramp) - std::exp(-to / ramp)) : 0;
+    return (to - from - held) / (ends_[row] - starts_[row]);
+  };
+  const double settled = (lasting ? box.start : box.end) + 5 * ramp - rounding;
   double before = 0;
   for (std::size_t row = first; row < ends_.size(); ++row) {
-    if (starts_[row] >= (lasting ? box.start : box.end) - rounding) {
+    if (starts_[row] >= settled) {
       if (lasting || row > first) weights_.push_back((lasting ? 1 : 0) - before);
       return;
     }
-    const double end = lasting ? ends_[row] : std::min(ends_[row], box.end);
-    const double part = (end - std::max(starts_[row], box.start)) / (ends_[row] - starts_[row]);
+    const double part = reached(row, box.start) - (lasting ? 0 : reached(row, box.end));
     weights_.push_back(part - std::exchange(before, part));
   }
 }
@@ -131,10 +138,10 @@ void Response::add_terms() {
   for (const FitModel::Term& term : model.terms) {
     const std::size_t i = term.index;
     if (term.form == slot_on || term.form == slot) {
-      add_box({model.slots[i], model.slots[i + 1]}, term.form == slot_on, first);
+      add_box({model.slots[i], model.slots[i + 1]}, term.form == slot_on, 0, first);
     } else if (term.form == cell_on || term.form == cell) {
       const Interval marked = model.cells.interval(i);
-      add_box({marked.start + shift, marked.end + shift}, term.form == cell_on, first);
+      add_box({marked.start + shift, marked.end + shift}, term.form == cell_on, timing.ramp, first);
     } else {
       first_rows_.push_back(term.index);
       const bool moves = term.form == handover;

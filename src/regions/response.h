@@ -38,7 +38,7 @@ class Response {
   Eigen::Index band = 1;  ///< The most rows that one term touches.
 
  private:
-  void add_box(Interval box, bool lasting, std::size_t& first);
+  void add_box(Interval box, bool lasting, double ramp, std::size_t& first);
   void add_terms();
   void add_columns();
 

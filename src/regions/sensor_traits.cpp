@@ -14,13 +14,22 @@ struct Card {
   std::string_view names;  ///< Words, any one of which is in the card's name.
   Nanos instant;
   Nanos plain;
+  Watts limit;  ///< The highest that any make of these cards allows.
 };
 constexpr std::array cards{
-    Card{"a100 a800 a30", 25ms, 25ms}, Card{"h100 h200 h800 gh200", 25ms, 1s},
-    Card{"v100 v100s p100 p40 1080 1070 1060", 10ms, 10ms},
-    Card{"t4 2080 2070 2060 1660 1650", 100ms, 100ms},
-    Card{"a10 a10g a40 a4000 a5000 a6000 l4 l40 l40s ada 3060 3070 3080 3090 4060 4070 4080 4090",
-         100ms, 1s}};
+    Card{"a100 a800", 25ms, 25ms, {500}},
+    Card{"a30", 25ms, 25ms, {165}},
+    Card{"h100 h200 h800", 25ms, 1s, {700}},
+    Card{"gh200", 25ms, 1s, {1000}},
+    Card{"v100 v100s", 10ms, 10ms, {450}},
+    Card{"p100 p40 1080 1070 1060", 10ms, 10ms, {400}},
+    Card{"t4", 100ms, 100ms, {70}},
+    Card{"2080 2070 2060 1660 1650", 100ms, 100ms, {450}},
+    Card{"l4", 100ms, 1s, {72}},
+    Card{"a10 a4000", 100ms, 1s, {150}},
+    Card{"a10g a40 a5000 a6000 l40 l40s ada 3060 3070 4060 4070", 100ms, 1s, {370}},
+    Card{"3080 3090 4080", 100ms, 1s, {550}},
+    Card{"4090", 100ms, 1s, {670}}};
 
 const Card* card_named(std::string name) {
   std::ranges::replace(name, '-', ' ');
@@ -71,6 +80,7 @@ SensorTraits SensorTraits::of(const Header& header, std::size_t device, Method b
         channel.window ? std::vector{Averaging{*channel.window}} : likely_averagings(info, channel);
   traits.constant = info.stated.has_value();
   traits.limit = info.limit;
+  if (const Card* card = card_named(info.name); card && !info.limit) traits.limit = card->limit;
   traits.queued = kind_of(info.id) == "gpu";
   // A card that idles at 50 W may well run a kernel at 400.
   if (traits.queued && info.sensor != "jetson") traits.swing = {300};

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/quantile.h"
+#include "regions/false_readings.h"
 
 namespace joulemark::detail {
 namespace {
@@ -246,40 +247,6 @@ void fill_grid(std::vector<Change>& changes, std::span<const Segment> segments, 
   }
 }
 
-/// Where values last for several readings, one that lasts for a single reading is no update.
-Segments without_blips(std::span<const Segment> segments) {
-  Segments result(segments.begin(), segments.end());
-  std::size_t changes = 0;
-  std::vector<std::size_t> blips;
-  for (std::size_t i = 1; i + 1 < segments.size(); ++i) {
-    if (segments[i].reading == segments[i - 1].reading) continue;
-    ++changes;
-    const bool brief =
-        segments[i].length() + segments[i + 1].length() < 3 * segments[i - 1].length();
-    if (brief && segments[i].reading != segments[i + 1].reading) blips.push_back(i);
-  }
-  if (3 * changes > segments.size() || 10 * blips.size() > changes) return result;
-  for (const std::size_t i : blips) result[i].reading = result[i - 1].reading;
-  return result;
-}
-
-/// Marks lone spikes, and values that stood still before a jump.
-void find_suspects(std::vector<Update>& updates, double jump) {
-  const auto change = [&](std::size_t i) { return updates[i].watts - updates[i - 1].watts; };
-  constexpr std::size_t longest_hold = 15;
-  for (std::size_t i = 2; i < updates.size(); ++i) {
-    const double size = std::abs(change(i));
-    if (size < jump) continue;
-    if (i + 2 < updates.size() &&
-        std::abs(change(i - 1)) + std::abs(change(i) + change(i + 1)) + std::abs(change(i + 2)) <
-            size)
-      updates[i].suspicion = size;
-    for (std::size_t held = i - 1; held > 0 && change(held) == 0 && i - held <= longest_hold;
-         --held)
-      updates[held].suspicion = size;
-  }
-}
-
 /// Updates much closer together than their averaging say the same, and cost its square in time.
 void thin_out(Series& series, Nanos averaging) {
   const auto step = static_cast<std::size_t>(averaging / (12 * series.period));
@@ -362,6 +329,7 @@ Series recover_updates(std::span<const Segment> segments, const SensorTraits& tr
     find_bridges(segments, series);
   } else {
     recover_readings(without_blips(segments), traits, series);
+    drop_frozen(series.updates);
     traits.averagings.size() == 1 ? thin_out(series, traits.longest_averaging())
                                   : merge_frequent(series);
   }

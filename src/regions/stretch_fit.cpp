@@ -67,10 +67,12 @@ StretchFit::StretchFit(std::span<const Segment> segments, const Timeline& timeli
   const double lowest = series_.least_watts;
   const auto idle = calibrator.traits().idle;
   floor_ = idle ? 0.7 * std::min(idle->value, lowest) : lowest / 10;
+  const double peak = series_.peak_watts;
+  const auto limit = calibrator.traits().limit;
   // A limit that the readings themselves exceed is not enforced.
-  limit_ = calibrator.traits().limit;
-  if (limit_ && series_.peak_watts > 1.1 * limit_->value) limit_.reset();
-  if (limit_) ceiling_ = 1.4 * limit_->value;
+  const bool limited = limit && peak <= 1.1 * limit->value;
+  credible_ = limited ? 1.02 * std::max(limit->value, peak) : 1.8 * peak;
+  if (limited) ceiling_ = 1.4 * limit->value;
 }
 
 FittedPower StretchFit::solve(Calibrator& calibrator) {
@@ -166,19 +168,11 @@ double StretchFit::blind() const {
   return std::sqrt(sum);
 }
 
-/// The most watts that can be believed of calls that last so many seconds.
-double StretchFit::credible_watts(double call) const {
-  if (!limit_) return 1.8 * series_.peak_watts;
-  // A card takes about 10 ms to enforce its limit.
-  return call < 0.01 ? ceiling_ : 1.05 * std::max(limit_->value, series_.peak_watts);
-}
-
 Uncertainty StretchFit::doubt(std::span<const Interval> intervals, Joules joules,
                               Joules spread) const {
   const double length = total_length(intervals);
   const double added = joules.value - plain_joules(series_, timing(), intervals);
-  const double excess =
-      joules.value - credible_watts(length / static_cast<double>(intervals.size())) * length;
+  const double excess = joules.value - credible_ * length;
   Uncertainty error = unseen_load(series_, intervals, joules.value / length, blind());
   const Eigen::Vector<double, 7> parts{
       error.bias,

@@ -60,7 +60,6 @@ class StretchFit {
   [[nodiscard]] double scatter(std::span<const Interval> intervals) const;
   [[nodiscard]] double masked_joules(std::span<const Interval> intervals, double added,
                                      Joules spread) const;
-  [[nodiscard]] double credible_watts(double call) const;
   /// The part of the time that the readings do not see, over all likely averagings.
   [[nodiscard]] double blind() const;
 
@@ -72,9 +71,9 @@ class StretchFit {
   std::vector<Candidate> candidates_;  ///< The best is first.
   Response response_;
   FittedPower power_;
-  std::optional<Watts> limit_;
   double floor_ = 0;           ///< The watts below which not even a short pause falls.
   double ceiling_ = HUGE_VAL;  ///< The watts that not even a short peak exceeds.
+  double credible_ = 0;        ///< The most watts of a resolved figure.
   /// These two are worked out when first needed.
   mutable std::optional<Solution> wide_;
   mutable std::vector<std::pair<double, FittedPower>> rivals_;

@@ -36,6 +36,21 @@ double wander(std::span<const Update> updates, double jump) {
   return count > 0 ? std::sqrt(std::max(squares - sum * sum / count, 0.0) / count) : 0;
 }
 
+/// The usual size of a swing that lasts, from each update to the next and back.
+double alternation(std::span<const Update> updates) {
+  constexpr std::size_t width = 12;
+  double sum = 0;
+  for (std::size_t first = 0; first + width <= updates.size(); ++first) {
+    double least = HUGE_VAL;
+    for (std::size_t i = first + 2; i < first + width; ++i) {
+      least = std::min(least, (updates[i - 1].watts - updates[i].watts) *
+                                  (updates[i - 1].watts - updates[i - 2].watts));
+    }
+    sum += std::max(least, 0.0);
+  }
+  return std::sqrt(sum / std::max(static_cast<double>(updates.size()), 1.0));
+}
+
 }  // namespace
 
 Uncertainty unseen_load(const Series& series, std::span<const Interval> intervals, double watts,
@@ -53,10 +68,11 @@ Uncertainty unseen_load(const Series& series, std::span<const Interval> interval
     error.variance += 2 * std::pow(0.1 * strength * std::min(interval.length(), period / 4), 2);
     if (interval.length() > period) lasting += interval.length();
     if (blind < 0.01 || interval.length() < 3 * period) continue;
-    // A load that nearly keeps step makes the readings wander.
+    // A load that nearly keeps step makes the readings wander, or alternate if it takes two steps.
     const auto around = series.between({interval.start - 5 * period, interval.end + 5 * period});
-    error.variance +=
-        std::pow(blind * wander(around, 0.15 * series.mean_watts) * interval.length(), 2);
+    const double sign =
+        std::hypot(wander(around, 0.15 * series.mean_watts), alternation(around) / 2);
+    error.variance += std::pow(blind * sign * interval.length(), 2);
   }
   // Few loads stay in step for longer than this many seconds.
   constexpr double in_step = 15;

@@ -58,19 +58,44 @@ def test_a_hole_in_the_readings_is_never_filled_with_confidence(seconds, averagi
     assert work.covered or (seconds > 3 and not work.resolved)
 
 
-def test_a_figure_above_the_power_limit_is_not_resolved():
+@pytest.mark.parametrize("seconds", [1, 3])
+@pytest.mark.parametrize("averaging", [0.025, 0.1, 1])
+def test_a_frozen_reading_is_a_hole(seconds, averaging):
+    run = run_of((3000, 100), (1000, 120, "low"), (600, 380, "high"), (6000, 200, "rest"))
+    rows = readings(run, averaging)
+    held = next(watts for time, watts in rows if time >= 3.8)
+    frozen = [(time, held if 3.8 <= time < 3.8 + seconds else watts) for time, watts in rows]
+    assert logged_figures(run, rows)["high"].resolved or averaging == 1
+    assert all(f.covered or not f.resolved for f in logged_figures(run, frozen).values())
+
+
+def test_single_regions_whose_power_rises_slowly_are_covered():
     run = run_of((2000, 60))
-    for _ in run.loop():
-        run.add(run.rng.uniform(15, 30), 420, "spike")
-        run.add(run.rng.uniform(40, 90), 180)
+    for index in range(14):
+        run.add(run.rng.uniform(200, 900), run.rng.uniform(100, 400), f"once{index}")
+        run.add(run.rng.uniform(100, 600), 60)
+    for tick in range(1, len(run.watts)):
+        run.watts[tick] += 0.98 * (run.watts[tick - 1] - run.watts[tick])
+    score = Score.of(list(logged_figures(run, readings(run, 0.025)).values()))
+    assert score.resolved > 0.5
+    assert score.covered >= 0.9
+
+
+@pytest.mark.parametrize("ms", [6, 22])
+def test_a_figure_above_the_power_limit_is_not_resolved(ms):
+    run = run_of((2000, 60))
+    for _ in run.loop(30):
+        run.add(ms * run.rng.uniform(0.7, 1.3), 420, "spike")
+        run.add(ms * run.rng.uniform(0.5, 4), 180)
     rows = readings(run, 0.1)
     high, low = (
         logged_figures(run, rows, **{"power.limit [W]": limit})["spike"]
-        for limit in ("450.00 W", "350.00 W")
+        for limit in ("450.00 W", "390.00 W")
     )
     assert (high.resolved, low.resolved) == (True, False)
     assert high.joules == near(high.truth, 3)
     assert logged_figures(run, rows, **{"power.limit [W]": "[N/A]"})["spike"] == high
+    assert not logged_figures(run, rows, name="NVIDIA L40S")["spike"].resolved
 
 
 @pytest.mark.parametrize(("marked", "busy"), [("work", 30), ("wait", 30), ("work", 100)])

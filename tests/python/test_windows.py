@@ -89,7 +89,8 @@ def test_an_estimate_is_called_one_and_a_report_has_its_totals(machine):
 
 def test_interleaved_regions_are_told_apart_through_the_real_sampler(machine):
     (machine.folder / "load").touch()
-    machine.gpus = [Gpu(watts=100, load=str(machine.folder / "load"), noise=2, lacks="counter")]
+    load = str(machine.folder / "load")
+    machine.gpus = [Gpu(watts=100, most_watts=450, load=load, noise=2, lacks="counter")]
     result = machine.run_python(
         """
         import random

@@ -1,0 +1,18 @@
+#pragma once
+
+// Power readings that are possible, but that the readings around them speak against.
+
+#include "regions/series.h"
+
+namespace joulemark::detail {
+
+/// Where values last for several readings, one that lasts for a single reading is no update.
+Segments without_blips(std::span<const Segment> segments);
+
+/// Turns a value that stands still amid restless ones into a hole: the sensor had frozen.
+void drop_frozen(std::vector<Update>& updates);
+
+/// Marks lone spikes, and values that stood still before a change of `jump` watts or more.
+void find_suspects(std::vector<Update>& updates, double jump);
+
+}  // namespace joulemark::detail
