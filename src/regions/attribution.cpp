@@ -153,6 +153,12 @@ class Attribution {
     }
     sensors_[contribution.index] = {fit.period(), fit.averaging().value_or(0ns),
                                     info.stated.has_value()};
+    if (fit.froze()) {
+      warn({"readings-frozen",
+            text("The power reading of {} stood still for a while. Regions in that time have "
+                 "wider errors, and the total takes the reading as it is.",
+                 device.id)});
+    }
     if (const auto averaging = fit.averaging()) device.sensor_window = *averaging;
   }
 

@@ -70,6 +70,7 @@ Calibrator::Calibrator(SensorTraits traits)
 
 const SensorTraits& Calibrator::observe(const Series& series) {
   if (const auto idle = idle_power(series)) traits_.idle = idle;
+  traits_.noisy = series.noisy;
   return traits_;
 }
 

@@ -77,6 +77,7 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
   const auto beyond = std::ranges::upper_bound(buffer_, to + margin_, {}, &Segment::start);
   const StretchFit fit({buffer_.begin(), beyond}, timeline_, calibrator_);
   period_ = fit.series().period;
+  froze_ = froze_ || fit.series().froze;
 
   const Cells& cells = fit.cells();
   std::unordered_map<PathId, Presence> presences;

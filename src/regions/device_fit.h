@@ -32,6 +32,7 @@ class DeviceFit {
   [[nodiscard]] std::optional<Nanos> averaging() const;
   /// The time between the sensor's updates.
   [[nodiscard]] Nanos period() const { return period_; }
+  [[nodiscard]] bool froze() const { return froze_; }
 
  private:
   /// A path's part of one block.
@@ -62,6 +63,7 @@ class DeviceFit {
   Nanos to_;
   Nanos period_;
   Nanos margin_;
+  bool froze_ = false;
   std::optional<CallSample::Pass> calls_;
   Segments buffer_;
   Nanos done_ = Nanos::min();

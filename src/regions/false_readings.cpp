@@ -1,36 +1,31 @@
 #include "regions/false_readings.h"
 
 #include <cmath>
-#include <map>
+#include <set>
+#include <utility>
 
 namespace joulemark::detail {
 namespace {
 
-/// How some updates differ from the ones before them.
-struct Unrest {
-  int repeats = 0;
-  int reversals = 0;
+using Hold = std::span<const Update>;
 
-  explicit Unrest(std::span<const Update> updates) {
-    double before = 0;
-    for (std::size_t i = 1; i < updates.size(); ++i) {
-      const double change = updates[i].watts - updates[i - 1].watts;
-      if (change == 0) ++repeats;
-      if (change * before < 0) ++reversals;
-      before = change;
-    }
-  }
-};
-
-/// The runs of at least five updates with one value.
-std::vector<std::span<const Update>> find_holds(std::span<const Update> updates) {
-  std::vector<std::span<const Update>> holds;
+/// The runs of one value that are too long for chance, given how the other updates differ.
+std::vector<Hold> unlikely_holds(std::span<const Update> updates) {
+  std::vector<Hold> holds;
+  double others = 2;
+  double repeats = 1;
   for (auto first = updates.begin(); first != updates.end();) {
     const auto end = std::find_if(first, updates.end(),
                                   [&](const Update& later) { return later.watts != first->watts; });
-    if (end - first >= 5) holds.emplace_back(first, end);
-    first = end;
+    const Hold hold(std::exchange(first, end), end);
+    if (hold.size() >= 4) holds.push_back(hold);
+    if (hold.size() >= 10) continue;
+    others += static_cast<double>(hold.size());
+    repeats += static_cast<double>(hold.size() - 1);
   }
+  std::erase_if(holds, [&](Hold hold) {
+    return others * std::pow(repeats / others, hold.size() - 1) > 0.01;
+  });
   return holds;
 }
 
@@ -52,26 +47,42 @@ Segments without_blips(std::span<const Segment> segments) {
   return result;
 }
 
-void drop_frozen(std::vector<Update>& updates) {
-  constexpr std::ptrdiff_t reach = 16;
+bool shows_noise(std::span<const Update> updates) {
+  int in_a_row = 0;
+  int reversals = 0;
+  for (std::size_t i = 2; i < updates.size(); ++i) {
+    const double change = updates[i].watts - updates[i - 1].watts;
+    const bool slight = change != 0 && std::abs(change) < 0.03 * updates[i].watts;
+    in_a_row = slight ? in_a_row + 1 : 0;
+    const bool reverses = change * (updates[i - 1].watts - updates[i - 2].watts) < 0;
+    reversals = slight ? reversals + static_cast<int>(reverses) : 0;
+    if (in_a_row >= 10 && reversals >= 5) return true;
+  }
+  return false;
+}
+
+std::size_t drop_frozen(std::vector<Update>& updates, bool noisy) {
   const std::span<const Update> all = updates;
-  const auto holds = find_holds(all);
-  // A value that is held twice is a level that the device returns to.
-  std::map<double, int> times_held;
-  for (const auto& hold : holds) ++times_held[hold.front().watts];
+  const std::vector<Hold> holds = unlikely_holds(all);
+  std::set<double> values;
+  std::size_t held = 0;
+  for (const Hold hold : holds) {
+    values.insert(hold.front().watts);
+    held += hold.size();
+  }
+  // A sensor without noise stands still much of the time, or at one value again and again.
+  if (holds.empty() || values.size() < holds.size() || (!noisy && 2 * held > all.size())) return 0;
   std::vector<Update> kept;
   auto next = all.begin();
-  for (const auto& hold : holds) {
-    const Unrest before({hold.begin() - std::min(reach, hold.begin() - all.begin()), hold.begin()});
-    const Unrest after({hold.end(), hold.end() + std::min(reach, all.end() - hold.end())});
-    if (times_held[hold.front().watts] > 1 || std::max(before.repeats, after.repeats) > 2 ||
-        before.reversals + after.reversals < 3)
-      continue;
+  for (const Hold hold : holds) {
+    if (!noisy && hold.begin() == all.begin()) continue;
     kept.insert(kept.end(), next, hold.begin() + 1);
     next = std::min(hold.end(), all.end() - 1);
   }
   kept.insert(kept.end(), next, all.end());
+  const std::size_t dropped = all.size() - kept.size();
   updates = std::move(kept);
+  return dropped;
 }
 
 void find_suspects(std::vector<Update>& updates, double jump) {

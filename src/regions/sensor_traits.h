@@ -25,7 +25,9 @@ struct SensorTraits {
   /// The least by which two regions' power may be expected to differ.
   Watts swing;
   std::optional<Watts> limit;
-  std::optional<Watts> idle;  ///< Known once the readings have shown it.
+  std::optional<Watts> rated;  ///< The highest limit of any card with such a name.
+  std::optional<Watts> idle;   ///< Known once the readings have shown it.
+  bool noisy = false;  ///< Its power readings have been seen to change even at steady power.
   /// The device works through a queue, so that its power may follow the marks late.
   bool queued = false;
   /// Its power does not vary within a segment, so there is nothing to fit.

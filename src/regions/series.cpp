@@ -329,7 +329,8 @@ Series recover_updates(std::span<const Segment> segments, const SensorTraits& tr
     find_bridges(segments, series);
   } else {
     recover_readings(without_blips(segments), traits, series);
-    drop_frozen(series.updates);
+    series.noisy = traits.noisy || shows_noise(series.updates);
+    series.froze = drop_frozen(series.updates, series.noisy) > 0;
     traits.averagings.size() == 1 ? thin_out(series, traits.longest_averaging())
                                   : merge_frequent(series);
   }

@@ -31,6 +31,8 @@ struct Series {
   Nanos doubt{};
   /// Where power readings stand in for a counter, in order.
   std::vector<Interval> bridges;
+  bool noisy = false;  ///< As in SensorTraits.
+  bool froze = false;  ///< Some of its holes are where the readings stood still.
   double mean_watts = 0;
   double peak_watts = 0;
   double least_watts = 0;

@@ -67,12 +67,14 @@ StretchFit::StretchFit(std::span<const Segment> segments, const Timeline& timeli
   const double lowest = series_.least_watts;
   const auto idle = calibrator.traits().idle;
   floor_ = idle ? 0.7 * std::min(idle->value, lowest) : lowest / 10;
-  const double peak = series_.peak_watts;
-  const auto limit = calibrator.traits().limit;
-  // A limit that the readings themselves exceed is not enforced.
-  const bool limited = limit && peak <= 1.1 * limit->value;
-  credible_ = limited ? 1.02 * std::max(limit->value, peak) : 1.8 * peak;
-  if (limited) ceiling_ = 1.4 * limit->value;
+  const SensorTraits& traits = calibrator.traits();
+  credible_ = traits.limit ? HUGE_VAL : 1.8 * series_.peak_watts;
+  if (const auto limit = traits.limit ? traits.limit : traits.rated) {
+    // Readings above the limit show that the device can draw that much.
+    const double most = std::max(limit->value, series_.peak_watts);
+    credible_ = std::min(credible_, 1.02 * most);
+    ceiling_ = 1.4 * most;
+  }
 }
 
 FittedPower StretchFit::solve(Calibrator& calibrator) {

@@ -3,6 +3,8 @@
 #include <complex>
 #include <numbers>
 
+#include "base/quantile.h"
+
 namespace joulemark::detail {
 namespace {
 
@@ -36,19 +38,17 @@ double wander(std::span<const Update> updates, double jump) {
   return count > 0 ? std::sqrt(std::max(squares - sum * sum / count, 0.0) / count) : 0;
 }
 
-/// The usual size of a swing that lasts, from each update to the next and back.
-double alternation(std::span<const Update> updates) {
-  constexpr std::size_t width = 12;
-  double sum = 0;
-  for (std::size_t first = 0; first + width <= updates.size(); ++first) {
-    double least = HUGE_VAL;
-    for (std::size_t i = first + 2; i < first + width; ++i) {
-      least = std::min(least, (updates[i - 1].watts - updates[i].watts) *
-                                  (updates[i - 1].watts - updates[i - 2].watts));
-    }
-    sum += std::max(least, 0.0);
-  }
-  return std::sqrt(sum / std::max(static_cast<double>(updates.size()), 1.0));
+/// The size of a pattern that repeats every two to four updates.
+double cycle_swing(std::span<const Update> updates) {
+  if (updates.size() < 10) return 0;
+  const auto change_over = [&](std::size_t lag) {
+    std::vector<double> changes;
+    for (std::size_t i = lag; i < updates.size(); ++i)
+      changes.push_back(std::abs(updates[i].watts - updates[i - lag].watts));
+    return quantile(changes, 0.7);
+  };
+  return std::max(change_over(1) - 2 * std::min({change_over(2), change_over(3), change_over(4)}),
+                  0.0);
 }
 
 }  // namespace
@@ -68,10 +68,12 @@ Uncertainty unseen_load(const Series& series, std::span<const Interval> interval
     error.variance += 2 * std::pow(0.1 * strength * std::min(interval.length(), period / 4), 2);
     if (interval.length() > period) lasting += interval.length();
     if (blind < 0.01 || interval.length() < 3 * period) continue;
-    // A load that nearly keeps step makes the readings wander, or alternate if it takes two steps.
+    // A load that nearly keeps step makes the readings wander. One that takes a few steps makes
+    // them cycle, and its unseen part may swing far more.
     const auto around = series.between({interval.start - 5 * period, interval.end + 5 * period});
     const double sign =
-        std::hypot(wander(around, 0.15 * series.mean_watts), alternation(around) / 2);
+        std::hypot(wander(around, 0.15 * series.mean_watts),
+                   std::min(4 * cycle_swing(series.between(interval)), 0.3 * watts));
     error.variance += std::pow(blind * sign * interval.length(), 2);
   }
   // Few loads stay in step for longer than this many seconds.

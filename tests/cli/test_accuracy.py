@@ -69,6 +69,29 @@ def test_a_frozen_reading_is_a_hole(seconds, averaging):
     assert all(f.covered or not f.resolved for f in logged_figures(run, frozen).values())
 
 
+def test_a_second_freeze_and_whole_watts_do_not_hide_the_first(tmp_path):
+    run = run_of((4500, 120), (1000, 380, "burst"), (9000, 120))
+    rows = [(time, round(watts + run.rng.gauss(0, 1))) for time, watts in readings(run, 0.1)[::5]]
+    rows = [(t, 119 if 4 <= t < 6 else 122 if 7 <= t < 9 else watts) for t, watts in rows]
+    write_log(tmp_path, run, rows)
+    report = report_on(tmp_path)
+    assert not report["regions"][0]["resolved"]
+    assert "readings-frozen" in [warning["code"] for warning in report["warnings"]]
+
+
+@pytest.mark.parametrize("period", [200, 300])
+def test_readings_that_cycle_give_away_a_load_that_a_blind_sensor_misses(period):
+    run = run_of((2000, 60))
+    for _ in range(40):
+        for watts in range(380, 380 - period // 4, -25):
+            run.add(60, watts)
+            run.add(40, 60)
+    run.marks = [("loop", 2000, len(run.watts))]
+    run.add(2000, 60)
+    loop = logged_figures(run, readings(run, 0.025), name="NVIDIA A100")["loop"]
+    assert not loop.resolved
+
+
 def test_single_regions_whose_power_rises_slowly_are_covered():
     run = run_of((2000, 60))
     for index in range(14):
