@@ -47,22 +47,45 @@ class Sensor:
         self._device = ctypes.c_void_p()
         call(self._nvml, "nvmlInit_v2")
         call(self._nvml, "nvmlDeviceGetHandleByUUID", uuid.encode(), ctypes.byref(self._device))
+        self.calls = {
+            "counter": self.joules,
+            "instant power": lambda: self._field(186),
+            "average power": lambda: self._field(185),
+            "power usage": self.watts,
+            "utilization": lambda: self._number("GetUtilizationRates"),
+            "temperature": lambda: self._number("GetTemperature", 0),
+            "clock": lambda: self._number("GetClockInfo", 1),
+        }
+
+    def ask(self, name: str, *arguments: object) -> int:
+        """The status of a call whose name follows "nvmlDevice". 13 means that there is none."""
+        function = getattr(self._nvml, f"nvmlDevice{name}", None)
+        return int(function(self._device, *arguments)) if function else 13
+
+    def _number(self, name: str, *arguments: object) -> float | None:
+        words = (ctypes.c_uint * 2)()
+        return None if self.ask(name, *arguments, words) else words[0]
+
+    def _field(self, number: int) -> float | None:
+        words = (ctypes.c_uint * 10)(number)  # Its status is the eighth, and its value the ninth.
+        return None if self.ask("GetFieldValues", 1, words) or words[7] else words[8] / 1e3
 
     def watts(self) -> float:
-        milliwatts = ctypes.c_uint()
-        call(self._nvml, "nvmlDeviceGetPowerUsage", self._device, ctypes.byref(milliwatts))
-        return milliwatts.value / 1e3
+        return (self._number("GetPowerUsage") or 0) / 1e3
 
-    def _joules(self) -> float | None:
+    def joules(self) -> float | None:
         count = ctypes.c_ulonglong()
-        failed = self._nvml.nvmlDeviceGetTotalEnergyConsumption(self._device, ctypes.byref(count))
-        return None if failed else count.value / 1e3
+        return (
+            None
+            if self.ask("GetTotalEnergyConsumption", ctypes.byref(count))
+            else count.value / 1e3
+        )
 
     def next_update(self) -> tuple[float, float | None]:
         """The time and the value of the counter's next step."""
-        stale, deadline = self._joules(), time.monotonic() + 0.5
-        while (fresh := self._joules()) == stale and time.monotonic() < deadline:
-            time.sleep(0.001)
+        stale, deadline = self.joules(), time.monotonic() + 0.5
+        while (fresh := self.joules()) == stale and time.monotonic() < deadline:
+            time.sleep(0.01)  # Each read may lower the counter.
         return time.monotonic(), fresh
 
 

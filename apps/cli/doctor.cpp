@@ -9,6 +9,7 @@
 namespace joulemark::cli {
 namespace {
 
+using namespace std::chrono_literals;
 using detail::Checkup;
 using detail::Device;
 using detail::duration_text;
@@ -38,6 +39,8 @@ struct Diagnosis {
 };
 
 std::string checkup_text(const Checkup& checkup) {
+  if (checkup.spoiled()) return "not used: it " + checkup.finding.message;
+  if (!checkup.cadence && checkup.changes == 0) return "not read";
   std::string words = checkup.frozen() ? "frozen" : "did not change";
   if (checkup.period) {
     words = text("updates every {}{}", duration_text(*checkup.period),
@@ -46,7 +49,10 @@ std::string checkup_text(const Checkup& checkup) {
   if (const auto window = checkup.channel.window)
     words += ", averaged over " + duration_text(*window);
   if (checkup.failures > 0) words += text(", {} reads failed", checkup.failures);
-  return text("{}; a read takes {}", words, duration_text(checkup.latency));
+  words += "; a read takes " + duration_text(checkup.latency);
+  if (checkup.cadence > detail::Settings::default_interval && checkup.cpu_time > 100us)
+    words += text(", so it is read every {}", duration_text(checkup.cadence.value_or(0ns)));
+  return words;
 }
 
 std::string diagnosis_text(const Diagnosis& diagnosis, const detail::Style& style) {
@@ -57,8 +63,10 @@ std::string diagnosis_text(const Diagnosis& diagnosis, const detail::Style& styl
     out += indent + detail::wrapped(diagnosis.remedy() + ".", indent) + "\n";
   std::vector<detail::Row> rows;
   for (const Checkup* checkup : diagnosis.checkups) {
-    const bool counter = checkup->channel.quantity == detail::Quantity::energy;
-    rows.push_back({checkup->device, counter ? "counter" : "power", checkup_text(*checkup)});
+    const detail::Quantity quantity = checkup->channel.quantity;
+    const char* power = quantity == detail::Quantity::power ? "power" : "backup";
+    rows.push_back({checkup->device, quantity == detail::Quantity::energy ? "counter" : power,
+                    checkup_text(*checkup)});
   }
   for (const Device& device : diagnosis.finding.devices) {
     if (!device.measured() && diagnosis.reason().empty())
@@ -73,7 +81,7 @@ std::string plan_for(const Device& device, const std::vector<Checkup>& checkups)
   std::string method = device.info.model ? "estimate" : "unknown";
   for (const Checkup& checkup : checkups) {
     if (checkup.backend != device.info.sensor || checkup.device != device.info.id ||
-        checkup.frozen())
+        checkup.frozen() || checkup.spoiled())
       continue;
     if (checkup.channel.quantity == detail::Quantity::energy) return "counter";
     method = "power";
@@ -92,7 +100,10 @@ Json diagnosis_json(const Diagnosis& diagnosis) {
          {"source", checkup->channel.source},
          {"frozen", checkup->frozen()},
          {"update_seconds", checkup->period ? Json(detail::seconds(*checkup->period)) : Json()},
-         {"read_seconds", detail::seconds(checkup->latency)}});
+         {"read_seconds", detail::seconds(checkup->latency)},
+         {"read_cpu_seconds", detail::seconds(checkup->cpu_time)},
+         {"poll_seconds", checkup->cadence ? Json(detail::seconds(*checkup->cadence)) : Json()},
+         {"spoiled", checkup->spoiled()}});
   }
   const auto or_null = [](const std::string& words) {
     return words.empty() ? Json() : Json(words);
@@ -113,7 +124,7 @@ int doctor_command(const Arguments& arguments) {
   const detail::Style style = style_for(json_only ? STDERR_FILENO : STDOUT_FILENO, settings);
   const detail::Inventory inventory =
       discover(detail::System::current(), settings.wanted.sensors, true);
-  const std::vector<Checkup> checkups = check_up(inventory.findings);
+  const std::vector<Checkup> checkups = check_up(inventory, detail::Settings::default_interval);
 
   std::string out;
   Json json{{"schema", 1}, {"sensors", Json::array()}, {"devices", Json::array()}};

@@ -171,6 +171,20 @@ void bind_meter(nb::module_& module) {
 }
 
 void bind_monitor(nb::module_& module) {
+  module.def("counted_devices", [](const std::string& list) {
+    detail::Settings settings;
+    if (!list.empty()) settings.set("devices", list);
+    settings.wanted.scope = detail::JobScope::none;
+    std::vector<std::tuple<std::string, std::string, std::string>> counted;
+    for (const auto& device : unlocked([&] { return select_here(settings.wanted); }).devices) {
+      const detail::DeviceInfo& info = device.info;
+      // An index would make it look at other jobs' GPUs too.
+      const std::string selector =
+          device.ordinals.empty() ? info.id : detail::text("cuda:{}", device.ordinals.front());
+      if (info.in_total) counted.emplace_back(info.id, info.uuid, selector);
+    }
+    return counted;
+  });
   nb::class_<detail::Monitor>(module, "Monitor")
       .def("__init__",
            [](detail::Monitor* monitor, const std::map<std::string, std::string>& options) {

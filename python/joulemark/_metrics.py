@@ -47,7 +47,8 @@ class _Devices(Collector):
         self._labels = labels
 
     def collect(self) -> Iterator[Metric]:
-        devices = _devices_of(self._monitor)
+        state = _state_of(self._monitor)
+        devices = state["devices"]
         for series in _SERIES:
             kind = CounterMetricFamily if series.name.endswith("_total") else GaugeMetricFamily
             family = kind(
@@ -59,6 +60,14 @@ class _Devices(Collector):
                     family.add_metric(labels, value * series.scale)
             if family.samples:
                 yield family
+        backends = GaugeMetricFamily(
+            "joulemark_backend_up",
+            "1 if this back end has found a sensor. The others are tried again.",
+            labels=["backend", *self._labels],
+        )
+        for name, up in state["backends"].items():
+            backends.add_metric([name, *self._labels.values()], up)
+        yield backends
         written = GaugeMetricFamily(
             "joulemark_updated_timestamp_seconds",
             "When these figures were taken. A text file outlives its writer.",
@@ -72,11 +81,11 @@ def _tell(message: str) -> None:
     print(f"joulemark: {message}", file=sys.stderr, flush=True)
 
 
-def _devices_of(monitor: Monitor) -> Any:
+def _state_of(monitor: Monitor) -> Any:
     state = json.loads(monitor.state())
     for warning in state["warnings"]:
         _tell(warning["message"])
-    return state["devices"]
+    return state
 
 
 def _serve(registry: prometheus_client.CollectorRegistry, host: str, port: int) -> None:
@@ -111,7 +120,7 @@ def main(arguments: list[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         monitor = Monitor(plan["options"])
-        _devices_of(monitor)
+        _state_of(monitor)
         registry = prometheus_client.CollectorRegistry()
         registry.register(_Devices(monitor, plan["labels"]))
         if plan["textfile"]:

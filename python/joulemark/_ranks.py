@@ -2,10 +2,11 @@
 
 import contextlib
 import json
+import socket
 import sys
 from typing import Any, TypeVar
 
-from joulemark import _sync
+from joulemark import _core, _sync
 from joulemark._meter import Meter
 
 Value = TypeVar("Value")
@@ -37,6 +38,26 @@ def gather(own: Value, ordinal: int | None = None) -> list[Value]:
             )
         group.all_gather_object(gathered, own)
     return gathered
+
+
+def own_part(devices: str) -> list[str] | None:
+    """Deals out the devices, so that one rank reads each. All ranks must call it together.
+
+    It gives None where this rank may as well read all of `devices`.
+    """
+    if not is_one_of_several():
+        return None
+    found = _core.counted_devices(devices)
+    selectors = {uuid or (socket.gethostname(), name): selector for name, uuid, selector in found}
+    ranks = gather(list(selectors))
+    if sum(name.startswith("gpu") for name, _, _ in found) < 2:
+        return None
+    readers: dict[object, list[int]] = {}
+    for rank, keys in enumerate(ranks):
+        for key in keys:
+            readers.setdefault(key, []).append(rank)
+    turns = {key: able[turn % len(able)] for turn, (key, able) in enumerate(readers.items())}
+    return [selector for key, selector in selectors.items() if turns[key] == _group().get_rank()]
 
 
 def devices_of(meter: Meter) -> dict[object, dict[str, Any]]:

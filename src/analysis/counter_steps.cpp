@@ -14,7 +14,7 @@ CounterSteps::CounterSteps(const Channel& channel, const DeviceInfo& device, Nan
       range_(channel.range),
       period_(channel.period),
       stepped_(channel.stepped()),
-      ceiling_(device.ceiling),
+      ceiling_(device.most_watts()),
       may_rest_(is_part(device.id)),
       run_begin_(run_begin) {}
 
@@ -27,21 +27,23 @@ Nanos CounterSteps::snapped(Nanos time) const {
 }
 
 std::optional<Joules> CounterSteps::increase(const Anchor& anchor, std::int64_t value, Nanos time,
-                                             Incidents& incidents) const {
+                                             Incidents& incidents) {
   if (range_ > 0 && ceiling_ * (time - last_read_) >= Joules{range_ * scale_}) return std::nullopt;
-  // The extra second allows for an update that comes late.
-  constexpr Nanos allowance = 1s;
+  // For an update that comes late. One that has been keeping up can be only a little behind.
+  const Nanos allowance = lively_steps_ < 3 ? 1s : std::max(last_length_, 2 * period_) + 50ms;
   if (value > anchor.value) {
     const auto raw = static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(anchor.value);
     const Joules joules{static_cast<double>(raw) * scale_};
-    if (joules <= ceiling_ * (time - anchor.time + allowance)) return joules;
+    excess_ = std::max(excess_ + joules - ceiling_ * (time - anchor.time), Joules{});
+    if (excess_ <= ceiling_ * allowance) return joules;
+    excess_ = ceiling_ * allowance;
     ++incidents.rejected;
     return std::nullopt;
   }
   const Joules wrapped{(range_ - static_cast<double>(anchor.value) + static_cast<double>(value)) *
                        scale_};
   if (static_cast<double>(anchor.value) <= range_ && wrapped >= Joules{} &&
-      wrapped <= ceiling_ * (time - last_read_ + allowance)) {
+      wrapped <= ceiling_ * (time - last_read_ + 1s)) {
     return wrapped;
   }
   ++incidents.resets;
@@ -74,6 +76,7 @@ void CounterSteps::add(const Sample& sample, Segments& out, Incidents& incidents
     const bool lively = last_read_ - step.start < longest_rest + 2 * period_;
     lively_steps_ = lively ? std::min(lively_steps_ + 1, 100) : 0;
     if (lively) recent_power_ = recent_power_ * 0.8 + step.joules / step.length() * 0.2;
+    last_length_ = step.length();
     anchor_ = {sample.value, step.end, false};
   } else {
     incidents.moved = true;

@@ -28,8 +28,8 @@ class CounterSteps {
   };
 
   [[nodiscard]] Nanos snapped(Nanos time) const;
-  [[nodiscard]] std::optional<Joules> increase(const Anchor& anchor, std::int64_t value, Nanos time,
-                                               Incidents& incidents) const;
+  std::optional<Joules> increase(const Anchor& anchor, std::int64_t value, Nanos time,
+                                 Incidents& incidents);
   [[nodiscard]] bool froze(const Segment& step) const;
   void release_first(const Segment* second, Segments& out);
   void close_standstill(Segments& out, const Incidents& incidents);
@@ -46,6 +46,8 @@ class CounterSteps {
   Nanos last_read_{};
   int lively_steps_ = 0;  ///< How many came in quick succession.
   Watts recent_power_;
+  Nanos last_length_{};
+  Joules excess_;  ///< By which the latest steps together are above the ceiling.
   /// A stepped counter's first step, held until the second shows how long a step is.
   std::optional<Segment> first_step_;
 };

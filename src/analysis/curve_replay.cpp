@@ -5,14 +5,20 @@ namespace {
 
 class CurveSink final : public Sink {
  public:
-  CurveSink(const RunPlan& plan, const SegmentVisitor& visit)
+  CurveSink(const RunPlan& plan, const SegmentVisitor& visit, Purpose purpose)
       : header_(plan.run->header()),
         visit_(visit),
         curves_(plan.devices.size()),
         statuses_(plan.devices.size()) {
     for (std::size_t device = 0; device < curves_.size(); ++device) {
-      if (const auto basis = plan.devices[device].basis)
-        curves_[device].emplace(header_, device, *basis);
+      const Contribution& contribution = plan.devices[device];
+      if (!contribution.basis) continue;
+      if (purpose == Purpose::fit) {
+        curves_[device].emplace(header_, device, contribution.detail,
+                                EnergyCurve::Placing::as_read);
+      } else {
+        curves_[device].emplace(header_, device, *contribution.basis);
+      }
     }
   }
 
@@ -21,9 +27,7 @@ class CurveSink final : public Sink {
       const Channel& channel = header_.channels[sample.channel];
       std::optional<EnergyCurve>& curve = curves_[channel.device];
       if (!curve) continue;
-      if (channel.quantity != Quantity::energy && channel.quantity != Quantity::power) {
-        statuses_[channel.device].add(channel, sample);
-      }
+      if (is_status(header_, channel)) statuses_[channel.device].add(channel, sample);
       curve->add(channel, sample, scratch_);
       pass_on(channel.device);
     }
@@ -57,8 +61,8 @@ class CurveSink final : public Sink {
 
 }  // namespace
 
-void replay_curves(const RunPlan& plan, const SegmentVisitor& visit) {
-  CurveSink sink(plan, visit);
+void replay_curves(const RunPlan& plan, const SegmentVisitor& visit, Purpose purpose) {
+  CurveSink sink(plan, visit, purpose);
   plan.run->replay(sink);
   sink.finish(plan.end);
 }

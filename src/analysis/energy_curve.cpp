@@ -1,5 +1,7 @@
 #include "analysis/energy_curve.h"
 
+#include <cmath>
+
 namespace joulemark::detail {
 namespace {
 
@@ -14,27 +16,32 @@ const Channel* usage_channel(const Header& header, std::size_t device) {
 
 }  // namespace
 
-bool EnergyCurve::possible(const Header& header, std::size_t device, Method basis) {
-  if (basis == Method::estimate) {
+bool EnergyCurve::possible(const Header& header, std::size_t device, Basis basis) {
+  if (basis == Basis::estimate) {
     return header.devices[device].model && usage_channel(header, device) != nullptr;
   }
-  const Quantity needed = basis == Method::counter ? Quantity::energy : Quantity::power;
-  return header.channel(device, needed) != nullptr;
+  return header.channel(device, quantity_of(basis)) != nullptr;
 }
 
-EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Method basis)
+EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Basis basis, Placing placing)
     : basis_(basis),
       stated_(header.devices[device].stated.has_value()),
-      ceiling_(header.devices[device].ceiling),
-      longest_silence_(std::max<Nanos>(5 * header.interval, 3s)) {
+      ceiling_(header.devices[device].most_watts()),
+      longest_silence_(std::max<Nanos>(5 * header.interval, 3s)),
+      power_(basis == Basis::backup_power ? Quantity::backup_power : Quantity::power) {
   incidents_.moved = stated_;
-  if (basis == Method::counter && !stated_) {
-    counter_.emplace(*header.channel(device, Quantity::energy), header.devices[device],
-                     header.begin);
+  const Channel* channel = header.channel(device, quantity_of(basis));
+  if (basis == Basis::counter && !stated_) {
+    filter_.emplace(*channel);
+    counter_.emplace(*channel, header.devices[device], header.begin);
   }
-  if (const auto& model = header.devices[device].model; model && basis == Method::estimate) {
+  if (method_of(basis) == Method::power && placing == Placing::centered && !header.imported() &&
+      channel->trails())
+    earlier_ = channel->window.value_or(0ns) / 2;
+  if (const auto& model = header.devices[device].model; model && basis == Basis::estimate) {
     idle_ = model->idle;
     full_ = model->full;
+    bend_ = model->bend;
     usage_ = usage_channel(header, device)->quantity;
   }
 }
@@ -42,41 +49,57 @@ EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Method basis)
 void EnergyCurve::add(const Channel& channel, const Sample& sample, Segments& out) {
   if (stated_) {
     add_stated(channel, sample, out);
-  } else if (basis_ == Method::estimate) {
+  } else if (basis_ == Basis::estimate) {
     if (channel.quantity == usage_) add_usage(channel, sample, out);
   } else if (channel.quantity == Quantity::utilization) {
     const double percent = static_cast<double>(sample.value) * channel.scale;
     busy_.reset();
     if (sample.outcome == Outcome::ok)
       busy_ = static_cast<float>(std::clamp(percent / 100, 0., 1.));
-  } else if (channel.quantity == Quantity::power) {
+  } else if (channel.quantity == power_) {
     add_power(channel, sample, out);
-  } else if (channel.quantity == Quantity::energy && counter_) {
-    counter_->add(sample, steps_, incidents_);
+  } else if (channel.quantity == Quantity::energy && counter_ && filter_) {
+    const auto count = [&](const Sample& settled) { counter_->add(settled, steps_, incidents_); };
+    if (filter_->add(sample, count)) ++incidents_.rejected;
     if (!steps_.empty()) merge_steps(out);
   }
 }
 
 void EnergyCurve::add_power(const Channel& channel, const Sample& sample, Segments& out) {
   const Watts watts{static_cast<double>(sample.value) * channel.scale};
-  const bool possible = watts >= Watts{} && watts <= ceiling_;
+  // No GPU works on less than a watt.
+  const bool possible = watts >= Watts{busy_ >= 0.2F ? 1.0 : 0.0} && watts <= ceiling_;
   if (sample.outcome == Outcome::ok && !possible) ++incidents_.rejected;
-  const auto before = std::exchange(previous_, std::nullopt);
-  if (sample.outcome != Outcome::ok || !possible) return;
-  previous_ = {sample.time, watts.value};
-  if (!before || sample.time <= before->time || sample.time - before->time > longest_silence_)
-    return;
+  const bool usable = sample.outcome == Outcome::ok && possible;
+  if (!usable || (previous_ && sample.time - previous_->time > longest_silence_)) end_readings(out);
+  if (!usable) return;
+  const auto before = std::exchange(previous_, Point{sample.time, watts.value});
+  if (!before) readings_since_ = sample.time;
+  if (!before || sample.time <= before->time) return;
 
   const Joules joules = (Watts{before->value} + watts) * 0.5 * (sample.time - before->time);
-  const Segment trapezoid{before->time, sample.time, joules, Method::power, 0ns, watts, busy_};
+  const Segment trapezoid{
+      before->time - earlier_, sample.time - earlier_, joules, Method::power, 0ns, watts, busy_};
   if (!counter_) {
-    out.push_back(trapezoid);
+    if (trapezoid.end > readings_since_)
+      out.push_back(trapezoid.within(readings_since_, trapezoid.end));
     return;
   }
   reserve_.push_back(trapezoid);
   // Stop waiting for a counter that has been silent this long.
   const Nanos patience = 10s + longest_silence_;
   if (sample.time - reserve_.front().start > patience) bridge_until(reserve_.front().end, out);
+}
+
+/// The last reading stands for the time that moving it has left open.
+void EnergyCurve::end_readings(Segments& out) {
+  const auto last = std::exchange(previous_, std::nullopt);
+  if (!last) return;
+  const Nanos start = std::max(last->time - earlier_, readings_since_);
+  const Watts watts{last->value};
+  if (start < last->time)
+    out.push_back(
+        {start, last->time, watts * (last->time - start), Method::power, 0ns, watts, busy_});
 }
 
 void EnergyCurve::add_usage(const Channel& channel, const Sample& sample, Segments& out) {
@@ -93,8 +116,8 @@ void EnergyCurve::add_usage(const Channel& channel, const Sample& sample, Segmen
     busy = std::min(counted, length.count());
     busy_carried_ = std::min(counted - busy, 0.02);
   }
-  out.push_back({before->time, sample.time, idle_ * length + (full_ - idle_) * Seconds(busy),
-                 Method::estimate});
+  const Watts watts = idle_ + (full_ - idle_) * std::pow(busy / length.count(), bend_);
+  out.push_back({before->time, sample.time, watts * length, Method::estimate});
 }
 
 void EnergyCurve::add_stated(const Channel& channel, const Sample& sample, Segments& out) {
@@ -105,7 +128,7 @@ void EnergyCurve::add_stated(const Channel& channel, const Sample& sample, Segme
 
 /// Whether the counter stood still and then went on without catching up.
 bool EnergyCurve::stalled(const Segment& step) const {
-  if (step.length() < 250ms) return false;
+  if (step.length() < 250ms || incidents_.longest_stall < 150ms) return false;
   // Part of it has been bridged already, so only power readings can tell what is left.
   if (emitted_until_ > step.start + 500ms) return true;
   Joules integrated;
@@ -151,12 +174,14 @@ void EnergyCurve::end_at(Nanos run_end) {
 
 void EnergyCurve::finish(Nanos run_end, Segments& out) {
   // A constant model holds to the end of a run that was cut between two of its rare readings.
-  if (basis_ == Method::estimate && usage_ != Quantity::busy_time && previous_ &&
+  if (basis_ == Basis::estimate && usage_ != Quantity::busy_time && previous_ &&
       previous_->time < run_end) {
     out.push_back(
         {previous_->time, run_end, idle_ * (run_end - previous_->time), Method::estimate});
   }
-  if (!counter_) return;
+  if (earlier_ > 0ns) end_readings(out);
+  if (!counter_ || !filter_) return;
+  filter_->release([&](const Sample& held) { counter_->add(held, steps_, incidents_); });
   counter_->finish(steps_, incidents_);
   merge_steps(out);
   bridge_until(Nanos::max(), out);

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "analysis/counter_steps.h"
+#include "analysis/excursion_filter.h"
 
 namespace joulemark::detail {
 
@@ -13,17 +14,22 @@ namespace joulemark::detail {
 class EnergyCurve {
  public:
   /// Whether the device has what `basis` needs.
-  static bool possible(const Header& header, std::size_t device, Method basis);
+  static bool possible(const Header& header, std::size_t device, Basis basis);
+
+  /// Where a power reading that trails is put: at the middle of the time that it averages, or at
+  /// its own time, for the sensor fit.
+  enum class Placing : std::uint8_t { centered, as_read };
 
   /// With the counter as the basis, power readings stand in wherever it fails.
-  EnergyCurve(const Header& header, std::size_t device, Method basis);
+  EnergyCurve(const Header& header, std::size_t device, Basis basis,
+              Placing placing = Placing::centered);
 
   /// Takes a sample of any of the device's channels, and appends the segments that it completes.
   void add(const Channel& channel, const Sample& sample, Segments& out);
   void end_at(Nanos run_end);
   void finish(Nanos run_end, Segments& out);
 
-  [[nodiscard]] Method basis() const { return basis_; }
+  [[nodiscard]] Basis basis() const { return basis_; }
   [[nodiscard]] const Incidents& incidents() const { return incidents_; }
 
  private:
@@ -33,13 +39,14 @@ class EnergyCurve {
   };
 
   void add_power(const Channel& channel, const Sample& sample, Segments& out);
+  void end_readings(Segments& out);
   void add_usage(const Channel& channel, const Sample& sample, Segments& out);
   void add_stated(const Channel& channel, const Sample& sample, Segments& out);
   void merge_steps(Segments& out);
   [[nodiscard]] bool stalled(const Segment& step) const;
   void bridge_until(Nanos time, Segments& out);
 
-  Method basis_;
+  Basis basis_;
   bool stated_;
   Watts ceiling_;
   /// Readings further apart than this say nothing about the time between them.
@@ -48,6 +55,11 @@ class EnergyCurve {
   std::optional<Point> previous_;  ///< The last power or usage reading.
   std::optional<float> busy_;
 
+  Quantity power_;          ///< The readings that it uses.
+  Nanos earlier_{};         ///< By how much they are moved.
+  Nanos readings_since_{};  ///< The first of those without a gap between them.
+
+  std::optional<ExcursionFilter> filter_;
   std::optional<CounterSteps> counter_;
   Segments steps_;
   std::deque<Segment> reserve_;  ///< Integrated power that no counter step has yet covered.
@@ -55,6 +67,7 @@ class EnergyCurve {
 
   Watts idle_;
   Watts full_;
+  double bend_ = 1;
   Quantity usage_ = Quantity::busy_time;  ///< The channel that drives an estimate.
   double busy_carried_ = 0;
 };

@@ -14,7 +14,7 @@ void visit_run(RunPlan plan, const std::function<void(const PowerStep&)>& visit,
                bool from_readings) {
   const Header& header = plan.run->header();
   for (Contribution& device : plan.devices) {
-    if (from_readings && device.has_readings) device.basis = Method::power;
+    if (from_readings && device.has_readings) device.basis = Basis::power;
   }
   struct Pending {
     Segment sum;

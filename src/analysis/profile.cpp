@@ -255,7 +255,9 @@ class Ledger {
     account.status.merge(tally.devices[device].status);
     report.gap += verdict.gap;
     if (report.error.empty()) report.error = verdict.error;
-    if (const Channel* power = header.channel(device, Quantity::power)) {
+    const bool backup = verdict.basis() == Basis::backup_power;
+    if (const Channel* power =
+            header.channel(device, backup ? Quantity::backup_power : Quantity::power)) {
       report.sensor_window = power->window;
     }
     if (!verdict.curve) return;
@@ -263,17 +265,16 @@ class Ledger {
     const CurveTotals& curve = *verdict.curve;
     contribution.basis = verdict.basis();
     contribution.joules = curve.joules;
-    const CurveTotals* readings = tally.devices[device].curve(Method::power);
-    contribution.has_readings =
-        readings != nullptr && readings->covered >= 0.9 * curve.covered &&
-        std::ranges::count(verdict.warnings, "counter-disagrees", &Warning::code) == 0;
+    contribution.detail = verdict.detail;
+    contribution.doubt = verdict.doubt;
+    contribution.has_readings = verdict.has_readings;
     report.joules = report.joules.value_or(Joules{}) + curve.joules;
     // Across runs, a figure is only as good as its weakest part.
     report.method = std::max(report.method.value_or(Method::counter), verdict.method);
-    report.rejected_readings += curve.incidents.rejected;
+    report.rejected_readings += verdict.rejected;
     account.covered += curve.covered;
     const auto& model = header.devices[device].model;
-    const bool modelled = model && curve.basis == Method::estimate;
+    const bool modelled = model && curve.basis == Basis::estimate;
     account.banded = account.banded || modelled;
     account.idle_joules += curve.idle_joules;
     account.idle += curve.idle;

@@ -8,9 +8,10 @@ namespace joulemark::detail {
 struct Contribution {
   std::size_t index = 0;  ///< Into Report::devices.
   Nanos from{};
-  std::optional<Method> basis;  ///< Empty if it contributes no energy.
+  std::optional<Basis> basis;  ///< Empty if it contributes no energy.
   Joules joules;
-  /// It also has power readings that agree with its counter, and cover about as much.
+  Basis detail = Basis::counter;  ///< These three are as in Verdict.
+  double doubt = 0;
   bool has_readings = false;
   Nanos job_from{};
   std::optional<Joules> job_joules;

@@ -42,11 +42,11 @@ std::optional<Joules> ShareAccount::add(const Header& header, const RunTally& ru
   if (run.end - header.begin < (kind_of(info.id) == "gpu" ? 1s : 200ms))
     return unknown(too_short_for_shares);
   const bool only_estimated = info.model && !info.model->reason.empty();
-  if (only_estimated && kind_of(info.id) == "ram") {  // That model is the same whatever runs.
+  if (only_estimated && info.model->idle == info.model->full) {  // It is the same whatever runs.
     if (counted != nullptr) sum_.idle += counted->joules;
     return Joules{};
   }
-  if (counted != nullptr && counted->basis == Method::estimate && !only_estimated)
+  if (counted != nullptr && counted->basis == Basis::estimate && !only_estimated)
     return unknown("its counter failed");
   const DeviceTally& tally = run.devices[device];
   if (!tally.share_fault.empty()) unknown(tally.share_fault);

@@ -10,15 +10,15 @@ constexpr std::size_t most_waiting = 20'000;
 
 /// What an unused part of a device draws, over a busy one. For a measured device it is an
 /// assumption; an estimate's model says it.
-double unused_weight_of(const DeviceInfo& device, Method basis) {
-  if (basis == Method::estimate && device.model && device.model->full > Watts{})
+double unused_weight_of(const DeviceInfo& device, Basis basis) {
+  if (basis == Basis::estimate && device.model && device.model->full > Watts{})
     return std::clamp(device.model->idle / device.model->full, 0.01, 1.0);
   return kind_of(device.id) == "ram" ? 0.5 : 0.2;
 }
 
 }  // namespace
 
-ShareSplit::ShareSplit(const Header& header, std::size_t device, Method basis, Nanos from,
+ShareSplit::ShareSplit(const Header& header, std::size_t device, Basis basis, Nanos from,
                        Nanos job_from)
     : unused_weight_(unused_weight_of(header.devices[device], basis)),
       from_(from),

@@ -22,7 +22,7 @@ struct ShareTotals {
 class ShareSplit {
  public:
   /// `from` and `job_from` are as in ShareTotals.
-  ShareSplit(const Header& header, std::size_t device, Method basis, Nanos from, Nanos job_from);
+  ShareSplit(const Header& header, std::size_t device, Basis basis, Nanos from, Nanos job_from);
 
   void add(const Channel& channel, const Sample& sample);
   /// Energy after `to` is left out.

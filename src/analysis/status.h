@@ -17,6 +17,13 @@ struct Statistic {
   void merge(const Statistic& later);
 };
 
+/// Whether the channel tells of its device's state. The busy time behind an estimate of memory is
+/// the CPU's.
+inline bool is_status(const Header& header, const Channel& channel) {
+  return !tells_energy(channel.quantity) && (channel.quantity != Quantity::busy_time ||
+                                             kind_of(header.devices[channel.device].id) != "ram");
+}
+
 /// Follows a device's utilization, memory, temperature, clocks and throttling.
 class Status {
  public:

@@ -22,6 +22,10 @@ void accumulate(Segments& segments, const DeviceTally& device, Nanos to, CurveTo
       totals.from_power += part.length();
       totals.lowest = std::min(totals.lowest, part.reading);
       totals.highest = std::max(totals.highest, part.reading);
+      ++totals.readings;
+      const bool same = std::exchange(totals.latest, part.reading) == part.reading;
+      totals.still = same ? totals.still + part.length() : 0ns;
+      totals.longest_still = std::max(totals.longest_still, totals.still);
     }
     totals.first = std::min(totals.first, part.start);
     totals.last = part.end;
@@ -31,7 +35,7 @@ void accumulate(Segments& segments, const DeviceTally& device, Nanos to, CurveTo
 
 }  // namespace
 
-const CurveTotals* DeviceTally::curve(Method basis) const {
+const CurveTotals* DeviceTally::curve(Basis basis) const {
   const auto found = std::ranges::find(curves, basis, &CurveTotals::basis);
   return found != curves.end() && found->covered > 0ns ? &*found : nullptr;
 }
@@ -45,7 +49,7 @@ Tally::Tally(const Header& header, const std::vector<CountedFrom>& from)
     DeviceTally& tally = totals_.devices.emplace_back();
     const CountedFrom start = from.empty() ? CountedFrom{header.begin, header.begin} : from[device];
     tally.from = start.energy;
-    for (const Method basis : {Method::counter, Method::power, Method::estimate}) {
+    for (const Basis basis : all_bases) {
       if (!EnergyCurve::possible(header, device, basis)) continue;
       curves_[device].emplace_back(header, device, basis);
       tally.curves.push_back({.basis = basis});
@@ -66,8 +70,7 @@ void Tally::samples(std::span<const Sample> batch) {
       for (ShareSplit& split : splits) split.add(channel, sample);
       continue;
     }
-    if (channel.quantity != Quantity::energy && channel.quantity != Quantity::power &&
-        sample.time <= to + status_grace) {
+    if (sample.time <= to + status_grace && is_status(header_, channel)) {
       device.status.add(channel, sample);
     }
     std::vector<EnergyCurve>& curves = curves_[channel.device];
@@ -83,9 +86,13 @@ void Tally::samples(std::span<const Sample> batch) {
 void Tally::fault(const Fault& fault) {
   const Channel& channel = header_.channels[fault.channel];
   DeviceTally& device = totals_.devices[channel.device];
+  if (fault.kind != Fault::Kind::failure) {
+    if (device.counter.kind != Fault::Kind::spoiled) device.counter = fault;
+    return;
+  }
   std::string& first = tells_share(channel.quantity) ? device.share_fault : device.fault;
-  const bool matters = tells_share(channel.quantity) || channel.quantity == Quantity::energy ||
-                       channel.quantity == Quantity::power || header_.devices[channel.device].model;
+  const bool matters = tells_share(channel.quantity) || tells_energy(channel.quantity) ||
+                       header_.devices[channel.device].model;
   if (matters && first.empty()) first = fault.message;
 }
 

@@ -8,7 +8,7 @@ namespace joulemark::detail {
 
 /// The sum of one curve over a run.
 struct CurveTotals {
-  Method basis = Method::counter;
+  Basis basis = Basis::counter;
   Joules joules;
   Nanos covered{};
   Nanos from_power{};  ///< The part of `covered` that came from power readings.
@@ -20,6 +20,10 @@ struct CurveTotals {
   /// The extremes of the power readings.
   Watts lowest = machine_ceiling;
   Watts highest;
+  std::int64_t readings = 0;
+  Watts latest;
+  Nanos still{};  ///< For which they have had the latest value.
+  Nanos longest_still{};
   Incidents incidents;
   std::optional<ShareTotals> share;
 
@@ -34,9 +38,10 @@ struct DeviceTally {
   Status status;
   std::string fault;  ///< The first failure of a sensor that its energy depends on.
   std::string share_fault;
+  Fault counter;  ///< What the sampler found of it, if its kind is not `failure`.
 
   /// Null unless that curve covers some time.
-  [[nodiscard]] const CurveTotals* curve(Method basis) const;
+  [[nodiscard]] const CurveTotals* curve(Basis basis) const;
 };
 
 struct RunTally {

@@ -2,22 +2,23 @@
 
 #include <cmath>
 
+#include "analysis/cross_check.h"
 #include "base/text.h"
 
 namespace joulemark::detail {
 namespace {
 
-constexpr double tolerated_disagreement = 0.10;
+constexpr double tolerated_disagreement = 0.06;
 
 class Judge {
  public:
   Judge(const Header& header, const RunTally& run, std::size_t device, const std::string& id)
       : header_(header),
         run_(run),
+        device_(device),
         info_(header.devices[device]),
         tally_(run.devices[device]),
         counter_(header.channel(device, Quantity::energy)),
-        power_(header.channel(device, Quantity::power)),
         id_(id) {}
 
   Verdict decide() && {
@@ -26,10 +27,14 @@ class Judge {
     if (curve != nullptr) {
       verdict_.curve = *curve;
       const bool mostly_power = 2 * curve->from_power > curve->covered;
-      verdict_.method = info_.stated.value_or(mostly_power ? Method::power : curve->basis);
+      verdict_.method = info_.stated.value_or(mostly_power && !thinned() ? Method::power
+                                                                         : method_of(curve->basis));
+      choose_detail(*curve);
+      for (const CurveTotals& other : tally_.curves)
+        verdict_.rejected = std::max(verdict_.rejected, other.incidents.rejected);
       explain_incidents(*curve);
       explain_gap(*curve);
-      if (curve->basis != Method::estimate && !info_.stated) explain_limits();
+      if (curve->basis != Basis::estimate && !info_.stated) explain_limits(*curve);
     }
     return std::move(verdict_);
   }
@@ -41,51 +46,63 @@ class Judge {
 
   [[nodiscard]] Nanos length() const { return run_.end - tally_.from; }
 
-  /// The power readings' response time, or the counter's.
-  [[nodiscard]] Nanos resolution(Method method) const {
-    if (method == Method::counter) return counter_->period;
-    return std::max(power_->period, power_->window.value_or(0ns));
-  }
+  [[nodiscard]] bool thinned() const { return tally_.counter.kind == Fault::Kind::thinned; }
 
-  [[nodiscard]] bool disagree(const CurveTotals& counted, const CurveTotals& integrated) const {
-    const Nanos lag = std::max(resolution(Method::power) + power_->period, header_.interval);
-    const Watts smaller = std::min(counted.mean(), integrated.mean());
-    // Readings trail the counter, which alone shifts some energy across the run's edges.
-    const Watts shifted = (integrated.highest - integrated.lowest) * lag / integrated.covered;
-    const Watts difference = std::max(counted.mean(), integrated.mean()) - smaller - shifted;
-    // From a few readings, or from other times, only a gross error of a doubted counter shows.
-    const bool frequent = header_.interval <= std::max<Nanos>(power_->period, 100ms);
-    const bool comparable =
-        frequent && integrated.covered >= 4 * lag && integrated.covered * 10 >= counted.covered * 9;
-    if (!comparable) return counter_->suspect && difference > smaller * 0.5;
-    return difference > smaller * tolerated_disagreement;
+  /// The finer readings, unless the others cover clearly more.
+  [[nodiscard]] const CurveTotals* best_readings() const {
+    const CurveTotals* first = tally_.curve(Basis::power);
+    const CurveTotals* second = tally_.curve(Basis::backup_power);
+    if (first == nullptr || second == nullptr) return first != nullptr ? first : second;
+    const bool spoiled = tally_.counter.kind == Fault::Kind::spoiled;
+    return spoiled || first->covered < second->covered * 0.9 ? second : first;
   }
 
   const CurveTotals* cross_checked() {
-    const CurveTotals* counted = tally_.curve(Method::counter);
-    const CurveTotals* integrated = tally_.curve(Method::power);
-    if (counted == nullptr || integrated == nullptr)
-      return counted != nullptr ? counted : integrated;
-    if (!disagree(*counted, *integrated)) return counted;
-    const std::string figures =
-        text("{}'s energy counter says {:.4g} J, but its power readings add up to {:.4g} J.", id_,
-             counted->joules.value, integrated->joules.value);
-    if (counter_->suspect) {
-      warn("counter-fallback", figures + " Such counters can be wrong, so the readings were used.");
-      return integrated;
+    const CurveTotals* counted = tally_.curve(Basis::counter);
+    if (tally_.counter.kind == Fault::Kind::spoiled) {
+      warn("counter-fallback",
+           text("The energy counter of {} {}. Power readings were used in its place.", id_,
+                tally_.counter.message));
+      return best_readings();
     }
-    warn("counter-disagrees",
-         figures + " The counter was used; the truth may lie nearer the other.");
+    if (counted == nullptr) return best_readings();
+    const CrossCheck check = cross_check(header_, device_, tally_);
+    if (check.readings == nullptr) return counted;
+    const std::string figures =
+        text("{}'s energy counter says {:.4g} W on average, but its power readings say {:.4g} W.",
+             id_, counted->mean().value, check.readings->mean().value);
+    if (check.favors_readings) {
+      warn("counter-fallback", figures + " Such counters can be wrong, so the readings were used.");
+      return check.readings;
+    }
+    verdict_.doubt = 0.7 * check.disagreement;
+    verdict_.disagrees = check.disagreement > tolerated_disagreement;
+    if (verdict_.disagrees)
+      warn("counter-disagrees",
+           figures + " The counter was used, and the errors of regions allow for the difference.");
     return counted;
+  }
+
+  void choose_detail(const CurveTotals& curve) {
+    const CurveTotals* readings = tally_.curve(Basis::power);
+    const bool whole = curve.basis == Basis::counter && readings != nullptr &&
+                       readings->covered >= 0.9 * curve.covered;
+    const Nanos often = std::max<Nanos>(2 * header_.interval, 200ms);
+    verdict_.has_readings = whole && !verdict_.disagrees &&
+                            (thinned() || readings->covered <= readings->readings * often);
+    verdict_.detail = whole && thinned() ? Basis::power : verdict_.basis().value_or(curve.basis);
   }
 
   const CurveTotals* fallback() {
     std::string reason = !info_.error.empty() ? info_.error : tally_.fault;
+    const auto rejects = [](const CurveTotals& curve) { return curve.incidents.rejected > 0; };
+    if (reason.empty() && std::ranges::any_of(tally_.curves, rejects))
+      reason = "its readings are impossible for such a device";
     if (reason.empty() && counter_ != nullptr && !tally_.curves.front().incidents.moved) {
       reason = "its energy counter is frozen";
     }
     if (reason.empty()) reason = "it has too few usable readings";
-    const CurveTotals* estimate = tally_.curve(Method::estimate);
+    const CurveTotals* estimate = tally_.curve(Basis::estimate);
     if (estimate != nullptr && info_.model) {
       if (!info_.model->reason.empty()) reason = info_.model->reason;
       warn(text("{}-estimated", kind_of(info_.id)),
@@ -104,18 +121,19 @@ class Judge {
 
   void explain_incidents(const CurveTotals& curve) {
     const Incidents& incidents = curve.incidents;
-    if (incidents.rejected > 0) {
-      warn("readings-rejected", text("Physically impossible readings of {} were rejected: {}.", id_,
-                                     incidents.rejected));
+    if (verdict_.rejected > 0) {
+      warn("readings-rejected",
+           text("Physically impossible readings of {} were rejected: {}.", id_, verdict_.rejected));
     }
-    if (curve.basis != Method::counter) return;
+    if (curve.basis != Basis::counter) return;
     if (incidents.resets > 0) {
       warn("counter-reset", text("The energy counter of {} fell in a way that no wrap explains "
                                  "({} in all). Those intervals were not taken from it.",
                                  id_, incidents.resets));
     }
     // The moments after a counter's last update always come from the power readings.
-    const Nanos routine = 2 * counter_->period + (run_.closed ? 0ns : header_.interval);
+    const Nanos unread = thinned() ? 10s : header_.interval;
+    const Nanos routine = 2 * counter_->period + (run_.closed ? 0ns : unread);
     if (curve.from_power > routine || !incidents.moved) {
       warn("counter-fallback", text("The energy counter of {} was frozen or unusable for {}, so "
                                     "power readings were integrated in its place.",
@@ -148,7 +166,7 @@ class Judge {
                      id_, duration_text(gap), tally_.fault.empty() ? "" : ": " + tally_.fault));
   }
 
-  void explain_limits() {
+  void explain_limits(const CurveTotals& curve) {
     if (info_.shared) {
       warn("shared-device", text("{} is shared: its sensor covers the whole card, which may do "
                                  "other jobs' work too.",
@@ -157,7 +175,10 @@ class Judge {
     // Between two power readings anything may have happened, whereas a counter misses nothing.
     const Nanos unseen =
         verdict_.method == Method::power && !header_.imported() ? header_.interval : 0ns;
-    const Nanos step = std::max(resolution(verdict_.method), unseen);
+    const bool bridged = curve.basis == Basis::counter && verdict_.method == Method::power;
+    const Channel& channel =
+        *header_.channel(device_, bridged ? Quantity::power : quantity_of(curve.basis));
+    const Nanos step = std::max({channel.period, channel.window.value_or(0ns), unseen});
     if (info_.in_total && run_.end - header_.begin < 5 * step) {
       warn("short-run", text("The readings of {} resolve only {}, so the figure for a run this "
                              "short includes what happened around it. Run for {} or more.",
@@ -167,10 +188,10 @@ class Judge {
 
   const Header& header_;
   const RunTally& run_;
+  std::size_t device_;
   const DeviceInfo& info_;
   const DeviceTally& tally_;
   const Channel* counter_;
-  const Channel* power_;
   const std::string& id_;
   Verdict verdict_;
 };

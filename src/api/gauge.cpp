@@ -29,11 +29,11 @@ Gauge::Level Gauge::level() const {
       level.gpu_utilization =
           std::max(level.gpu_utilization, device.status[Quantity::utilization].latest.value_or(0));
     }
-    const auto curve = judge(header_, tally, index, info.id).curve;
+    const Verdict verdict = judge(header_, tally, index, info.id);
+    const auto& curve = verdict.curve;
     if (!info.in_total || !curve) continue;
-    const CurveTotals* readings = device.curve(Method::power);
-    if (readings == nullptr) readings = &*curve;
-    (curve->basis == Method::estimate ? estimated : level.devices)[info.id] = {
+    const CurveTotals* readings = verdict.has_readings ? device.curve(Basis::power) : &*curve;
+    (curve->basis == Basis::estimate ? estimated : level.devices)[info.id] = {
         {curve->joules, curve->covered}, {readings->joules, readings->covered}};
   }
   level.measured = !level.devices.empty();
@@ -41,11 +41,11 @@ Gauge::Level Gauge::level() const {
   return level;
 }
 
-std::optional<Watts> Gauge::between(const Level& from, const Level& to, Basis basis) {
+std::optional<Watts> Gauge::between(const Level& from, const Level& to, Source source) {
   std::optional<Watts> total;
   for (const auto& [id, device] : to.devices) {
-    const Sum before = from.devices.contains(id) ? from.devices.at(id).*basis : Sum{};
-    const Sum& after = device.*basis;
+    const Sum before = from.devices.contains(id) ? from.devices.at(id).*source : Sum{};
+    const Sum& after = device.*source;
     if (after.covered <= before.covered) return std::nullopt;
     total =
         total.value_or(Watts{}) + (after.joules - before.joules) / (after.covered - before.covered);

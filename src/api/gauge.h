@@ -26,7 +26,7 @@ class Gauge final : public Sink {
     double gpu_memory = 0;
     double gpu_utilization = 0;  ///< The highest of the latest readings, in percent.
   };
-  using Basis = Sum Level::Device::*;
+  using Source = Sum Level::Device::*;
 
   /// For Session::Follower.
   Sink& follow(const Header& header);
@@ -34,7 +34,7 @@ class Gauge final : public Sink {
 
   [[nodiscard]] Level level() const;
   /// Nothing unless every device has readings between the two.
-  static std::optional<Watts> between(const Level& from, const Level& to, Basis basis);
+  static std::optional<Watts> between(const Level& from, const Level& to, Source source);
 
  private:
   mutable std::mutex mutex_;

@@ -22,7 +22,8 @@ class Renumbering final : public Sink {
   }
 
   void fault(const Fault& fault) override {
-    if (const auto number = numbers_[fault.channel]) next_.fault({*number, fault.message});
+    if (const auto number = numbers_[fault.channel])
+      next_.fault({*number, fault.message, fault.kind});
   }
 
   void end(const Ending& ending) override { next_.end(ending); }

@@ -7,7 +7,7 @@
 namespace joulemark::detail {
 namespace {
 
-constexpr Gauge::Basis by_readings = &Gauge::Level::Device::read;
+constexpr Gauge::Source by_readings = &Gauge::Level::Device::read;
 constexpr Nanos settling_step = 100ms;
 /// Power must be at rest over this many steps.
 constexpr std::size_t steps_at_rest = 3;

@@ -9,6 +9,9 @@ std::vector<Device> tunable(std::vector<Device> devices) {
   std::erase_if(devices, [](const Device& device) {
     return kind_of(device.info.id) != "gpu" || is_part(device.info.id);
   });
+  // Beside a card, the GPU in the CPU is there for the display.
+  if (!std::ranges::all_of(devices, &Device::integrated))
+    std::erase_if(devices, [](const Device& device) { return device.integrated; });
   if (devices.empty()) throw Error("there is no GPU to tune", "See `joulemark doctor`");
   for (const Device& gpu : devices) {
     if (!gpu.control || !gpu.measured())

@@ -20,6 +20,8 @@ class SystemClock final : public Clock {
  public:
   [[nodiscard, gnu::hot]] Nanos time() const override { return now(); }
 
+  [[nodiscard]] Nanos worked() const override { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+
   [[nodiscard]] Nanos suspended() const override {
     // Being preempted between the two clocks would look like a suspend.
     while (true) {

@@ -34,6 +34,8 @@ class Clock {
   [[nodiscard]] virtual Nanos time() const = 0;
   /// How long the machine has been suspended since it booted.
   [[nodiscard]] virtual Nanos suspended() const = 0;
+  /// The CPU time of the calling thread.
+  [[nodiscard]] virtual Nanos worked() const = 0;
 };
 
 const Clock& system_clock();

@@ -101,7 +101,10 @@ std::optional<std::string> read_file(const Path& path, std::size_t limit) {
   return content;
 }
 
-std::string read_word(const Path& path) { return std::string(trim(read_file(path).value_or(""))); }
+std::string read_word(const Path& path) {
+  const std::string content = read_file(path).value_or("");
+  return std::string(trim(std::string_view(content).substr(0, content.find('\0'))));
+}
 
 std::vector<Path> list_folder(const Path& folder, std::string_view prefix) {
   std::vector<Path> entries;

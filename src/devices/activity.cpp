@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 
 #include "base/text.h"
 #include "devices/usage.h"
@@ -41,10 +42,11 @@ class CpuActivity {
     return {sum.job / std::max(cpus, 1e-9), sum.all / std::max(cpus, 1e-9), error_};
   }
 
-  double job_seconds(std::size_t socket) {
+  double job_seconds(std::optional<std::size_t> socket) {
     const std::lock_guard lock(mutex_);
     refresh();
-    return job_seconds_.at(socket);
+    return socket ? job_seconds_.at(*socket)
+                  : std::reduce(job_seconds_.begin(), job_seconds_.end());
   }
 
   JobProcesses::Owner owner_of(int process) {
@@ -121,6 +123,10 @@ class GpuActivity {
       rate.all += load;
       if (owner == JobProcesses::Owner::job) rate.job += load;
     }
+    if (loads.only_listed && rate.job > 0 && rate.job < rate.all)
+      return {.error =
+                  "other programs have it open too, and the driver does not tell how busy each "
+                  "keeps it"};
     return rate;
   }
 
@@ -173,8 +179,8 @@ void add_gpu_activity(const System& system, const std::shared_ptr<CpuActivity>& 
 
 /// An estimate stands only for the CPUs that the job may use.
 void add_estimate_activity(const CpuShare& share, const std::shared_ptr<CpuActivity>& job,
-                           std::size_t socket, Device& cpu) {
-  add_share_sensors(cpu, "CPU time", [=] {
+                           std::optional<std::size_t> socket, Device& device) {
+  add_share_sensors(device, "CPU time", [=] {
     const Reading busy = share.busy_time.read();
     const std::string error = busy.ok() ? job->of(socket).error : busy.error;
     return BusySeconds{job->job_seconds(socket) / share.cpus,
@@ -198,12 +204,16 @@ std::vector<std::string> add_activity(const System& system, JobScope scope, int 
     const int number = number_after(device.info.id, kind + ":").value_or(0);
     if (kind == "gpu") {
       add_gpu_activity(system, job, device);
+    } else if (kind == "platform") {
+      device.info.share_error = "its sensor covers the whole board";
     } else if (device.measured()) {
       const bool of_socket = number < sockets && (kind == "cpu" || memories > 1 || number > 0);
       const auto socket = of_socket ? std::optional<std::size_t>(number) : std::nullopt;
       add_share_sensors(device, "CPU time", [=] { return job->of(socket); });
     } else if (kind == "cpu" && number < sockets) {
       add_estimate_activity(cpu_share(system, number, sockets), job, number, device);
+    } else if (kind == "ram") {
+      add_estimate_activity(cpu_share(system, 0, 1), job, std::nullopt, device);
     }
   }
   return scopes;

@@ -53,11 +53,14 @@ Device amd_device(const DrmCard& card, int number) {
     if (auto throttling = amd_throttling(metrics)) probe(*throttling);
     const double most = parse_number(read_word(card.hwmon / "power1_cap_max")).value_or(0);
     if (most > 0) device.info.limit = {most * 1e-6};
-    device.integrated = has_apu_metrics(metrics) ||
-                        read_word(card.hwmon / "in1_label") == "vddnb" ||
-                        read_word(card.device / "device") == "0x74a0";  // MI300A
   }
-  if (device.integrated) device.includes = {"cpu:0"};
+  device.integrated = (!asleep && has_apu_metrics(metrics)) ||
+                      read_word(card.hwmon / "in1_label") == "vddnb" ||
+                      read_word(card.device / "device") == "0x74a0";  // MI300A
+  // Most tell the whole package's power. In Ryzen desktops, some tell a few milliwatts.
+  constexpr std::int64_t one_watt = 1'000'000;
+  if (device.integrated && device.measured() && device.sensors.front().read().value >= one_watt)
+    device.includes = {"cpu:0"};
   probe(file_sensor(card.device / "gpu_busy_percent", {.quantity = Quantity::utilization}));
   probe(file_sensor(card.device / "mem_info_vram_used", {.quantity = Quantity::memory}));
   const Channel temperature{.quantity = Quantity::temperature, .scale = 1e-3};
@@ -150,6 +153,9 @@ void apply_rocm_visibility(const System& system, const std::vector<DrmCard>& car
 
 Finding find_amdgpu(const System& system) {
   const std::vector<DrmCard> cards = drm_cards(system, {"amdgpu"});
+  if (cards.empty() && !drm_cards(system, {"radeon"}).empty())
+    return absent("the AMD card has the older radeon driver, which tells no power",
+                  "Use the amdgpu driver, if it supports the card");
   if (cards.empty()) return absent("no card with the amdgpu driver");
   std::vector<Device> devices;
   std::vector<RuntimeGpu> dies;

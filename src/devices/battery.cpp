@@ -57,6 +57,7 @@ Finding find_battery(const System& system) {
   }
   if (batteries.empty()) return absent("no battery");
   std::vector<Device> devices{make_device("platform", "Battery")};
+  devices.front().info.ceiling = {1000};  // No laptop draws half of that.
   devices.front().probe({{.quantity = Quantity::power, .scale = 1e-6, .period = 1s, .source = root},
                          [batteries, mains] { return total_drain(batteries, mains); }});
   return found(std::move(devices), "Unplug the machine to measure all of it through its battery");

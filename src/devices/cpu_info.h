@@ -7,7 +7,13 @@ namespace joulemark::detail {
 struct CpuInfo {
   std::string model = "CPU";
   bool amd = false;
+  bool arm = false;
   bool virtualized = false;
+  int family = 0;  ///< These two are from CPUID.
+  int model_number = 0;
+  double threads_per_core = 1;
+  double cpus_per_socket = 0;  ///< Logical ones; 0 if unknown.
+  std::optional<double> base_ghz;
 };
 
 CpuInfo cpu_info(const System& system);

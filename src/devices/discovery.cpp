@@ -70,7 +70,8 @@ void merge_platforms(std::vector<Device>& devices, const Finding& finding) {
 
 void note_for_later_backends(const Finding& finding, bool gpu_driver, System& system) {
   for (const Device& device : finding.devices) {
-    if (finding.sensor == "grace" && number_after(device.info.id, "cpu:")) ++system.grace_sockets;
+    if (finding.sensor == "grace" && device.measured() && number_after(device.info.id, "cpu:"))
+      ++system.grace_sockets;
     if (!gpu_driver) continue;
     const std::string& last =
         device.info.aliases.empty() ? device.info.id : device.info.aliases.back();
@@ -110,6 +111,10 @@ std::vector<std::string> backend_names() {
   return names;
 }
 
+bool is_gpu_driver(std::string_view backend) {
+  return std::ranges::find(all_backends, backend, &Backend::name)->gpu_driver;
+}
+
 Inventory discover(System system, const std::vector<std::string>& backends, bool with_gpus) {
   Inventory inventory;
   for (const Backend& backend : all_backends) {
@@ -132,6 +137,10 @@ Inventory discover(System system, const std::vector<std::string>& backends, bool
     inventory.findings.push_back(std::move(finding));
   }
   add_placeholders(inventory);
+  const auto gpus = static_cast<double>(std::ranges::count_if(inventory.devices, of_kind("gpu")));
+  for (Device& device : inventory.devices) {
+    if (of_kind("gpu")(device)) device.cpu_budget = gpus_cpu_budget / gpus;
+  }
   std::ranges::stable_sort(inventory.devices, listed_before);
   add_usage_and_models(system, inventory.devices);
   return inventory;

@@ -17,6 +17,8 @@ struct Inventory {
 /// The back ends' names, in order of preference.
 std::vector<std::string> backend_names();
 
+bool is_gpu_driver(std::string_view backend);
+
 /// Tries the named back ends, or all if none is named. Starting NVML can take seconds, so GPUs are
 /// looked for only if `with_gpus`.
 Inventory discover(System system, const std::vector<std::string>& backends, bool with_gpus);

@@ -1,4 +1,4 @@
-// docs/sensors.md gives the sources of these coefficients, and how far off they can be.
+// benchmarks/estimates.py fits these coefficients. docs/sensors.md says how far off they can be.
 
 #include "devices/estimate.h"
 
@@ -11,25 +11,60 @@
 namespace joulemark::detail {
 namespace {
 
-PowerModel cpu_model(const CpuShare& share, std::optional<Watts> tdp) {
-  if (tdp) {
-    const Watts rated = *tdp * (share.cpus / share.installed);
-    return {rated * 0.12, rated * 1.02, 0.5, 2,
-            text("12% to 102% of the socket's rated {:.4g} W by utilization, for {:.4g} of its "
-                 "{:.4g} logical CPUs",
-                 tdp->value, share.cpus, share.installed)};
-  }
-  return {Watts{0.74} * share.cpus, Watts{3.5} * share.cpus, 0.5, 2,
-          text("0.74 to 3.5 W by utilization for each of {:.4g} logical CPUs", share.cpus)};
+/// What a kind of processor draws at full load.
+struct Lineage {
+  double of_rating;
+  double watts_per_core_ghz;
+};
+
+/// A hypervisor may show no more of the name than "AMD EPYC", or another name altogether.
+Lineage lineage_of(const CpuInfo& cpu) {
+  if (cpu.arm) return {1, 1};  // From the ratings of Grace and Altra. No data backs it.
+  const bool server =
+      contains(cpu.model, "EPYC") || (cpu.virtualized && !contains(cpu.model, "Ryzen"));
+  if (!cpu.amd || !server || cpu.family < 0x17) return {1, 3.6};
+  const bool first_zen = cpu.family == 0x18 || (cpu.family == 0x17 && cpu.model_number < 0x30);
+  return first_zen ? Lineage{0.62, 2.0} : Lineage{0.78, 1.6};
 }
 
-PowerModel memory_model(const MemoryShare& share, double part) {
-  constexpr double watts_per_gibibyte = 0.15;
-  const double gibibytes = share.bytes * part / 0x1p30;
-  const Watts power{watts_per_gibibyte * gibibytes};
-  return {power, power, 0.05 / watts_per_gibibyte, 0.4 / watts_per_gibibyte,
-          text("{} W for each of {:.4g} GiB {}", watts_per_gibibyte, gibibytes,
-               share.limited ? "that the cgroup allows" : "installed")};
+PowerModel cpu_model(const CpuInfo& cpu, const CpuShare& share, std::optional<Watts> tdp) {
+  constexpr double idle_part = 0.12;
+  const Lineage lineage = lineage_of(cpu);
+  PowerModel model{.low = 0.35, .high = 3, .cpus = share.allowed, .bend = 0.65};
+  std::string source;
+  // A guest sees the host's rating, but does not know its part of the socket.
+  if (tdp && !cpu.virtualized) {
+    model.full = *tdp * (lineage.of_rating * share.cpus / share.installed);
+    model.low = 0.4;
+    model.high = 1.5;
+    source = text("{:.4g} of the {:.4g} logical CPUs of a socket rated at {:.4g} W", share.cpus,
+                  share.installed, tdp->value);
+  } else {
+    const double cores = share.cpus / cpu.threads_per_core;
+    const double ghz = cpu.base_ghz.value_or(2.5);
+    model.full = {lineage.watts_per_core_ghz * cores * ghz};
+    source = text("{:.4g} {} at {:.3g} GHz", cores, cores == 1 ? "core" : "cores", ghz);
+  }
+  model.idle = model.full * idle_part;
+  model.basis =
+      text("{:.3g} to {:.3g} W by utilization, for {}", model.idle.value, model.full.value, source);
+  return model;
+}
+
+/// `busy_gibibytes` is the most that the job's CPUs can keep busy.
+PowerModel memory_model(const MemoryShare& share, double busy_gibibytes, double part) {
+  const double gibibytes = share.bytes / 0x1p30;
+  const Watts idle{0.175 * gibibytes * part};
+  const Watts full = idle + Watts{0.74 * std::min(gibibytes, busy_gibibytes) * part};
+  // The data's loads all work the memory hard. One that does not leaves it idle.
+  return {.idle = idle,
+          .full = full,
+          .low = 0.2,
+          .high = 1.5,
+          .basis = text("{:.3g} to {:.3g} W by the CPUs' utilization, for {:.4g} GiB {}",
+                        idle.value, full.value, gibibytes * part,
+                        share.limited ? "that the cgroup allows" : "installed"),
+          .bend = 0.75};
 }
 
 std::vector<Device*> wholes_of_kind(std::vector<Device>& devices, std::string_view kind) {
@@ -53,9 +88,7 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
     // A socket that the job may not run on has no utilization of the job's to estimate from.
     if (share.cpus <= 0 && share.installed > 0 && !device->measured()) device->visible = false;
     if (share.cpus <= 0 || !device->probe(share.busy_time)) continue;
-    // A guest sees the host's rating, but owns only a part of the socket.
-    device->info.model.emplace(cpu_model(share, cpu.virtualized ? std::nullopt : device->tdp))
-        .cpus = share.allowed;
+    device->info.model = cpu_model(cpu, share, device->tdp);
   }
 
   const auto memories = wholes_of_kind(devices, "ram");
@@ -63,9 +96,14 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
   memory.in_use.costly = true;
   if (memories.empty() || memory.bytes <= 0) return;
   memories.front()->probe(memory.in_use);
+  const double part = 1.0 / static_cast<double>(memories.size());
   for (Device* device : memories) {
-    if (device->sensors.empty()) continue;  // An estimate takes its times from readings.
-    device->info.model = memory_model(memory, 1.0 / static_cast<double>(memories.size()));
+    CpuShare cpus = cpu_share(system, 0, 1);
+    cpus.busy_time.costly = device->measured();
+    if (cpus.cpus <= 0 || !device->probe(cpus.busy_time)) continue;
+    // Beyond the sizes in the data, more memory means denser chips, and no more traffic.
+    const double socket_cpus = std::max(cpu.cpus_per_socket, 1.0);
+    device->info.model = memory_model(memory, cpus.cpus * std::min(8.0, 192 / socket_cpus), part);
   }
 }
 

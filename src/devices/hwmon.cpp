@@ -33,22 +33,30 @@ Sensor meter_power(const Path& meter) {
   return file_sensor(meter / "power1_average", channel);
 }
 
-/// The device for a meter with a label such as "Grace Power Socket 0".
+/// The device for a meter with a label such as Grace's "Grace Power Socket 0", or Vera's "Total
+/// Power in uW socket 0".
 std::optional<Device> grace_device(const std::string& label) {
-  if (const auto socket = number_after(label, "Grace Power Socket ")) {
-    Device device = make_device(text("cpu:{}", *socket), "NVIDIA Grace with its memory");
+  const std::string words = lower(label);
+  const std::size_t at = words.rfind(" socket ");
+  const auto socket =
+      at == std::string::npos ? std::nullopt : number_after(words.substr(at), " socket ");
+  if (!socket) return std::nullopt;
+  const auto is = [&](std::string_view rail) {
+    return words.starts_with(text("{} power ", rail)) ||
+           words.starts_with(text("{} input power ", rail));
+  };
+  if (is("grace") || is("total")) {
+    Device device = make_device(text("cpu:{}", *socket),
+                                text("NVIDIA {} with its memory", is("grace") ? "Grace" : "CPU"));
     device.includes = {text("ram:{}", *socket)};
     return device;
   }
-  if (const auto socket = number_after(label, "CPU Power Socket ")) {
-    return make_device(text("cpu:{}/core", *socket), "Cores");
-  }
-  if (const auto socket = number_after(label, "SysIO Power Socket ")) {
+  if (is("cpu") || is("cpu rail")) return make_device(text("cpu:{}/core", *socket), "Cores");
+  if (is("sysio") || is("soc rail"))
     return make_device(text("cpu:{}/sysio", *socket), "System I/O");
-  }
-  if (const auto socket = number_after(label, "Module Power Socket ")) {
+  if (is("dram")) return make_device(text("cpu:{}/dram", *socket), "Memory");
+  if (is("module"))
     return make_device(text("platform/module{}", *socket), "Module: CPU, GPU and memory");
-  }
   return std::nullopt;
 }
 
@@ -93,7 +101,8 @@ Finding find_grace(const System& system) {
 Finding find_acpi(const System& system) {
   std::vector<Device> devices;
   for (const Path& meter : monitors_named(system, "power_meter")) {
-    if (grace_device(read_word(meter / "power1_oem_info"))) continue;
+    // Vera also shows counts of energy and of throttling as meters of a socket.
+    if (contains(lower(read_word(meter / "power1_oem_info")), " socket ")) continue;
     const std::string id = devices.empty() ? "platform" : text("platform/acpi{}", devices.size());
     Sensor sensor = meter_power(meter);
     // Firmware without a meter behind it answers zero.
@@ -101,7 +110,11 @@ Finding find_acpi(const System& system) {
       Reading reading = read();
       return reading.ok() && reading.value == 0 ? Reading::failure("the meter reads 0 W") : reading;
     };
-    devices.emplace_back(make_device(id, "ACPI power meter")).probe(std::move(sensor));
+    Device& device = devices.emplace_back(make_device(id, "ACPI power meter"));
+    // Firmware that cannot cap gives zero or all ones.
+    const Watts cap{static_cast<double>(read_integer(meter / "power1_cap_max").value_or(0)) * 1e-6};
+    if (cap >= Watts{100} && cap < machine_ceiling) device.info.limit = cap;
+    device.probe(std::move(sensor));
   }
   if (devices.empty()) {
     return absent("no ACPI power meter",

@@ -1,9 +1,36 @@
+#include <thread>
+
 #include "base/text.h"
 #include "devices/attribute.h"
 #include "devices/backends.h"
 #include "devices/drm.h"
 
 namespace joulemark::detail {
+namespace {
+
+/// Under xe, the first counter is the card and the second is the package on it. The first may be
+/// missing, or may never move.
+bool only_package_counts(const Path& hwmon) {
+  const auto card = read_integer(hwmon / "energy1_input");
+  const auto package = read_integer(hwmon / "energy2_input");
+  if (!package) return false;
+  if (card.value_or(0) == 0 && package != card) return true;
+  for (const Nanos deadline = now() + 200ms; now() < deadline; std::this_thread::sleep_for(1ms)) {
+    if (read_integer(hwmon / "energy1_input") != card) return false;
+  }
+  return read_integer(hwmon / "energy2_input") != package;
+}
+
+/// The sustained limit can be raised, and may be off. The critical one is twice its default.
+std::optional<Watts> highest_limit_in(const Path& hwmon) {
+  double most = 0;
+  for (const char* file :
+       {"power1_crit", "power1_rated_max", "power1_max", "power1_cap", "power2_max"})
+    most = std::max(most, static_cast<double>(read_integer(hwmon / file).value_or(0)) * 1e-6);
+  return most > 0 ? std::optional(Watts{most}) : std::nullopt;
+}
+
+}  // namespace
 
 Finding find_intel_gpu(const System& system) {
   std::vector<Device> devices;
@@ -15,11 +42,11 @@ Finding find_intel_gpu(const System& system) {
       return device.probe(file_sensor(path, channel));
     };
     const Channel energy{.quantity = Quantity::energy, .scale = 1e-6, .period = 1ms};
-    // Under xe, the first counter is the card and the second is the package on it.
-    if (!probe(card.hwmon / "energy1_input", energy) && path_exists(card.hwmon / "energy2_input")) {
-      probe(card.hwmon / "energy2_input", energy);
-      device.info.name += " (package only)";
-    }
+    const bool package = only_package_counts(card.hwmon);
+    probe(card.hwmon / (package ? "energy2_input" : "energy1_input"), energy);
+    if (package) device.info.name += " (package only)";
+    device.info.limit = highest_limit_in(card.hwmon);
+    device.info.ceiling = {1000};  // The largest of these cards is rated at 600 W.
     const Channel temperature{.quantity = Quantity::temperature, .scale = 1e-3};
     if (!probe(card.hwmon / "temp1_input", temperature)) {
       probe(card.hwmon / "temp2_input", temperature);

@@ -41,9 +41,14 @@ void add_iio_rails(const Path& monitor, std::vector<Rail>& rails) {
 
 /// Rails differ by board, and their names are all that says what they feed.
 Device rail_device(const std::string& name) {
-  if (name.ends_with("_IN")) return make_device("platform", name);
+  if (name.ends_with("_IN") || name == "VIN") {
+    Device device = make_device("platform", name);
+    device.feeds_board = true;
+    return device;
+  }
   if (contains(name, "GPU")) {
     Device device = make_device("gpu:0", name);
+    device.ordinals = {0};
     if (contains(name, "CPU")) device.includes = {"cpu:0"};
     return device;
   }
@@ -63,6 +68,12 @@ Finding find_jetson(const System& system) {
   for (const Path& chip : list_folder(drivers / "ina3221x")) {
     for (const Path& monitor : list_folder(chip, "iio:device")) add_iio_rails(monitor, rails);
   }
+  // Thor measures its input with another chip, which other kinds of machine use for other things.
+  for (const Path& chip : rails.empty() ? std::vector<Path>{} : list_folder(drivers / "ina238")) {
+    for (const Path& monitor : list_folder(chip / "hwmon"))
+      rails.push_back({"VIN", file_sensor(monitor / "power1_input",
+                                          {.quantity = Quantity::power, .scale = 1e-6})});
+  }
   std::vector<Device> devices;
   for (Rail& rail : rails) {
     Device device = rail_device(rail.name);
@@ -70,6 +81,7 @@ Finding find_jetson(const System& system) {
     if (std::ranges::any_of(devices, same_id)) {
       device = make_device(text("platform/rail{}", devices.size()), rail.name);
     }
+    device.info.ceiling = {500};  // The largest board takes 130 W.
     device.probe(std::move(rail.power));
     devices.push_back(std::move(device));
   }

@@ -112,28 +112,65 @@ std::vector<RuntimeGpu> visible_cards(const nvml::Api& api, std::vector<NvidiaCa
   return apply_visibility("CUDA_VISIBLE_DEVICES", std::move(gpus), warnings);
 }
 
-/// `cards` are in PCI order, which on a machine of several modules is the order of the sockets.
+/// The CPU socket of a card's module. A job may be shown only some of the machine's cards, so their
+/// order does not tell.
+int module_socket(const nvml::Api& api, const NvidiaCard& card, int per_module,
+                  const System& system) {
+  const auto [domain, bus, slot] = card.bus;
+  const Path device =
+      system.sysfs / text("bus/pci/devices/{:04x}:{:02x}:{:02x}.0", domain, bus, slot);
+  if (const auto node = number_after(read_word(device / "numa_node"), "")) return *node;
+  unsigned minor = 0;
+  api.minor_number(card.handle, &minor);
+  return static_cast<int>(minor) / per_module;
+}
+
+/// The cards that share a card's module, as far as this job may see them, and how many there are.
+/// They have one serial number. `cards` are in PCI order.
+std::pair<std::vector<nvml::Handle>, int> module_of(const nvml::Api& api,
+                                                    const std::vector<NvidiaCard>& cards,
+                                                    const NvidiaCard& card, const System& system) {
+  const int count = static_cast<int>(cards.size());
+  const bool paired = contains(card.name, "GB200") || contains(card.name, "GB300");
+  const int least =
+      std::max(paired ? 2 : 1, system.grace_sockets > 0 ? count / system.grace_sockets : 1);
+  const std::string serial = nvml::text_of(api.serial, card.handle);
+  std::vector<nvml::Handle> module;
+  for (const NvidiaCard& other : cards) {
+    const bool beside = serial.empty() ? module_socket(api, other, least, system) ==
+                                             module_socket(api, card, least, system)
+                                       : nvml::text_of(api.serial, other.handle) == serial;
+    if (&other == &card || (beside && (least > 1 || !serial.empty())))
+      module.push_back(other.handle);
+  }
+  return {module, std::max(least, static_cast<int>(module.size()))};
+}
+
+/// Each GPU of a module reports all of it, so only a GPU that has one to itself may count that.
+void add_module_sensors(const nvml::SharedApi& api, const std::vector<NvidiaCard>& cards,
+                        const NvidiaCard& card, const System& system, Device& device) {
+  auto [module, size] = module_of(*api, cards, card, system);
+  const bool cannot_share = system.grace_sockets > 0 || std::ssize(module) < size;
+  if (size > 1 && cannot_share && reports_gpu_alone(*api, card.handle))
+    return add_sensors(device, api, card.handle, nvml::Scope::gpu_of_module, {});
+  const int socket = module_socket(*api, card, size, system);
+  device.includes = {text("cpu:{}", socket), text("ram:{}", socket)};
+  device.info.name += size > 1 ? " with its part of the module" : " with its CPU and memory";
+  module.resize(size, card.handle);
+  add_sensors(device, api, card.handle,
+              size > 1 ? nvml::Scope::part_of_module : nvml::Scope::module, module);
+}
+
 void add_card_sensors(const nvml::SharedApi& api, const std::vector<NvidiaCard>& cards,
                       const System& system, std::vector<Device>& devices) {
-  const auto in_module = [&](const NvidiaCard& card) { return reports_module(*api, card.handle); };
-  // Two GPUs on one module, as in GB200, would each report all of it.
-  const bool modules_are_shared =
-      system.grace_sockets > 0 && std::ranges::count_if(cards, in_module) > system.grace_sockets;
-  int next_socket = 0;
   for (const NvidiaCard& card : cards) {
     Device& device = devices[card.runtime.device];
-    const int socket = next_socket++;
     if (!device.visible && !system.with_hidden_gpus) continue;
-    nvml::Scope scope = in_module(card) ? nvml::Scope::module : nvml::Scope::gpu;
-    if (scope == nvml::Scope::module && modules_are_shared &&
-        reports_gpu_alone(*api, card.handle)) {
-      scope = nvml::Scope::gpu_of_module;
+    if (reports_module(*api, card.handle)) {
+      add_module_sensors(api, cards, card, system, device);
+    } else {
+      add_sensors(device, api, card.handle, nvml::Scope::gpu, {});
     }
-    if (scope == nvml::Scope::module) {
-      device.info.name += " with its CPU and memory";
-      device.includes = {text("cpu:{}", socket), text("ram:{}", socket)};
-    }
-    add_sensors(device, api, card.handle, scope);
     device.loads = process_loads(api, card.handle);
     if (!device.info.uuid.empty()) device.control = control_of(api, device.info.uuid);
   }

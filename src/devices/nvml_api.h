@@ -86,6 +86,27 @@ struct ProcessSample {
 };
 static_assert(sizeof(ProcessSample) == 32);
 
+struct ProcessInfo {
+  unsigned long long timestamp;
+  unsigned process, compute, memory, encoder, decoder, jpeg, optical_flow;
+};
+static_assert(sizeof(ProcessInfo) == 40);
+
+struct ProcessInfos {
+  unsigned version = 0x01000018;
+  unsigned count = 0;
+  unsigned long long since = 0;
+  ProcessInfo* entries = nullptr;
+};
+static_assert(sizeof(ProcessInfos) == 24);
+
+struct RunningProcess {
+  unsigned process;
+  unsigned long long memory;
+  unsigned gpu_instance, compute_instance;
+};
+static_assert(sizeof(RunningProcess) == 24);
+
 // Our name, NVML's symbol, and the parameters. Symbols carry their version suffix, because the
 // plain names are older ABIs.
 // clang-format off
@@ -114,6 +135,17 @@ static_assert(sizeof(ProcessSample) == 32);
   X(throttling, nvmlDeviceGetCurrentClocksThrottleReasons, Handle, unsigned long long*)  \
   X(processes, nvmlDeviceGetProcessUtilization, Handle, ProcessSample*, unsigned*,       \
     unsigned long long)                                                                  \
+  X(process_infos, nvmlDeviceGetProcessesUtilizationInfo, Handle, ProcessInfos*)         \
+  X(computing, nvmlDeviceGetComputeRunningProcesses_v2, Handle, unsigned*,               \
+    RunningProcess*)                                                                     \
+  X(computing_v3, nvmlDeviceGetComputeRunningProcesses_v3, Handle, unsigned*,            \
+    RunningProcess*)                                                                     \
+  X(drawing, nvmlDeviceGetGraphicsRunningProcesses_v2, Handle, unsigned*,                \
+    RunningProcess*)                                                                     \
+  X(drawing_v3, nvmlDeviceGetGraphicsRunningProcesses_v3, Handle, unsigned*,             \
+    RunningProcess*)                                                                     \
+  X(serial, nvmlDeviceGetSerial, Handle, char*, unsigned)                                \
+  X(enforced_limit, nvmlDeviceGetEnforcedPowerLimit, Handle, unsigned*)                  \
   X(minor_number, nvmlDeviceGetMinorNumber, Handle, unsigned*)                           \
   X(limit, nvmlDeviceGetPowerManagementLimit, Handle, unsigned*)                         \
   X(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, Handle, unsigned*,        \
@@ -165,7 +197,7 @@ class Api {
 
 using SharedApi = std::shared_ptr<const Api>;
 
-/// The result of `Api::uuid` or `Api::name`; empty on failure.
+/// The result of `Api::uuid`, `Api::name` or `Api::serial`; empty on failure.
 std::string text_of(const Function<Handle, char*, unsigned>& function, Handle handle);
 
 }  // namespace joulemark::detail::nvml

@@ -1,44 +1,85 @@
 #include <algorithm>
+#include <set>
 
 #include "devices/nvml_sensors.h"
 
 namespace joulemark::detail::nvml {
 namespace {
 
-Status samples_since(const Api& api, Handle handle, unsigned long long since,
-                     std::vector<ProcessSample>& samples) {
+/// Calls `ask(entries, count)` with as much room as it wants.
+template <class Entry, class Ask>
+Status fetch(std::vector<Entry>& entries, Ask ask) {
   constexpr unsigned most = 16384;
-  auto count = static_cast<unsigned>(std::max<std::size_t>(samples.capacity(), 128));
+  unsigned count = 128;
   Status status = insufficient_size;
   // The count that it asks for may have grown by the next call.
   for (int attempt = 0; attempt < 3 && status == insufficient_size; ++attempt) {
     count = std::min(count + 32 * attempt, most);
-    samples.assign(count, {});
-    status = api.processes(handle, samples.data(), &count, since);
+    // Some drivers of the 535 series write larger records than they should.
+    entries.assign(2 * std::size_t{count}, {});
+    status = ask(entries.data(), &count);
   }
-  samples.resize(status == success ? std::min<std::size_t>(count, samples.size()) : 0);
-  std::erase_if(samples, [&](const ProcessSample& sample) {
-    return sample.process == 0 || sample.timestamp <= since || sample.compute > 100;
-  });
+  entries.resize(status == success ? std::min<std::size_t>(count, entries.size()) : 0);
+  return status == not_found ? success : status;
+}
+
+/// Each process's mean utilization in the samples after `since`, which it moves on.
+template <class Entry, class Ask>
+Status add_samples(Ask ask, unsigned long long& since, ProcessLoads& loads) {
+  std::vector<Entry> samples;
+  const Status status = fetch(samples, ask);
+  const unsigned long long seen = since;
+  std::map<int, int> counts;
+  for (const Entry& sample : samples) {
+    if (sample.process == 0 || sample.timestamp <= seen || sample.compute > 100) continue;
+    const auto process = static_cast<int>(sample.process);
+    double& mean = loads.by_process[process];
+    mean += (sample.compute / 100.0 - mean) / ++counts[process];
+    since = std::max(since, sample.timestamp);
+  }
+  return status;
+}
+
+Status add_listed(const Api& api, Handle handle, ProcessLoads& loads) {
+  Utilization use{};
+  if (const Status status = api.utilization(handle, &use); status != success) return status;
+  std::set<int> processes;
+  const auto list = [&](const auto& function, const auto& newer) {
+    std::vector<RunningProcess> running;
+    const Status status = fetch(running, [&](RunningProcess* entries, unsigned* count) {
+      return (function.pointer != nullptr ? function : newer)(handle, count, entries);
+    });
+    for (const RunningProcess& entry : running) processes.insert(static_cast<int>(entry.process));
+    return status;
+  };
+  list(api.drawing, api.drawing_v3);
+  const Status status = list(api.computing, api.computing_v3);
+  for (const int process : processes)
+    loads.by_process[process] = use.gpu / 100.0 / static_cast<double>(processes.size());
+  loads.only_listed = true;
   return status;
 }
 
 }  // namespace
 
 std::function<ProcessLoads()> process_loads(const SharedApi& api, Handle handle) {
-  return [api, handle, since = 0ULL, samples = std::vector<ProcessSample>()]() mutable {
-    const Status status = samples_since(*api, handle, since, samples);
-    if (status != success && status != not_found)
+  return [api, handle, since = 0ULL]() mutable {
+    const auto samples = [&](ProcessSample* entries, unsigned* count) {
+      return api->processes(handle, entries, count, since);
+    };
+    const auto infos = [&](ProcessInfo* entries, unsigned* count) {
+      ProcessInfos request{.count = *count, .since = since, .entries = entries};
+      const Status status = api->process_infos(handle, &request);
+      *count = request.count;
+      return status;
+    };
+    ProcessLoads loads;
+    Status status = add_samples<ProcessSample>(samples, since, loads);
+    if (status != success) status = add_samples<ProcessInfo>(infos, since, loads);
+    if (status != success) status = add_listed(*api, handle, loads);
+    if (status != success)
       return ProcessLoads{.error = "the driver does not tell which processes use it: " +
                                    api->describe(status)};
-    ProcessLoads loads;
-    std::map<int, int> counts;
-    for (const ProcessSample& sample : samples) {
-      const auto process = static_cast<int>(sample.process);
-      double& mean = loads.by_process[process];
-      mean += (sample.compute / 100.0 - mean) / ++counts[process];
-      since = std::max(since, sample.timestamp);
-    }
     std::erase_if(loads.by_process, [](const auto& entry) { return entry.second <= 0; });
     Utilization use{};
     loads.pending =

@@ -76,7 +76,10 @@ struct Timing {
 Timing timing_of(const Api& api, Handle handle) {
   const auto architecture = query(&Api::architecture)(api, handle).value;
   // GA100 is the one Ampere chip without a one-second average.
-  const bool averages = power_field(field_average_power, scope_gpu)(api, handle).status == success;
+  const auto has = [&](unsigned id) {
+    return power_field(id, scope_gpu)(api, handle).status == success;
+  };
+  const bool averages = has(field_average_power);
   switch (architecture) {
     case pascal:
     case volta:
@@ -84,14 +87,43 @@ Timing timing_of(const Api& api, Handle handle) {
     case turing:
       return {100ms, 100ms, 100ms};
     case ampere:
-      return averages ? Timing{100ms, 100ms, 1s} : Timing{100ms, 25ms, std::nullopt};
+      return averages ? Timing{100ms, 100ms, 1s}
+                      : Timing{100ms, 25ms,
+                               has(field_instant_power) ? std::optional(25ms) : std::nullopt};
     case ada:
       return {100ms, 100ms, 1s};
     case hopper:
       return {100ms, 25ms, 1s};
     default:
-      return {};
+      return {.default_window = averages ? std::optional(1s) : std::nullopt};
   }
+}
+
+/// Without readings of the GPUs alone, each gets an equal part of the whole.
+auto part_of_module(const std::vector<Handle>& module) {
+  return [module](const Api& api, Handle handle) {
+    const auto alone = power_field(field_average_power, scope_gpu);
+    Answer rest = power_field(field_average_power, scope_module)(api, handle);
+    std::int64_t own = 0;
+    for (Handle gpu : module) {
+      const Answer part = alone(api, gpu);
+      if (part.status != success && part.status != not_supported) return part;
+      if (part.status != success) continue;
+      rest.value -= part.value;
+      if (gpu == handle) own = part.value;
+    }
+    return Answer{rest.status, own + rest.value / std::ssize(module)};
+  };
+}
+
+/// The limit may be raised during the run, but not beyond its range. A laptop may tell only the
+/// one in force.
+std::optional<Watts> highest_limit(const Api& api, Handle handle) {
+  unsigned least = 0;
+  unsigned most = 0;
+  if (api.limit_range(handle, &least, &most) == success && most > 0) return Watts{most * 1e-3};
+  if (api.enforced_limit(handle, &most) == success && most > 0) return Watts{1.5 * most * 1e-3};
+  return std::nullopt;
 }
 
 /// One card's handle, shared by its sensors.
@@ -126,47 +158,54 @@ bool reports_gpu_alone(const Api& api, Handle handle) {
   return scope_power(api, handle, scope_gpu).status == success;
 }
 
-void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope) {
+void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope,
+                 const std::vector<Handle>& module) {
   const auto card = std::make_shared<Card>(Card{api, handle, device.info.uuid});
-  const auto probe = [&](Channel channel, auto question) {
-    return device.probe({std::move(channel), [card, question] {
-                           return card->interpret(question(*card->api, card->handle));
-                         }});
+  const auto probe = [&](Channel channel, auto question, bool intrusive = false) {
+    const auto read = [card, question] {
+      return card->interpret(question(*card->api, card->handle));
+    };
+    return device.probe({.channel = std::move(channel), .read = read, .intrusive = intrusive});
   };
   const Timing timing = timing_of(*api, handle);
-  const auto power = [&](std::optional<Nanos> window, const std::string& source, auto question) {
-    return probe({.quantity = Quantity::power,
-                  .scale = 1e-3,
-                  .period = timing.period,
-                  .window = window,
-                  .source = source},
-                 question);
+  const bool whole = scope == Scope::module;
+  const auto power = [&](Quantity quantity, std::optional<Nanos> window,
+                         const std::string& source) {
+    return Channel{.quantity = quantity,
+                   .scale = 1e-3,
+                   .period = timing.period,
+                   .window = window,
+                   .source = whole ? source + " of the module" : source};
   };
   const auto status = [&](Quantity quantity, auto question) {
     return probe({.quantity = quantity, .source = "NVML"}, question);
   };
+  // Of all that tell power, only the plain reading is known never to lower the counter.
+  const auto probe_harmless = [&](Quantity quantity) {
+    const auto average = power_field(field_average_power, whole ? scope_module : scope_gpu);
+    const bool averages = average(*api, handle).status == success;
+    const Channel plain =
+        power(quantity, averages ? 1s : timing.default_window, "NVML power usage");
+    if (whole || !probe(plain, query(&Api::power)))
+      probe(power(quantity, 1s, "NVML average power"), average);
+  };
 
-  // On a module, drivers differ in what the counter covers, so the power readings decide.
-  probe({.quantity = Quantity::energy,
-         .scale = 1e-3,
-         .period = timing.period,
-         .suspect = scope != Scope::gpu,
-         .source = "NVML energy counter"},
-        query(&Api::energy));
-  const bool whole = scope == Scope::module;
-  const unsigned field_scope = whole ? scope_module : scope_gpu;
-  const std::string of = whole ? " of the module" : "";
-  if (!power(whole ? std::nullopt : timing.instant_window, "NVML instant power" + of,
-             power_field(field_instant_power, field_scope)) &&
-      !power(1s, "NVML average power" + of, power_field(field_average_power, field_scope))) {
-    power(timing.default_window, "NVML power usage", query(&Api::power));
+  if (scope == Scope::part_of_module) {
+    probe(power(Quantity::power, 1s, "NVML average power of the module"), part_of_module(module));
+  } else {
+    // On a module, drivers differ in what the counter covers, so the power readings decide.
+    const bool counts = probe({.quantity = Quantity::energy,
+                               .scale = 1e-3,
+                               .period = timing.period,
+                               .suspect = scope != Scope::gpu,
+                               .source = "NVML energy counter"},
+                              query(&Api::energy), true);
+    const bool instant = probe(
+        power(Quantity::power, whole ? std::nullopt : timing.instant_window, "NVML instant power"),
+        power_field(field_instant_power, whole ? scope_module : scope_gpu), counts);
+    if (counts || !instant) probe_harmless(instant ? Quantity::backup_power : Quantity::power);
+    if (!whole) device.info.limit = highest_limit(*api, handle);
   }
-
-  // The limit may be raised during the run, but not beyond its range.
-  unsigned least = 0;
-  unsigned most = 0;
-  if (!whole && api->limit_range(handle, &least, &most) == success && most > 0)
-    device.info.limit = {most * 1e-3};
 
   status(Quantity::utilization, query(&Api::utilization, &Utilization::gpu));
   if (!status(Quantity::memory, query(&Api::memory_v2, &MemoryV2::used))) {

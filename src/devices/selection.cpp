@@ -33,7 +33,7 @@ std::string explain_absence(const Inventory& inventory, std::string_view selecto
   }
   std::string explanation = text("this machine has {}", join(ids, ", "));
   for (const Finding& finding : inventory.findings) {
-    if (finding.sensor == "nvml" && names_gpus(selector) && !finding.reason.empty()) {
+    if (is_gpu_driver(finding.sensor) && names_gpus(selector) && !finding.reason.empty()) {
       explanation += "; " + finding.reason;
     }
   }
@@ -113,7 +113,7 @@ void resolve_overlaps(std::vector<Device>& devices) {
   });
   std::vector<std::pair<std::string, std::string>> included;
   for (Device& device : devices) {
-    if (device.integrated && cpu_measured) {
+    if (device.integrated && (cpu_measured || device.includes.empty())) {
       device.info.in_total = false;
       device.info.within = "cpu:0";
     }
@@ -132,6 +132,23 @@ void resolve_overlaps(std::vector<Device>& devices) {
       device.info.within = overlap.second;
     }
   }
+}
+
+/// A board's measured input is better than a sum of its parts that has a guess in it.
+void prefer_board_input(std::vector<Device>& devices) {
+  const auto input = std::ranges::find_if(
+      devices, [](const Device& device) { return device.feeds_board && device.measured(); });
+  const auto guessed = [](const Device& device) {
+    return device.info.in_total && !device.measured();
+  };
+  if (input == devices.end() || std::ranges::none_of(devices, guessed)) return;
+  for (Device& device : devices) {
+    if (std::exchange(device.info.in_total, false)) device.info.within = input->info.id;
+  }
+  input->info.in_total = true;
+  std::erase_if(devices, [](const Device& device) {
+    return !device.measured() && kind_of(device.info.id) != "gpu";
+  });
 }
 
 void settle_estimates(Selection& selection, bool estimates) {
@@ -182,6 +199,12 @@ void add_hints(const Inventory& inventory, Selection& selection) {
 
 }  // namespace
 
+BackendState BackendState::of(const Finding& finding) {
+  const auto missing = [](const Device& device) { return device.visible && !device.measured(); };
+  return {static_cast<int>(std::ranges::count_if(finding.devices, &Device::measured)),
+          finding.state == Availability::ok && std::ranges::none_of(finding.devices, missing)};
+}
+
 bool Wanted::includes_gpus() const {
   return devices.empty() || std::ranges::any_of(devices, names_gpus) ||
          std::ranges::any_of(required, names_gpus);
@@ -229,7 +252,10 @@ Selection select(const Inventory& inventory, const Wanted& wanted) {
     check_required(inventory, selection.devices, selector);
   }
   resolve_overlaps(selection.devices);
+  prefer_board_input(selection.devices);
   add_hints(inventory, selection);
+  for (const Finding& finding : inventory.findings)
+    selection.backends[finding.sensor] = BackendState::of(finding);
   settle_estimates(selection, wanted.estimates);
   return selection;
 }

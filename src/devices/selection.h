@@ -23,12 +23,20 @@ std::vector<std::string> parse_backends(std::string_view list);
 /// Whether a selector names the device. The bare "gpu" names only those that the job can see.
 bool selects(std::string_view selector, const Device& device);
 
+struct BackendState {
+  int measured = 0;    ///< Devices.
+  bool whole = false;  ///< It works, for all of its devices that the job can see.
+
+  static BackendState of(const Finding& finding);
+};
+
 struct Selection {
   /// Those that are `in_total` do not overlap.
   std::vector<Device> devices;
   std::vector<Warning> warnings;
   std::vector<std::string> scopes;  ///< These two are for the header.
   bool kernel_sensors = false;
+  std::map<std::string, BackendState> backends;  ///< Those that were tried.
 };
 
 /// Throws Error if a named device does not exist, or a required one is not measured.

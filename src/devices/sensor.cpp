@@ -9,9 +9,7 @@
 namespace joulemark::detail {
 namespace {
 
-bool gives_energy(const Sensor& sensor) {
-  return sensor.channel.quantity == Quantity::energy || sensor.channel.quantity == Quantity::power;
-}
+bool gives_energy(const Sensor& sensor) { return tells_energy(sensor.channel.quantity); }
 
 }  // namespace
 

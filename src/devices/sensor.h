@@ -28,16 +28,23 @@ struct Sensor {
   Read read;
   /// It takes the kernel long to compute, and no energy figure needs it often.
   bool costly = false;
+  /// Under some drivers, each read lowers the device's energy counter for every program.
+  bool intrusive = false;
 };
 
 /// Who used a GPU since it was last asked.
 struct ProcessLoads {
   std::map<int, double> by_process;  ///< From 0 to 1, by the process's id on the host.
   bool pending = false;              ///< The GPU is busy, but the driver has not yet said for whom.
+  /// The driver told only who has it open, and each was given an equal part of its utilization.
+  bool only_listed = false;
   std::string error;
 };
 
 class GpuControl;
+
+/// The part of a core that reading all the GPUs of a machine may take.
+inline constexpr double gpus_cpu_budget = 0.035;
 
 struct Device {
   DeviceInfo info;
@@ -49,10 +56,14 @@ struct Device {
   std::vector<int> ordinals;
   /// The ids of devices whose energy its sensor includes.
   std::vector<std::string> includes;
-  /// A GPU inside the CPU's package. Each one's sensor sees both.
+  /// A GPU inside the CPU's package, whose sensor sees it too.
   bool integrated = false;
+  /// A board's input, which counts in the total if the parts cannot all be measured.
+  bool feeds_board = false;
   /// A socket's rated power, where the firmware tells it.
   std::optional<Watts> tdp;
+  /// The part of a core that reading it may take.
+  double cpu_budget = 1;
   /// For GPUs whose drivers have them.
   std::function<ProcessLoads()> loads;
   std::shared_ptr<GpuControl> control;
@@ -83,7 +94,7 @@ struct System {
   Path procfs = "/proc";
   /// Filled in as discovery goes, for the back ends that follow.
   int gpu_numbers_taken = 0;
-  int grace_sockets = 0;
+  int grace_sockets = 0;  ///< That are measured.
   /// Another job's GPU is not even read unless it is asked for, because it may hang.
   bool with_hidden_gpus = true;
 

@@ -5,6 +5,12 @@
 #include "base/json.h"
 
 namespace joulemark::detail {
+
+// NOLINTNEXTLINE(*-avoid-c-arrays)
+NLOHMANN_JSON_SERIALIZE_ENUM(Fault::Kind, {{Fault::Kind::failure, "failure"},
+                                           {Fault::Kind::spoiled, "spoiled"},
+                                           {Fault::Kind::thinned, "thinned"}})
+
 namespace {
 
 using Input = nlohmann::json;
@@ -58,6 +64,7 @@ Json device_out(const DeviceInfo& device) {
   if (const auto& model = device.model) {
     json["model"] = {{"idle_watts", model->idle.value},
                      {"full_watts", model->full.value},
+                     {"bend", model->bend},
                      {"low", model->low},
                      {"high", model->high},
                      {"basis", model->basis},
@@ -88,7 +95,8 @@ DeviceInfo device_in(const Input& json) {
                               .high = amount_in(model.at("high")),
                               .basis = model.at("basis"),
                               .cpus = model.at("cpus").get<std::vector<int>>(),
-                              .reason = model.at("reason")};
+                              .reason = model.at("reason"),
+                              .bend = amount_in(model.value("bend", Input(1)))};
   }
   return device;
 }
@@ -145,7 +153,7 @@ std::string encode(const Header& header) {
 }
 
 std::string encode(const Fault& fault) {
-  return dump({{"channel", fault.channel}, {"message", fault.message}});
+  return dump({{"channel", fault.channel}, {"kind", fault.kind}, {"message", fault.message}});
 }
 
 std::string encode(const Ending& ending) {
@@ -185,7 +193,8 @@ std::optional<Fault> decode_fault(std::string_view payload, std::size_t channel_
   return decode_json(payload, [&](const Input& json) {
     const auto last = static_cast<std::int64_t>(channel_count) - 1;
     return Fault{.channel = static_cast<std::uint32_t>(integer_in(json.at("channel"), 0, last)),
-                 .message = json.at("message")};
+                 .message = json.at("message"),
+                 .kind = json.value("kind", Fault::Kind::failure)};
   });
 }
 

@@ -85,7 +85,7 @@ RecordingFolder::RecordingFolder(const Path& path, const std::string& job, const
       throw Error(text("{} already holds other files", in_quotes(path.native())),
                   "Choose a new or empty folder for the recording");
     }
-    if (job.empty() || manifest->job != job || manifest->version != format_version) throw taken();
+    if (job.empty() || manifest->job != job || manifest->version > format_version) throw taken();
   }
   if (seat.empty()) return;
   if (!File(path_ / (".rank-" + seat), O_WRONLY | O_CREAT | O_EXCL)) {

@@ -16,8 +16,8 @@ namespace joulemark::detail {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr int format_version = 1;
-inline constexpr std::string_view log_magic{"JOULEMK\x01", 8};
+inline constexpr int format_version = 2;
+inline constexpr std::string_view log_magic{"JOULEMK\x02", 8};
 static_assert(log_magic.back() == format_version);
 inline constexpr std::string_view log_name = "samples";
 

@@ -90,9 +90,12 @@ int MarkMirror::copy_tail(const File& from, const File& to, Tail& tail) {
   // Most tails have nothing new, which a small read shows.
   for (std::size_t step = 2048; const std::size_t length = finished_length(read_next(step));
        step = 65536) {
-    // A value may have been read just before the tag that vouches for it, so it is read again.
-    if (const int code = write_at(to, tail.next, read_next(length)); code != 0) return code;
-    tail.next += length;
+    // A value may have been read just before the tag that vouches for it, so it is read again. If
+    // it was the length of a name, the records now end elsewhere.
+    const std::string_view again = read_next(length);
+    const std::string_view records = again.substr(0, finished_length(again));
+    if (const int code = write_at(to, tail.next, records); code != 0) return code;
+    tail.next += records.size();
   }
   return 0;
 }

@@ -7,8 +7,8 @@ namespace joulemark::detail {
 namespace {
 
 constexpr std::array<std::string_view, quantity_count> quantity_names{
-    "energy", "power",        "busy_time", "utilization", "memory",  "temperature",
-    "clock",  "memory_clock", "throttle",  "job_time",    "all_time"};
+    "energy", "power",        "busy_time", "utilization", "memory",   "temperature",
+    "clock",  "memory_clock", "throttle",  "job_time",    "all_time", "backup_power"};
 
 }  // namespace
 
@@ -25,6 +25,17 @@ std::optional<Quantity> quantity_named(std::string_view name) {
 std::string_view name_of(Method method) {
   constexpr std::array<std::string_view, 3> names{"counter", "power", "estimate"};
   return names.at(static_cast<std::size_t>(method));
+}
+
+Method method_of(Basis basis) {
+  constexpr std::array methods{Method::counter, Method::power, Method::power, Method::estimate};
+  return methods.at(static_cast<std::size_t>(basis));
+}
+
+Quantity quantity_of(Basis basis) {
+  constexpr std::array quantities{Quantity::energy, Quantity::power, Quantity::backup_power,
+                                  Quantity::busy_time};
+  return quantities.at(static_cast<std::size_t>(basis));
 }
 
 void add_part(Energy& energy, Joules part, bool estimated) {

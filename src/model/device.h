@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,8 +24,16 @@ enum class Quantity : std::uint8_t {
   throttle,      ///< NVML's clock-event bits.
   job_time,      ///< The job's part of `all_time`, which is read just after it.
   all_time,      ///< Seconds for which anybody kept all of the device busy, cumulative.
+  backup_power,  ///< Watts, from a second source that is safe to read where `power` may not be.
 };
-inline constexpr std::size_t quantity_count = 11;
+inline constexpr std::size_t quantity_count = 12;
+
+inline bool tells_power(Quantity quantity) {
+  return quantity == Quantity::power || quantity == Quantity::backup_power;
+}
+inline bool tells_energy(Quantity quantity) {
+  return quantity == Quantity::energy || tells_power(quantity);
+}
 
 inline bool tells_share(Quantity quantity) {
   return quantity == Quantity::job_time || quantity == Quantity::all_time;
@@ -56,9 +65,21 @@ struct Channel {
 
   /// Whether readings are stale for long enough that the time of each update matters.
   [[nodiscard]] bool stepped() const { return period > 5ms; }
+  /// Whether its power readings are known to see only a part of the time.
+  [[nodiscard]] bool blind() const { return window && *window < period; }
+  /// Whether they are known to average so long that they trail the power.
+  [[nodiscard]] bool trails() const { return window && *window >= 500ms && *window <= 1s; }
 };
 
-/// Power as a straight line in utilization, for a device whose sensor cannot be read.
+/// What a curve of energy is built from.
+enum class Basis : std::uint8_t { counter, power, backup_power, estimate };
+inline constexpr std::array all_bases{Basis::counter, Basis::power, Basis::backup_power,
+                                      Basis::estimate};
+Method method_of(Basis basis);
+/// The channel that it mainly rests on.
+Quantity quantity_of(Basis basis);
+
+/// Power as a curve over utilization, for a device whose sensor cannot be read.
 struct PowerModel {
   Watts idle;
   Watts full;
@@ -68,12 +89,13 @@ struct PowerModel {
   /// The logical CPUs that it stands for. Ranks pinned to different ones each add their own.
   std::vector<int> cpus;
   std::string reason;  ///< Why there is no sensor; empty if there is one and this is its fallback.
+  double bend = 1;     ///< Power rises with utilization to this exponent.
 };
 
-/// More than any one chip or module draws. Readings above a device's ceiling are rejected.
+/// More than any one chip, socket or machine draws.
 inline constexpr Watts chip_ceiling{5'000};
 inline constexpr Watts socket_ceiling{2'000};
-inline constexpr Watts machine_ceiling{200'000};
+inline constexpr Watts machine_ceiling{30'000};
 
 struct DeviceInfo {
   std::string id;
@@ -94,6 +116,9 @@ struct DeviceInfo {
   std::optional<Method> stated;
   std::string share_error;     ///< Why the job's share of it cannot be known.
   std::optional<Watts> limit;  ///< The highest power limit that it may have during the run.
+
+  /// Readings above this are false. No GPU holds twice its limit for as long as a reading takes.
+  [[nodiscard]] Watts most_watts() const { return limit ? std::min(ceiling, *limit * 2) : ceiling; }
 };
 
 /// Adds a device's part to the sums of a window or region.

@@ -31,10 +31,17 @@ struct Sample {
   bool operator==(const Sample&) const = default;
 };
 
-/// Why a channel could not be read.
+/// Why a channel could not be read, or is no longer read as usual.
 struct Fault {
+  enum class Kind : std::uint8_t {
+    failure,
+    spoiled,  ///< A counter that fell short while it was read. None of its readings count.
+    thinned,  ///< A counter that is read rarely from now on. Power readings give the detail.
+  };
+
   std::uint32_t channel = 0;
   std::string message;
+  Kind kind = Kind::failure;
 };
 
 struct Ending {

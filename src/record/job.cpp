@@ -31,6 +31,12 @@ Launch Launch::current() {
   if (environment("OMPI_COMM_WORLD_RANK")) launch.step = mpi_job;
   launch.step += "." + variable("TORCHELASTIC_RESTART_COUNT");
 
+  // Slurm writes "8(x2),4" for three hosts.
+  const std::string here = first_set({"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                      "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"});
+  launch.ranks_here =
+      std::max(number_after(here.substr(0, here.find_first_of("(,")), "").value_or(1), 1);
+
   // The innermost launcher comes first. A batch script is rank 0, but of no step.
   constexpr std::array<std::pair<const char*, const char*>, 5> launchers{
       {{"RANK", "WORLD_SIZE"},

@@ -15,6 +15,7 @@ struct Launch {
   std::string step;  ///< For Header::launch.
   std::optional<int> rank;
   std::optional<int> ranks;
+  int ranks_here = 1;  ///< On this host.
 
   static Launch current();
 };

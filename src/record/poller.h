@@ -2,7 +2,9 @@
 
 #include <vector>
 
-#include "devices/sensor.h"
+#include "record/counter_trial.h"
+#include "record/pacing.h"
+#include "record/read_cost.h"
 
 namespace joulemark::detail {
 
@@ -17,14 +19,25 @@ struct Demand {
   Nanos read_after{};
   /// Counters are to be read quickly until an update accounts for all energy up to this time.
   Nanos cover{};
+  /// The same two, where the run begins or ends. Sensors that are read rarely heed only these.
+  Nanos edge_read{};
+  Nanos edge_cover{};
+
+  static Demand edge(Nanos read_after, Nanos cover) {
+    return {read_after, cover, read_after, cover};
+  }
+  void raise_to(const Demand& other);
+  [[nodiscard]] bool includes(const Demand& other) const {
+    return read_after >= other.read_after && cover >= other.cover && edge_read >= other.edge_read &&
+           edge_cover >= other.edge_cover;
+  }
 };
 
 /// Decides when to read each sensor of one device, and reads them. It has no thread of its own.
 class Poller {
  public:
   /// The sensors' channels are numbered from `first_channel`.
-  Poller(const std::vector<Sensor>& sensors, std::uint32_t first_channel, Nanos interval,
-         const Clock& clock);
+  Poller(const Device& device, std::uint32_t first_channel, Nanos interval, const Clock& clock);
 
   /// Reads the sensors that are due within `slack`, or that `demand` asks for. Returns about
   /// how long that took.
@@ -37,11 +50,16 @@ class Poller {
   /// The latest demand that is already met.
   [[nodiscard]] Demand met() const;
 
+  /// What it has found out, and how often it now reads one of the device's sensors.
+  [[nodiscard]] CounterState counter_state() const { return counter_state_; }
+  [[nodiscard]] Nanos cadence_of(std::size_t sensor) const { return entries_[sensor].pace.cadence; }
+
  private:
   struct Entry {
     Sensor sensor;
     std::uint32_t channel = 0;
-    Nanos cadence{};
+    Pace pace;
+    ReadCost cost;
     Nanos first_read{};
     Nanos last_read{};
     Nanos covered{};
@@ -54,12 +72,23 @@ class Poller {
     int faults = 0;
 
     void note(const Reading& reading, Nanos time, Batch& out);
+    [[nodiscard]] Demand met() const;
   };
 
+  [[nodiscard]] const Entry* entry_of(Quantity quantity) const;
+  [[nodiscard]] bool wanted(const Entry& entry, const Demand& demand, Nanos time,
+                            Nanos slack) const;
+  Reading read(Entry& entry, Nanos& time);
+  void adapt(Batch& out);
   bool slept_since_last_poll(Nanos time);
   void rest_after_update(const Entry& counter, Nanos previous_read);
 
   std::vector<Entry> entries_;
+  Nanos interval_;
+  double budget_;
+  std::optional<CounterTrial> trial_;  ///< While it lasts.
+  CounterState counter_state_ = CounterState::sound;
+  bool news_ = false;  ///< The paces may need to change.
   Nanos cadence_ = latest_time;
   Nanos polled_{};
   Nanos next_due_{};

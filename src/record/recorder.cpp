@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "base/thread.h"
+#include "record/job.h"
 
 namespace joulemark::detail {
 namespace {
@@ -10,6 +11,18 @@ namespace {
 /// With the time since a sensor was last read, these keep what a crash loses under a second.
 constexpr Nanos flush_interval = 700ms;
 constexpr Nanos flush_leeway = 100ms;
+
+/// Each rank on a machine may poll the same GPUs. A shorter interval than usual asks for the cost.
+void share_budgets(std::vector<Device>& devices, Nanos interval) {
+  const auto budgeted = [](const Device& device) { return device.cpu_budget < 1; };
+  const auto pollers = std::ranges::count_if(devices, budgeted) * Launch::current().ranks_here;
+  for (Device& device : devices) {
+    if (!budgeted(device)) continue;
+    device.cpu_budget = interval < 20ms ? 1
+                                        : std::min(device.cpu_budget,
+                                                   gpus_cpu_budget / static_cast<double>(pollers));
+  }
+}
 
 }  // namespace
 
@@ -20,12 +33,12 @@ Recorder::Recorder(Selection selection, Header header) : header_(std::move(heade
   header_.scopes = std::move(selection.scopes);
   header_.kernel_sensors = selection.kernel_sensors;
   std::ranges::move(selection.warnings, std::back_inserter(header_.warnings));
+  share_budgets(selection.devices, header_.interval);
   std::vector<Poller> pollers;
   Nanos longest_period{};
   for (Device& device : selection.devices) {
     if (!device.sensors.empty()) {
-      pollers.emplace_back(device.sensors, header_.channels.size(), header_.interval,
-                           system_clock());
+      pollers.emplace_back(device, header_.channels.size(), header_.interval, system_clock());
     }
     for (Sensor& sensor : device.sensors) {
       sensor.channel.device = static_cast<std::uint32_t>(header_.devices.size());
@@ -40,11 +53,12 @@ Recorder::Recorder(Selection selection, Header header) : header_(std::move(heade
 
   const Nanos before = now();
   sampler_ = std::make_unique<Sampler>(std::move(pollers));
-  sampler_->request({.read_after = before}, patience_);
+  sampler_->request(Demand::edge(before, 0ns), patience_);
   header_.begin = now();
   header_.wall_begin = wall_time();
   // Catching the first updates exactly tells how much of the first one predates the run.
-  if (longest_period > 5ms) sampler_->request({.cover = header_.begin + longest_period}, 0ns);
+  if (longest_period > 5ms)
+    sampler_->request(Demand::edge(0ns, header_.begin + longest_period), 0ns);
 }
 
 Recorder::~Recorder() { stop_writer(); }
@@ -61,14 +75,14 @@ void Recorder::end(std::optional<int> exit_status) {
   const std::lock_guard lock(mutex_);
   if (end_) return;
   const Ending ending{end_.emplace(now()), exit_status};
-  sampler_->request({ending.time, ending.time}, 0ns);
+  sampler_->request(Demand::edge(ending.time, ending.time), 0ns);
   for (Sink* sink : live_) sink->end(ending);
   unwritten_.emplace_back(ending);
 }
 
 std::optional<Warning> Recorder::stop(std::optional<int> exit_status) {
   end(exit_status);
-  await(end_.value_or(0ns));
+  sampler_->request(Demand::edge(end_.value_or(0ns), end_.value_or(0ns)), patience_);
   stop_writer();
   flush();
   const std::scoped_lock lock(log_mutex_, mutex_);

@@ -15,11 +15,8 @@ namespace {
 constexpr Nanos hurried_cadence = 2ms;
 constexpr Nanos slow_read = 1ms;
 constexpr int slow_reads_to_move = 3;
+constexpr int quick_reads_to_return = 40;
 constexpr Nanos hung_read = 50ms;
-
-bool satisfies(const Demand& met, const Demand& demand) {
-  return met.read_after >= demand.read_after && met.cover >= demand.cover;
-}
 
 }  // namespace
 
@@ -35,6 +32,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     Demand met;
     std::optional<Nanos> reading_since;
     int slow_reads = 0;
+    int quick_reads = 0;
   };
   using Lock = std::unique_lock<std::mutex>;
 
@@ -49,16 +47,21 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   Demand demand;
   bool stopping = false;
 
-  /// Moves the slots that `moves` accepts to a new thread, if the system grants one.
+  /// Moves the slots that `moves` accepts to a thread that has none, if the system grants one.
   template <class Predicate>
   bool open_lane(Predicate moves) {
-    const std::size_t lane = lanes.size();
-    try {
-      lanes.push_back(background_thread([self = shared_from_this(), lane] { self->run(lane); }));
-    } catch (const std::system_error&) {
-      return false;
+    std::size_t lane = 0;
+    while (lane < lanes.size() && std::ranges::count(slots, lane, &Slot::lane) > 0) ++lane;
+    if (lane < lanes.size()) {
+      wake_lanes.ring();
+    } else {
+      try {
+        lanes.push_back(background_thread([self = shared_from_this(), lane] { self->run(lane); }));
+      } catch (const std::system_error&) {
+        return false;
+      }
+      ++running;
     }
-    ++running;
     for (Slot& slot : slots) {
       if (moves(slot)) slot.lane = lane;
     }
@@ -95,6 +98,19 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
         !stopping) {
       open_lane([&](const Slot& other) { return &other == &slot; });
     }
+    slot.quick_reads = took > slow_read ? 0 : std::min(slot.quick_reads + 1, quick_reads_to_return);
+    if (slot.quick_reads == quick_reads_to_return) rejoin(slot);
+  }
+
+  /// Once its costly sensors are read only rarely, a device no longer needs a thread of its own.
+  void rejoin(Slot& slot) {
+    for (const Slot& other : slots) {
+      if (other.lane >= slot.lane || other.quick_reads < quick_reads_to_return ||
+          other.reading_since)
+        continue;
+      slot.lane = other.lane;
+      wake_lanes.ring();
+    }
   }
 
   [[nodiscard]] Nanos cadence_of(std::size_t lane) const {
@@ -122,10 +138,10 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
       bool behind = false;
       for (Slot& slot : slots) {
         if (slot.lane != lane || stopping) continue;
-        if (slot.poller.next_due() <= time + slack || !satisfies(slot.met, demand))
+        if (slot.poller.next_due() <= time + slack || !slot.met.includes(demand))
           serve(slot, slack, lock, batch);
         if (slot.lane == lane) next_due = std::min(next_due, slot.poller.next_due());
-        behind = behind || (slot.lane == lane && !satisfies(slot.met, demand));
+        behind = behind || (slot.lane == lane && !slot.met.includes(demand));
       }
       // Ticks at which nothing would be due are slept through.
       if (next_due > tick + cadence / 2)
@@ -161,13 +177,12 @@ Sampler::~Sampler() {
 bool Sampler::request(const Demand& demand, Nanos patience) {
   Shared& shared = *shared_;
   const auto done = [&] {
-    return std::ranges::all_of(
-        shared.slots, [&](const Shared::Slot& slot) { return satisfies(slot.met, demand); });
+    return std::ranges::all_of(shared.slots,
+                               [&](const Shared::Slot& slot) { return slot.met.includes(demand); });
   };
   Shared::Lock lock(shared.mutex);
   if (done()) return true;
-  shared.demand.read_after = std::max(shared.demand.read_after, demand.read_after);
-  shared.demand.cover = std::max(shared.demand.cover, demand.cover);
+  shared.demand.raise_to(demand);
   shared.wake_lanes.ring();
   ++shared.waiting;
   for (const Nanos deadline = now() + patience; now() < deadline; shared.rescue_from_hangs()) {

@@ -9,8 +9,8 @@ namespace joulemark::detail {
 /// Runs pollers on background threads, and queues what they read.
 ///
 /// Waking a thread costs more than reading most sensors, so all devices start on one thread. One
-/// that proves slow moves to a thread of its own. If one hangs, the others move on without it.
-/// Any thread may call any function.
+/// that proves slow moves to a thread of its own, for as long as it is. If one hangs, the others
+/// move on without it. Any thread may call any function.
 class Sampler {
  public:
   explicit Sampler(std::vector<Poller> pollers);

@@ -124,7 +124,7 @@ class Attribution {
       const Contribution& contribution = plan.devices[device];
       devices.insert(contribution.index);
       if (!contribution.basis) continue;
-      SensorTraits traits = SensorTraits::of(plan.run->header(), device, *contribution.basis);
+      SensorTraits traits = SensorTraits::of(plan.run->header(), device, contribution.detail);
       if (options_.sensor_window && !traits.cumulative)
         traits.averagings = {{*options_.sensor_window}};
       const DeviceReport& report = report_.devices[contribution.index];
@@ -133,9 +133,12 @@ class Attribution {
         pass.emplace(calls, contribution.from, report.method == Method::estimate);
       fits[device].emplace(timeline, traits, contribution.from, plan.end, std::move(pass));
     }
-    replay_curves(plan, [&](std::size_t device, const Segment& segment, const Status& /*status*/) {
-      if (auto& fit = fits[device]) fit->add(segment);
-    });
+    replay_curves(
+        plan,
+        [&](std::size_t device, const Segment& segment, const Status& /*status*/) {
+          if (auto& fit = fits[device]) fit->add(segment);
+        },
+        Purpose::fit);
     for (std::size_t device = 0; device < fits.size(); ++device) {
       if (auto& fit = fits[device])
         book(plan.devices[device], *fit, plan.run->header().devices[device]);
@@ -147,7 +150,9 @@ class Attribution {
     for (const auto& [path, energy] : fit.finish(contribution.joules)) {
       DevicePart& part = sums_[path].devices[contribution.index];
       part.joules += energy.joules;
-      part.error += energy.error;
+      // Where the detail is from other readings than the total, the fit has seen the difference.
+      const double doubt = contribution.basis == contribution.detail ? contribution.doubt : 0;
+      part.error += energy.error.with({.bias = doubt * energy.joules.value});
       part.covered += energy.covered;
       if (device.in_total) sums_[path].self += energy.self;
     }

@@ -19,13 +19,14 @@ class History {
     Nanos step{};         ///< The length of the segment that the sums end in.
   };
 
-  History(const Header& header, std::size_t device, Method basis)
-      : curve_(header, device, basis), traits_(SensorTraits::of(header, device, basis)) {}
+  History(const Header& header, std::size_t device, Basis basis)
+      : curve_(header, device, basis, EnergyCurve::Placing::as_read),
+        traits_(SensorTraits::of(header, device, basis)) {}
 
   void add(const Channel& channel, const Sample& sample);
   void end_at(Nanos run_end) { curve_.end_at(run_end); }
 
-  [[nodiscard]] Method basis() const { return curve_.basis(); }
+  [[nodiscard]] Basis basis() const { return curve_.basis(); }
   [[nodiscard]] const SensorTraits& traits() const { return traits_; }
   /// Segments up to here will not change.
   [[nodiscard]] Nanos settled_until() const { return recent_.empty() ? 0ns : recent_.back().end; }

@@ -62,18 +62,17 @@ std::vector<SensorTraits::Averaging> likely_averagings(const DeviceInfo& info,
 
 }  // namespace
 
-SensorTraits SensorTraits::of(const Header& header, std::size_t device, Method basis) {
+SensorTraits SensorTraits::of(const Header& header, std::size_t device, Basis basis) {
   const DeviceInfo& info = header.devices[device];
-  SensorTraits traits{.cumulative = basis != Method::power,
+  SensorTraits traits{.cumulative = method_of(basis) != Method::power,
                       .interval = std::max<Nanos>(header.interval, 1us)};
-  if (basis == Method::estimate && info.model) {
+  if (basis == Basis::estimate && info.model) {
     traits.interval = busy_time_interval(header.interval);
     traits.swing = info.model->full - info.model->idle;
     traits.constant = traits.swing == Watts{};
     return traits;
   }
-  const Channel& channel =
-      *header.channel(device, traits.cumulative ? Quantity::energy : Quantity::power);
+  const Channel& channel = *header.channel(device, quantity_of(basis));
   traits.period = channel.period;
   if (!traits.cumulative)
     traits.averagings =

@@ -33,7 +33,7 @@ struct SensorTraits {
   /// Its power does not vary within a segment, so there is nothing to fit.
   bool constant = false;
 
-  static SensorTraits of(const Header& header, std::size_t device, Method basis);
+  static SensorTraits of(const Header& header, std::size_t device, Basis basis);
 
   /// The expected time between two new values.
   [[nodiscard]] Nanos pace() const;

@@ -1,6 +1,5 @@
 #include "regions/window_book.h"
 
-#include "analysis/verdict.h"
 #include "base/text.h"
 #include "regions/window_fit.h"
 
@@ -25,7 +24,7 @@ WindowBook::WindowBook(Header header)
       histories_(header_.devices.size()),
       fits_(header_.devices.size()) {
   for (std::size_t device = 0; device < histories_.size(); ++device) {
-    for (const Method basis : {Method::counter, Method::power, Method::estimate}) {
+    for (const Basis basis : all_bases) {
       if (EnergyCurve::possible(header_, device, basis))
         histories_[device].emplace_back(header_, device, basis);
     }
@@ -37,7 +36,7 @@ WindowBook::~WindowBook() = default;
 void WindowBook::samples(std::span<const Sample> batch) {
   const std::lock_guard lock(mutex_);
   tally_.samples(batch);
-  bases_.clear();
+  verdicts_.clear();
   for (const Sample& sample : batch) {
     const Channel& channel = header_.channels[sample.channel];
     for (History& history : histories_[channel.device]) history.add(channel, sample);
@@ -47,6 +46,7 @@ void WindowBook::samples(std::span<const Sample> batch) {
 void WindowBook::fault(const Fault& fault) {
   const std::lock_guard lock(mutex_);
   tally_.fault(fault);
+  verdicts_.clear();
 }
 
 void WindowBook::end(const Ending& ending) {
@@ -98,20 +98,19 @@ Marks WindowBook::windows_between(Nanos from, Nanos to) {
   return marks;
 }
 
-std::vector<std::optional<Method>> WindowBook::choose_bases() {
-  if (!bases_.empty()) return bases_;
+const std::vector<Verdict>& WindowBook::verdicts() {
+  if (!verdicts_.empty()) return verdicts_;
   const RunTally totals = tally_.result();
-  for (std::size_t device = 0; device < histories_.size(); ++device) {
-    bases_.push_back(judge(header_, totals, device, "").basis());
-  }
-  return bases_;
+  for (std::size_t device = 0; device < histories_.size(); ++device)
+    verdicts_.push_back(judge(header_, totals, device, ""));
+  return verdicts_;
 }
 
-const History& WindowBook::history(std::size_t device, Method basis) const {
+const History& WindowBook::history(std::size_t device, Basis basis) const {
   return *std::ranges::find(histories_[device], basis, &History::basis);
 }
 
-DeviceEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t position, Method basis) {
+DeviceEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t position, Basis basis) {
   const std::size_t device = window.devices[position];
   const History& curve = history(device, basis);
   const SensorTraits& traits = curve.traits();
@@ -142,21 +141,26 @@ DeviceEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t posit
 const WindowResult& WindowBook::result(WindowRecord& window) {
   const std::lock_guard lock(mutex_);
   if (window.result) return *window.result;
-  const auto bases = choose_bases();
   WindowResult result;
   Resolution resolution;
   std::map<std::string_view, Joules> estimated;  // By kind of device.
   for (std::size_t position = 0; position < window.devices.size(); ++position) {
     const DeviceInfo& info = header_.devices[window.devices[position]];
-    const std::optional<Method> basis = bases[window.devices[position]];
-    const DeviceEnergy energy = basis ? energy_of(window, position, *basis)
-                                      : DeviceEnergy{.open = window.end.load() - window.start};
+    const Verdict& verdict = verdicts()[window.devices[position]];
+    const std::optional<Basis> basis = verdict.basis();
+    const Nanos length = window.end.load() - window.start;
+    // Over a long window, even a counter that is read rarely is the surer source.
+    DeviceEnergy energy =
+        basis ? energy_of(window, position, length < History::kept ? verdict.detail : *basis)
+              : DeviceEnergy{.open = length};
+    energy.error =
+        energy.error.with({.bias = verdict.doubt * energy.joules.value_or(Joules{}).value});
     result.devices[info.id] = energy.joules;
     if (!info.in_total) continue;
     resolution.add(energy);
     if (!energy.joules) continue;
-    add_part(result, *energy.joules, basis == Method::estimate);
-    if (basis == Method::estimate) estimated[kind_of(info.id)] += *energy.joules;
+    add_part(result, *energy.joules, basis == Basis::estimate);
+    if (basis == Basis::estimate) estimated[kind_of(info.id)] += *energy.joules;
   }
   if (result.joules) result.error_joules = resolution.error();
 
@@ -210,16 +214,15 @@ void WindowBook::upkeep(Nanos time) {
 
 std::map<std::string, std::optional<Watts>> WindowBook::power() {
   const std::lock_guard lock(mutex_);
-  const auto bases = choose_bases();
   const Nanos time = now();
   std::map<std::string, std::optional<Watts>> powers;
-  for (std::size_t device = 0; device < bases.size(); ++device) {
+  for (std::size_t device = 0; device < histories_.size(); ++device) {
     std::optional<Watts>& watts = powers[header_.devices[device].id];
-    const std::optional<Method> basis = bases[device];
-    if (!basis) continue;
+    if (!verdicts()[device].curve) continue;
+    const History& curve = history(device, verdicts()[device].detail);
     // The mean of the last 100 ms that the sensor has accounted for, unless that is long ago.
-    const Nanos recent = time - 3 * history(device, *basis).traits().pace() - 200ms;
-    const Segments segments = history(device, *basis).between(recent, time, time - 200ms);
+    const Nanos recent = time - 3 * curve.traits().pace() - 200ms;
+    const Segments segments = curve.between(recent, time, time - 200ms);
     History::Cumulative sum;
     for (const Segment& segment : segments) {
       const Segment part = segment.within(segments.back().end - 100ms, segment.end);

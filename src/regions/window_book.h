@@ -3,7 +3,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "analysis/tally.h"
+#include "analysis/verdict.h"
 #include "model/marks.h"
 #include "regions/history.h"
 #include "regions/resolution.h"
@@ -64,9 +64,9 @@ class WindowBook final : public Sink {
     Nanos end{};
   };
 
-  std::vector<std::optional<Method>> choose_bases();
-  [[nodiscard]] const History& history(std::size_t device, Method basis) const;
-  DeviceEnergy energy_of(const WindowRecord& window, std::size_t position, Method basis);
+  const std::vector<Verdict>& verdicts();
+  [[nodiscard]] const History& history(std::size_t device, Basis basis) const;
+  DeviceEnergy energy_of(const WindowRecord& window, std::size_t position, Basis basis);
   Marks windows_between(Nanos from, Nanos to);
 
   const Header header_;
@@ -74,8 +74,8 @@ class WindowBook final : public Sink {
   std::mutex mutex_;  ///< Guards the next four members, and windows' `bases` and `result`.
   Tally tally_;
   std::vector<std::vector<History>> histories_;
-  std::vector<std::pair<Method, std::unique_ptr<WindowFit>>> fits_;
-  std::vector<std::optional<Method>> bases_;  ///< Empty when new samples have come.
+  std::vector<std::pair<Basis, std::unique_ptr<WindowFit>>> fits_;
+  std::vector<Verdict> verdicts_;  ///< Empty when new samples have come.
 
   std::mutex windows_mutex_;  ///< Guards the rest, and is taken after `mutex_`.
   std::vector<std::weak_ptr<WindowRecord>> watched_;

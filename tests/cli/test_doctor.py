@@ -11,7 +11,7 @@ from harness import near
 def test_it_measures_each_sensors_update_period(machine):
     machine.gpus = [Gpu(noise=2), Gpu(period=0.02, latency=0.003, lacks="instant average power")]
     sensors, text = machine.doctor()
-    counter, power, fast = sensors["nvml"]["channels"]
+    counter, power, _, fast = sensors["nvml"]["channels"]
     assert counter["update_seconds"] == near(0.1, 15)
     assert power["update_seconds"] == near(0.1, 15)
     assert fast["update_seconds"] == near(0.02, 30)

@@ -1,10 +1,25 @@
 import csv
 import io
+import json
 import os
+import re
+import shutil
+import struct
+import sys
 
 import pytest
 
-from harness import near
+from harness import ROOT, near, needs_data
+
+sys.path.append(str(ROOT / "benchmarks"))
+import estimates
+
+
+def models_in(recording):
+    (samples,) = recording.glob("*/samples")
+    data = samples.read_bytes()
+    header = json.loads(data[17 : 17 + struct.unpack_from("<I", data, 8)[0]])
+    return {device["id"]: device["model"] for device in header["devices"]}
 
 
 def test_without_sensors_the_command_runs_and_everything_is_called_an_estimate(machine):
@@ -24,9 +39,11 @@ def test_without_sensors_the_command_runs_and_everything_is_called_an_estimate(m
 
 def test_the_cpu_estimate_follows_real_utilization(machine):
     machine.prefix = ["taskset", "-c", "0"]
-    cpu = machine.run(script="timeout 1 sh -c 'while :; do :; done'; true").devices["cpu:0"]
-    assert cpu["mean_utilization_percent"] > 60
-    assert cpu["mean_watts"] == near(0.74 + 2.76 * cpu["mean_utilization_percent"] / 100, 5)
+    result = machine.run("-o", "out", script="timeout 1 sh -c 'while :; do :; done'; true")
+    assert result.devices["cpu:0"]["mean_utilization_percent"] > 90
+    for name, model in models_in(machine.folder / "out").items():
+        assert result.watts(name) == near(model["full_watts"], 7)
+        assert result.share(name) + result.share(name, "others") == near(result.joules(name), 7)
 
 
 def test_estimates_can_be_turned_off_when_recording_or_reporting(machine):
@@ -47,7 +64,7 @@ def test_memory_is_estimated_for_the_container_and_not_the_host(machine, sysfs):
     sysfs.write("fs/cgroup/memory.max", 2**29)
     sysfs.write("fs/cgroup/memory/memory.limit_in_bytes", 2**29)
     result = machine.run("--devices", "ram", script="true")
-    assert result.watts("ram:0") == near(0.075)
+    assert 0.08 < result.watts("ram:0") < 0.5
     assert result["measured_joules"] == 0
 
 
@@ -57,3 +74,57 @@ def test_ranks_pinned_to_different_cpus_each_add_their_estimate(machine):
         machine.prefix = ["taskset", "-c", cpu]
         machine.call("run", "-o", "out", "--job", "1", "--devices", "cpu", "true")
     assert list(machine.report("out").devices) == ["cpu:0", "cpu:0@1"]
+
+
+def model_for(machine, sysfs, row, rated):
+    """Scaled up from this machine's CPUs to the row's. `rated` is in watts, or 0."""
+    first_zen = estimates.lineage_of(row) == "first EPYC" or "1950X" in row["cpu"]
+    facts = {
+        "vendor_id": "AuthenticAMD" if "AMD" in row["cpu"] else "GenuineIntel",
+        "cpu family": 23 if "AMD" in row["cpu"] else 6,
+        "model": 1 if first_zen else 49,
+        "model name": row["cpu"],
+        "siblings": int(row["threads"] / row["sockets"]),
+        "cpu cores": int(row["cores"] / row["sockets"]),
+        "bogomips": 2000 * row["base_ghz"],
+    }
+    machine.write("cpuinfo", "".join(f"{key}\t: {value}\n" for key, value in facts.items()))
+    machine.prefix = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount --bind cpuinfo /proc/cpuinfo && exec "$@"',
+        "-",
+    ]
+    zone = {"name": "package-0", "constraint_0_max_power_uw": int(rated * 1e6)}
+    sysfs.folder("class/powercap/intel-rapl:0", **zone)
+    shutil.rmtree(machine.folder / "out", ignore_errors=True)
+    machine.call("run", "-o", "out", "--devices", "cpu", "true")
+    model = models_in(machine.folder / "out")["cpu:0"]
+    whole = row["sockets"] * os.cpu_count() if rated else row["threads"]
+    return model | {key: model[key] * whole / len(model["cpus"]) for key in model if "watts" in key}
+
+
+@needs_data
+@pytest.mark.parametrize("by", estimates.SIZES)
+def test_the_cpu_estimate_is_the_fitted_one_and_near_real_processors(machine, sysfs, by):
+    rows, servers = map(estimates.rows_of, ("rapl_by_load.csv", "specpower_wall.csv"))
+    size, band = estimates.SIZES[by], estimates.BANDS[by]
+    error, inside = estimates.left_out(
+        rows, lambda some: estimates.fit_cpu(some, servers, size), "package_watts", band
+    )
+    assert error <= 0.18
+    assert inside >= 0.9
+    fitted = estimates.fit_cpu(rows, servers, size)
+    for vendor in ("intel", "amd"):
+        off = estimates.slope_error(
+            servers, vendor, lambda s: fitted.watts(s, 1) - fitted.watts(s, 0)
+        )
+        assert off <= 0.25
+    first_epyc = next(row for row in servers if re.search("7601", row["cpu"]))
+    for row in [*{row["cpu"]: row for row in rows}.values(), first_epyc]:
+        model = model_for(machine, sysfs, row, row["tdp_watts_per_socket"] * (by == "rating"))
+        assert model["full_watts"] == near(fitted.watts(row, 1), 2), row["cpu"]
+        assert model["idle_watts"] == near(fitted.watts(row, 0), 2)
+        assert (model["bend"], model["low"], model["high"]) == (fitted.bend, *band)

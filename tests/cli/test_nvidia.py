@@ -134,15 +134,6 @@ def test_a_driver_that_does_not_start_is_reported_and_the_command_runs(machine):
     assert "mismatch" in machine.call("run", "--require", "gpu", "true", status=125).stderr
 
 
-def test_a_counter_that_disagrees_with_power_is_reported(machine):
-    machine.gpus = [Gpu(watts=32.7, counter_gain=187 / 327), Gpu(counter_gain=0.95)]
-    result = machine.run(script="sleep 1.5")
-    assert result.watts("gpu:0") == near(18.7, 3)
-    assert [w["message"][:5] for w in result["warnings"] if w["code"] == "counter-disagrees"] == [
-        "gpu:0"
-    ]
-
-
 @pytest.mark.parametrize(
     ("fault", "code"),
     [

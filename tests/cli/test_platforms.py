@@ -27,6 +27,21 @@ def test_grace_counts_the_socket_with_its_memory_once(machine, sysfs):
     assert (result.watts("platform"), result.watts("cpu:0/core")) == (near(600), near(70))
 
 
+def test_veras_meters_are_found_by_their_own_labels(machine, sysfs):
+    meters = {"Total Power in uW": 150, "CPU Rail Power in uW": 70, "DRAM Power in uW": 8}
+    meters |= {"CPU Rail Output Power in uW": 55, "Total CPU Energy In uJ": 9000}
+    for number, (label, watts) in enumerate(meters.items()):
+        sysfs.power_meter(number, watts, f"{label} socket 0")
+    result = machine.run()
+    assert in_total(result) == {"cpu:0": 150}
+    assert list(result.devices) == ["cpu:0", "cpu:0/core", "cpu:0/dram"]
+
+
+def test_a_servers_meter_that_reads_160_kilowatts_is_not_believed(machine, sysfs):
+    sysfs.power_meter(0, 160_000)
+    assert "impossible" in machine.run().devices["platform"]["error"]
+
+
 def test_several_whole_machine_sensors_are_listed_apart(machine, sysfs):
     sysfs.power_meter(0, 450, interval_ms=1000)
     sysfs.rapl("intel-rapl:1", "psys", watts=90)
@@ -34,6 +49,17 @@ def test_several_whole_machine_sensors_are_listed_apart(machine, sysfs):
     assert list(result.devices) == ["platform", "platform/acpi"]
     assert result.watts("platform/acpi") == near(450)
     assert result["joules"] is None
+
+
+def add_rails(sysfs, *rails):
+    """The first draws 5 W, the second 10 W, and so on."""
+    for number, rail in enumerate(rails, start=1):
+        files = {
+            f"in{number}_label": rail,
+            f"in{number}_input": 5000,
+            f"curr{number}_input": 1000 * number,
+        }
+        sysfs.folder("bus/i2c/drivers/ina3221/1-0040/hwmon/hwmon3", **files)
 
 
 @pytest.mark.parametrize(
@@ -44,14 +70,23 @@ def test_several_whole_machine_sensors_are_listed_apart(machine, sysfs):
     ],
 )
 def test_jetson_rails_are_sorted_by_what_they_feed(machine, sysfs, rails, expected):
-    for number, rail in enumerate(rails, start=1):
-        files = {
-            f"in{number}_label": rail,
-            f"in{number}_input": 5000,
-            f"curr{number}_input": 1000 * number,
-        }
-        sysfs.folder("bus/i2c/drivers/ina3221/1-0040/hwmon/hwmon3", **files)
+    add_rails(sysfs, *rails)
     assert in_total(machine.run("--devices", "gpu,cpu,platform")) == expected
+
+
+def test_an_orin_nanos_input_is_preferred_to_a_sum_with_an_estimate(machine, sysfs):
+    machine.gpus = [Gpu(lacks="counter instant average power utilization")]
+    add_rails(sysfs, "VDD_SOC", "VDD_CPU_GPU_CV", "VDD_IN")
+    result = machine.run("-o", "out")
+    assert (in_total(result), result["estimated_joules"]) == ({"platform": 15}, 0)
+    assert in_total(machine.run("--devices", "cuda:0")) == {"gpu:0": 10}
+    assert in_total(machine.report("out", "--devices", "gpu")) == {"gpu:0": 10}
+
+
+def test_thors_input_is_read_from_its_own_chip(machine, sysfs):
+    add_rails(sysfs, "VDD_GPU", "VDD_CPU_SOC_MSS", "VIN_SYS_5V0")
+    sysfs.write("bus/i2c/drivers/ina238/2-0044/hwmon/hwmon5/power1_input", 40_000_000)
+    assert in_total(machine.run()) == {"platform": 40}
 
 
 def test_older_jetsons_give_milliwatts(machine, sysfs):

@@ -162,3 +162,13 @@ def test_perf_stands_in_for_powercap_and_is_never_added_to_it(machine, sysfs):
     sysfs.rapl("intel-rapl:0", "package-0", watts=40)
     assert machine.run("--devices", "cpu", script="sleep 2")["joules"] == near(80, 6)
     assert machine.run("--sensors", "perf").devices["cpu:0"]["sensor"] == "perf"
+
+
+@pytest.mark.parametrize("joules", [700, 30, -700])
+def test_a_count_that_is_off_for_a_moment_adds_nothing(machine, sysfs, joules):
+    counter = sysfs.rapl("intel-rapl:0", "package-0")
+    sysfs.moving(counter, lambda t: int(1e6 * (1000 + 12 * t + joules * (1 < t < 1.2))))
+    result = machine.run(script="sleep 2")
+    assert result.watts("cpu:0") == near(12, 3)
+    assert "readings-rejected" in result.codes
+    assert result["complete"]

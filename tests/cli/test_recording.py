@@ -155,7 +155,7 @@ def test_a_damaged_manifest_does_not_lose_the_run(machine, manifest):
 
 def test_a_newer_format_is_refused_with_the_remedy(machine):
     machine.call("run", "-o", "out", "true")
-    (machine.folder / "out/manifest.json").write_text('{"format":"joulemark","version":2,"job":""}')
+    (machine.folder / "out/manifest.json").write_text('{"format":"joulemark","version":3,"job":""}')
     assert "Upgrade" in machine.call("report", "out", status=1).stderr
 
 
@@ -172,7 +172,7 @@ def test_the_log_is_laid_out_as_the_specification_says(machine):
     machine.call("run", "-o", "out", "true")
     (log,) = machine.folder.glob("out/run-*/samples")
     data, frames = log.read_bytes(), []
-    assert data[:8] == b"JOULEMK\x01"
+    assert data[:8] == b"JOULEMK\x02"
     offset = 8
     while offset < len(data):
         size, checksum = struct.unpack_from("<II", data, offset)
@@ -183,9 +183,10 @@ def test_the_log_is_laid_out_as_the_specification_says(machine):
     assert json.loads(frames[0][1:])["command"] == ["true"]
 
 
-def test_the_golden_recording_of_version_1_opens_whole(machine):
-    expected = json.loads((ROOT / "tests/golden/v1.json").read_text())
-    result = machine.report(ROOT / "tests/golden/v1")
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_golden_recording_opens_whole(machine, version):
+    expected = json.loads((ROOT / f"tests/golden/{version}.json").read_text())
+    result = machine.report(ROOT / "tests/golden" / version)
     assert result["complete"]
     assert result["labels"] == expected["labels"]
     assert {path: [r["count"], r["work"]] for path, r in result.regions.items()} == expected[

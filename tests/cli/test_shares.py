@@ -19,7 +19,6 @@ for turn in range(1, 31):
         pass
     time.sleep(max(0, begin + turn / 10 - time.monotonic()))
 """
-WATTS_OF_A_BUSY_CPU = 3.5  # In the model for estimates.
 
 needs_host_ids = pytest.mark.skipif(
     str(Path("/proc/self/ns/pid").readlink()) != "pid:[4026531836]",
@@ -31,6 +30,16 @@ def used_gpu(machine, loads, **changes):
     """Returns a shell command after which the driver tells of these ids and percentages."""
     machine.gpus = [Gpu(watts=500, live=str(machine.folder), **changes)]
     return f"echo {loads} > draft; mv draft processes"
+
+
+def keep_one_cpu_busy(machine):
+    """The estimate is then steady, so that a share of its energy is a share of the time."""
+    machine.prefix = ["taskset", "-c", "0", *machine.prefix]
+    machine.start("-n19", "sh", "-c", "while :; do :; done", program="nice")
+
+
+def job_seconds(result):
+    return result.share("cpu:0") / result.watts("cpu:0")
 
 
 def test_two_busy_processes_get_shares_as_they_worked(machine, sysfs):
@@ -57,11 +66,12 @@ def test_two_busy_processes_get_shares_as_they_worked(machine, sysfs):
 )
 def test_children_that_have_exited_count_once(machine, script):
     machine.write("burn", "i=0; while [ $i -lt $1 ]; do i=$((i + 1)); done")
+    keep_one_cpu_busy(machine)
     result = machine.run(script=f"{script}; sleep 0.3; cat /proc/$$/stat > stat")
     ticks = sum(map(int, (machine.folder / "stat").read_text().split()[13:17]))
     seconds = ticks / os.sysconf("SC_CLK_TCK")
     assert seconds > 0.1
-    assert result.share("cpu:0") / WATTS_OF_A_BUSY_CPU == pytest.approx(seconds, rel=0.1, abs=0.06)
+    assert job_seconds(result) == pytest.approx(seconds, rel=0.1, abs=0.06)
 
 
 def test_a_job_that_sleeps_is_charged_next_to_nothing(machine, sysfs):
@@ -81,10 +91,9 @@ def test_a_cgroup_counts_work_outside_the_process_tree(machine, sysfs):
     sysfs.write("fs/cgroup/cgroup.type", "domain")
     sysfs.moving("fs/cgroup/cpu.stat", lambda t: f"usage_usec {int(t * 3e5)}")
     sysfs.moving("fs/cgroup/cpuacct/cpuacct.usage", lambda t: int(t * 3e8))
-    machine.write("paced.py", PACED)
-    machine.start("-S", "paced.py", 0.04, program=sys.executable)
+    keep_one_cpu_busy(machine)
     result = machine.run("--job-scope", "cgroup", script="sleep 2")
-    assert result.share("cpu:0") / result["seconds"] == near(0.3 * WATTS_OF_A_BUSY_CPU, 20)
+    assert job_seconds(result) == near(0.3 * result["seconds"], 20)
 
 
 def test_without_a_cgroup_that_scope_is_refused_with_a_remedy(machine):
@@ -115,6 +124,25 @@ def test_a_gpu_is_split_by_the_activity_of_its_processes(machine):
 
 
 @needs_host_ids
+@pytest.mark.parametrize(
+    ("lacks", "loads", "part"),
+    [
+        ("process_samples", f"$$ 60 {os.getpid()} 40", 0.6),
+        ("process_samples process_infos", "$$ 0", 1),
+        ("process_samples process_infos", f"{os.getpid()} 0", 0),
+    ],
+    ids=["newer call", "listed", "another is listed"],
+)
+def test_a_driver_without_the_usual_call_still_tells_the_share(machine, lacks, loads, part):
+    result = machine.run(
+        script=f"{used_gpu(machine, loads, lacks=lacks, utilization=100)}; sleep 2"
+    )
+    known = result.joules("gpu:0") - result.share("gpu:0", "unattributed")
+    assert known == near(1000, 25)
+    assert result.share("gpu:0") == near(part * known)
+
+
+@needs_host_ids
 def test_a_gpu_that_nobody_uses_is_idle(machine):
     machine.gpus = [Gpu(watts=60, utilization=0)]
     result = machine.run(script="sleep 1.2")
@@ -126,6 +154,7 @@ def test_a_gpu_that_nobody_uses_is_idle(machine):
     ("loads", "changes", "reason"),
     [
         ("$$ 80", {"lacks": "processes"}, "does not tell which processes"),
+        ("$$ 80 1 0", {"lacks": "process_samples process_infos"}, "have it open too"),
         ("", {}, "did not say which processes"),
         ("4194303 80", {}, "ended before its owner could be seen"),
     ],

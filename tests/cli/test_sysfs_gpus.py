@@ -111,6 +111,32 @@ def test_an_apu_and_its_cpu_count_once(machine, sysfs):
     assert result["measured_joules"] == result.joules("cpu:0")
 
 
+def test_a_desktops_integrated_gpu_does_not_stand_for_the_cpu(machine, sysfs):
+    sysfs.card(0, "amdgpu", power1_input=12_000, in1_label="vddnb")
+    devices = machine.run().devices
+    assert not devices["gpu:0"]["in_total"]
+    assert (devices["cpu:0"]["method"], devices["cpu:0"]["in_total"]) == ("estimate", True)
+
+
+@pytest.mark.parametrize("stuck_at", [0, 5_000_000])
+def test_an_intel_card_is_read_by_the_counter_that_moves(machine, sysfs, stuck_at):
+    card = sysfs.card(0, "xe", energy1_input=stuck_at)
+    sysfs.moving(f"{card}/hwmon/hwmon0/energy2_input", lambda t: int(1e9 + 120e6 * t))
+    assert machine.run(script="sleep 1.5").watts("gpu:0") == near(120, 5)
+
+
+def test_an_intel_card_is_not_believed_far_above_its_limit(machine, sysfs):
+    card = sysfs.card(0, "xe", power1_cap=190_000_000)
+    false_seconds = lambda t: min(max(t - 1, 0), 0.5)  # noqa: E731
+    sysfs.moving(
+        f"{card}/hwmon/hwmon0/energy1_input",
+        lambda t: int(1e6 * (1 + 100 * t + 3768 * false_seconds(t))),
+    )
+    gpu = machine.run(script="sleep 2.5").devices["gpu:0"]
+    assert gpu["mean_watts"] == near(100, 20)
+    assert gpu["rejected_readings"] > 0
+
+
 def test_a_sleeping_gpu_is_not_woken(machine, sysfs):
     sysfs.card(0, "amdgpu", device={"power/runtime_status": "suspended"}, power1_input=10**7)
     gpu = machine.run().devices["gpu:0"]

@@ -130,3 +130,11 @@ def test_a_gap_after_every_step_is_a_part_of_it(machine):
     pacing = ("--warmup-steps", 1, "--measured-steps", 8)
     result, _ = tune(machine, *pacing, script=f"{sys.executable} {program}")
     assert result["curve"][0]["seconds_per_step"] == pytest.approx(0.15, rel=0.05)
+
+
+def test_a_card_is_tuned_beside_an_integrated_gpu_that_has_no_settings(machine, sysfs):
+    gpu = add_limited_gpu(machine, cap=250)
+    sysfs.card(0, "amdgpu", power1_input=12_000, in1_label="vddnb")
+    c_program(machine)
+    tune(machine, script=steps_on(MADE_UP, 250))
+    assert len(limits_set(gpu)) > 1

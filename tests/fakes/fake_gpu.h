@@ -72,12 +72,20 @@ class Gpu {
       missed = total(frozen_.until) - total(frozen_.from);
     }
     const double since_boot = reset_at_ > 0 && time >= reset_at_ ? -total(reset_at_) : 264'000;
-    return since_boot + gain_ * (total(time) - missed) + (spike_.contains(time) ? 1e15 : 0);
+    return since_boot + gain_ * (total(time) - missed - lost_to_reads(time)) +
+           (spike_.contains(time) ? spike_joules_ : 0);
+  }
+
+  /// Notes a read that keeps the counter from counting for `read_loss` seconds, in every process.
+  void disturb() const {
+    const double time = now();
+    if (reads_ >= 0 && write(reads_, &time, sizeof time) < 0) std::abort();
   }
 
   /// A power reading that averages `length` seconds.
   double reading(double length) {
     const double time = last_update();
+    if (false_.contains(time)) return false_watts_;
     const double error = noise_ > 0 ? noise_ * gaussian(time) : 0;
     return std::max(0.001, (energy(time) - energy(time - length)) / length + error);
   }
@@ -91,6 +99,8 @@ class Gpu {
   const double window = number("window");
   const double module_watts = number("module_watts");
   const double latency = number("latency");
+  const double counter_cpu = number("counter_cpu");
+  const double call_cpu = number("call_cpu");
   const Stretch lost = stretch("lost");
   const Stretch failing = stretch("failing");
   const Stretch hung = stretch("hung");
@@ -102,7 +112,33 @@ class Gpu {
     double joules;  ///< Since the epoch.
   };
 
-  [[nodiscard]] double last_update() const { return std::floor(now() / period_) * period_; }
+  [[nodiscard]] double last_update() const {
+    const double time = now();
+    for (double due = (std::floor(time / period_) + 1) * period_;; due -= period_) {
+      const double update = jitter_ > 0 ? due + jitter_ * std::tanh(gaussian(-due)) : due;
+      if (update <= time) return update;
+    }
+  }
+
+  /// The joules that were not counted up to an update. Losses that overlap count once.
+  double lost_to_reads(double update) {
+    if (reads_ < 0) return 0;
+    const std::lock_guard lock(reads_mutex_);
+    const auto lose = [&](double until) {
+      if (until <= lost_until_) return;
+      lost_joules_ += energy(until) - energy(lost_until_);
+      lost_until_ = until;
+    };
+    for (double read = 0;
+         pread(reads_, &read, sizeof read, reads_seen_) == sizeof read && read < update;
+         reads_seen_ += sizeof read) {
+      lose(blind_until_ < read ? blind_until_ : read);
+      lost_until_ = std::max(lost_until_, read);
+      blind_until_ = std::max(blind_until_, read + read_loss_);
+    }
+    lose(std::min(blind_until_, update));
+    return lost_joules_;
+  }
 
   /// The same for every reader of one update.
   [[nodiscard]] double gaussian(double time) const {
@@ -153,6 +189,17 @@ class Gpu {
   const Stretch frozen_ = stretch("frozen");
   const Stretch spike_ = stretch("spike");
   const int load_ = open(text("load").c_str(), O_RDWR | O_APPEND | O_CLOEXEC);
+  const double spike_joules_ = number("spike_joules");
+  const Stretch false_ = stretch("false");
+  const double false_watts_ = number("false_watts");
+  const double jitter_ = number("jitter");
+  const double read_loss_ = number("read_loss");
+  const int reads_ = open(text("reads").c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+  std::mutex reads_mutex_;
+  off_t reads_seen_ = 0;
+  double blind_until_ = -1e9;
+  double lost_until_ = -1e9;
+  double lost_joules_ = 0;
   std::mutex mutex_;
   std::vector<Change> changes_{{0, watts_, 0}};
 };

@@ -25,7 +25,9 @@ class Gpu:
 
     name: str = "Fake A40"
     uuid: str = ""
+    serial: str = ""  # The GPUs of one module have the same.
     bus: int | None = None
+    minor: int | None = None
     architecture: int = 7
     cores: int = 10752
     cuda_speed: int = 0
@@ -38,10 +40,11 @@ class Gpu:
     high_watts: float = 0
     wave_period: float = 0
     load: str = ""
-    module_watts: float = 0  # A Grace CPU beside it, which the counter includes.
+    module_watts: float = 0  # The rest of its module, which the counter includes.
 
     period: float = 0.1  # Between two updates of the sensor.
     window: float = 0.1  # What the instant reading averages; the other averages one second.
+    jitter: float = 0  # By how much an update may be early or late.
     noise: float = 0
     counter_gain: float = 1
     utilization: int = 90
@@ -60,24 +63,34 @@ class Gpu:
     clock_delay: float = 0  # What a change of clock takes.
 
     # Any of: counter instant average power gpu_scope new_calls slice_list utilization cuda
-    # processes limit locked_mhz privilege
+    # processes process_samples process_infos process_list limit limit_range locked_mhz privilege
     lacks: str = ""
     init_error: int = 0
     handle_error: int = 0
-    latency: float = 0
+    ready_at: float = -1e9  # Until then, the driver is not loaded.
+    latency: float = 0  # What each call waits,
+    call_cpu: float = 0  # and spins,
+    counter_cpu: float = 0  # and what a read of the counter spins on top.
+    # Each read of the counter or of instant power is noted in the file `reads`, and keeps the
+    # counter from counting for `read_loss` seconds.
+    reads: str = ""
+    read_loss: float = 0
     reset_at: float = 0
     lost: tuple = (0, 0)
     failing: tuple = (0, 0)
     hung: tuple = (0, 0)
     frozen: tuple = (0, 0)
-    spike: tuple = (0, 0)
+    spike: tuple = (0, 0)  # The counter is `spike_joules` too high.
+    spike_joules: float = 1e15
+    false: tuple = (0, 0)  # Power readings say `false_watts`.
+    false_watts: float = 0
 
     def describe(self, index):
         keys = dataclasses.asdict(self)
         keys["uuid"] = self.uuid or uuid_of(index)
-        keys["minor"] = index
+        keys["minor"] = index if self.minor is None else self.minor
         keys["bus"] = index + 1 if self.bus is None else self.bus
-        for name in ("lost", "failing", "hung", "frozen", "spike"):
+        for name in ("lost", "failing", "hung", "frozen", "spike", "false"):
             keys[f"{name}_from"], keys[f"{name}_until"] = keys.pop(name)
         return ",".join(f"{key}={value}" for key, value in keys.items())
 

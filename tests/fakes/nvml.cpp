@@ -47,6 +47,18 @@ Machine& machine() {
   return *instance;
 }
 
+/// As real drivers do while they wait for the GPU.
+void spin(double seconds) {
+  const auto worked = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+  };
+  if (seconds <= 0) return;
+  for (const double end = worked() + seconds; worked() < end;) {
+  }
+}
+
 /// Applies the faults that every query shares, then stores the answer.
 template <class Out, class Answer>
 nvmlReturn_t reply(nvmlDevice_t device, const char* feature, Out* out, Answer answer) {
@@ -55,6 +67,7 @@ nvmlReturn_t reply(nvmlDevice_t device, const char* feature, Out* out, Answer an
   const auto pause = [](double seconds) {
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   };
+  spin(gpu.call_cpu);
   if (gpu.latency > 0) pause(gpu.latency);
   while (gpu.hung.contains(gpu.now())) pause(0.01);
   if (gpu.lost.contains(gpu.now())) return NVML_ERROR_GPU_IS_LOST;
@@ -85,8 +98,33 @@ nvmlReturn_t power_field(nvmlDevice_t device, nvmlFieldValue_t& field) {
   field.value.ullVal = ~0ULL;  // Only the member that valueType names may be read.
   return reply(device, instant ? "instant" : "average", &field.value.uiVal, [&](fake::Gpu& gpu) {
     if (module && gpu.module_watts == 0) return 0.0;  // As real drivers without that scope do.
+    if (instant) gpu.disturb();
     return 1e3 * (gpu.reading(instant ? gpu.window : 1.0) + (module ? gpu.module_watts : 0));
   });
+}
+
+struct Process {
+  unsigned id = 0;
+  unsigned percent = 0;
+  unsigned long long taken = 0;
+};
+
+template <class Entry, class Convert>
+nvmlReturn_t list_processes(nvmlDevice_t device, const char* feature, unsigned long long since,
+                            Entry* entries, unsigned* count, Convert convert) {
+  const fake::Gpu& gpu = *device->gpu;
+  spin(gpu.call_cpu);
+  if (gpu.lacks("processes") || gpu.lacks(feature) || !device->slices.empty())
+    return NVML_ERROR_NOT_SUPPORTED;
+  // The driver takes these six times a second.
+  Process next{.taken = static_cast<unsigned long long>(fake::boot_seconds() * 6) * 1'000'000 / 6};
+  std::vector<Process> found;
+  std::ifstream listed(gpu.text("live") + "/processes");
+  while (next.taken > since && listed >> next.id >> next.percent) found.push_back(next);
+  if (std::exchange(*count, static_cast<unsigned>(found.size())) < found.size())
+    return NVML_ERROR_INSUFFICIENT_SIZE;
+  std::ranges::transform(found, entries, convert);
+  return found.empty() ? NVML_ERROR_NOT_FOUND : NVML_SUCCESS;
 }
 
 /// Settings are files in the folder `live`, so they outlive the process, as real ones do.
@@ -112,7 +150,8 @@ extern "C" {
 
 nvmlReturn_t nvmlInit_v2() {
   const auto& gpus = machine().gpus;
-  if (gpus.empty()) return NVML_ERROR_DRIVER_NOT_LOADED;
+  if (gpus.empty() || gpus.front().now() < gpus.front().number("ready_at"))
+    return NVML_ERROR_DRIVER_NOT_LOADED;
   return static_cast<nvmlReturn_t>(static_cast<int>(gpus.front().number("init_error")));
 }
 
@@ -170,6 +209,11 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned length)
   return copy_text(device->gpu->text("name"), name, length);
 }
 
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char* serial, unsigned length) {
+  const std::string number = device->gpu->text("serial");
+  return number.empty() ? NVML_ERROR_NOT_SUPPORTED : copy_text(number, serial, length);
+}
+
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* pci) {
   *pci = {.bus = static_cast<unsigned>(device->gpu->number("bus"))};
   std::snprintf(pci->busId, sizeof pci->busId, NVML_DEVICE_PCI_BUS_ID_FMT, 0U, pci->bus, 0U);
@@ -185,7 +229,11 @@ nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned* cores) {
 }
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long* energy) {
-  return reply(device, "counter", energy, [](fake::Gpu& gpu) { return 1e3 * gpu.counter(); });
+  return reply(device, "counter", energy, [](fake::Gpu& gpu) {
+    spin(gpu.counter_cpu);
+    gpu.disturb();
+    return 1e3 * gpu.counter();
+  });
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* power) {
@@ -246,18 +294,33 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
                                              nvmlProcessUtilizationSample_t* samples,
                                              unsigned* count, unsigned long long since) {
-  if (device->gpu->lacks("processes") || !device->slices.empty()) return NVML_ERROR_NOT_SUPPORTED;
-  // The driver takes these six times a second.
-  const unsigned long long taken =
-      static_cast<unsigned long long>(fake::boot_seconds() * 6) * 1'000'000 / 6;
-  std::vector<nvmlProcessUtilizationSample_t> found;
-  std::ifstream listed(device->gpu->text("live") + "/processes");
-  for (unsigned id = 0, percent = 0; taken > since && listed >> id >> percent;)
-    found.push_back({id, taken, percent});
-  if (found.empty()) return NVML_ERROR_NOT_FOUND;
-  if (std::exchange(*count, static_cast<unsigned>(found.size())) < found.size())
-    return NVML_ERROR_INSUFFICIENT_SIZE;
-  std::ranges::copy(found, samples);
+  return list_processes(device, "process_samples", since, samples, count, [](const Process& found) {
+    return nvmlProcessUtilizationSample_t{found.id, found.taken, found.percent};
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetProcessesUtilizationInfo(nvmlDevice_t device,
+                                                   nvmlProcessesUtilizationInfo_t* request) {
+  if (request->version != nvmlProcessesUtilizationInfo_v1)
+    return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return list_processes(device, "process_infos", request->lastSeenTimeStamp, request->procUtilArray,
+                        &request->processSamplesCount, [](const Process& found) {
+                          return nvmlProcessUtilizationInfo_v1_t{found.taken, found.id,
+                                                                 found.percent};
+                        });
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                     nvmlProcessInfo_t* infos) {
+  const nvmlReturn_t status =
+      list_processes(device, "process_list", 0, infos, count,
+                     [](const Process& found) { return nvmlProcessInfo_t{found.id}; });
+  return status == NVML_ERROR_NOT_FOUND ? NVML_SUCCESS : status;
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t /*device*/, unsigned* count,
+                                                      nvmlProcessInfo_t* /*infos*/) {
+  *count = 0;
   return NVML_SUCCESS;
 }
 
@@ -270,30 +333,20 @@ nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned* li
                [](const fake::Gpu& gpu) { return 1e3 * gpu.current("limit_watts"); });
 }
 
-// Only CodeCarbon, in benchmarks/peers.py, asks for these four.
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned* limit) {
   return nvmlDeviceGetPowerManagementLimit(device, limit);
 }
 
+// Only CodeCarbon, in benchmarks/peers.py, asks for this.
 nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t /*device*/, nvmlComputeMode_t* mode) {
   *mode = NVML_COMPUTEMODE_DEFAULT;
   return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t /*device*/, unsigned* count,
-                                                     nvmlProcessInfo_t* /*infos*/) {
-  *count = 0;
-  return NVML_SUCCESS;
-}
-
-nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
-                                                      nvmlProcessInfo_t* infos) {
-  return nvmlDeviceGetComputeRunningProcesses_v3(device, count, infos);
-}
-
 nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device, unsigned* least,
                                                           unsigned* most) {
   *least = static_cast<unsigned>(1e3 * device->gpu->number("least_watts"));
+  if (device->gpu->lacks("limit_range")) return NVML_ERROR_NOT_SUPPORTED;
   return reply(device, "limit", most,
                [](const fake::Gpu& gpu) { return 1e3 * gpu.number("most_watts"); });
 }

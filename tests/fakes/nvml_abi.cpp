@@ -1,5 +1,6 @@
 // Compiles only if joulemark's own declarations of NVML agree with NVIDIA's header.
 
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 
 #include <cstddef>
@@ -39,6 +40,9 @@ SAME_TYPE(nvmlMemory_v2_t, MemoryV2);
 SAME_TYPE(nvmlUtilization_t, Utilization);
 SAME_TYPE(nvmlTemperature_t, Temperature);
 SAME_TYPE(nvmlProcessUtilizationSample_t, ProcessSample);
+SAME_TYPE(nvmlProcessUtilizationInfo_v1_t, ProcessInfo);
+SAME_TYPE(nvmlProcessesUtilizationInfo_t, ProcessInfos);
+SAME_TYPE(nvmlProcessInfo_t, RunningProcess);
 
 #define SAME_PLACE(theirs, their_field, my_field) \
   static_assert(offsetof(theirs, their_field) == offsetof(Ours<theirs>::type, my_field))
@@ -56,6 +60,12 @@ SAME_PLACE(nvmlTemperature_t, sensorType, sensor);
 SAME_PLACE(nvmlTemperature_t, temperature, celsius);
 SAME_PLACE(nvmlProcessUtilizationSample_t, timeStamp, timestamp);
 SAME_PLACE(nvmlProcessUtilizationSample_t, smUtil, compute);
+SAME_PLACE(nvmlProcessUtilizationInfo_v1_t, pid, process);
+SAME_PLACE(nvmlProcessUtilizationInfo_v1_t, smUtil, compute);
+SAME_PLACE(nvmlProcessesUtilizationInfo_t, processSamplesCount, count);
+SAME_PLACE(nvmlProcessesUtilizationInfo_t, lastSeenTimeStamp, since);
+SAME_PLACE(nvmlProcessesUtilizationInfo_t, procUtilArray, entries);
+SAME_PLACE(nvmlProcessInfo_t, pid, process);
 
 template <class... Parameters>
 ours::Function<typename Ours<Parameters>::type...> translated(nvmlReturn_t (*)(Parameters...));
@@ -93,6 +103,7 @@ SAME_VALUE(NVML_VALUE_TYPE_DOUBLE, ours::as_double);
 SAME_VALUE(NVML_VALUE_TYPE_UNSIGNED_INT, ours::as_u32);
 SAME_VALUE(NVML_VALUE_TYPE_SIGNED_INT, ours::as_i32);
 SAME_VALUE(NVML_VALUE_TYPE_UNSIGNED_SHORT, ours::as_u16);
+SAME_VALUE(nvmlProcessesUtilizationInfo_v1, ours::ProcessInfos{}.version);
 SAME_VALUE(nvmlMemory_v2, ours::MemoryV2{}.version);
 SAME_VALUE(nvmlTemperature_v1, ours::Temperature{}.version);
 SAME_VALUE(nvmlClocksEventReasonSwPowerCap | nvmlClocksThrottleReasonHwSlowdown |

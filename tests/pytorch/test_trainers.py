@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch.utils.data import DataLoader
 
 import joulemark as jm
+from fakes.gpus import Gpu
 from harness import ROOT, near
 from joulemark.torch import LayerProfiler, huggingface
 from joulemark.torch._work import Work
@@ -184,6 +185,45 @@ def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine
     assert figures["joules"] == near(WATTS * figures["seconds"], 10)
     assert figures["joules_per_sample"] == near(figures["joules"] / 7)
     assert "joules_per_token" not in figures
+
+
+def test_ranks_that_see_the_same_gpus_deal_them_out(machine):
+    machine.gpus = [Gpu(watts=100 * (index + 1)) for index in range(3)]
+    script = machine.script("""
+        import time, torch
+        from joulemark import _ranks
+        from joulemark.torch._ledger import Ledger, Work
+        rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
+        ledger = Ledger("gpu", Work(None, None, None), 0, {})
+        start = time.monotonic()
+        sleep(2)
+        watts = ledger.figures(1, final=True)["joules"] / (time.monotonic() - start)
+        say([watts, [device["id"] for device in _ranks.devices_of(ledger._meter).values()]])
+        torch.distributed.destroy_process_group()
+    """)
+    machine.variables["GLOO_SOCKET_IFNAME"] = "lo"
+    ranks = [machine.start(script, rank, program=sys.executable) for rank in range(2)]
+    assert [json.loads(rank.communicate(timeout=120)[0]) for rank in ranks] == [
+        [near(600, 10), ["gpu:0", "gpu:2"]],
+        [near(600, 10), ["gpu:1"]],
+    ]
+
+
+def test_ranks_that_get_the_same_batch_each_count_their_part_of_it(tmp_path):
+    """This is one of two tensor-parallel ranks."""
+    model = Words(0)
+    trainer = hf_trainer(model, tmp_path, [huggingface.EnergyCallback()], max_steps=2)
+    model._tp_size = 2
+    log = trainer.train().metrics
+    assert log["joules_per_step"] == near(log["joules_per_sample"])
+    assert log["joules_per_step"] == near(6 * log["joules_per_token"])
+
+
+def test_an_old_pytorch_is_refused_by_its_version(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.5.1+cu121"))
+    with pytest.raises(jm.Error, match=r"needs PyTorch 2\.6"):
+        LayerProfiler(Words(0))
 
 
 @pytest.mark.parametrize(

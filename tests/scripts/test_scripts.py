@@ -1,3 +1,6 @@
+import json
+import re
+import shutil
 import sys
 
 import pytest
@@ -15,11 +18,14 @@ def test_one_command_starts_the_fakes(machine):
     assert watts == near({"gpu:0": 250, "gpu:1": 250, "cpu:0": 80, "ram:0": 10}, 3)
 
 
-@pytest.mark.parametrize(("gain", "status"), [(1, 0), (0.7, 1)])
-def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, gain, status):
+@pytest.mark.parametrize(
+    ("driver", "status", "kept"),
+    [({}, 0, 100), ({"counter_gain": 0.7}, 1, 100), ({"read_loss": 0.01, "reads": "reads"}, 0, 50)],
+)
+def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, driver, status, kept):
     load = machine.folder / "load"
     load.touch()
-    machine.gpus = [Gpu(watts=100, high_watts=400, load=str(load), noise=1, counter_gain=gain)]
+    machine.gpus = [Gpu(watts=100, high_watts=400, load=str(load), noise=1, **driver)]
     machine.variables["PATH"] = f"{ROOT / 'tests/fakes/bin'}:{machine.environment()['PATH']}"
     arguments = ["--joulemark", EXECUTABLE, "--seconds", "3", "-o", "out"]
     out = machine.call(
@@ -28,7 +34,10 @@ def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, gain, s
     assert "updates every" in out
     assert "a read takes" in out
     assert out.split()[-1] == ("FAILED" if status else "passed")
+    assert int(re.search(r"(\d+)% with counter read 50", out)[1]) == pytest.approx(kept, abs=15)
+    shutil.unpack_archive(machine.folder / "out.zip", machine.folder / "out")
     assert machine.report("out/recording")["joules"] > 800
+    assert len(json.loads((machine.folder / "out/experiments.json").read_text())["polling"]) == 12
 
 
 def test_the_check_of_layers_fails_a_device_that_makes_the_host_wait(machine):

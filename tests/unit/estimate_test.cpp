@@ -14,7 +14,7 @@ class Estimates : public testing::Test {
     for (int cpu = 0; cpu < 8; ++cpu) stat += text("cpu{} 100 20 3 9000 400 0 0 5000\n", cpu);
     root.write("proc/stat", stat);
     root.write("proc/meminfo", "MemTotal: 1073741824 kB\nMemAvailable: 1073740800 kB\n");
-    root.write("proc/cpuinfo", "model name\t: Test CPU\nflags\t: fpu\n");
+    root.write("proc/cpuinfo", "model name\t: Test CPU\nbogomips\t: 4000\n");
     root.write("proc/self/cgroup", "0::/job/step\n");
   }
 
@@ -35,10 +35,29 @@ class Estimates : public testing::Test {
   TestFolder root;
 };
 
-TEST_F(Estimates, AnUnknownCpuGoesByItsLogicalCpus) {
-  EXPECT_DOUBLE_EQ(model("cpu:0").idle.value, 8 * 0.74);
-  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 8 * 3.5);
+/// Of the test's CPU, whose cores have one thread each.
+constexpr double core_watts = 3.6 * 2;
+
+TEST_F(Estimates, AnUnratedCpuGoesByItsCoresAndClock) {
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 8 * core_watts);
   EXPECT_EQ(device("cpu:0").info.name, "Test CPU");
+  root.write("proc/cpuinfo",
+             "model name\t: Xeon CPU @ 3.00GHz\nsiblings\t: 8\ncpu cores\t: 4\ncpu MHz\t: 800\n");
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 4 * 3.6 * 3);
+}
+
+TEST_F(Estimates, AGuestsCpusAreThreadsAndItsFamilyTellsTheGeneration) {
+  const std::string guest =
+      "vendor_id\t: AuthenticAMD\nmodel name\t: AMD EPYC\nmodel\t: 1\nsiblings\t: 8\n"
+      "cpu cores\t: 8\nbogomips\t: 5000\nflags\t: fpu hypervisor\ncpu family\t: ";
+  root.write("proc/cpuinfo", guest + "23\n");
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 4 * 2.0 * 2.5);
+  root.write("proc/cpuinfo", guest + "25\n");
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 4 * 1.6 * 2.5);
+}
+
+TEST_F(Estimates, AFewCpusDoNotKeepATerabyteBusy) {
+  EXPECT_NEAR((model("ram:0").full - model("ram:0").idle).value, 64 * 0.74, 1e-9);
 }
 
 TEST_F(Estimates, WaitingAndStolenTimeAreNotBusy) {
@@ -48,9 +67,9 @@ TEST_F(Estimates, WaitingAndStolenTimeAreNotBusy) {
 TEST_F(Estimates, BareMetalGoesByItsRatedPowerAndAGuestDoesNot) {
   add_socket(0, 200'000'000);
   EXPECT_DOUBLE_EQ(model("cpu:0").idle.value, 24);
-  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 204);
-  root.write("proc/cpuinfo", "flags\t: fpu hypervisor\n");
-  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 8 * 3.5);
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 200);
+  root.write("proc/cpuinfo", "bogomips\t: 4000\nflags\t: fpu hypervisor\n");
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 4 * core_watts);
 }
 
 TEST_F(Estimates, EachSocketCountsTheCpusThatTheJobMayUse) {
@@ -60,26 +79,26 @@ TEST_F(Estimates, EachSocketCountsTheCpusThatTheJobMayUse) {
                std::to_string(cpu / 4));
   }
   root.write("proc/self/status", "Name:\tx\nCpus_allowed_list:\t0-3,6\nOther:\t1\n");
-  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 204);
-  EXPECT_DOUBLE_EQ(model("cpu:1").full.value, 51);
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 200);
+  EXPECT_DOUBLE_EQ(model("cpu:1").full.value, 50);
 }
 
 TEST_F(Estimates, ACpuQuotaLimitsBothTheModelAndTheUsage) {
   root.write("sys/fs/cgroup/job/cpu.max", "150000 100000\n");
   root.write("sys/fs/cgroup/job/cpu.stat", "usage_usec 3000000\n");
   root.write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
-  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 1.5 * 3.5);
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 1.5 * core_watts);
   const Sensor busy = device("cpu:0").sensors.at(0);
   EXPECT_DOUBLE_EQ(static_cast<double>(busy.read().value) * busy.channel.scale, 2);
 }
 
 TEST_F(Estimates, AContainerIsNotChargedForTheHostsMemory) {
-  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 1024 * 0.15);
+  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 1024 * 0.175);
   root.write("sys/fs/cgroup/job/memory.max", std::to_string(100LL << 30U));
   root.write("sys/fs/cgroup/job/memory.current", "5000");
   root.write("sys/fs/cgroup/job/memory.stat", "anon 1\ninactive_file 2000\n");
   root.write("sys/fs/cgroup/job/step/memory.max", "max");
-  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 15);
+  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 17.5);
   EXPECT_EQ(device("ram:0").sensors.at(0).read().value, 3000);
 }
 
@@ -89,8 +108,8 @@ TEST_F(Estimates, TheOlderCgroupsAreHonoredToo) {
   root.write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", std::to_string(10LL << 30U));
   root.write("sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "200000");
   root.write("sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "100000");
-  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 1.5);
-  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 7);
+  EXPECT_DOUBLE_EQ(model("ram:0").idle.value, 1.75);
+  EXPECT_DOUBLE_EQ(model("cpu:0").full.value, 2 * core_watts);
 }
 
 /// The folder that is taken for the job's, where each level of a path counts CPU time.

@@ -14,10 +14,15 @@ class ManualClock final : public Clock {
 
   [[nodiscard]] Nanos time() const override { return time_; }
   [[nodiscard]] Nanos suspended() const override { return suspended_; }
+  [[nodiscard]] Nanos worked() const override { return worked_; }
   /// Seconds for which the machine has been running.
   [[nodiscard]] double awake() const { return seconds(time_ - suspended_ - start); }
 
   void advance(Nanos length) { time_ += length; }
+  void work(Nanos length) {
+    time_ += length;
+    worked_ += length;
+  }
   void suspend(Nanos length) {
     time_ += length;
     suspended_ += length;
@@ -26,6 +31,7 @@ class ManualClock final : public Clock {
  private:
   Nanos time_ = start;
   Nanos suspended_{};
+  Nanos worked_{};
 };
 
 /// A run whose events are given by a function.
@@ -60,10 +66,10 @@ class Rig {
 
   /// Polls on the device's own schedule, and once more at the end.
   void run(Nanos length, Sink& sink) {
-    if (!poller_) poller_.emplace(sensors_, 0, header.interval, clock);
+    if (!poller_) poller_.emplace(Device{header.devices[0], sensors_}, 0, header.interval, clock);
     for (const Nanos end = clock.time() + length;;) {
       Batch batch;
-      poller_->poll({.read_after = clock.time() == end ? end : 0ns}, header.interval / 2, batch);
+      poller_->poll(Demand::edge(clock.time() == end ? end : 0ns, 0ns), header.interval / 2, batch);
       for (const Fault& fault : batch.faults) sink.fault(fault);
       sink.samples(batch.samples);
       if (clock.time() == end) return;

@@ -13,7 +13,7 @@ struct Second {
 };
 
 ShareTotals split(const std::vector<Second>& seconds) {
-  ShareSplit split({.devices = {{.id = "cpu:0"}}}, 0, Method::counter, 0ns, 0ns);
+  ShareSplit split({.devices = {{.id = "cpu:0"}}}, 0, Basis::counter, 0ns, 0ns);
   Nanos time = 1s;
   Second sum{};
   const auto read = [&] {

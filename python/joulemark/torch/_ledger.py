@@ -9,12 +9,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from joulemark import _ranks
+from joulemark._arguments import listed
 from joulemark._meter import Meter
 from joulemark.torch._work import Work
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
 
+_INTERVAL = 0.1  # Totals need no more.
 # A reading may be 0.1 s old, so a rate over a short stretch would be far off.
 _SHORTEST_STRETCH = 2.0
 _WANTED_STRETCH = 10.0
@@ -29,7 +31,10 @@ class _Entry:
 
 
 class Ledger:
-    """It measures from its construction. `carried` is an earlier ledger's `state()`."""
+    """It measures from its construction, by all ranks together.
+
+    `carried` is an earlier ledger's `state()`.
+    """
 
     def __init__(
         self, devices: Devices, work: Work, step: int, carried: Mapping[str, float]
@@ -37,13 +42,16 @@ class Ledger:
         self._carried = {key: float(carried.get(key, 0)) for key in _ENERGIES}
         self._totals = dict(self._carried)
         self.work = work
-        self._meter = Meter(devices)
-        self._meter.start()
+        part = _ranks.own_part(listed(devices))
+        self._meter = None if part == [] else Meter(part or devices, _INTERVAL)
+        if self._meter:
+            self._meter.start()
         self._first = _Entry(time.monotonic(), 0, {"step": step, "sample": 0, "token": 0})
         self._entries = collections.deque([self._first])
 
     def stop(self) -> None:
-        self._meter.stop()
+        if self._meter:
+            self._meter.stop()
 
     def state(self) -> dict[str, float]:
         """As of the latest `figures`."""
@@ -75,7 +83,7 @@ class Ledger:
                 "estimated_joules": device["joules"] * (device["method"] == "estimate"),
                 "gap_seconds": device["gap_seconds"],
             }
-            for key, device in _ranks.devices_of(self._meter).items()
+            for key, device in (_ranks.devices_of(self._meter) if self._meter else {}).items()
             if device["joules"] is not None
         }
 

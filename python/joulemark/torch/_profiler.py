@@ -61,6 +61,11 @@ class LayerProfiler:
         labels: Mapping[str, object] | None = None,
         estimates: bool | None = None,
     ) -> None:
+        if torch.__version__ < "2.6.0.dev0":  # Global forward hooks gained `with_kwargs` then.
+            raise _core.Error(
+                f"LayerProfiler needs PyTorch 2.6 or later, and this is {torch.__version__}. "
+                "Upgrade it, or mark the code with joulemark.region."
+            )
         self._targets = Targets(model, loss, optimizer)
         self._new_meter = functools.partial(
             Meter, listed(devices) or None, interval, estimates=estimates

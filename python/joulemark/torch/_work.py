@@ -29,9 +29,22 @@ def _samples_in(batch: object) -> int | None:
 
 
 class Work:
-    """`batch_size` is the loader's, if it has one. Counts stay on the GPU until asked for."""
+    """Counts stay on the GPU until asked for.
 
-    def __init__(self, samples: Count | None, tokens: Count | None, batch_size: int | None) -> None:
+    `batch_size` is the loader's, if it has one. `copies` is how many ranks get each batch, as under
+    tensor parallelism, and `pieces` is among how many more each sample's tokens are cut up.
+    """
+
+    def __init__(
+        self,
+        samples: Count | None,
+        tokens: Count | None,
+        batch_size: int | None,
+        copies: float = 1,
+        pieces: float = 1,
+    ) -> None:
+        self._copies = copies
+        self._pieces = pieces
         self._count_samples = samples
         self._count_tokens = tokens or _tokens_in
         self._batch_size = batch_size
@@ -51,8 +64,9 @@ class Work:
             self._largest = max(self._largest, count)
 
     def amounts(self) -> dict[str, float]:
-        """Samples are NaN if the first dimension is something else, such as time or channels."""
+        """This rank's part. Samples are NaN if the first dimension is another, such as time."""
         doubtful = self._ambiguous or (
             self._batch_size and self._largest not in (0, self._batch_size)
         )
-        return {"sample": float("nan" if doubtful else self._samples), "token": float(self._tokens)}
+        samples = float("nan" if doubtful else self._samples) / self._copies / self._pieces
+        return {"sample": samples, "token": float(self._tokens) / self._copies}

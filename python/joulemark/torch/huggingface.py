@@ -31,6 +31,14 @@ def _calling_trainer() -> Any:
     raise Error("no Trainer is running. Use Trainer(callbacks=[EnergyCallback()]).")
 
 
+def _batch_sharing(trainer: Any) -> tuple[int, int]:
+    """Work's `copies` and `pieces`. A Trainer that lacks one of these methods lacks the feature."""
+    tensor, context, sequence = (
+        getattr(trainer, f"get_{kind}_size", lambda: 1)() for kind in ("tp", "cp", "sp")
+    )
+    return tensor * context, sequence
+
+
 class EnergyCallback(TrainerCallback, ExportableState):
     """Adds joules so far, and per step, sample and token, to each training log.
 
@@ -68,7 +76,7 @@ class EnergyCallback(TrainerCallback, ExportableState):
         samples, tokens = self._counts
         if not (samples or tokens):
             samples, tokens = getattr(trainer, "_joulemark_counts", self._counts)
-        work = Work(samples, tokens, state.train_batch_size)
+        work = Work(samples, tokens, state.train_batch_size, *_batch_sharing(trainer))
         self._ledger = Ledger(self._devices, work, state.global_step, carried)
         self._figures_step = -1
         self._count_batches(trainer, self._ledger)

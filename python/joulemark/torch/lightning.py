@@ -47,7 +47,9 @@ class EnergyCallback(Callback):
         self._step = _steps_of(trainer)
         carried = self._carried if self._step else {}
         self._steps_made = 0
-        work = Work(*self._counts, getattr(trainer.train_dataloader, "batch_size", None))
+        batch_size = getattr(trainer.train_dataloader, "batch_size", None)
+        replicas = (trainer.distributed_sampler_kwargs or {}).get("num_replicas")
+        work = Work(*self._counts, batch_size, trainer.world_size / replicas if replicas else 1)
         self._ledger = Ledger(self._devices, work, 0, carried)
 
     def on_train_batch_start(
