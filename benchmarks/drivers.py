@@ -24,13 +24,13 @@ SECONDS = 30
 # Each of these says when it has started, and then idles until its input ends.
 WAIT = "print(flush=True); import sys; sys.stdin.read()"
 METER = f"import joulemark; meter = joulemark.Meter(); meter.start(); {WAIT}"
-# The part of EnergyCallback that measures.
+# The part of EnergyCallback that measures. With an argument, it is left out.
 RANK = f"""
 import os, sys, time, torch
 from joulemark.torch._ledger import Ledger, Work
 store, rank = "file://" + os.path.abspath("store"), int(os.environ["RANK"])
 torch.distributed.init_process_group("gloo", store, rank=rank, world_size=8)
-ledger = Ledger(None, Work(None, None, None), 0, {{}})
+ledger = sys.argv[1:] or Ledger(None, Work(None, None, None), 0, {{}})
 {WAIT}
 """
 COUNTER = """
@@ -103,7 +103,8 @@ def main() -> None:
         "3 ms for the counter": Gpu(counter_cpu=0.003),
         "3 ms for every call": Gpu(call_cpu=0.003),
     }
-    print("Of a core, with 8 GPUs:")
+    idle = core_taken([sys.executable, "-c", RANK, "unmeasured"], 8, Gpu())
+    print(f"Of a core, with 8 GPUs, where the callback's ranks take {idle:.1%} without it:")
     for job, (command, ranks) in jobs.items():
         taken = (
             f"{core_taken(command, ranks, gpu):.1%} with {name}" for name, gpu in drivers.items()

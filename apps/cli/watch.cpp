@@ -175,10 +175,12 @@ int watch_command(const Arguments& arguments) {
     Display display(settings, csv, moment_of(session));
     for (Nanos next = detail::now(); next < end;) {
       next = std::min(std::max(next + refresh, detail::now()), end);
-      if (!sleep_until(gate, next)) break;
+      if (!sleep_until(gate, next) || next == end) break;
       session.read_now();
       display.show(moment_of(session));
     }
+    session.stop();
+    display.show(moment_of(session));
   } catch (const detail::SystemError& error) {
     if (!reader_has_left()) {  // As `watch | head` does, which is no failure.
       tell_error(error.what());

@@ -54,19 +54,20 @@ void CounterSteps::add(const Sample& sample, Segments& out, Incidents& incidents
   if (sample.outcome == Outcome::lost) finish(out, incidents);
   if (sample.outcome != Outcome::ok) return;
   const Nanos time = std::max(snapped(sample.time), last_read_);
-  if (!anchor_) {
+  const std::optional<Anchor> anchor = anchor_;
+  if (!anchor) {
     anchor_ = {sample.value, time};
-  } else if (sample.value == anchor_->value) {
-    if (!stepped_ && time <= run_begin_) anchor_->time = time;
-  } else if (const auto joules = increase(*anchor_, sample.value, time, incidents)) {
+  } else if (sample.value == anchor->value) {
+    if (!stepped_ && time <= run_begin_) anchor_ = {anchor->value, time, anchor->first};
+  } else if (const auto joules = increase(*anchor, sample.value, time, incidents)) {
     // A slow sensor updated at some time since the last reading, and within its last period.
     const Nanos slack = stepped_ ? std::min(time - last_read_, period_) / 2 : 0ns;
-    const Segment step{anchor_->time, time - slack, *joules, Method::counter, slack};
+    const Segment step{anchor->time, time - slack, *joules, Method::counter, slack};
     incidents.moved = true;
-    incidents.longest_stall = std::max(incidents.longest_stall, last_read_ - anchor_->time);
+    incidents.longest_stall = std::max(incidents.longest_stall, last_read_ - anchor->time);
     // Two readings at one time: the next step takes this energy along.
     if (step.length() <= 0ns) return;
-    const bool first = anchor_->first;
+    const bool first = anchor->first;
     release_first(&step, out);
     if (stepped_ && first) {
       first_step_ = step;

@@ -34,7 +34,7 @@ CrossCheck compare(const Channel& counter, const CurveTotals& counted, const Cha
   }
   // Counters are known to lose energy, and not to gain any. But readings that miss a part of the
   // time, or that froze, prove nothing against one.
-  const bool froze = readings.longest_still > 2s && readings.lowest < readings.highest;
+  const bool froze = readings.longest_still > 2s && readings.lowest < readings.highest * 0.999;
   const bool lost = counted.mean() < readings.mean() && !power.blind() && !froze;
   const bool impossible = counted.incidents.rejected > readings.incidents.rejected + 2;
   check.favors_readings =
@@ -53,14 +53,12 @@ CrossCheck cross_check(const Header& header, std::size_t device, const DeviceTal
     const CrossCheck check = compare(*header.channel(device, Quantity::energy), *counted,
                                      *header.channel(device, quantity_of(basis)), *readings);
     if (check.readings == nullptr) continue;
-    if (best.readings == nullptr) {
-      best = check;
-    } else if (best.favors_readings && check.favors_readings) {
-      continue;  // The first is the finer.
-    } else if (check.favors_readings ||
-               distance(*counted, *readings) < distance(*counted, *best.readings) * 0.8) {
-      best = check;
-    }
+    // The first is the finer, and stands unless the second clearly sides with the counter.
+    const bool better = best.readings == nullptr ||
+                        (check.favors_readings ? !best.favors_readings
+                                               : distance(*counted, *readings) <
+                                                     0.8 * distance(*counted, *best.readings));
+    if (better) best = check;
   }
   return best;
 }

@@ -20,8 +20,10 @@ void accumulate(Segments& segments, const DeviceTally& device, Nanos to, CurveTo
     }
     if (part.method == Method::power) {
       totals.from_power += part.length();
-      totals.lowest = std::min(totals.lowest, part.reading);
-      totals.highest = std::max(totals.highest, part.reading);
+      // The trapezoid gives away the reading that it began with.
+      const Watts before = segment.joules * 2 / segment.length() - segment.reading;
+      totals.lowest = std::min({totals.lowest, before, part.reading});
+      totals.highest = std::max({totals.highest, before, part.reading});
       ++totals.readings;
       const bool same = std::exchange(totals.latest, part.reading) == part.reading;
       totals.still = same ? totals.still + part.length() : 0ns;

@@ -90,7 +90,12 @@ class Judge {
     const Nanos often = std::max<Nanos>(2 * header_.interval, 200ms);
     verdict_.has_readings = whole && !verdict_.disagrees &&
                             (thinned() || readings->covered <= readings->readings * often);
-    verdict_.detail = whole && thinned() ? Basis::power : verdict_.basis().value_or(curve.basis);
+    verdict_.detail = verdict_.basis().value_or(curve.basis);
+    if (!whole || !thinned()) return;
+    const Channel* backup = header_.channel(device_, Quantity::backup_power);
+    const bool blind = header_.channel(device_, Quantity::power)->blind();
+    verdict_.detail =
+        blind && backup != nullptr && backup->trails() ? Basis::backup_power : Basis::power;
   }
 
   const CurveTotals* fallback() {
@@ -179,7 +184,8 @@ class Judge {
     const Channel& channel =
         *header_.channel(device_, bridged ? Quantity::power : quantity_of(curve.basis));
     const Nanos step = std::max({channel.period, channel.window.value_or(0ns), unseen});
-    if (info_.in_total && run_.end - header_.begin < 5 * step) {
+    // A long average has yet to show the run's last moments when it ends.
+    if (info_.in_total && run_.end - header_.begin < (channel.trails() ? 10 : 5) * step) {
       warn("short-run", text("The readings of {} resolve only {}, so the figure for a run this "
                              "short includes what happened around it. Run for {} or more.",
                              id_, duration_text(step), duration_text(20 * step)));

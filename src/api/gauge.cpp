@@ -16,6 +16,11 @@ void Gauge::samples(std::span<const Sample> batch) {
   tally_->samples(batch);
 }
 
+void Gauge::fault(const Fault& fault) {
+  const std::lock_guard lock(mutex_);
+  tally_->fault(fault);
+}
+
 Gauge::Level Gauge::level() const {
   const std::lock_guard lock(mutex_);
   const RunTally tally = tally_->result();

@@ -31,6 +31,7 @@ class Gauge final : public Sink {
   /// For Session::Follower.
   Sink& follow(const Header& header);
   void samples(std::span<const Sample> batch) override;
+  void fault(const Fault& fault) override;
 
   [[nodiscard]] Level level() const;
   /// Nothing unless every device has readings between the two.

@@ -105,7 +105,7 @@ class Inspector {
     if (count == 0) return;
     warn("short-run",
          text("{} of the runs of {} were too short to measure, and mostly show what happened "
-              "around them. Repeat the work inside the command, for two seconds or more.",
+              "around them. Repeat the work inside the command, for ten seconds or more.",
               count, name_));
   }
 

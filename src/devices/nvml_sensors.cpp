@@ -161,11 +161,11 @@ bool reports_gpu_alone(const Api& api, Handle handle) {
 void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope,
                  const std::vector<Handle>& module) {
   const auto card = std::make_shared<Card>(Card{api, handle, device.info.uuid});
-  const auto probe = [&](Channel channel, auto question, bool intrusive = false) {
+  const auto probe = [&](const Channel& channel, const auto& question, bool intrusive = false) {
     const auto read = [card, question] {
       return card->interpret(question(*card->api, card->handle));
     };
-    return device.probe({.channel = std::move(channel), .read = read, .intrusive = intrusive});
+    return device.probe({.channel = channel, .read = read, .intrusive = intrusive});
   };
   const Timing timing = timing_of(*api, handle);
   const bool whole = scope == Scope::module;
@@ -180,10 +180,10 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
   const auto status = [&](Quantity quantity, auto question) {
     return probe({.quantity = quantity, .source = "NVML"}, question);
   };
+  const auto average = power_field(field_average_power, whole ? scope_module : scope_gpu);
+  const bool averages = average(*api, handle).status == success;
   // Of all that tell power, only the plain reading is known never to lower the counter.
   const auto probe_harmless = [&](Quantity quantity) {
-    const auto average = power_field(field_average_power, whole ? scope_module : scope_gpu);
-    const bool averages = average(*api, handle).status == success;
     const Channel plain =
         power(quantity, averages ? 1s : timing.default_window, "NVML power usage");
     if (whole || !probe(plain, query(&Api::power)))
@@ -200,9 +200,14 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
                                .suspect = scope != Scope::gpu,
                                .source = "NVML energy counter"},
                               query(&Api::energy), true);
-    const bool instant = probe(
-        power(Quantity::power, whole ? std::nullopt : timing.instant_window, "NVML instant power"),
-        power_field(field_instant_power, whole ? scope_module : scope_gpu), counts);
+    // Where there is no long average, the plain reading is the instant one.
+    const bool same = !whole && !averages && timing.instant_window &&
+                      timing.instant_window == timing.default_window;
+    const bool instant =
+        !(same && counts && query(&Api::power)(*api, handle).status == success) &&
+        probe(power(Quantity::power, whole ? std::nullopt : timing.instant_window,
+                    "NVML instant power"),
+              power_field(field_instant_power, whole ? scope_module : scope_gpu), counts);
     if (counts || !instant) probe_harmless(instant ? Quantity::backup_power : Quantity::power);
     if (!whole) device.info.limit = highest_limit(*api, handle);
   }

@@ -1,120 +1,136 @@
 #include "record/counter_trial.h"
 
+#include <cmath>
+
 namespace joulemark::detail {
 namespace {
 
-constexpr double enough = 0.8;
+/// At the usual pace, a counter that reads lower keeps three quarters.
+constexpr double enough = 0.83;
 constexpr Nanos one_update = 90ms;
 constexpr Nanos three_updates = 280ms;
+/// A counter that is seen to stand still for longer is frozen, which the analysis deals with.
+constexpr Nanos longest_rest = 350ms;
+constexpr int most_pauses = 8;
 
 }  // namespace
 
 CounterTrial::CounterTrial(const Channel& counter, const Channel& power, const Channel* backup,
                            Watts ceiling)
     : has_backup_(backup != nullptr),
+      suspect_(counter.suspect),
       exact_(power.window == power.period),
-      trusty_(!counter.suspect && (!power.blind() || (has_backup_ && !backup->blind()))),
+      trusty_(!suspect_ && (!power.blind() || (has_backup_ && !backup->blind()))),
       ceiling_(ceiling) {}
 
+/// Each reading tells of the time before it.
 void CounterTrial::integrate_until(Nanos time) {
   const double length = seconds(time - std::exchange(sums_.time, time));
-  sums_.power += power_.value_or(Watts{}).value * length;
-  sums_.backup += (has_backup_ && !exact_ ? backup_ : power_).value_or(Watts{}).value * length;
+  const bool unread = has_backup_ && stage_ == Stage::pausing;
+  sums_.power += (unread ? backup_ : power_).value_or(Watts{}).value * length;
+  sums_.backup +=
+      (unread || (has_backup_ && !exact_) ? backup_ : power_).value_or(Watts{}).value * length;
 }
 
-void CounterTrial::restart() {
+CounterTrial::Stretch CounterTrial::stretch() const {
+  const auto [least, most] =
+      std::minmax({sums_.power - start_.power, sums_.backup - start_.backup});
+  return {sums_.time - start_.time, sums_.counted - start_.counted, least, most};
+}
+
+void CounterTrial::begin(Stage stage) {
+  stage_ = stage;
   start_ = sums_;
-  reads_ = 0;
+  backup_at_start_ = backup_.value_or(Watts{});
 }
 
 void CounterTrial::add(const Channel& channel, const Reading& reading, Nanos time) {
-  if (over()) return;
+  if (stage_ > Stage::watching) return;
   const double value = static_cast<double>(reading.value) * channel.scale;
   if (channel.quantity == Quantity::energy)
     return add_count(reading.ok() ? std::optional(value) : std::nullopt, time);
   const bool usable = reading.ok() && value <= ceiling_.value;
   (channel.quantity == Quantity::power ? power_ : backup_) =
       usable ? std::optional(Watts{value}) : std::nullopt;
+  if (stage_ != Stage::reading) integrate_until(time);
   if (channel.quantity == Quantity::power && std::exchange(awaits_power_, false)) judge_update();
 }
 
 void CounterTrial::add_count(std::optional<double> joules, Nanos time) {
   const auto before = std::exchange(joules_, joules);
-  read_at_ = time;
-  if (!before || !joules || !power_ || *joules < *before) {
-    // Without both there is nothing to compare. A device that is away is waited for.
-    if (joules && time - began_.value_or(time) > 2s) stage_ = Stage::cleared;
-    began_ = joules ? std::optional(began_.value_or(time)) : std::nullopt;
+  if (std::exchange(read_at_, time) == 0ns) changed_at_ = time;
+  const double gain = before && joules ? *joules - *before : -1;
+  const bool usable =
+      power_ && gain >= 0 && gain <= (ceiling_ * (time - changed_at_ + 200ms)).value;
+  const bool paused = stage_ == Stage::pausing;
+  if (gain != 0 || paused) changed_at_ = time;
+  if (!usable || time - changed_at_ > longest_rest) {
+    // There is nothing to compare. A device that is away is waited for.
+    integrate_until(time);
     in_doubt_ = aligned_ = false;
-    integrate_until(time);
-    return restart();
+    const bool hopeless = time - changed_at_ > longest_rest || (before && joules && !power_);
+    return begin(hopeless || !active() ? Stage::watching : Stage::reading);
   }
-  sums_.counted += *joules - *before;
-  ++reads_;
-  if (stage_ == Stage::pausing) {
-    integrate_until(time);
-    judge_pause();
-  } else if (*joules != *before) {
-    awaits_power_ = true;
-  } else if (time - sums_.time > three_updates + one_update) {
-    aligned_ = awaits_power_ = true;
+  sums_.counted += gain;
+  if (stage_ == Stage::reading) {
+    awaits_power_ = awaits_power_ || gain > 0;
+    return;
   }
+  integrate_until(time);
+  if (stage_ == Stage::pausing) return judge_pause();
+  if (gain > 0) judge_watch();
 }
 
-/// The power reading is the one that came with the update, and tells of the time before it.
 void CounterTrial::judge_update() {
   integrate_until(read_at_);
-  const Nanos length = sums_.time - start_.time;
-  const double counted = sums_.counted - start_.counted;
+  const auto [length, counted, least, most] = stretch();
+  const double watts = power_.value_or(Watts{}).value;
+  const bool steady =
+      std::abs(watts - std::exchange(power_before_, Watts{watts}).value) < watts / 10;
   if (!std::exchange(aligned_, true)) {
     // It began before the first reading, so only a gross lack shows.
-    in_doubt_ =
-        in_doubt_ || counted < enough * power_.value_or(Watts{}).value * seconds(one_update);
-    return restart();
+    in_doubt_ = in_doubt_ || counted < enough * watts * seconds(one_update);
+    return begin(Stage::reading);
   }
   if (length < one_update) return;
-  const auto [least, most] =
-      std::minmax({sums_.power - start_.power, sums_.backup - start_.backup});
-  const bool often = reads_ * pace * 3 / 2 >= length;
-  // Over one update, the doubt in its length alone is a fifth.
-  if (counted >= (length < three_updates ? 0.9 : enough) * most && often) {
-    stage_ = Stage::cleared;
-    return;
-  }
+  // Over one update, the doubt in its length alone is a fifth, and a blind reading may be any part.
+  const bool brief = length < three_updates;
+  const bool telling = trusty_ || !brief || (steady && counted < 1.3 * most);
+  if (telling && counted >= (brief ? 0.9 : enough) * most) return begin(Stage::watching);
   kept_ = counted / std::max(least, 1e-9);
-  in_doubt_ = kept_ < enough;
-  if (length < three_updates) return;
-  if (!in_doubt_) return try_again();
-  if (trusty_ && counted > 0) {
-    stage_ = Stage::spoiled;
-    return;
-  }
+  in_doubt_ = kept_ < 0.8;
+  if (brief || (!in_doubt_ && length < 1500ms)) return;
+  if (!in_doubt_) return begin(Stage::watching);
   watts_while_read_ = counted / seconds(length);
-  stage_ = Stage::pausing;
-  restart();
+  begin(exact_ && trusty_ ? Stage::spoiled : Stage::pausing);
 }
 
 void CounterTrial::judge_pause() {
-  const double counted = sums_.counted - start_.counted;
-  const double watts = counted / seconds(sums_.time - start_.time);
-  const double said =
-      has_backup_ ? backup_.value_or(Watts{}).value : power_.value_or(Watts{}).value;
   constexpr double recovery = 1.3;
-  if (counted == 0) {
-    stage_ = Stage::cleared;  // It is frozen, which the analysis can see.
-  } else if (watts > recovery * watts_while_read_ && watts > recovery * kept_ * said) {
-    stage_ = Stage::spoiled;
-  } else {
-    try_again();
-  }
+  const auto [length, counted, least, most] = stretch();
+  const bool recovered = counted > recovery * watts_while_read_ * seconds(length) &&
+                         counted > recovery * kept_ * least;
+  // Otherwise the load may have changed, or another program may be reading too.
+  const bool again = ++pauses_ < 3 && !trusty_;
+  aligned_ = in_doubt_ = false;
+  if (recovered) return begin(Stage::spoiled);
+  begin(again ? Stage::reading : Stage::watching);
 }
 
-/// The load may have changed, or another program may be reading too.
-void CounterTrial::try_again() {
-  aligned_ = stage_ == Stage::reading;
-  stage_ = ++rounds_ < 3 ? Stage::reading : Stage::cleared;
-  in_doubt_ = false;
-  restart();
+void CounterTrial::judge_watch() {
+  const auto [length, counted, least, most] = stretch();
+  if (suspect_ || pauses_ >= most_pauses) return begin(Stage::cleared);
+  if (length < 2s) return;
+  // A mean over a second trails by half of that. It proves this much, whatever blind readings say.
+  const double proven = has_backup_ ? sums_.backup - start_.backup - backup_at_start_.value / 2 : 0;
+  const double expected = std::max(least, proven);
+  if (counted >= enough * expected) {
+    if (length > 15s) begin(Stage::cleared);
+    return;
+  }
+  kept_ = counted / expected;
+  aligned_ = false;
+  begin(trusty_ ? Stage::spoiled : Stage::reading);
 }
 
 }  // namespace joulemark::detail

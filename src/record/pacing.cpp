@@ -37,14 +37,17 @@ Nanos usual_cadence(const Sensor& sensor, Nanos interval) {
   return std::clamp<Nanos>(10 * interval, 200ms, std::max<Nanos>(interval, 1s));
 }
 
-Pace usual_pace(const SensorCost& entry, Nanos interval, double budget, CounterState counter) {
+Pace usual_pace(const SensorCost& entry, Nanos interval, double budget, CounterState counter,
+                bool backup_leads) {
   const Sensor& sensor = *entry.sensor;
   const Quantity quantity = sensor.channel.quantity;
   Pace pace{usual_cadence(sensor, interval), std::min<Nanos>(10 * entry.cost, 20ms), all};
   if (counter == CounterState::spoiled) return sensor.intrusive ? Pace{} : pace;
   if (counter == CounterState::on_trial && tells_energy(quantity)) {
-    pace.cadence = CounterTrial::pace;
-  } else if (quantity == Quantity::backup_power) {
+    // Power that could do harm is read along with each change of the counter.
+    pace.cadence =
+        sensor.intrusive && tells_power(quantity) ? 5 * CounterTrial::pace : CounterTrial::pace;
+  } else if (quantity == Quantity::backup_power && !backup_leads) {
     // A long average is a second opinion even if it is read rarely. A short one is none.
     pace = sensor.channel.trails() ? Pace{std::max(interval, second_opinion), 0ns, edges} : Pace{};
   } else if (quantity == Quantity::energy && counter == CounterState::thinned) {
@@ -73,8 +76,8 @@ void fit(std::span<const SensorCost> sensors, std::span<Pace> paces, double budg
     if (!chosen(i) || paces[i].duty == none || (sensors[i].cost == 0ns && !tells_share(quantity)))
       continue;
     // Power readings any rarer would leave gaps, and a counter would be taken to have failed.
-    const Seconds longest_rest = quantity == Quantity::energy ? 8s : 60s;
-    const Seconds longest = tells_power(quantity) ? 2s : longest_rest;
+    const Seconds rarest = quantity == Quantity::energy ? 8s : 60s;
+    const Seconds longest = tells_power(quantity) ? 2s : rarest;
     const Nanos slowed = nanos(std::min<Seconds>(paces[i].cadence * (load / budget), longest));
     paces[i].cadence = std::max(paces[i].cadence, slowed);
     paces[i].duty = std::min(paces[i].duty, tells_energy(quantity) ? cover : edges);
@@ -94,15 +97,19 @@ bool should_thin(std::span<const SensorCost> sensors, Nanos interval, double bud
 std::vector<Pace> plan_paces(std::span<const SensorCost> sensors, Nanos interval, double budget,
                              CounterState counter) {
   std::vector<Pace> paces;
+  const SensorCost* power = find(sensors, Quantity::power);
+  // Beside a rare counter, a long average gives truer regions than readings that miss most of the
+  // time.
+  const bool backup_leads =
+      counter == CounterState::thinned && power != nullptr && power->sensor->channel.blind();
   for (const SensorCost& entry : sensors)
-    paces.push_back(usual_pace(entry, interval, budget, counter));
+    paces.push_back(usual_pace(entry, interval, budget, counter, backup_leads));
   const auto of_energy = [&](std::size_t i) {
     return tells_energy(sensors[i].sensor->channel.quantity);
   };
   fit(sensors, paces, (1 - energy_part) * budget, [&](std::size_t i) { return !of_energy(i); });
   if (counter == CounterState::on_trial) return paces;
   const SensorCost* counting = find(sensors, Quantity::energy);
-  const SensorCost* power = find(sensors, Quantity::power);
   const double left = energy_part * budget;
   const bool tight = counter == CounterState::sound && counting != nullptr && power != nullptr &&
                      power->cost > 0ns && Seconds(counting->cost + power->cost) / interval > left;

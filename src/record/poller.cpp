@@ -38,29 +38,37 @@ const Poller::Entry* Poller::entry_of(Quantity quantity) const {
   return found != entries_.end() ? &*found : nullptr;
 }
 
+void Poller::follow_trial(const CounterTrial& trial, std::uint32_t counter, Batch& out) {
+  using enum CounterTrial::Stage;
+  if (trial.active()) {
+    counter_state_ = CounterState::on_trial;
+  } else if (trial.stage() == spoiled) {
+    counter_state_ = CounterState::spoiled;
+    out.faults.push_back({counter,
+                          text("counted only {:.0f}% of the power while it was being read, as "
+                               "happens where each read lowers it",
+                               100 * trial.kept()),
+                          Fault::Kind::spoiled});
+  } else if (counter_state_ == CounterState::on_trial) {
+    counter_state_ = CounterState::sound;
+  }
+  if (trial.stage() > watching) trial_.reset();
+}
+
 /// Sets the paces by what is known of the counter, and of the cost of each read.
 void Poller::adapt(Batch& out) {
   std::vector<SensorCost> costs;
   for (const Entry& entry : entries_) costs.push_back({&entry.sensor, entry.cost.usual()});
   const Entry* counter = entry_of(Quantity::energy);
-  if (trial_ && trial_->over()) {
-    counter_state_ = CounterState::sound;
-    if (trial_->stage() == CounterTrial::Stage::spoiled) {
-      counter_state_ = CounterState::spoiled;
-      out.faults.push_back({counter->channel,
-                            text("counted only {:.0f}% of the power while it was being read, as "
-                                 "happens where each read lowers it",
-                                 100 * trial_->kept()),
-                            Fault::Kind::spoiled});
-    }
-    trial_.reset();
-  }
+  if (trial_) follow_trial(*trial_, counter->channel, out);
   if (counter_state_ == CounterState::sound && should_thin(costs, interval_, budget_)) {
     counter_state_ = CounterState::thinned;
     out.faults.push_back(
         {counter->channel,
          text("takes {} of CPU time to read", duration_text(counter->cost.usual())),
          Fault::Kind::thinned});
+    // Then nothing that could harm it is read often.
+    if (entry_of(Quantity::backup_power) == nullptr) trial_.reset();
   }
   const std::vector<Pace> paces = plan_paces(costs, interval_, budget_, counter_state_);
   const bool counts = counter != nullptr && counter_state_ != CounterState::thinned &&
@@ -90,18 +98,18 @@ void Poller::adapt(Batch& out) {
   Nanos hurried = entry.pace.hurried;
   if (trial_ && trial_->awaits_power() && entry.sensor.channel.quantity == Quantity::power)
     return true;
-  if (trial_ && entry.sensor.intrusive) {
+  if (trial_ && trial_->active() && entry.sensor.intrusive) {
     if (trial_->stage() == CounterTrial::Stage::pausing) return time >= trial_->pause_end();
     // Until reads are known to be harmless, only the counter's first update is worth many of them.
     const Channel& channel = entry.sensor.channel;
     const bool first = channel.quantity == Quantity::energy && !entry.moved &&
                        time - entry.first_read < channel.period;
-    hurried = std::max<Nanos>(hurried, first ? 3ms : CounterTrial::pace);
+    hurried = std::max<Nanos>(hurried, first ? 3ms : entry.pace.cadence);
   }
   if (entry.due <= time + slack) return true;
   const Demand met = entry.met();
-  const bool owed =
-      met.edge_read < demand.edge_read || (met.read_after < demand.read_after && !trial_);
+  const bool owed = met.edge_read < demand.edge_read || (met.read_after < demand.read_after &&
+                                                         counter_state_ != CounterState::on_trial);
   return owed || (!met.includes(demand) && time - entry.last_read >= hurried);
 }
 
@@ -116,8 +124,9 @@ void Poller::adapt(Batch& out) {
     time = after;
   }
   if (trial_ && tells_energy(entry.sensor.channel.quantity)) {
+    const CounterTrial::Stage stage = trial_->stage();
     trial_->add(entry.sensor.channel, reading, time);
-    news_ |= trial_->over();
+    news_ |= trial_->stage() != stage;
   }
   return reading;
 }
@@ -140,7 +149,8 @@ void Poller::adapt(Batch& out) {
     entry.note(reading, time, out);
   }
   if (std::exchange(news_, false)) adapt(out);
-  if (updated != nullptr && !trial_) rest_after_update(*updated, previous_read);
+  if (updated != nullptr && counter_state_ == CounterState::sound)
+    rest_after_update(*updated, previous_read);
   next_due_ = latest_time;
   for (const Entry& entry : entries_) {
     // The rarer readings do not wake anybody: they go along with the next frequent one.

@@ -79,6 +79,7 @@ class Poller {
   [[nodiscard]] bool wanted(const Entry& entry, const Demand& demand, Nanos time,
                             Nanos slack) const;
   Reading read(Entry& entry, Nanos& time);
+  void follow_trial(const CounterTrial& trial, std::uint32_t counter, Batch& out);
   void adapt(Batch& out);
   bool slept_since_last_poll(Nanos time);
   void rest_after_update(const Entry& counter, Nanos previous_read);

@@ -34,7 +34,10 @@ Segments History::between(Nanos from, Nanos to, Nanos needed) const {
 
 History::Cumulative History::until(Nanos time) const {
   Cumulative sum = dropped_;
-  for (const Segment& segment : between(0ns, time, time)) count(segment, time, sum);
+  const Segments segments = between(0ns, time, time);
+  for (const Segment& segment : segments) count(segment, time, sum);
+  // What a long average has yet to show.
+  if (!segments.empty()) sum.joules += segments.back().reading * traits_.trail;
   return sum;
 }
 

@@ -20,6 +20,7 @@ struct SensorTraits {
   bool cumulative = true;
   Nanos period{};    ///< Between updates; 0 if unknown.
   Nanos interval{};  ///< Between our readings.
+  Nanos trail{};     ///< By which its power readings are known to be behind.
   /// The likeliest first. There is one if it is known, and a counter's has no length.
   std::vector<Averaging> averagings{{}};
   /// The least by which two regions' power may be expected to differ.

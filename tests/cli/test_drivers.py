@@ -1,5 +1,6 @@
 """NVIDIA drivers that are as awkward as real ones."""
 
+import csv
 import json
 
 import pytest
@@ -75,6 +76,36 @@ def test_windows_are_right_from_the_first_on_such_a_driver(machine):
     """)
     assert windows == near([400, 400, 150, 350], 3)
     assert reads_so_far(machine) < 90
+
+
+def test_bench_still_sees_a_commands_tail_on_such_a_driver(machine):
+    machine.variables["FAKE_GPU_LOAD"] = machine.write("load", "")
+    disturbed(machine, watts=100, load="load")
+    command = f"sleep 0.6; {ROOT}/tests/fakes/bin/fake-load 400 2.5 > /dev/null & sleep 0.5"
+    done = machine.call("bench", "--runs", 2, "--devices", "gpu", "--json", "-", command)
+    assert json.loads(done.stdout)["commands"][0]["tail_joules"]["mean"] > 300
+
+
+@pytest.mark.parametrize(
+    "fault", [{"frozen": (-1, 1.5)}, {"spike": (0.2, 0.5), "spike_joules": 100}]
+)
+def test_a_counter_that_begins_oddly_is_still_found_out(machine, fault):
+    disturbed(machine, **A100, **fault)
+    assert machine.run(script="sleep 6").watts("gpu:0") == near(400, 1)
+
+
+@pytest.mark.parametrize("oddity", [{"period": 0.5}, {"frozen": (-1, 0.7)}])
+def test_a_harmless_counter_that_is_slow_to_start_is_not_blamed(machine, oddity):
+    machine.gpus = [Gpu(**oddity)]
+    assert "while it was being read" not in machine.run(script="sleep 4").text
+
+
+def test_the_rows_of_watch_add_up_where_the_counter_is_read_rarely(machine):
+    machine.gpus = [square_wave(wave_period=2.6, counter_cpu=0.003)]
+    options = ["--devices", "gpu", "--duration", "4s", "--format", "csv", "--json", "total"]
+    rows = csv.DictReader(machine.call("watch", *options).stdout.splitlines())
+    total = json.loads((machine.folder / "total").read_text())["joules"]
+    assert sum(float(row["joules"]) for row in rows) == near(total, 0.01)
 
 
 def test_doctor_says_that_reads_lower_the_counter_and_stops_them(machine):
@@ -163,6 +194,16 @@ def test_windows_stay_right_where_calls_are_costly(machine, cost):
             say(window.joules / window.seconds)
     """)
     assert windows == near([1200] * 3, 4)
+
+
+def test_beside_a_costly_counter_windows_do_not_rest_on_blind_readings(machine):
+    machine.gpus = [square_wave(wave_period=0.1, counter_cpu=0.003, **H100)]
+    (watts,) = machine.python("""
+        with jm.measure("work", devices="gpu") as window:
+            sleep(2)
+        say(window.joules / window.seconds)
+    """)
+    assert watts == near(250, 3)
 
 
 def module_of_two(serial, **changes):

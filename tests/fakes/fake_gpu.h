@@ -129,8 +129,8 @@ class Gpu {
       lost_joules_ += energy(until) - energy(lost_until_);
       lost_until_ = until;
     };
-    for (double read = 0;
-         pread(reads_, &read, sizeof read, reads_seen_) == sizeof read && read < update;
+    double read = 0;
+    for (; pread(reads_, &read, sizeof read, reads_seen_) == sizeof read && read < update;
          reads_seen_ += sizeof read) {
       lose(blind_until_ < read ? blind_until_ : read);
       lost_until_ = std::max(lost_until_, read);

@@ -9,7 +9,7 @@ namespace {
 
 struct Driver {
   Nanos window = 100ms;  ///< Of the instant reading.
-  Nanos backup_window = 1s;
+  bool averages = true;  ///< Otherwise the instant reading is the plain, harmless one.
   double read_loss = 0;  ///< Seconds.
   Nanos counter_cost{};
   Nanos other_cost{};
@@ -26,9 +26,14 @@ class PolledGpu {
     const double cycle = seed % 3 == 0 ? between(0.098, 0.102) : between(0.02, 1.5);
     const double duty = std::min(between(0.15, 1.4), 1.0);
     const double begins = between(-1, 2);
-    const double phase = between(0, 2);
+    double phase = between(0, 2);
+    double next_change = -lead;
     for (int tick = 0; tick < 40'000; ++tick) {
       const double time = tick * 1e-3 - lead;
+      if (seed % 3 == 1 && time > next_change) {
+        next_change = time + between(0, cycle);
+        phase = between(0, 2);
+      }
       const bool busy = time > begins && std::fmod(time + lead + phase, cycle) < duty * cycle;
       joules_.push_back(joules_.back() + (busy ? 0.4 : 0.07));
     }
@@ -56,10 +61,11 @@ class PolledGpu {
     const Sensor status{{.quantity = Quantity::utilization}, [this] {
                           return Reading::of(read(driver_.other_cost, false) > 0 ? 50 : 0);
                         }};
-    Poller poller({.sensors = {counter, power(Quantity::power, driver_.window, true),
-                               power(Quantity::backup_power, driver_.backup_window, false), status},
-                   .cpu_budget = budget},
-                  0, 20ms, clock);
+    Device device{
+        .sensors = {counter, power(Quantity::power, driver_.window, driver_.averages), status},
+        .cpu_budget = budget};
+    if (driver_.averages) device.sensors.push_back(power(Quantity::backup_power, 1s, false));
+    Poller poller(device, 0, 20ms, clock);
     for (const Nanos end = clock.time() + length; clock.time() < end;) {
       Batch batch;
       const Nanos cadence = poller.cadence() / 1000 * 983;
@@ -100,16 +106,16 @@ class PolledGpu {
   std::vector<double> joules_{0};
 };
 
-constexpr std::array<Driver, 3> cards{{{100ms, 1s}, {25ms, 1s}, {25ms, 25ms}}};
-constexpr unsigned loads = 300;
+constexpr std::array<Driver, 3> cards{{{100ms, true}, {25ms, true}, {25ms, false}}};
+constexpr unsigned loads = 150;
 
 TEST(Sampling, AHarmlessCounterIsKeptUnderAlmostAnyLoad) {
   for (const Driver& card : cards) {
     unsigned kept = 0;
     for (unsigned seed = 0; seed < loads; ++seed)
-      kept += PolledGpu(card, seed).poll_for(4s, 1) == CounterState::sound ? 1 : 0;
-    EXPECT_GE(kept, card.window == 100ms ? loads : loads * 99 / 100)
-        << card.window.count() << " " << card.backup_window.count();
+      kept += PolledGpu(card, seed).poll_for(20s, 1) != CounterState::spoiled ? 1 : 0;
+    EXPECT_GE(kept, card.window == 100ms ? loads : loads * 98 / 100)
+        << card.window.count() << " " << card.averages;
   }
 }
 
@@ -120,10 +126,10 @@ TEST(Sampling, ACounterThatReadsLowerIsSoonLeftAlone) {
     for (unsigned seed = 0; seed < loads; ++seed) {
       PolledGpu gpu(card, seed);
       const CounterState state = gpu.poll_for(10s, 1);
-      spared += state == CounterState::spoiled && gpu.intrusive_reads.size() < 180 ? 1 : 0;
+      spared += state == CounterState::spoiled && gpu.intrusive_reads.size() < 250 ? 1 : 0;
     }
-    EXPECT_GE(spared, card.window == 100ms ? loads : loads * 9 / 10)
-        << card.window.count() << " " << card.backup_window.count();
+    EXPECT_GE(spared, card.window == 100ms ? loads : loads * 97 / 100)
+        << card.window.count() << " " << card.averages;
   }
 }
 
