@@ -201,13 +201,13 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
                                .source = "NVML energy counter"},
                               query(&Api::energy), true);
     // Where there is no long average, the plain reading is the instant one.
-    const bool same = !whole && !averages && timing.instant_window &&
-                      timing.instant_window == timing.default_window;
+    const bool same = counts && !whole && !averages && timing.instant_window &&
+                      timing.instant_window == timing.default_window &&
+                      query(&Api::power)(*api, handle).status == success;
     const bool instant =
-        !(same && counts && query(&Api::power)(*api, handle).status == success) &&
-        probe(power(Quantity::power, whole ? std::nullopt : timing.instant_window,
-                    "NVML instant power"),
-              power_field(field_instant_power, whole ? scope_module : scope_gpu), counts);
+        !same && probe(power(Quantity::power, whole ? std::nullopt : timing.instant_window,
+                             "NVML instant power"),
+                       power_field(field_instant_power, whole ? scope_module : scope_gpu), counts);
     if (counts || !instant) probe_harmless(instant ? Quantity::backup_power : Quantity::power);
     if (!whole) device.info.limit = highest_limit(*api, handle);
   }

@@ -10,7 +10,7 @@ constexpr double enough = 0.83;
 constexpr Nanos one_update = 90ms;
 constexpr Nanos three_updates = 280ms;
 /// A counter that is seen to stand still for longer is frozen, which the analysis deals with.
-constexpr Nanos longest_rest = 350ms;
+constexpr Nanos longest_standstill = 350ms;
 constexpr int most_pauses = 8;
 
 }  // namespace
@@ -64,11 +64,11 @@ void CounterTrial::add_count(std::optional<double> joules, Nanos time) {
       power_ && gain >= 0 && gain <= (ceiling_ * (time - changed_at_ + 200ms)).value;
   const bool paused = stage_ == Stage::pausing;
   if (gain != 0 || paused) changed_at_ = time;
-  if (!usable || time - changed_at_ > longest_rest) {
+  if (!usable || time - changed_at_ > longest_standstill) {
     // There is nothing to compare. A device that is away is waited for.
     integrate_until(time);
     in_doubt_ = aligned_ = false;
-    const bool hopeless = time - changed_at_ > longest_rest || (before && joules && !power_);
+    const bool hopeless = time - changed_at_ > longest_standstill || (before && joules && !power_);
     return begin(hopeless || !active() ? Stage::watching : Stage::reading);
   }
   sums_.counted += gain;

@@ -10,7 +10,7 @@ namespace {
 using enum Pace::Duty;
 
 /// The rest of a budget is for utilization, temperature and the like.
-constexpr double energy_part = 0.75;
+constexpr double part_for_energy = 0.75;
 constexpr Nanos second_opinion = 500ms;
 
 const SensorCost* find(std::span<const SensorCost> sensors, Quantity quantity) {
@@ -91,7 +91,7 @@ bool should_thin(std::span<const SensorCost> sensors, Nanos interval, double bud
   const SensorCost* power = find(sensors, Quantity::power);
   // Two readings for each update still show when the updates happen.
   return counter != nullptr && power != nullptr && 2 * power->cost < counter->cost &&
-         Seconds(counter->cost) / std::max<Nanos>(interval, 45ms) > energy_part * budget;
+         Seconds(counter->cost) / std::max<Nanos>(interval, 45ms) > part_for_energy * budget;
 }
 
 std::vector<Pace> plan_paces(std::span<const SensorCost> sensors, Nanos interval, double budget,
@@ -107,10 +107,10 @@ std::vector<Pace> plan_paces(std::span<const SensorCost> sensors, Nanos interval
   const auto of_energy = [&](std::size_t i) {
     return tells_energy(sensors[i].sensor->channel.quantity);
   };
-  fit(sensors, paces, (1 - energy_part) * budget, [&](std::size_t i) { return !of_energy(i); });
+  fit(sensors, paces, (1 - part_for_energy) * budget, [&](std::size_t i) { return !of_energy(i); });
   if (counter == CounterState::on_trial) return paces;
   const SensorCost* counting = find(sensors, Quantity::energy);
-  const double left = energy_part * budget;
+  const double left = part_for_energy * budget;
   const bool tight = counter == CounterState::sound && counting != nullptr && power != nullptr &&
                      power->cost > 0ns && Seconds(counting->cost + power->cost) / interval > left;
   for (std::size_t i = 0; tight && i < sensors.size(); ++i) {

@@ -130,8 +130,8 @@ class Gpu {
       lost_until_ = until;
     };
     double read = 0;
-    for (; pread(reads_, &read, sizeof read, reads_seen_) == sizeof read && read < update;
-         reads_seen_ += sizeof read) {
+    while (pread(reads_, &read, sizeof read, reads_seen_) == sizeof read && read < update) {
+      reads_seen_ += sizeof read;
       lose(blind_until_ < read ? blind_until_ : read);
       lost_until_ = std::max(lost_until_, read);
       blind_until_ = std::max(blind_until_, read + read_loss_);
