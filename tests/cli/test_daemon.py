@@ -346,3 +346,14 @@ def test_a_range_above_the_cards_cap_grants_nothing(machine):
     start_daemon(machine, "--watts", "210-260")
     with Client(machine) as client:
         assert "widen --watts" in client.ask(f"hold {GPU}")["remedy"]
+
+
+def test_the_unit_loads_each_driver_whose_devices_it_allows():
+    """systemd looks up `char-NAME` once, when the unit starts."""
+    lines = (ROOT / "deploy/joulemarkd.service").read_text().splitlines()
+
+    def words(key):
+        return [w for line in lines if line.startswith(key) for w in line[len(key) :].split()]
+
+    (driver,) = [w[5:].rstrip("*") for w in words("DeviceAllow=") if w.startswith("char-")]
+    assert f"modprobe@{driver}.service" in set(words("Wants=")) & set(words("After="))

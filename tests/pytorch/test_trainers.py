@@ -2,6 +2,7 @@ import json
 import math
 import sys
 import time
+import types
 
 import lightning
 import pytest
@@ -218,6 +219,20 @@ def test_ranks_that_get_the_same_batch_each_count_their_part_of_it(tmp_path):
     log = trainer.train().metrics
     assert log["joules_per_step"] == near(log["joules_per_sample"])
     assert log["joules_per_step"] == near(6 * log["joules_per_token"])
+
+
+def test_under_lightning_the_ranks_of_one_replica_count_its_batch_once():
+    trainer = types.SimpleNamespace(
+        world_size=4,
+        distributed_sampler_kwargs={"num_replicas": 2},
+        train_dataloader=None,
+        fit_loop=types.SimpleNamespace(epoch_loop=types.SimpleNamespace(_batches_that_stepped=0)),
+    )
+    callback = EnergyCallback()
+    callback.on_train_start(trainer, None)
+    callback.on_train_batch_start(trainer, None, {"input_ids": torch.zeros(4, 8)}, 0)
+    assert callback._ledger.work.amounts() == {"sample": 2, "token": 16}
+    callback.on_exception(trainer, None, None)
 
 
 def test_an_old_pytorch_is_refused_by_its_version(monkeypatch):
