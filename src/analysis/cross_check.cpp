@@ -50,8 +50,10 @@ CrossCheck cross_check(const Header& header, std::size_t device, const DeviceTal
   for (const Basis basis : {Basis::power, Basis::backup_power}) {
     const CurveTotals* readings = tally.curve(basis);
     if (counted == nullptr || readings == nullptr) continue;
-    const CrossCheck check = compare(*header.channel(device, Quantity::energy), *counted,
-                                     *header.channel(device, quantity_of(basis)), *readings);
+    const Channel& power = *header.channel(device, quantity_of(basis));
+    CrossCheck check =
+        compare(*header.channel(device, Quantity::energy), *counted, power, *readings);
+    if (power.blind() && tally.agreement.seen() && !check.favors_readings) check.disagreement = 0;
     if (check.readings == nullptr) continue;
     // The first is the finer, and stands unless the second clearly sides with the counter.
     const bool better = best.readings == nullptr ||

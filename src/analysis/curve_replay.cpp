@@ -13,12 +13,8 @@ class CurveSink final : public Sink {
     for (std::size_t device = 0; device < curves_.size(); ++device) {
       const Contribution& contribution = plan.devices[device];
       if (!contribution.basis) continue;
-      if (purpose == Purpose::fit) {
-        curves_[device].emplace(header_, device, contribution.detail,
-                                EnergyCurve::Placing::as_read);
-      } else {
-        curves_[device].emplace(header_, device, *contribution.basis);
-      }
+      const Basis basis = purpose == Purpose::fit ? contribution.detail : *contribution.basis;
+      curves_[device].emplace(header_, device, basis, purpose);
     }
   }
 

@@ -2,15 +2,13 @@
 
 #include <functional>
 
+#include "analysis/energy_curve.h"
 #include "analysis/profile.h"
 
 namespace joulemark::detail {
 
 /// `device` is an index into the run's own devices.
 using SegmentVisitor = std::function<void(std::size_t device, const Segment&, const Status&)>;
-
-/// The curves that add up to the totals, or those that the sensor fit splits.
-enum class Purpose : std::uint8_t { totals, fit };
 
 /// Goes through a run again, and visits the segments of the curves that its report used. Each
 /// device's come in order. They are not cut to the run: some lie before or after it.

@@ -23,7 +23,7 @@ bool EnergyCurve::possible(const Header& header, std::size_t device, Basis basis
   return header.channel(device, quantity_of(basis)) != nullptr;
 }
 
-EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Basis basis, Placing placing)
+EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Basis basis, Purpose purpose)
     : basis_(basis),
       stated_(header.devices[device].stated.has_value()),
       ceiling_(header.devices[device].most_watts()),
@@ -35,9 +35,8 @@ EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Basis basis, 
     filter_.emplace(*channel);
     counter_.emplace(*channel, header.devices[device], header.begin);
   }
-  if (method_of(basis) == Method::power && placing == Placing::centered && !header.imported() &&
-      channel->trails())
-    earlier_ = channel->window.value_or(0ns) / 2;
+  if (method_of(basis) == Method::power && purpose == Purpose::totals && !header.imported())
+    earlier_ = channel->trail();
   if (const auto& model = header.devices[device].model; model && basis == Basis::estimate) {
     idle_ = model->idle;
     full_ = model->full;

@@ -7,6 +7,10 @@
 
 namespace joulemark::detail {
 
+/// What a curve is for. A power reading that trails is moved to the middle of the time that it
+/// averages for totals, and stays at its own time for the sensor fit.
+enum class Purpose : std::uint8_t { totals, fit };
+
 /// One device's energy over time. This is the only code that integrates or unwraps readings.
 ///
 /// It streams: samples go in, segments come out a little later, and memory stays bounded. It is
@@ -16,13 +20,9 @@ class EnergyCurve {
   /// Whether the device has what `basis` needs.
   static bool possible(const Header& header, std::size_t device, Basis basis);
 
-  /// Where a power reading that trails is put: at the middle of the time that it averages, or at
-  /// its own time, for the sensor fit.
-  enum class Placing : std::uint8_t { centered, as_read };
-
   /// With the counter as the basis, power readings stand in wherever it fails.
   EnergyCurve(const Header& header, std::size_t device, Basis basis,
-              Placing placing = Placing::centered);
+              Purpose purpose = Purpose::totals);
 
   /// Takes a sample of any of the device's channels, and appends the segments that it completes.
   void add(const Channel& channel, const Sample& sample, Segments& out);

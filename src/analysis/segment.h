@@ -22,6 +22,8 @@ struct Segment {
   std::optional<float> busy;
 
   [[nodiscard]] Nanos length() const { return end - start; }
+  /// For power readings: the one taken at `start`, which the trapezoid gives away.
+  [[nodiscard]] Watts first_reading() const { return joules * 2 / length() - reading; }
 
   /// The part between two times, at the same mean power. Its length is zero if there is none.
   [[nodiscard]] Segment within(Nanos from, Nanos to) const {

@@ -20,8 +20,7 @@ void accumulate(Segments& segments, const DeviceTally& device, Nanos to, CurveTo
     }
     if (part.method == Method::power) {
       totals.from_power += part.length();
-      // The trapezoid gives away the reading that it began with.
-      const Watts before = segment.joules * 2 / segment.length() - segment.reading;
+      const Watts before = segment.first_reading();
       totals.lowest = std::min({totals.lowest, before, part.reading});
       totals.highest = std::max({totals.highest, before, part.reading});
       ++totals.readings;
@@ -80,6 +79,7 @@ void Tally::samples(std::span<const Sample> batch) {
       curves[i].add(channel, sample, scratch_);
       if (scratch_.empty()) continue;
       if (!splits.empty()) splits[i].add(scratch_, to);
+      device.agreement.add(curves[i].basis(), scratch_);
       accumulate(scratch_, device, to, device.curves[i]);
     }
   }
@@ -120,6 +120,7 @@ RunTally Tally::result() const {
         split.add(rest, result.end);
         tally.curves[i].share = split.finish(result.end);
       }
+      tally.agreement.add(curve.basis(), rest);
       accumulate(rest, tally, result.end, tally.curves[i]);
       tally.curves[i].incidents = curve.incidents();
     }

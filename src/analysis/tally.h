@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/agreement.h"
 #include "analysis/energy_curve.h"
 #include "analysis/share_split.h"
 #include "analysis/status.h"
@@ -35,6 +36,7 @@ struct DeviceTally {
   Nanos from{};
   /// One for each possible basis.
   std::vector<CurveTotals> curves;
+  Agreement agreement;  ///< Of its counter with its power readings.
   Status status;
   std::string fault;  ///< The first failure of a sensor that its energy depends on.
   std::string share_fault;

@@ -92,10 +92,8 @@ class Judge {
                             (thinned() || readings->covered <= readings->readings * often);
     verdict_.detail = verdict_.basis().value_or(curve.basis);
     if (!whole || !thinned()) return;
-    const Channel* backup = header_.channel(device_, Quantity::backup_power);
-    const bool blind = header_.channel(device_, Quantity::power)->blind();
-    verdict_.detail =
-        blind && backup != nullptr && backup->trails() ? Basis::backup_power : Basis::power;
+    verdict_.detail = detail_beside_rare_counter(*header_.channel(device_, Quantity::power),
+                                                 header_.channel(device_, Quantity::backup_power));
   }
 
   const CurveTotals* fallback() {

@@ -138,9 +138,13 @@ Inventory discover(System system, const std::vector<std::string>& backends, bool
   }
   add_placeholders(inventory);
   const auto gpus = static_cast<double>(std::ranges::count_if(inventory.devices, of_kind("gpu")));
-  for (Device& device : inventory.devices) {
-    if (of_kind("gpu")(device)) device.cpu_budget = gpus_cpu_budget / gpus;
-  }
+  const auto share_budget = [&](std::vector<Device>& devices) {
+    for (Device& device : devices) {
+      if (of_kind("gpu")(device)) device.cpu_budget = gpus_cpu_budget / gpus;
+    }
+  };
+  share_budget(inventory.devices);
+  for (Finding& finding : inventory.findings) share_budget(finding.devices);
   std::ranges::stable_sort(inventory.devices, listed_before);
   add_usage_and_models(system, inventory.devices);
   return inventory;

@@ -73,13 +73,8 @@ struct Timing {
   std::optional<Nanos> default_window;
 };
 
-Timing timing_of(const Api& api, Handle handle) {
+Timing timing_of(const Api& api, Handle handle, bool averages) {
   const auto architecture = query(&Api::architecture)(api, handle).value;
-  // GA100 is the one Ampere chip without a one-second average.
-  const auto has = [&](unsigned id) {
-    return power_field(id, scope_gpu)(api, handle).status == success;
-  };
-  const bool averages = has(field_average_power);
   switch (architecture) {
     case pascal:
     case volta:
@@ -87,9 +82,11 @@ Timing timing_of(const Api& api, Handle handle) {
     case turing:
       return {100ms, 100ms, 100ms};
     case ampere:
-      return averages ? Timing{100ms, 100ms, 1s}
-                      : Timing{100ms, 25ms,
-                               has(field_instant_power) ? std::optional(25ms) : std::nullopt};
+      if (averages) return {100ms, 100ms, 1s};
+      // GA100 is the one Ampere chip without a one-second average. An old driver has neither field.
+      if (power_field(field_instant_power, scope_gpu)(api, handle).status != success)
+        return {100ms, 25ms};
+      return {100ms, 25ms, 25ms};
     case ada:
       return {100ms, 100ms, 1s};
     case hopper:
@@ -167,8 +164,10 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
     };
     return device.probe({.channel = channel, .read = read, .intrusive = intrusive});
   };
-  const Timing timing = timing_of(*api, handle);
   const bool whole = scope == Scope::module;
+  const auto average = power_field(field_average_power, whole ? scope_module : scope_gpu);
+  const bool averages = average(*api, handle).status == success;
+  const Timing timing = timing_of(*api, handle, averages);
   const auto power = [&](Quantity quantity, std::optional<Nanos> window,
                          const std::string& source) {
     return Channel{.quantity = quantity,
@@ -180,8 +179,6 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
   const auto status = [&](Quantity quantity, auto question) {
     return probe({.quantity = quantity, .source = "NVML"}, question);
   };
-  const auto average = power_field(field_average_power, whole ? scope_module : scope_gpu);
-  const bool averages = average(*api, handle).status == success;
   // Of all that tell power, only the plain reading is known never to lower the counter.
   const auto probe_harmless = [&](Quantity quantity) {
     const Channel plain =

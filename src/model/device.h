@@ -69,6 +69,8 @@ struct Channel {
   [[nodiscard]] bool blind() const { return window && *window < period; }
   /// Whether they are known to average so long that they trail the power.
   [[nodiscard]] bool trails() const { return window && *window >= 500ms && *window <= 1s; }
+  /// By how much.
+  [[nodiscard]] Nanos trail() const { return trails() ? window.value_or(0ns) / 2 : 0ns; }
 };
 
 /// What a curve of energy is built from.
@@ -78,6 +80,12 @@ inline constexpr std::array all_bases{Basis::counter, Basis::power, Basis::backu
 Method method_of(Basis basis);
 /// The channel that it mainly rests on.
 Quantity quantity_of(Basis basis);
+/// Which readings give regions their energy where the counter is read rarely. A long average is
+/// truer than readings that miss most of the time. `backup` may be null.
+inline Basis detail_beside_rare_counter(const Channel& power, const Channel* backup) {
+  return power.blind() && backup != nullptr && backup->trails() ? Basis::backup_power
+                                                                : Basis::power;
+}
 
 /// Power as a curve over utilization, for a device whose sensor cannot be read.
 struct PowerModel {

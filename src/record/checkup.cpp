@@ -95,11 +95,8 @@ std::vector<Checkup> watch_device(const Device& device, Nanos interval) {
 std::vector<Checkup> check_up(const Inventory& inventory, Nanos interval) {
   std::vector<std::future<std::vector<Checkup>>> watches;
   for (const Finding& finding : inventory.findings) {
-    for (Device device : finding.devices) {
+    for (const Device& device : finding.devices) {
       if (!device.measured()) continue;
-      for (const Device& chosen : inventory.devices) {
-        if (chosen.info.id == device.info.id) device.cpu_budget = chosen.cpu_budget;
-      }
       watches.push_back(std::async(std::launch::async,
                                    [device, interval] { return watch_device(device, interval); }));
     }

@@ -106,12 +106,14 @@ void CounterTrial::judge_update() {
 }
 
 void CounterTrial::judge_pause() {
-  constexpr double recovery = 1.3;
   const auto [length, counted, least, most] = stretch();
-  const bool recovered = counted > recovery * watts_while_read_ * seconds(length) &&
-                         counted > recovery * kept_ * least;
+  const double recovery =
+      counted / std::max({watts_while_read_ * seconds(length), kept_ * least, 1e-9});
+  // A load that rises in the pause can pass for a slight recovery, but hardly twice.
+  const bool slight = recovery > 1.3 && kept_ < 0.65;
+  const bool recovered = recovery > 3 || (slight && std::exchange(recovered_before_, true));
   // Otherwise the load may have changed, or another program may be reading too.
-  const bool again = ++pauses_ < 3 && !trusty_;
+  const bool again = ++pauses_ < 3 && (slight || !trusty_);
   aligned_ = in_doubt_ = false;
   if (recovered) return begin(Stage::spoiled);
   begin(again ? Stage::reading : Stage::watching);
@@ -130,7 +132,7 @@ void CounterTrial::judge_watch() {
   }
   kept_ = counted / expected;
   aligned_ = false;
-  begin(trusty_ ? Stage::spoiled : Stage::reading);
+  begin(trusty_ && exact_ ? Stage::spoiled : Stage::reading);
 }
 
 }  // namespace joulemark::detail

@@ -14,6 +14,9 @@ class CounterTrial {
  public:
   enum class Stage : std::uint8_t { reading, pausing, watching, cleared, spoiled };
   static constexpr Nanos pace = 20ms;
+  /// Blind power readings can be several times off. Read this often, a counter
+  /// that reads lower loses more than that could hide.
+  static constexpr Nanos blind_pace = 12ms;
 
   /// `backup` may be null. Power readings above `ceiling` are no evidence.
   CounterTrial(const Channel& counter, const Channel& power, const Channel* backup, Watts ceiling);
@@ -79,6 +82,7 @@ class CounterTrial {
   Watts backup_at_start_;
   Watts power_before_;  ///< The reading that came with the update before.
   int pauses_ = 0;
+  bool recovered_before_ = false;
   bool in_doubt_ = false;
   double kept_ = 1;
   double watts_while_read_ = 0;

@@ -12,6 +12,10 @@ using enum Pace::Duty;
 /// The rest of a budget is for utilization, temperature and the like.
 constexpr double part_for_energy = 0.75;
 constexpr Nanos second_opinion = 500ms;
+/// Readings this frequent still show when the updates happen.
+constexpr Nanos twice_per_update = 45ms;
+/// A counter that is read more rarely would be taken to have failed.
+constexpr Nanos rarest_count = 8s;
 
 const SensorCost* find(std::span<const SensorCost> sensors, Quantity quantity) {
   const auto found = std::ranges::find_if(
@@ -37,22 +41,35 @@ Nanos usual_cadence(const Sensor& sensor, Nanos interval) {
   return std::clamp<Nanos>(10 * interval, 200ms, std::max<Nanos>(interval, 1s));
 }
 
-Pace usual_pace(const SensorCost& entry, Nanos interval, double budget, CounterState counter,
-                bool backup_leads) {
+const Channel* channel_of(std::span<const SensorCost> sensors, Quantity quantity) {
+  const SensorCost* entry = find(sensors, quantity);
+  return entry != nullptr ? &entry->sensor->channel : nullptr;
+}
+
+Pace usual_pace(const SensorCost& entry, std::span<const SensorCost> sensors, Nanos interval,
+                double budget, CounterState counter) {
+  const Channel* power = channel_of(sensors, Quantity::power);
+  const Channel* backup = channel_of(sensors, Quantity::backup_power);
+  const bool backup_leads = counter == CounterState::thinned &&
+                            detail_beside_rare_counter(*power, backup) == Basis::backup_power;
   const Sensor& sensor = *entry.sensor;
   const Quantity quantity = sensor.channel.quantity;
   Pace pace{usual_cadence(sensor, interval), std::min<Nanos>(10 * entry.cost, 20ms), all};
   if (counter == CounterState::spoiled) return sensor.intrusive ? Pace{} : pace;
   if (counter == CounterState::on_trial && tells_energy(quantity)) {
     // Power that could do harm is read along with each change of the counter.
-    pace.cadence =
-        sensor.intrusive && tells_power(quantity) ? 5 * CounterTrial::pace : CounterTrial::pace;
+    const Nanos often = power->blind() ? CounterTrial::blind_pace : CounterTrial::pace;
+    pace.cadence = sensor.intrusive && tells_power(quantity) ? 5 * CounterTrial::pace : often;
   } else if (quantity == Quantity::backup_power && !backup_leads) {
     // A long average is a second opinion even if it is read rarely. A short one is none.
     pace = sensor.channel.trails() ? Pace{std::max(interval, second_opinion), 0ns, edges} : Pace{};
   } else if (quantity == Quantity::energy && counter == CounterState::thinned) {
-    pace.cadence = std::clamp<Nanos>(nanos(entry.cost / (0.3 * budget)), 2s, 8s);
+    pace.cadence = std::clamp<Nanos>(nanos(entry.cost / (0.3 * budget)), 2s, rarest_count);
     pace.duty = edges;
+  } else if (counter == CounterState::thinned && tells_power(quantity) &&
+             find(sensors, Quantity::energy)->cost > budget / 2 * rarest_count) {
+    // So many pollers share the budget that even cheap readings add up.
+    pace.cadence = std::max(pace.cadence, twice_per_update);
   }
   return pace;
 }
@@ -75,8 +92,8 @@ void fit(std::span<const SensorCost> sensors, std::span<Pace> paces, double budg
     // The two that tell a share are read as a pair.
     if (!chosen(i) || paces[i].duty == none || (sensors[i].cost == 0ns && !tells_share(quantity)))
       continue;
-    // Power readings any rarer would leave gaps, and a counter would be taken to have failed.
-    const Seconds rarest = quantity == Quantity::energy ? 8s : 60s;
+    // Power readings any rarer would leave gaps.
+    const Seconds rarest = quantity == Quantity::energy ? rarest_count : 60s;
     const Seconds longest = tells_power(quantity) ? 2s : rarest;
     const Nanos slowed = nanos(std::min<Seconds>(paces[i].cadence * (load / budget), longest));
     paces[i].cadence = std::max(paces[i].cadence, slowed);
@@ -89,21 +106,16 @@ void fit(std::span<const SensorCost> sensors, std::span<Pace> paces, double budg
 bool should_thin(std::span<const SensorCost> sensors, Nanos interval, double budget) {
   const SensorCost* counter = find(sensors, Quantity::energy);
   const SensorCost* power = find(sensors, Quantity::power);
-  // Two readings for each update still show when the updates happen.
   return counter != nullptr && power != nullptr && 2 * power->cost < counter->cost &&
-         Seconds(counter->cost) / std::max<Nanos>(interval, 45ms) > part_for_energy * budget;
+         Seconds(counter->cost) / std::max(interval, twice_per_update) > part_for_energy * budget;
 }
 
 std::vector<Pace> plan_paces(std::span<const SensorCost> sensors, Nanos interval, double budget,
                              CounterState counter) {
   std::vector<Pace> paces;
   const SensorCost* power = find(sensors, Quantity::power);
-  // Beside a rare counter, a long average gives truer regions than readings that miss most of the
-  // time.
-  const bool backup_leads =
-      counter == CounterState::thinned && power != nullptr && power->sensor->channel.blind();
   for (const SensorCost& entry : sensors)
-    paces.push_back(usual_pace(entry, interval, budget, counter, backup_leads));
+    paces.push_back(usual_pace(entry, sensors, interval, budget, counter));
   const auto of_energy = [&](std::size_t i) {
     return tells_energy(sensors[i].sensor->channel.quantity);
   };

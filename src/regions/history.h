@@ -20,7 +20,7 @@ class History {
   };
 
   History(const Header& header, std::size_t device, Basis basis)
-      : curve_(header, device, basis, EnergyCurve::Placing::as_read),
+      : curve_(header, device, basis, Purpose::fit),
         traits_(SensorTraits::of(header, device, basis)) {}
 
   void add(const Channel& channel, const Sample& sample);

@@ -74,7 +74,7 @@ SensorTraits SensorTraits::of(const Header& header, std::size_t device, Basis ba
   }
   const Channel& channel = *header.channel(device, quantity_of(basis));
   traits.period = channel.period;
-  if (channel.trails()) traits.trail = channel.window.value_or(0ns) / 2;
+  traits.trail = channel.trail();
   if (!traits.cumulative)
     traits.averagings =
         channel.window ? std::vector{Averaging{*channel.window}} : likely_averagings(info, channel);

@@ -277,8 +277,7 @@ void recover_readings(std::span<const Segment> segments, const SensorTraits& tra
                       Series& series) {
   // The first reading ends no segment, but the first trapezoid gives it away.
   const Segment& first = segments.front();
-  const double first_watts =
-      std::max(0.0, 2 * (first.joules / first.length()).value - first.reading.value);
+  const double first_watts = std::max(0.0, first.first_reading().value);
   std::vector<Change> changes;
   double watts = first_watts;
   for (std::size_t i = 0; i < segments.size(); ++i) {

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from fakes.gpus import FOREVER, Gpu, square_wave
+from fakes.gpus import FOREVER, Gpu, boot_time, square_wave
 from harness import ROOT, near
 
 READ_COUNTER = """
@@ -150,6 +150,27 @@ def test_readings_that_miss_most_of_the_time_do_not_overrule_the_counter(machine
     machine.gpus = [square_wave(wave_period=0.1, **card) for card in (A100, H100)]
     result = machine.run("--devices", "gpu", script="sleep 3")
     assert [result.watts(name) for name in result.devices] == near([250, 250], 3)
+
+
+@pytest.mark.parametrize(("gain", "resolved"), [(1, True), (0.7, False)])
+def test_a_steady_moment_settles_whether_blind_readings_or_the_counter_are_off(
+    machine, gain, resolved
+):
+    load = machine.write("load", "")
+    machine.gpus = [Gpu(watts=100, load=load, counter_gain=gain, epoch=int(boot_time()), **A100)]
+    source = """
+        from fakes.gpus import boot_time, set_load
+        load = os.open("load", os.O_WRONLY | os.O_APPEND)
+        sleep(1.2)
+        start = round(boot_time() + 0.1, 1)
+        with jm.region("in step"):
+            for tick in range(60):
+                sleep(max(0, start + tick * 0.05 - boot_time()))
+                set_load(load, 300 if tick % 2 else 100)
+    """
+    region = machine.run_python(source, "--devices", "gpu").regions["in step"]
+    assert region["resolved"] == resolved
+    assert abs(region["joules"] - 195 * region["seconds"]) < max(2 * region["error_joules"], 30)
 
 
 def test_a_costly_counter_gives_the_total_and_power_readings_the_regions(machine):

@@ -109,13 +109,12 @@ class PolledGpu {
 constexpr std::array<Driver, 3> cards{{{100ms, true}, {25ms, true}, {25ms, false}}};
 constexpr unsigned loads = 150;
 
-TEST(Sampling, AHarmlessCounterIsKeptUnderAlmostAnyLoad) {
+TEST(Sampling, AHarmlessCounterIsKeptUnderAnyLoad) {
   for (const Driver& card : cards) {
     unsigned kept = 0;
     for (unsigned seed = 0; seed < loads; ++seed)
       kept += PolledGpu(card, seed).poll_for(20s, 1) != CounterState::spoiled ? 1 : 0;
-    EXPECT_GE(kept, card.window == 100ms ? loads : loads * 98 / 100)
-        << card.window.count() << " " << card.averages;
+    EXPECT_EQ(kept, loads) << card.window.count() << " " << card.averages;
   }
 }
 
@@ -128,8 +127,7 @@ TEST(Sampling, ACounterThatReadsLowerIsSoonLeftAlone) {
       const CounterState state = gpu.poll_for(10s, 1);
       spared += state == CounterState::spoiled && gpu.intrusive_reads.size() < 250 ? 1 : 0;
     }
-    EXPECT_GE(spared, card.window == 100ms ? loads : loads * 97 / 100)
-        << card.window.count() << " " << card.averages;
+    EXPECT_EQ(spared, loads) << card.window.count() << " " << card.averages;
   }
 }
 
