@@ -135,7 +135,7 @@ class Judge {
                                  id_, incidents.resets));
     }
     // The moments after a counter's last update always come from the power readings.
-    const Nanos unread = thinned() ? 10s : header_.interval;
+    const Nanos unread = thinned() ? 13s : header_.interval;
     const Nanos routine = 2 * counter_->period + (run_.closed ? 0ns : unread);
     if (curve.from_power > routine || !incidents.moved) {
       warn("counter-fallback", text("The energy counter of {} was frozen or unusable for {}, so "

@@ -15,7 +15,7 @@ constexpr Nanos second_opinion = 500ms;
 /// Readings this frequent still show when the updates happen.
 constexpr Nanos twice_per_update = 45ms;
 /// A counter that is read more rarely would be taken to have failed.
-constexpr Nanos rarest_count = 8s;
+constexpr Nanos rarest_count = 12s;
 
 const SensorCost* find(std::span<const SensorCost> sensors, Quantity quantity) {
   const auto found = std::ranges::find_if(
