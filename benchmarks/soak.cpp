@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "format/folder.h"
 #include "format/log_writer.h"
-#include "regions/window_book.h"
+#include "meter/window_book.h"
 
 namespace joulemark::detail {
 namespace {

@@ -1,15 +1,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "api/bench_runner.h"
-#include "api/gallery.h"
-#include "api/load.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "bench/bench_runner.h"
 #include "commands.h"
+#include "compare/bench_output.h"
 #include "console.h"
+#include "figures/gallery.h"
+#include "load/load.h"
 #include "plotter.h"
-#include "report/bench_output.h"
 #include "report/csv.h"
 #include "startup.h"
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "api/settings.h"
+#include "settings/settings.h"
 
 namespace joulemark::cli {
 

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "api/load.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "format/folder.h"
+#include "load/load.h"
 
 namespace joulemark::cli {
 

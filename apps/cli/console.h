@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "api/settings.h"
+#include "settings/settings.h"
 
 namespace joulemark::cli {
 

@@ -1,11 +1,11 @@
 #include <unistd.h>
 
-#include "api/gallery.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
+#include "compare/diff_output.h"
 #include "console.h"
-#include "report/diff_output.h"
+#include "figures/gallery.h"
 
 namespace joulemark::cli {
 namespace {

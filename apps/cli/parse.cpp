@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "api/load_options.h"
 #include "base/errors.h"
 #include "base/long_options.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "settings/load_options.h"
 
 namespace joulemark::cli {
 namespace {

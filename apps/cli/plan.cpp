@@ -1,10 +1,10 @@
-#include "report/plan.h"
+#include "pipeline/plan.h"
 
 #include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
-#include "import/pipeline_files.h"
+#include "pipeline/pipeline_files.h"
 #include "plotter.h"
 
 namespace joulemark::cli {

@@ -1,9 +1,9 @@
-#include "api/footprint.h"
-#include "api/gallery.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "figures/gallery.h"
+#include "footprint/footprint.h"
 #include "plotter.h"
 
 namespace joulemark::cli {

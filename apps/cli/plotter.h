@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/file.h"
+#include "figures/figure_data.h"
 #include "record/child.h"
-#include "report/figure_data.h"
 
 namespace joulemark::cli {
 

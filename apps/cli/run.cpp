@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "api/load.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "load/load.h"
 #include "record/job.h"
 #include "report/json.h"
 #include "report/summary.h"

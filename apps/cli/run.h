@@ -1,8 +1,8 @@
 #pragma once
 
-#include "api/session.h"
 #include "base/json.h"
 #include "commands.h"
+#include "meter/session.h"
 #include "record/child.h"
 
 namespace joulemark::cli {

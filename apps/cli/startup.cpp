@@ -4,8 +4,8 @@
 
 #include <future>
 
-#include "api/footprint.h"
 #include "console.h"
+#include "footprint/footprint.h"
 
 namespace joulemark::cli {
 

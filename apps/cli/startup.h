@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/session.h"
+#include "meter/session.h"
 #include "record/child.h"
 
 // What `run` and `watch` do before their run begins.

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "api/marked_tuning.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "console.h"
+#include "limit_tuning/marked_tuning.h"
 #include "plotter.h"
 #include "record/job.h"
 #include "run.h"

@@ -2,11 +2,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "api/load.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "load/load.h"
 #include "report/csv.h"
 #include "report/summary.h"
 #include "startup.h"

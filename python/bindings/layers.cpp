@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "layers/isolation.h"
+#include "layers/layer_output.h"
 #include "layers/tracker.h"
-#include "report/layer_output.h"
 #include "support.h"
 
 namespace joulemark::python {

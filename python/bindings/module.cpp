@@ -8,20 +8,20 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/footprint.h"
-#include "api/live_meter.h"
-#include "api/load_options.h"
-#include "api/monitor.h"
-#include "api/replay.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "figures/figure_data.h"
+#include "footprint/footprint.h"
 #include "joulemark/version.h"
 #include "layers.h"
 #include "mark/layout.h"
+#include "meter/live_meter.h"
+#include "meter/monitor.h"
+#include "meter/replay.h"
 #include "optimize.h"
 #include "region_type.h"
-#include "report/figure_data.h"
 #include "report/summary.h"
+#include "settings/load_options.h"
 #include "support.h"
 
 namespace joulemark::python {

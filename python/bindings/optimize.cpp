@@ -7,8 +7,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/power_tuning.h"
 #include "devices/selection.h"
+#include "limit_tuning/power_tuning.h"
 #include "optimize/stop_rule.h"
 #include "support.h"
 

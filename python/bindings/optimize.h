@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "api/job_ranks.h"
+#include "control/job_ranks.h"
 #include "devices/sensor.h"
 
 namespace joulemark::python {

@@ -1,8 +1,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include "api/pipeline_tuning.h"
 #include "optimize.h"
+#include "pipeline_tuning/pipeline_tuning.h"
 #include "support.h"
 
 namespace joulemark::python {

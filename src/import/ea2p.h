@@ -1,8 +1,8 @@
 #pragma once
 
-#include "import/csv_rows.h"
 #include "import/options.h"
 #include "model/recording.h"
+#include "textio/csv_rows.h"
 
 namespace joulemark::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "import/csv_rows.h"
 #include "import/smi_log.h"
+#include "textio/csv_rows.h"
 
 namespace joulemark::detail {
 namespace {

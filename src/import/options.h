@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "import/timestamp.h"
+#include "textio/timestamp.h"
 
 namespace joulemark::detail {
 

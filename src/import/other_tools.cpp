@@ -5,11 +5,11 @@
 #include "import/ea2p.h"
 #include "import/gatorch.h"
 #include "import/gpu_profiling.h"
-#include "import/json_file.h"
 #include "import/pygpuenergy.h"
 #include "import/regions_file.h"
 #include "import/smi_log.h"
 #include "import/window_log.h"
+#include "textio/json_file.h"
 
 namespace joulemark::detail {
 namespace {

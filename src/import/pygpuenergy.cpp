@@ -5,10 +5,10 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "import/cells.h"
-#include "import/json_file.h"
-#include "import/line_reader.h"
-#include "import/timestamp.h"
+#include "textio/cells.h"
+#include "textio/json_file.h"
+#include "textio/line_reader.h"
+#include "textio/timestamp.h"
 
 namespace joulemark::detail {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "import/csv_rows.h"
-#include "import/json_file.h"
 #include "import/pygpuenergy.h"
 #include "import/torch_trace.h"
+#include "textio/csv_rows.h"
+#include "textio/json_file.h"
 
 namespace joulemark::detail {
 namespace {

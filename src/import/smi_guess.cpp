@@ -4,9 +4,9 @@
 #include <map>
 
 #include "base/text.h"
-#include "import/cells.h"
-#include "import/line_reader.h"
-#include "import/timestamp.h"
+#include "textio/cells.h"
+#include "textio/line_reader.h"
+#include "textio/timestamp.h"
 
 namespace joulemark::detail {
 namespace {

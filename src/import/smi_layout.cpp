@@ -4,9 +4,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "import/line_reader.h"
 #include "import/smi_guess.h"
 #include "import/smi_table.h"
+#include "textio/line_reader.h"
 
 namespace joulemark::detail {
 namespace {

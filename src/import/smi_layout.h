@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/file.h"
-#include "import/cells.h"
 #include "import/options.h"
 #include "model/device.h"
+#include "textio/cells.h"
 
 namespace joulemark::detail {
 

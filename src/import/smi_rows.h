@@ -1,9 +1,9 @@
 #pragma once
 
-#include "import/line_reader.h"
 #include "import/smi_layout.h"
 #include "import/smi_table.h"
-#include "import/timestamp.h"
+#include "textio/line_reader.h"
+#include "textio/timestamp.h"
 
 namespace joulemark::detail {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "import/timestamp.h"
+#include "textio/timestamp.h"
 
 namespace joulemark::detail {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "import/cells.h"
+#include "textio/cells.h"
 
 namespace joulemark::detail {
 

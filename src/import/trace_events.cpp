@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "import/line_reader.h"
+#include "textio/line_reader.h"
 
 namespace joulemark::detail {
 namespace {

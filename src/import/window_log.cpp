@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "import/csv_rows.h"
+#include "textio/csv_rows.h"
 
 namespace joulemark::detail {
 namespace {

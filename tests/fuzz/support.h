@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "api/gallery.h"
 #include "base/text.h"
+#include "figures/gallery.h"
 #include "format/scratch.h"
 #include "report/csv.h"
 #include "report/summary.h"

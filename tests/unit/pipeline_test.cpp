@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "joulemark/error.h"
-#include "pipeline/cues.h"
-#include "pipeline/governor.h"
-#include "pipeline/layout.h"
-#include "pipeline/probes.h"
+#include "pipeline_tuning/cues.h"
+#include "pipeline_tuning/governor.h"
+#include "pipeline_tuning/layout.h"
+#include "pipeline_tuning/probes.h"
 
 namespace joulemark::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "api/load.h"
+#include "load/load.h"
 #include "support.h"
 
 namespace joulemark::detail {

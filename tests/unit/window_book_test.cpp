@@ -1,4 +1,4 @@
-#include "regions/window_book.h"
+#include "meter/window_book.h"
 
 #include "support.h"
 

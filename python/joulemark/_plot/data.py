@@ -1,4 +1,4 @@
-"""What src/report/figure_data.cpp writes. Energies are in `unit`, and None is unknown."""
+"""What src/figures/figure_data.cpp writes. Energies are in `unit`, and None is unknown."""
 
 from typing import TypedDict
 

@@ -22,7 +22,7 @@ _NO_STEP = "the optimizer has seen no step. Use `optimizer.steps(loader)`."
 
 
 class _Loop(Job):
-    """What TuningLoop in src/api/power_tuning.h asks for."""
+    """What TuningLoop in src/limit_tuning/power_tuning.h asks for."""
 
     def __init__(self, meter: Meter | None) -> None:
         super().__init__()

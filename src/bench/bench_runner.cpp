@@ -1,0 +1,248 @@
+#include "bench/bench_runner.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "analysis/binned.h"
+#include "base/text.h"
+#include "load/load.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// The highest mean over a tenth of a second, which is as fast as a GPU's sensor.
+std::optional<Watts> peak_of(const Report& report) {
+  const auto bins = std::clamp<std::int64_t>(extent_of(report) / 100ms, 1, 1'000'000);
+  std::optional<double> peak;
+  // Readings that average a second would miss a burst that the counter sees.
+  for (const bool from_readings : {true, false}) {
+    for (const auto watts : Binned(report, bins, from_readings).total_watts(report))
+      peak = std::max(peak, watts);
+  }
+  return peak ? std::optional(Watts{*peak}) : std::nullopt;
+}
+
+/// What the devices spent above the resting power, from the run's end until `level`.
+std::optional<Joules> tail_of(const Report& report, const Gauge::Level& level, Nanos length,
+                              std::optional<Watts> resting) {
+  Gauge::Level exit;
+  for (const DeviceReport& device : report.devices) {
+    exit.devices[device.id].counted = {device.joules.value_or(Joules{}),
+                                       nanos(report.seconds - device.gap)};
+  }
+  const auto watts = Gauge::between(exit, level, &Gauge::Level::Device::counted);
+  return watts && resting ? std::optional(std::max((*watts - *resting) * length, Joules{}))
+                          : std::nullopt;
+}
+
+class BenchRunner {
+ public:
+  BenchRunner(const SignalGate& gate, const Selection& selection, const Settings& settings,
+              const BenchPlan& plan, BenchObserver& observer)
+      : gate_(gate),
+        selection_(selection),
+        settings_(settings),
+        plan_(plan),
+        observer_(observer),
+        bench_{.commands = plan.commands,
+               .idle = plan.idle,
+               .idle_stated = plan.idle.has_value(),
+               .compares_shares = plan.compares_shares,
+               .labels = settings.labels},
+        total_((plan.warmups + plan.runs) * static_cast<int>(plan.commands.size())) {}
+
+  Bench run() && {
+    try {
+      find_rest();
+      for (int round = -plan_.warmups; round < plan_.runs; ++round) {
+        // Every other round goes backwards, so that a drift favors no command.
+        for (std::size_t turn = 0; turn < bench_.commands.size(); ++turn, ++done_)
+          run_once(round % 2 == 0 ? turn : bench_.commands.size() - 1 - turn, round);
+      }
+    } catch (const Interrupted&) {
+      bench_.stopped = "interrupted";
+    } catch (const Error& error) {
+      bench_.stopped = error.cause() + ". " + error.remedy();
+    }
+    if (unsettled_ > 0) {
+      bench_.warnings.push_back(
+          {"not-settled", text("After {} of the runs, the machine had not come to rest in time: "
+                               "{}. Their tails are cut short, and the next runs began warm. Stop "
+                               "other work, correct --idle-watts, or raise --settle-timeout.",
+                               unsettled_, obstacle_)});
+    }
+    return std::move(bench_);
+  }
+
+ private:
+  [[nodiscard]] Settings recorded_in(const std::string& folder) const {
+    Settings settings = settings_;
+    settings.output = folder.empty() ? Path() : settings_.output / folder;
+    return settings;
+  }
+
+  void warn(const char* code, const std::string& message) {
+    bench_.warnings.push_back({code, message});
+    observer_.warn(message);
+  }
+
+  void find_rest() {
+    if (!plan_.calculate_idle && plan_.settle_timeout == 0ns) return;
+    observer_.working(plan_.calculate_idle ? "measuring idle power" : "reading the resting power",
+                      0, total_);
+    GaugedSession quiet(gate_, selection_, recorded_in(""));
+    rest_ =
+        plan_.calculate_idle ? measure_rest(quiet, plan_.settle_timeout) : glance_at_rest(quiet);
+    if (plan_.idle) rest_.counted = rest_.read = plan_.idle;
+    if (!plan_.calculate_idle) return;
+    bench_.idle = rest_.counted;
+    if (!rest_.counted)
+      warn("idle-unknown", "The idle power is unknown, because a device gave no readings.");
+    if (!rest_.steady) {
+      warn("idle-unsteady", text("Power did not hold steady within {}, so the idle figure is "
+                                 "doubtful. Stop other work, or state it with --idle-watts.",
+                                 duration_text(plan_.settle_timeout)));
+    }
+    if (rest_.busy)
+      warn("idle-busy",
+           "A GPU was at work while the idle power was measured, so that figure includes other "
+           "work.");
+  }
+
+  [[nodiscard]] std::string remedy_for_failure() const {
+    const auto has_space = [](const BenchCommand& command) {
+      return contains(command.command, " ");
+    };
+    const bool unquoted =
+        plan_.commands.size() > 1 && std::ranges::none_of(plan_.commands, has_space);
+    return text("{}{}",
+                plan_.show_output ? "If that is expected, add `|| true` to it"
+                                  : "See its messages with --show-output",
+                unquoted ? "; a command with arguments goes in quotes" : "");
+  }
+
+  /// Throws Interrupted, or Error if it fails.
+  void execute(const BenchCommand& command, Session& session) {
+    const File nothing("/dev/null", O_RDWR);
+    // Standard output is kept for the summary.
+    const int output = plan_.show_output ? STDERR_FILENO : nothing.descriptor();
+    Child child(gate_, {"sh", "-c", command.command}, session.marks().variables(),
+                {nothing.descriptor(), output, output});
+    const int status = child.wait(3s);
+    session.end(status);
+    const bool interrupted = child.interrupted() || gate_.pending_request_to_end();
+    if (interrupted || status != 0) session.stop();
+    if (interrupted) {
+      child.terminate_orphans(true);
+      throw Interrupted();
+    }
+    if (status != 0) {
+      throw Error(text("{} exited with status {}", in_quotes(command.command), status),
+                  remedy_for_failure());
+    }
+  }
+
+  /// Warm-ups have negative rounds.
+  void run_once(std::size_t index, int round) {
+    BenchCommand& command = bench_.commands[index];
+    const std::string activity = text("{} {} of command {}", round < 0 ? "warm-up" : "run",
+                                      round < 0 ? round + plan_.warmups + 1 : round + 1, index + 1);
+    observer_.working(activity, done_, total_);
+    // The last run ended at an update of the sensor. Starting at a fixed time after that would
+    // repeat the same error at the edges in every run, and make it look like a difference.
+    if (!gate_.sleep(Nanos(random_() % 100'000'000))) throw Interrupted();
+    BenchRun run;
+    if (round >= 0 && !settings_.output.empty())
+      run.recording = text("command-{}/{:03}", index + 1, round + 1);
+    GaugedSession gauged(gate_, selection_, recorded_in(run.recording),
+                         {"sh", "-c", command.command});
+    execute(command, gauged.session);
+    const Nanos exit = now();
+    std::optional<Settling> settling;
+    bool interrupted = false;
+    try {
+      if (rest_.measured && plan_.settle_timeout > 0ns) settling = wait_for_rest(gauged, activity);
+    } catch (const Interrupted&) {
+      interrupted = true;  // The run itself is whole.
+    }
+    gauged.session.stop();
+    if (round >= 0) {
+      run.report = finished_report(analyze({gauged.session.snapshot()}));
+      run.peak = peak_of(run.report);
+      if (settling) {
+        run.tail = settling->time;
+        run.tail_joules =
+            tail_of(run.report, settling->level, settling->level.time - exit, rest_.counted);
+        run.settled = settling->obstacle.empty();
+      }
+      command.runs.push_back(std::move(run));
+      observer_.finished(bench_, command);
+      command.runs.back().report.source.reset();
+    }
+    if (interrupted) throw Interrupted();
+  }
+
+  /// Power far below what was taken for rest shows that the machine was busy then.
+  void doubt_rest(std::optional<Watts> seen) {
+    if (!seen || !rest_.read || *seen >= *rest_.read * 0.8 - Watts{3}) return;
+    if (std::ranges::count(bench_.warnings, "rest-too-high", &Warning::code) == 0) {
+      warn("rest-too-high",
+           text("Between runs, power fell to {}, far below the {} that was taken for rest. Earlier "
+                "tails{} are too low. Start on a quiet machine, or correct --idle-watts.",
+                power_text(seen), power_text(rest_.read),
+                bench_.idle ? ", and all figures above idle," : ""));
+    }
+    rest_.read = rest_.counted = seen;
+  }
+
+  Settling wait_for_rest(GaugedSession& gauged, const std::string& activity) {
+    // A machine that is never at rest must not cost the whole timeout after every run.
+    constexpr int most_full_waits = 2;
+    const Nanos patience = timeouts_in_a_row_ < most_full_waits
+                               ? plan_.settle_timeout
+                               : std::min<Nanos>(plan_.settle_timeout, 1s);
+    Settling settling = settle(gauged, rest_, patience, [&](Nanos waited) {
+      observer_.working(text("settling after {} ({} s)", activity, waited / 1s), done_, total_);
+    });
+    timeouts_in_a_row_ = settling.obstacle.empty() ? 0 : timeouts_in_a_row_ + 1;
+    if (settling.obstacle.empty()) {
+      doubt_rest(settling.watts);
+      return settling;
+    }
+    ++unsettled_;
+    obstacle_ = settling.obstacle;
+    if (timeouts_in_a_row_ <= most_full_waits) {
+      observer_.warn(text("{} after {}, {}; going on{}", duration_text(patience), activity,
+                          obstacle_,
+                          timeouts_in_a_row_ == most_full_waits && patience > 1s
+                              ? ", and waiting only 1 s until it next settles"
+                              : ""));
+    }
+    return settling;
+  }
+
+  const SignalGate& gate_;
+  const Selection& selection_;
+  const Settings& settings_;
+  const BenchPlan& plan_;
+  BenchObserver& observer_;
+  Bench bench_;
+  int total_;
+  int done_ = 0;
+  Rest rest_;
+  int timeouts_in_a_row_ = 0;
+  int unsettled_ = 0;
+  std::string obstacle_;
+  std::minstd_rand random_{static_cast<std::uint32_t>(now().count())};
+};
+
+}  // namespace
+
+Bench run_bench(const SignalGate& gate, const Selection& selection, const Settings& settings,
+                const BenchPlan& plan, BenchObserver& observer) {
+  return BenchRunner(gate, selection, settings, plan, observer).run();
+}
+
+}  // namespace joulemark::detail

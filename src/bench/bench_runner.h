@@ -1,0 +1,35 @@
+#pragma once
+
+#include "bench/settling.h"
+#include "compare/bench.h"
+
+namespace joulemark::detail {
+
+struct BenchPlan {
+  std::vector<BenchCommand> commands;  ///< Without runs.
+  int runs = 10;
+  int warmups = 0;
+  bool calculate_idle = false;
+  std::optional<Watts> idle;
+  Nanos settle_timeout = 15s;  ///< Zero for no waiting.
+  bool show_output = false;
+  bool compares_shares = false;
+};
+
+/// How a bench tells of its progress.
+class BenchObserver {
+ public:
+  virtual ~BenchObserver() = default;
+  /// `done` of `total` runs, warm-ups included, are over.
+  virtual void working(const std::string& activity, int done, int total) = 0;
+  virtual void warn(const std::string& message) = 0;
+  /// After each finished run, whose report still has its samples.
+  virtual void finished(const Bench& bench, const BenchCommand& command) = 0;
+};
+
+/// Runs the commands in turns, each through `sh -c`. With `settings.output`, which must exist, each
+/// run is recorded in a folder below it. A failure or a signal ends it, with the runs so far.
+Bench run_bench(const SignalGate& gate, const Selection& selection, const Settings& settings,
+                const BenchPlan& plan, BenchObserver& observer);
+
+}  // namespace joulemark::detail

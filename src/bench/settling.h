@@ -1,0 +1,57 @@
+#pragma once
+
+#include "bench/gauge.h"
+#include "meter/session.h"
+#include "record/child.h"
+
+// Waiting for a machine to come to rest. Every wait has a limit, and ends at a signal to stop.
+namespace joulemark::detail {
+
+/// A signal asked this process to end.
+struct Interrupted : std::exception {};
+
+/// A session and the gauge that follows it.
+class GaugedSession {
+ public:
+  GaugedSession(const SignalGate& gate, Selection selection, const Settings& settings,
+                std::vector<std::string> command = {});
+
+  /// The level after that long. Throws Interrupted.
+  Gauge::Level after(Nanos wait);
+
+ private:
+  const SignalGate& gate_;
+  Gauge gauge_;
+
+ public:
+  Session session;  ///< After the gauge, which its threads use.
+};
+
+/// What the machine draws and holds while no command runs.
+struct Rest {
+  std::optional<Watts> counted;  ///< By each of the gauge's bases.
+  std::optional<Watts> read;
+  double gpu_memory = 0;
+  bool measured = false;
+  bool steady = true;
+  bool busy = false;  ///< A GPU was at work all the same.
+};
+
+/// A quick look.
+Rest glance_at_rest(GaugedSession& session);
+/// Waits, for at most `patience`, until the power holds steady, and then measures it.
+Rest measure_rest(GaugedSession& session, Nanos patience);
+
+struct Settling {
+  Nanos time{};                ///< Until it came to rest, or until the wait ended.
+  Gauge::Level level;          ///< At the end of the wait.
+  std::string obstacle;        ///< What had not settled by then; empty if all had.
+  std::optional<Watts> watts;  ///< At which it came to rest.
+};
+
+/// Waits, for at most `patience`, until power and GPU memory are back at rest. Calls `waiting` now
+/// and then.
+Settling settle(GaugedSession& session, const Rest& rest, Nanos patience,
+                const std::function<void(Nanos)>& waiting);
+
+}  // namespace joulemark::detail

@@ -1,0 +1,116 @@
+#include "compare/diff_output.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compare/change_text.h"
+
+namespace joulemark::detail {
+namespace {
+
+constexpr std::size_t most_region_differences = 50;
+
+Row difference_row(std::string title, const Difference& difference, Metric::Kind kind,
+                   const Style& style, bool estimated, std::vector<std::string> notes = {}) {
+  const auto& change = difference.change;
+  if (!difference.resolved) notes.emplace_back("unresolved");
+  if (difference.detectable == false) notes.emplace_back("no detectable difference");
+  if (difference.exceeds) notes.emplace_back("above the limit");
+  return {std::move(title),
+          spread_text(difference.before, kind, style, estimated),
+          spread_text(difference.after, kind, style, estimated),
+          change ? percent_text(change->value) : "",
+          change && change->interval ? interval_text(*change->interval) : "",
+          join(notes, ", ")};
+}
+
+std::vector<std::string> notes_on(const RegionDifference& region) {
+  if (!region.before && region.calls_before == 0) return {"new"};
+  if (!region.after && region.calls_after == 0) return {"gone"};
+  if (std::abs(region.calls_after - region.calls_before) < 0.5) return {};
+  return {text("{:.0f} to {:.0f} calls", region.calls_before, region.calls_after)};
+}
+
+/// Those above the limit, and then those that changed by the most joules, in their own order.
+std::vector<const RegionDifference*> most_changed(const Diff& diff) {
+  std::vector<const RegionDifference*> shown;
+  for (const RegionDifference& region : diff.regions) shown.push_back(&region);
+  std::ranges::stable_sort(shown, std::greater{}, [](const RegionDifference* region) {
+    return std::pair(region->exceeds, std::abs(region->after.value_or(Spread{}).mean -
+                                               region->before.value_or(Spread{}).mean));
+  });
+  shown.resize(std::min(shown.size(), most_region_differences));
+  std::ranges::sort(shown);
+  return shown;
+}
+
+Json difference_json(const Difference& difference) {
+  Json json{{"old", spread_json(difference.before)},
+            {"new", spread_json(difference.after)},
+            {"change", nullptr},
+            {"low", nullptr},
+            {"high", nullptr}};
+  if (difference.change) json.update(change_json(difference.change));
+  json["detectable"] = or_null(difference.detectable);
+  json["exceeds"] = difference.exceeds;
+  return json;
+}
+
+}  // namespace
+
+std::string diff_text(const Diff& diff, const Style& style) {
+  using Kind = Metric::Kind;
+  Table table{{{"", "old", "new", "change", "95% interval", ""}}, "lrrrrl"};
+  table.rows.push_back(difference_row(diff.measured ? "measured" : "estimated", diff.energy,
+                                      Kind::energy, style, !diff.measured));
+  if (diff.estimated)
+    table.rows.push_back(
+        difference_row("estimated", *diff.estimated, Kind::energy, style, true, {"not compared"}));
+  if (diff.time) table.rows.push_back(difference_row("time", *diff.time, Kind::time, style, false));
+  if (!diff.regions.empty()) table.rows.push_back({"by region:"});
+  for (const RegionDifference* region : most_changed(diff))
+    table.rows.push_back(difference_row("  " + region->path, *region, Kind::energy, style,
+                                        !diff.measured, notes_on(*region)));
+  std::string out = style.bold(text("joulemark: from {} to {}", in_quotes(diff.before_name),
+                                    in_quotes(diff.after_name))) +
+                    "\n\n" + table_text(std::move(table));
+  if (diff.regions.size() > most_region_differences) {
+    out += text("  {} regions that changed less are not shown; --json has all.\n",
+                diff.regions.size() - most_region_differences);
+  }
+  if (diff.energy.change && !diff.energy.change->interval) {
+    out += "\n  One run of each does not show how much runs vary; `joulemark bench` does.\n";
+  }
+  return out + warnings_text(diff.warnings, style);
+}
+
+std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limit) {
+  Json comparisons = Json::array();
+  for (const Diff& diff : diffs) {
+    Json regions = Json::array();
+    for (const RegionDifference& region : diff.regions) {
+      Json& json = regions.emplace_back(Json{{"path", region.path},
+                                             {"resolved", region.resolved},
+                                             {"old_calls", region.calls_before},
+                                             {"new_calls", region.calls_after}});
+      json.update(difference_json(region));
+    }
+    Json time;
+    if (const auto& own = diff.time) time = difference_json(*own);
+    comparisons.push_back({{"old", diff.before_name},
+                           {"new", diff.after_name},
+                           {"compared", diff.measured ? "measured_joules" : "estimated_joules"},
+                           {"energy", difference_json(diff.energy)},
+                           {"time", time},
+                           {"regions", std::move(regions)},
+                           {"warnings", warnings_json(diff.warnings)}});
+  }
+  return dump({{"schema", 1},
+               {"fail_above", or_null(limit)},
+               {"exceeds", std::ranges::any_of(diffs, &Diff::exceeds)},
+               {"comparisons", std::move(comparisons)}},
+              2) +
+         "\n";
+}
+
+}  // namespace joulemark::detail

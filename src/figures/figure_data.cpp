@@ -1,0 +1,345 @@
+#include "figures/figure_data.h"
+
+#include <cmath>
+
+#include "analysis/binned.h"
+#include "compare/change_text.h"
+#include "figures/coverage.h"
+#include "layers/layer_output.h"
+#include "report/region_table.h"
+#include "report/sharing.h"
+#include "report/summary.h"
+
+namespace joulemark::detail {
+namespace {
+
+constexpr std::size_t time_bins = 1500;
+constexpr std::size_t most_drawn_devices = 16;
+constexpr std::size_t most_shaded_regions = 8;
+constexpr std::size_t most_drawn_regions = 20;
+constexpr std::size_t most_compared_regions = 12;
+constexpr std::size_t most_listed_regions = 1000;
+constexpr std::size_t most_drawn_runs = 10;
+
+Json table_json(const std::string& title, Table table, bool has_headings = true) {
+  for (Row& row : table.rows) {
+    row.resize(table.alignment.size());
+    for (std::string& cell : row) cell = printable(cell);
+  }
+  return {{"title", title},
+          {"rows", table.rows},
+          {"alignment", table.alignment},
+          {"headed", has_headings}};
+}
+
+Table idle_table(const Report& report, const Style& style) {
+  Table table{{{"device", "energy", "share", "time"}}, "lrrr"};
+  for (const DeviceReport& device : report.devices) {
+    if (!device.in_total || !device.low_utilization_joules || !(device.joules > Joules{})) continue;
+    table.rows.push_back(
+        {device.id, style.energy(device.low_utilization_joules, device.method == Method::estimate),
+         text("{:.0f}%", 100 * (device.low_utilization_joules.value_or(Joules{}) /
+                                device.joules.value_or(Joules{}))),
+         device.low_utilization > 0s ? duration_text(device.low_utilization.value_or(0s))
+                                     : "none"});
+  }
+  return table;
+}
+
+Json bins_json(const std::vector<Bin>& bins, double scale) {
+  if (bins.empty()) return nullptr;
+  Json json{{"mean", Json::array()}, {"low", Json::array()}, {"high", Json::array()}};
+  for (const Bin& bin : bins) {
+    const auto mean = bin.mean();
+    json["mean"].push_back(mean ? Json(*mean * scale) : Json());
+    json["low"].push_back(mean ? Json(bin.low * scale) : Json());
+    json["high"].push_back(mean ? Json(bin.high * scale) : Json());
+  }
+  return json;
+}
+
+/// The costliest of those in the total, or else of all.
+std::vector<std::size_t> drawn_devices(const Report& report) {
+  std::vector<std::size_t> drawn;
+  for (std::size_t i = 0; i < report.devices.size(); ++i) {
+    if (report.devices[i].joules && (report.devices[i].in_total || !report.joules))
+      drawn.push_back(i);
+  }
+  std::ranges::stable_sort(drawn, std::greater{},
+                           [&](std::size_t i) { return report.devices[i].joules; });
+  drawn.resize(std::min(drawn.size(), most_drawn_devices));
+  std::ranges::sort(drawn);
+  return drawn;
+}
+
+/// The change, its interval and a note.
+Row change_cells(Subject first, Subject later, double confidence) {
+  first.stopped = later.stopped = false;  // The finished runs of a bench are whole.
+  try {
+    const Diff diff = compare(first, later, std::nullopt, confidence);
+    const auto& change = diff.energy.change;
+    const char* note = diff.energy.detectable == false ? "no detectable difference" : "";
+    return {change ? percent_text(change->value) : "",
+            change && change->interval ? interval_text(*change->interval) : "",
+            diff.like_for_like ? note : "not like for like: devices, gaps or a failure"};
+  } catch (const Error&) {
+    return {"", "", "not comparable"};
+  }
+}
+
+/// The paths with the most energy in any subject.
+std::vector<std::string> compared_paths(const std::vector<const Report*>& reports) {
+  std::vector<const RegionReport*> candidates;
+  for (const Report* report : reports) {
+    for (const std::size_t index : costliest_regions(*report, most_compared_regions))
+      candidates.push_back(&report->regions[index]);
+  }
+  std::ranges::stable_sort(candidates, std::greater{}, &RegionReport::joules);
+  std::vector<std::string> paths;
+  for (const RegionReport* region : candidates) {
+    if (paths.size() < most_compared_regions && std::ranges::count(paths, region->path) == 0)
+      paths.push_back(region->path);
+  }
+  return paths;
+}
+
+class Describer {
+ public:
+  explicit Describer(EnergyUnit unit) : style_{unit} {}
+
+  [[nodiscard]] Json subject(const Subject& subject) const {
+    const Report& shown = typical_run(subject);
+    const Binned binned(shown, time_bins);
+    Json runs = Json::array();
+    for (const Report& run : subject.runs) {
+      const bool traced = runs.size() < most_drawn_runs || &run == &shown;
+      runs.push_back(
+          run_json(run, &run == &shown ? binned : Binned(traced ? run : Report{}, time_bins)));
+    }
+    Json warnings = Json::array();
+    for (const Warning& warning : shown.warnings) warnings.push_back(printable(warning.message));
+    return {{"name", printable(subject.name)},
+            {"headline", headline(shown)},
+            {"shown_run", &shown - subject.runs.data()},
+            {"measured", has_measurement(shown)},
+            {"runs", std::move(runs)},
+            {"devices", devices_json(shown, binned)},
+            {"devices_left_out", std::ranges::count_if(shown.devices,
+                                                       [](const DeviceReport& device) {
+                                                         return device.in_total && device.joules;
+                                                       }) > std::int64_t{most_drawn_devices}},
+            {"regions", regions_json(shown, binned.width)},
+            {"region_count", shown.regions.size()},
+            {"layers", layers_of(shown)},
+            {"advice", layer_advice(shown, style_)},
+            {"unmarked", energy(shown.regions.empty() ? std::nullopt : shown.unmarked_joules)},
+            {"tables", tables_json(shown)},
+            {"warnings", std::move(warnings)}};
+  }
+
+  /// A row for each subject, with its change from the first.
+  [[nodiscard]] Json comparison(const std::vector<Subject>& subjects) const {
+    Table table{{{"name", "runs", "time", "energy", "change", "95% interval", ""}}, "lrrrrrl"};
+    const double confidence =
+        1 - (1 - bench_confidence) / std::max(static_cast<double>(subjects.size()) - 1, 1.0);
+    for (const Subject& subject : subjects) {
+      const auto time = spread(subject, [](const Report& run) {
+        return run.timed ? std::optional(run.seconds.count()) : std::nullopt;
+      });
+      Row& row = table.rows.emplace_back(
+          Row{subject.name, std::to_string(subject.runs.size()),
+              spread_text(time, Metric::Kind::time, style_),
+              spread_text(spread(subject, compared_joules), Metric::Kind::energy, style_,
+                          !has_measurement(subject.runs.front()))});
+      if (&subject != subjects.data())
+        std::ranges::move(change_cells(subjects.front(), subject, confidence),
+                          std::back_inserter(row));
+    }
+    return table_json("Comparison", std::move(table));
+  }
+
+  /// For each path, each subject's energy and whether it is resolved.
+  [[nodiscard]] Json compared_regions(const std::vector<Subject>& subjects) const {
+    std::vector<const Report*> reports;
+    for (const Subject& subject : subjects) reports.push_back(&typical_run(subject));
+    Json rows = Json::array();
+    for (const std::string& path : compared_paths(reports)) {
+      Json& row = rows.emplace_back(Json{{"path", printable(path)}});
+      for (const Report* report : reports) {
+        const auto found = std::ranges::find(report->regions, path, &RegionReport::path);
+        const bool has_it = found != report->regions.end();
+        row["energies"].push_back(has_it
+                                      ? energy(has_measurement(*report) ? found->measured_joules
+                                                                        : found->estimated_joules)
+                                      : Json());
+        row["resolved"].push_back(!has_it || found->resolved);
+      }
+    }
+    return rows;
+  }
+
+ private:
+  template <class Figure>
+  static std::optional<Spread> spread(const Subject& subject, Figure figure_of) {
+    std::vector<double> values;
+    for (const Report& run : subject.runs) {
+      if (const std::optional<double> value = figure_of(run)) values.push_back(*value);
+    }
+    return spread_of(values);
+  }
+
+  /// The one with the median energy.
+  static const Report& typical_run(const Subject& subject) {
+    std::vector<const Report*> runs;
+    for (const Report& run : subject.runs) runs.push_back(&run);
+    std::ranges::stable_sort(runs, {}, [](const Report* run) { return compared_joules(*run); });
+    return *runs[(runs.size() - 1) / 2];
+  }
+
+  [[nodiscard]] Json energy(std::optional<Joules> joules) const {
+    return joules ? Json(*joules / style_.unit.size) : Json();
+  }
+
+  [[nodiscard]] Json run_json(const Report& run, const Binned& binned) const {
+    const auto joules = compared_joules(run);
+    const bool timed = run.timed && run.seconds > 0s;
+    const auto totals = [&](bool of_highs) {
+      Json watts = Json::array();
+      for (const auto total : binned.total_watts(run, of_highs)) watts.push_back(or_null(total));
+      return watts;
+    };
+    return {{"energy", joules ? energy(Joules{*joules}) : Json()},
+            {"seconds", timed ? Json(run.seconds.count()) : Json()},
+            {"mean_watts",
+             timed && joules && run.complete ? Json(*joules / run.seconds.count()) : Json()},
+            {"complete", run.complete},
+            {"bin_seconds", seconds(binned.width)},
+            {"failed", has_failed(run)},
+            {"watts", totals(false)},
+            {"peak_watts", totals(true)}};
+  }
+
+  [[nodiscard]] Json devices_json(const Report& report, const Binned& binned) const {
+    Json devices = Json::array();
+    for (const std::size_t index : drawn_devices(report)) {
+      const DeviceReport& device = report.devices[index];
+      const Binned::Device& bins = binned.devices[index];
+      devices.push_back(
+          {{"id", printable(device.id)},
+           {"estimated", device.method == Method::estimate},
+           {"energy", energy(device.joules)},
+           {"gapped", device.gap > 0s},
+           {"idle", energy(device.low_utilization_joules)},
+           {"band",
+            device.band ? Json{energy(device.band->low), energy(device.band->high)} : Json()},
+           {"watts", bins_json(bins.watts, 1)},
+           {"memory", bins_json(bins.memory, 0x1p-30)},
+           {"utilization", bins_json(bins.utilization, 1)}});
+    }
+    return devices;
+  }
+
+  [[nodiscard]] Json regions_json(const Report& report, Nanos width) const {
+    std::vector<std::string> shaded;
+    if (report.source && report.timed) {
+      for (const std::size_t index : costliest_regions(report, most_shaded_regions))
+        shaded.push_back(report.regions[index].path);
+    }
+    const auto open = report.source ? coverage(*report.source, shaded, width, time_bins)
+                                    : std::vector<std::vector<double>>{};
+    Json regions = Json::array();
+    for (const std::size_t index : costliest_regions(report, most_drawn_regions)) {
+      const RegionReport& region = report.regions[index];
+      const std::size_t row = std::ranges::find(shaded, region.path) - shaded.begin();
+      Json calls = Json::array();
+      if (report.source && index < report.source->calls.size()) {
+        const bool measured = has_measurement(report);
+        // The fit of single calls knows nothing of a replay.
+        const Watts replayed =
+            (measured ? region.measured_joules : region.estimated_joules).value_or(Joules{}) /
+            region.seconds;
+        for (const CallEnergy& call : report.source->calls[index]) {
+          calls.push_back(energy(region.isolated ? replayed * call.length
+                                 : measured      ? call.measured
+                                                 : call.estimated));
+        }
+      }
+      regions.push_back(
+          {{"path", printable(region.path)},
+           {"depth", region.depth},
+           {"count", region.count},
+           {"resolved", region.resolved},
+           {"measured", energy(region.measured_joules)},
+           {"estimated", energy(region.estimated_joules)},
+           {"error", energy(region.error_joules)},
+           {"blurred",
+            region.error_joules && region.seconds < static_cast<double>(region.count) * 200ms},
+           {"open", row < shaded.size() ? Json(open[row]) : Json()},
+           {"calls", std::move(calls)}});
+    }
+    return regions;
+  }
+
+  /// The modules and activities with the most energy of their own, by phase.
+  [[nodiscard]] Json layers_of(const Report& report) const {
+    std::map<std::string, std::pair<Joules, Json>> layers;
+    for (const LayerRow& row : layer_rows(report, Grouping::module)) {
+      auto& [sum, json] = layers[printable(row.name)];
+      sum += row.self_joules;
+      json["name"] = printable(row.name);
+      json["parts"].push_back({{"phase", row.module_type.empty() ? "other" : printable(row.phase)},
+                               {"energy", energy(row.self_joules)},
+                               {"resolved", row.resolved || row.count == 0},
+                               {"isolated", row.isolated}});
+    }
+    std::vector<std::pair<Joules, Json>> ranked;
+    for (auto& entry : layers) ranked.push_back(std::move(entry.second));
+    std::ranges::stable_sort(ranked, std::greater{}, &std::pair<Joules, Json>::first);
+    Json shown = Json::array();
+    for (auto& entry : std::span(ranked).first(std::min(ranked.size(), most_drawn_regions)))
+      shown.push_back(std::move(entry.second));
+    return shown;
+  }
+
+  [[nodiscard]] Json tables_json(const Report& report) const {
+    Table labels{.alignment = "ll"};
+    for (const auto& [key, value] : report.labels) labels.rows.push_back({key, value});
+    return {{"labels", table_json("Labels", std::move(labels), false)},
+            {"devices", table_json("Devices", device_table(report, style_))},
+            {"shares", table_json("Who used the devices", share_table(report, style_))},
+            {"ranks", table_json("Ranks", rank_table(report, style_))},
+            {"usage", table_json("Usage", usage_table(report), false)},
+            {"footprint", table_json("Carbon and cost", footprint_table(report, style_), false)},
+            {"layers", table_json("Layers", layer_table(report, Grouping::module, style_,
+                                                        most_listed_regions))},
+            {"types", table_json("Layers by type",
+                                 layer_table(report, Grouping::type, style_, most_listed_regions))},
+            {"idle", table_json("Energy spent idle", idle_table(report, style_))},
+            {"regions",
+             table_json("Regions", report.regions.empty()
+                                       ? Table{}
+                                       : region_table(report, style_, most_listed_regions))}};
+  }
+
+  Style style_;
+};
+
+}  // namespace
+
+std::string figure_data(const Gallery& gallery, EnergyUnit unit) {
+  const Describer describer(unit);
+  Json json{{"unit", unit.symbol},
+            {"subjects", Json::array()},
+            {"comparison", describer.comparison(gallery.subjects)},
+            {"compared_regions", describer.compared_regions(gallery.subjects)},
+            {"remarks", Json::array()},
+            {"warnings", Json::array()}};
+  for (const Subject& subject : gallery.subjects)
+    json["subjects"].push_back(describer.subject(subject));
+  for (const std::string& remark : gallery.remarks) json["remarks"].push_back(printable(remark));
+  for (const Warning& warning : gallery.warnings)
+    json["warnings"].push_back(printable(warning.message));
+  return dump(json);
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,194 @@
+#include "limit_tuning/power_tuning.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "optimize/objective.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// Empty if there is no such file yet. Throws SystemError.
+std::string cache_content(const Path& path) {
+  const auto content = read_file(path, largest_limit_cache + 1);
+  if (!content && errno != ENOENT)
+    throw SystemError(errno, "it cannot be read", "Name another file");
+  return content.value_or("");
+}
+
+}  // namespace
+
+std::vector<TuningOptions::Count> TuningOptions::counts() {
+  return {{"wait_steps", &pacing.wait_steps, 0},
+          {"warmup_steps", &pacing.warmup_steps, 0},
+          {"measured_steps", &pacing.measured_steps, 1},
+          {"limit_step", &limit_step, 5}};
+}
+
+void TuningOptions::check() {
+  Objective::of(selector, {1});
+  for (const auto& [name, value, least, most] : counts())
+    parse_count(std::to_string(*value), name, least, most);
+}
+
+PowerTuning::PowerTuning(TuningOptions options, TuningLoop loop,
+                         const std::function<std::vector<Device>()>& find)
+    : options_(std::move(options)), loop_(std::move(loop)) {
+  options_.check();
+  try {
+    TunedGpus& gpus = gpus_.emplace(find, loop_.gather, options_.guardian);
+    const std::vector<Watts> limits = gpus.limits(options_.limit_step);
+    if (limits.size() < 2)
+      throw Error(text("no limit is allowed at a step of {} W below {} W", options_.limit_step,
+                       limits.front().value),
+                  "Try a smaller step, or ask an administrator for a wider range");
+    options_.pacing.shortest_probe = gpus.shortest_probe();
+    LimitTuner& tuner = tuner_.emplace(
+        limits,
+        optimize::PowerLimitOptions{options_.selector, gpus.max_watts(), options_.exhaustive},
+        options_.pacing);
+    active_ = true;
+    use_cache(gpus, tuner);
+  } catch (const Error& error) {
+    give_up(error);
+  }
+}
+
+std::vector<std::string> PowerTuning::own_ids() const {
+  return gpus_ && active_ ? gpus_->own_ids() : std::vector<std::string>{};
+}
+
+void PowerTuning::use_cache(const TunedGpus& gpus, LimitTuner& tuner) {
+  const auto reject = [&](const Error& error) {
+    if (gpus.leads())
+      warn({"cache-unused", text("The cache {} is not used: {}", in_quotes(options_.cache.native()),
+                                 error.what())});
+  };
+  // Hosts may not share their files, so the first rank's counts for all. It is checked first, so
+  // that the others never get a damaged one.
+  std::string content;
+  try {
+    if (gpus.leads() && !options_.cache.empty())
+      std::ignore = LimitCache(content = cache_content(options_.cache));
+  } catch (const Error& error) {
+    reject(error);
+    content.clear();
+    options_.cache.clear();  // It may be something else, so it is not replaced either.
+  }
+  const LimitCache cache(gpus.from_first(content));
+  try {
+    if (const auto curve =
+            cache.find({gpus.description(), options_.workload}, gpus.limits(options_.limit_step)))
+      tuner.adopt(*curve);
+  } catch (const Error& error) {
+    reject(error);
+  }
+}
+
+void PowerTuning::write_cache(const TunedGpus& gpus, const LimitTuner& tuner) {
+  const Path& path = options_.cache;
+  if (path.empty() || !gpus.leads()) return;
+  try {
+    std::error_code ignored;
+    const Path folder = std::filesystem::absolute(path, ignored).parent_path();
+    std::filesystem::create_directories(folder, ignored);
+    // Jobs that share the file take turns, where the file system lets them.
+    const File turn(folder, O_RDONLY | O_DIRECTORY);
+    for (const Nanos end = now() + 1s;
+         flock(turn.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && now() < end;)
+      usleep(5000);
+    const LimitCache cache(cache_content(path));
+    if (const auto content =
+            cache.with({gpus.description(), options_.workload}, tuner.result().curve))
+      replace_file(path, *content);
+  } catch (const Error& error) {
+    warn({"cache-unwritten",
+          text("The curve was not saved in {}: {}", in_quotes(path.native()), error.what())});
+  }
+}
+
+bool PowerTuning::step() {
+  if (!active_ || !gpus_ || !tuner_) return false;
+  TunedGpus& gpus = *gpus_;
+  LimitTuner& tuner = *tuner_;
+  const Order& order = tuner.order();
+  const Watts before = order.limit;
+  const bool relieved = relief_.disarm();
+  if (relieved) {
+    discard();
+    settled_ = now() + nanos(settling_time);
+  }
+  if (position_ == order.skipped + order.measured) close_window(true);
+  try {
+    if (position_ == order.skipped + order.measured + order.trailing) decide(gpus, tuner);
+  } catch (const Error& error) {
+    give_up(error);
+    return true;
+  }
+  gpus.set_limit(order.limit);
+  if (const auto longest = tuner.longest_probe_step()) relief_.arm(now() + nanos(*longest));
+  if (position_ >= order.skipped && position_ < order.skipped + order.measured &&
+      now() >= settled_) {
+    if (open_steps_ == 0) loop_.open(gpus.own_ids());
+    ++open_steps_;
+  }
+  ++position_;
+  return relieved || order.limit != before;
+}
+
+void PowerTuning::decide(TunedGpus& gpus, LimitTuner& tuner) {
+  constexpr int most_failures = 8;
+  const double steps = std::exchange(kept_steps_, 0);
+  const auto spent = loop_.collect();
+  const Tract tract = gpus.combine(spent ? Tract{steps, spent->first, spent->second} : Tract{});
+  position_ = 0;
+  failures_ = tract.steps > 0 ? 0 : failures_ + 1;
+  if (failures_ == most_failures) {
+    throw Error("its steps could not be measured",
+                "Check that the sensor works, that nothing else sets the limit, and that "
+                "evaluations are announced before they begin");
+  }
+  const bool cached = tuner.result().cached;
+  if (tuner.observe(tract)) write_cache(gpus, tuner);
+  if (cached && !tuner.result().cached && gpus.leads())
+    warn({"cache-unused",
+          "The cached curve does not fit these steps, so the limits are searched anew."});
+}
+
+void PowerTuning::close_window(bool keep) {
+  const int steps = std::exchange(open_steps_, 0);
+  if (steps == 0) return;
+  loop_.close(keep);
+  if (keep) kept_steps_ += steps;
+}
+
+void PowerTuning::pause() { close_window(true); }
+
+void PowerTuning::discard() { close_window(false); }
+
+void PowerTuning::finish() {
+  active_ = false;
+  relief_.disarm();
+  try {
+    if (gpus_) gpus_->release();
+  } catch (const Error& error) {
+    warn({"restore-failed", error.what()});
+  }
+  discard();
+}
+
+void PowerTuning::warn(const Warning& warning) { loop_.warn(warnings_.emplace_back(warning)); }
+
+void PowerTuning::give_up(const Error& error) {
+  warn({"not-tuned",
+        text("The power limit is {} tuned: {}", active_ ? "no longer" : "not", error.what())});
+  finish();
+}
+
+TuningReport PowerTuning::report() const {
+  return {gpus_ ? gpus_->description() : "", tuner_ ? tuner_->result() : TuningResult{}, warnings_};
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,100 @@
+#include "limit_tuning/tuned_gpus.h"
+
+#include "base/text.h"
+#include "control/tunable.h"
+
+namespace joulemark::detail {
+TunedGpus::TunedGpus(const std::function<std::vector<Device>()>& find, Gather gather,
+                     std::vector<std::string> guardian)
+    : gather_(std::move(gather)) {
+  const std::string self = unique_suffix();
+  std::vector<Device> gpus;
+  const auto ranks = from_all_ranks(gather_, [&] {
+    gpus = tunable(find());
+    Json listed = Json::array();
+    for (const Device& gpu : gpus)
+      listed.push_back({{"key", job_wide_key(gpu)},
+                        {"name", gpu.info.name},
+                        {"probe", probe_length_for(gpu).count()}});
+    return Json{{"rank", self}, {"gpus", listed}};
+  });
+  leads_ = ranks.front().at("rank") == self;
+  std::map<std::string, std::string> holders;
+  std::map<std::string, int> models;
+  for (const auto& rank : ranks) {
+    for (const auto& gpu : rank.at("gpus")) {
+      if (holders.try_emplace(gpu.at("key"), rank.at("rank")).second) ++models[gpu.at("name")];
+      shortest_probe_ = std::max(shortest_probe_, Seconds(gpu.at("probe").get<double>()));
+    }
+  }
+  for (const auto& [name, count] : models)
+    description_ += text("{}{} x {}", description_.empty() ? "" : ", ", count, name);
+
+  std::vector<std::shared_ptr<GpuControl>> controls;
+  for (const Device& gpu : gpus) {
+    if (holders[job_wide_key(gpu)] != self) continue;
+    own_ids_.push_back(gpu.info.id);
+    controls.push_back(gpu.control);
+  }
+  const auto granted = from_all_ranks(gather_, [&] {
+    Json listed = Json::array();
+    if (controls.empty()) return listed;
+    for (const auto& [found, least, most] :
+         holder_.emplace(controls, Holder::Setting::limit, std::move(guardian)).grants())
+      listed.push_back({found, least, most});
+    return listed;
+  });
+  for (const auto& rank : granted) {
+    for (const auto& grant : rank) grants_.push_back({grant.at(0), grant.at(1), grant.at(2)});
+  }
+}
+
+std::vector<Watts> TunedGpus::limits(int step) const {
+  using Grant = Holder::Grant;
+  const int highest = std::ranges::max(grants_, {}, &Grant::found).found;
+  const int most = std::ranges::max(grants_, {}, &Grant::most).most;
+  // AMD's driver allows limits down to zero.
+  const int least = std::max(std::ranges::min(grants_, {}, &Grant::least).least, highest / 4);
+  std::vector<Watts> limits;
+  for (int watts = highest; watts == highest || watts >= least; watts -= step) {
+    if (watts == highest || watts <= most) limits.push_back({static_cast<double>(watts)});
+  }
+  return limits;
+}
+
+Watts TunedGpus::max_watts() const {
+  Watts sum;
+  for (const Holder::Grant& grant : grants_) sum.value += grant.found;
+  return sum;
+}
+
+void TunedGpus::set_limit(Watts limit) {
+  try {
+    if (holder_ && std::exchange(limit_, limit) != limit) holder_->set_limit(limit);
+  } catch (const Error& error) {
+    failure_ = error;
+  }
+}
+
+Tract TunedGpus::combine(const Tract& own) {
+  const auto ranks = from_all_ranks(gather_, [&] {
+    if (failure_) throw Error(*failure_);
+    if (holder_ && !holder_->limit_stands()) limit_.reset();
+    const bool valid = own.steps > 0 && (!holder_ || limit_);
+    return valid ? Json{own.steps, own.joules.value / own.steps, own.seconds.count() / own.steps}
+                 : Json{0, 0, 0};
+  });
+  Tract step{.steps = own.steps};
+  for (const auto& rank : ranks) {
+    step = {std::min(step.steps, rank.at(0).get<double>()), step.joules + Joules{rank.at(1)},
+            std::max(step.seconds, Seconds(rank.at(2).get<double>()))};
+  }
+  if (step.joules <= Joules{} || step.seconds <= Seconds{}) return {};
+  return {step.steps, step.joules * step.steps, step.seconds * step.steps};
+}
+
+void TunedGpus::release() {
+  if (auto holder = std::exchange(holder_, std::nullopt)) holder->release();
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "control/holder.h"
+#include "control/job_ranks.h"
+#include "limit_tuning/limit_tuner.h"
+
+namespace joulemark::detail {
+
+/// The GPUs of all of a job's ranks, as one. The first rank that has a GPU holds and measures it.
+///
+/// All ranks call the constructor and `combine` together. Those throw the same Error on every rank
+/// once any has failed, so that none is left waiting.
+class TunedGpus {
+ public:
+  /// `find` gives this rank's devices, and may throw Error.
+  TunedGpus(const std::function<std::vector<Device>()>& find, Gather gather,
+            std::vector<std::string> guardian);
+
+  /// From the limit that was there, downwards.
+  [[nodiscard]] std::vector<Watts> limits(int step) const;
+  [[nodiscard]] Watts max_watts() const;
+  [[nodiscard]] Seconds shortest_probe() const { return shortest_probe_; }
+  /// As in "2 x NVIDIA A40".
+  [[nodiscard]] const std::string& description() const { return description_; }
+  /// The ids of those that this rank measures.
+  [[nodiscard]] const std::vector<std::string>& own_ids() const { return own_ids_; }
+  /// Whether this is the rank that speaks for the job.
+  [[nodiscard]] bool leads() const { return leads_; }
+  /// What the first rank passes.
+  [[nodiscard]] std::string from_first(const std::string& own) const {
+    return gather_(own).front();
+  }
+
+  /// A failure shows at the next `combine`.
+  void set_limit(Watts limit);
+  /// The energy of all, in the time of the slowest. It has no steps if any rank's has none, or if a
+  /// limit did not stand.
+  Tract combine(const Tract& own);
+  /// Throws Error.
+  void release();
+
+ private:
+  Gather gather_;
+  std::optional<Holder> holder_;
+  std::vector<Holder::Grant> grants_;  ///< Of all ranks.
+  std::vector<std::string> own_ids_;
+  std::string description_;
+  Seconds shortest_probe_{};
+  bool leads_ = false;
+  std::optional<Watts> limit_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace joulemark::detail

@@ -1,0 +1,125 @@
+#include "load/load.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "format/folder.h"
+#include "format/frame.h"
+#include "import/other_tools.h"
+#include "import/regions_file.h"
+#include "regions/attribution.h"
+#include "settings/load_options.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// Several files of one tool may stand for the same thing.
+std::vector<Path> distinct_sources(const std::vector<Path>& paths) {
+  std::vector<Path> sources;
+  std::set<Path> seen;
+  for (const Path& path : paths) {
+    if (is_bench_folder(path)) {
+      throw Error(
+          text("{} holds the runs of a bench, which are not one job", in_quotes(path.native())),
+          "Read its summary.txt or summary.json, name one run, such as command-1/001, or use "
+          "`joulemark plot` or `diff`");
+    }
+    Path source = path;
+    if (!is_recording(path)) {
+      source = main_path_of(path).value_or(path);
+    } else if (!is_folder(path)) {
+      source = path.parent_path() / ".";
+    }
+    std::error_code ignored;
+    if (seen.insert(std::filesystem::weakly_canonical(source, ignored)).second)
+      sources.push_back(source);
+  }
+  return sources;
+}
+
+/// Clears the times that stood in for those which the log lacks.
+void forget_times(Report& report) {
+  report.seconds = {};
+  for (DeviceReport& device : report.devices) device.mean_watts.reset();
+  for (RunReport& run : report.runs) run.seconds = {};
+  for (RegionReport& region : report.regions) {
+    region.seconds = {};
+    region.resolved = false;
+  }
+}
+
+/// A trace names its GPU by CUDA's ordinal in another process, which need not be the log's index.
+void warn_of_other_gpus(Report& report) {
+  const auto gpus = std::ranges::count_if(report.devices, [](const DeviceReport& device) {
+    return device.in_total && contains(device.id, "gpu:");
+  });
+  if (gpus < 2 || std::ranges::count(report.regions, "kernel", &RegionReport::phase) == 0) return;
+  for (RegionReport& region : report.regions) region.resolved = false;
+  report.warnings.push_back(
+      {"trace-several-gpus", text("Each kernel is charged with the energy of all {} GPUs. Name the "
+                                  "one that the trace is from, as in --devices gpu:0.",
+                                  gpus)});
+}
+
+}  // namespace
+
+bool is_recording(const Path& path) {
+  if (!is_folder(path))
+    return (path.filename() == "manifest.json" || path.filename() == log_name) && path_exists(path);
+  return path_exists(path / "manifest.json") || path_exists(path / log_name);
+}
+
+bool is_bench_folder(const Path& path) {
+  return path_exists(path / bench_summary_name) && !is_recording(path);
+}
+
+Recording open_paths(const std::vector<Path>& paths, const LoadOptions& options) {
+  ImportOptions import = import_options(options);
+  const std::vector<Path> sources = distinct_sources(paths);
+  Recording all;
+  for (const Path& source : sources) {
+    // Logs do not name their machine, so several are taken to be from different ones.
+    if (sources.size() > 1) import.host = source.native();
+    const bool foreign = !is_folder(source) || (!is_recording(source) && main_path_of(source));
+    const Recording part = foreign ? import_log(source, import) : open_folder(source);
+    if (sources.size() > 1 && !part.runs.empty() && !part.runs.front()->header().timed) {
+      throw Error(text("{} has no times, so it cannot be joined with other logs",
+                       in_quotes(source.native())),
+                  "Report on it alone");
+    }
+    all.runs.insert(all.runs.end(), part.runs.begin(), part.runs.end());
+    all.damage.insert(all.damage.end(), part.damage.begin(), part.damage.end());
+    all.repetitions = part.repetitions && sources.size() == 1;
+  }
+  return all;
+}
+
+Report finished_report(Profile profile, std::optional<Nanos> sensor_window) {
+  attribute(profile, {sensor_window});
+  Report report = std::exchange(profile.report, {});
+  report.source = std::make_shared<const Profile>(std::move(profile));
+  if (!report.timed) forget_times(report);
+  return report;
+}
+
+Report report_on(Recording recording, const LoadOptions& options, const Settings& settings) {
+  const ImportOptions import = import_options(options);
+  recording = narrowed(std::move(recording), settings);
+  if (!options.regions.empty())
+    recording = with_regions_file(std::move(recording), options.regions, import);
+  Report report = finished_report(analyze(recording), import.sensor_window);
+  if (!options.regions.empty() && report.regions.empty()) {
+    throw Error(
+        text("no region of {} lies within the readings", in_quotes(options.regions.native())),
+        "Use the same clock and time zone in both; for a recording, a time without a zone is UTC");
+  }
+  if (!options.regions.empty()) warn_of_other_gpus(report);
+  return with_footprint(std::move(report), settings.rates);
+}
+
+}  // namespace joulemark::detail
+
+joulemark::Report joulemark::load(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::report_on(detail::open_paths({path}, options), options);
+}

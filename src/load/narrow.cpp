@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "load/load.h"
+
+namespace joulemark::detail {
+namespace {
+
+/// Passes on the events of the channels that are kept, under their new numbers.
+class Renumbering final : public Sink {
+ public:
+  Renumbering(const std::vector<std::optional<std::uint32_t>>& numbers, Sink& next)
+      : numbers_(numbers), next_(next) {}
+
+  void samples(std::span<const Sample> batch) override {
+    kept_.clear();
+    for (const Sample& sample : batch) {
+      if (const auto number = numbers_[sample.channel])
+        kept_.emplace_back(sample).channel = *number;
+    }
+    next_.samples(kept_);
+  }
+
+  void fault(const Fault& fault) override {
+    if (const auto number = numbers_[fault.channel])
+      next_.fault({*number, fault.message, fault.kind});
+  }
+
+  void end(const Ending& ending) override { next_.end(ending); }
+  void close() override { next_.close(); }
+
+ private:
+  const std::vector<std::optional<std::uint32_t>>& numbers_;
+  Sink& next_;
+  std::vector<Sample> kept_;
+};
+
+bool is_wanted(const DeviceInfo& info, const Wanted& wanted) {
+  const Device device{.info = info};
+  const auto names_it = [&](const std::string& selector) { return selects(selector, device); };
+  const bool only_estimated = info.model && !info.model->reason.empty();
+  return (wanted.devices.empty() || std::ranges::any_of(wanted.devices, names_it)) &&
+         (wanted.estimates || !only_estimated);
+}
+
+class NarrowedRun final : public Run {
+ public:
+  NarrowedRun(std::shared_ptr<const Run> whole, const Settings& settings)
+      : whole_(std::move(whole)), header_(whole_->header()), numbers_(header_.channels.size()) {
+    for (const auto& [key, value] : settings.labels) header_.labels[key] = value;
+    const auto devices = std::exchange(header_.devices, {});
+    const auto channels = std::exchange(header_.channels, {});
+    for (std::size_t device = 0; device < devices.size(); ++device) {
+      if (!is_wanted(devices[device], settings.wanted)) continue;
+      for (std::size_t channel = 0; channel < channels.size(); ++channel) {
+        if (channels[channel].device != device) continue;
+        numbers_[channel] = header_.channels.size();
+        header_.channels.emplace_back(channels[channel]).device =
+            static_cast<std::uint32_t>(header_.devices.size());
+      }
+      header_.devices.push_back(devices[device]);
+      const std::string& within = devices[device].within;
+      const auto outer = std::ranges::find(devices, within, &DeviceInfo::id);
+      if (outer != devices.end() && !is_wanted(*outer, settings.wanted))
+        header_.devices.back().in_total = true;
+      if (!settings.wanted.estimates) header_.devices.back().model.reset();
+    }
+  }
+
+  [[nodiscard]] const Header& header() const override { return header_; }
+
+  std::vector<Warning> replay(Sink& sink) const override {
+    Renumbering renumbering(numbers_, sink);
+    return whole_->replay(renumbering);
+  }
+
+  void read_marks(const Extent& extent, Marks& marks) const override {
+    whole_->read_marks(extent, marks);
+  }
+
+ private:
+  std::shared_ptr<const Run> whole_;
+  Header header_;
+  std::vector<std::optional<std::uint32_t>> numbers_;
+};
+
+}  // namespace
+
+Recording narrowed(Recording recording, const Settings& settings) {
+  const Wanted& wanted = settings.wanted;
+  if (wanted.devices.empty() && wanted.estimates && settings.labels.empty()) return recording;
+  for (const std::string& selector : wanted.devices) {
+    const auto has_it = [&](const auto& run) {
+      return std::ranges::any_of(run->header().devices, [&](const DeviceInfo& info) {
+        return is_wanted(info, {.devices = {selector}});
+      });
+    };
+    const bool optional = selector == kind_of(selector) && wanted.devices.size() > 1;
+    if (!optional && std::ranges::none_of(recording.runs, has_it)) {
+      throw Error(text("the recording has no device {}", in_quotes(selector)),
+                  "Use the ids that the report shows without --devices, less any host");
+    }
+  }
+  for (auto& run : recording.runs) run = std::make_shared<NarrowedRun>(run, settings);
+  return recording;
+}
+
+}  // namespace joulemark::detail

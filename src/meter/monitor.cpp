@@ -1,0 +1,128 @@
+#include "meter/monitor.h"
+
+#include "analysis/verdict.h"
+#include "base/thread.h"
+#include "report/json.h"
+
+namespace joulemark::detail {
+
+Monitor::Watch::Watch(Selection selection, Nanos interval)
+    : recorder(std::move(selection), {.interval = interval}) {
+  recorder.start({&tally.emplace(recorder.header())}, {}, [] {});
+}
+
+Monitor::Monitor(Settings settings) : settings_(std::move(settings)) {
+  settings_.wanted.scope = JobScope::none;
+  watch_anew();
+  looker_ = background_thread([this] {
+    for (Nanos pause = 1s;; pause = std::min<Nanos>(pause * 5 / 4, 30s)) {
+      stop_looking_.sleep(0, pause);
+      if (stop_looking_.rings() > 0) return;
+      try {
+        if (sensors_appeared()) watch_anew();
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the sensors so far go on.
+      }
+    }
+  });
+}
+
+Monitor::~Monitor() {
+  stop_looking_.ring();
+  looker_.join();
+}
+
+/// Back ends that work are left alone, since finding a sensor means reading it.
+bool Monitor::sensors_appeared() const {
+  std::vector<std::string> lacking;
+  for (const auto& [name, backend] : backends_) {
+    if (!backend.whole) lacking.push_back(name);
+  }
+  if (lacking.empty()) return false;
+  System system = System::current();
+  system.with_hidden_gpus = false;
+  return std::ranges::any_of(discover(system, lacking, true).findings, [&](const Finding& finding) {
+    return BackendState::of(finding).measured > backends_.at(finding.sensor).measured;
+  });
+}
+
+void Monitor::watch_anew() {
+  Selection selection = select_here(settings_.wanted);
+  // A sensor that is away just now must not be forgotten.
+  for (const auto& [name, backend] : backends_) {
+    if (selection.backends[name].measured < backend.measured && name != "battery") return;
+  }
+  auto backends = selection.backends;
+  auto watch = std::make_unique<Watch>(std::move(selection),
+                                       settings_.interval.value_or(Settings::default_interval));
+  const std::lock_guard lock(mutex_);
+  if (watch_) devices_state();
+  for (auto& [key, counters] : counters_) {
+    counters.highest = {};
+    counters.earlier_gaps += std::exchange(counters.gap, 0ns);
+  }
+  backends_ = std::move(backends);
+  std::swap(watch_, watch);
+  std::ranges::copy(watch_->recorder.header().warnings, std::back_inserter(unsaid_));
+}
+
+Json Monitor::state() {
+  const std::lock_guard lock(mutex_);
+  Json state{{"devices", devices_state()}, {"backends", Json::object()}};
+  for (const auto& [name, backend] : backends_) state["backends"][name] = backend.measured > 0;
+  state["warnings"] = warnings_json(std::exchange(unsaid_, {}));
+  return state;
+}
+
+Json Monitor::devices_state() {
+  RunTally run = watch_->recorder.inspect([this] { return watch_->tally->result(); });
+  run.end = std::max(run.end, now());  // If every sensor hangs, that is a gap too.
+  Json devices = Json::array();
+  for (std::size_t device = 0; device < run.devices.size(); ++device)
+    devices.push_back(device_state(run, device));
+  return devices;
+}
+
+Json Monitor::device_state(const RunTally& run, std::size_t device) {
+  const Header& header = watch_->recorder.header();
+  const DeviceInfo& info = header.devices[device];
+  const DeviceTally& tally = run.devices[device];
+  const Verdict verdict = judge(header, run, device, info.id);
+  Counters& counters = counters_[info.uuid.empty() ? info.id : info.uuid];
+  // A counter that has yet to move for the first time looks frozen.
+  const bool starting =
+      header.channel(device, Quantity::energy) != nullptr && run.end - header.begin < 2s;
+  // Only what is new counts, so that a change of the basis makes no jump.
+  for (const CurveTotals& curve : tally.curves) {
+    if (starting && curve.basis == Basis::estimate) continue;
+    Joules& highest = counters.highest.at(static_cast<std::size_t>(curve.basis));
+    const Joules added = std::max(curve.joules - highest, Joules{});
+    highest += added;
+    if (!verdict.curve || verdict.curve->basis != curve.basis) continue;
+    auto& counter = curve.basis == Basis::estimate ? counters.estimated : counters.measured;
+    counter = counter.value_or(Joules{}) + added;
+  }
+  // Before the first update of a sensor, there is no curve and no gap.
+  if (verdict.curve || verdict.gap > 2 * header.interval + 2s)
+    counters.gap = std::max(counters.gap, verdict.gap);
+  for (const Warning& warning : verdict.warnings) {
+    const bool settled = run.end - header.begin > 2s && warning.code != "short-run";
+    if (settled && counters.said.insert(warning.code).second) unsaid_.push_back(warning);
+  }
+  const auto joules = [](std::optional<Joules> amount) {
+    return amount ? Json(amount->value) : Json();
+  };
+  Json json{{"device", info.id},
+            {"kind", kind_of(info.id)},
+            {"name", info.name},
+            {"uuid", info.uuid},
+            {"disagrees", counters.measured ? Json(verdict.disagrees ? 1 : 0) : Json()},
+            {"gap_seconds", seconds(counters.earlier_gaps + counters.gap)},
+            {info.in_total ? "measured_joules" : "overlapping_joules", joules(counters.measured)},
+            {"estimated_joules", joules(counters.estimated)}};
+  for (const Quantity quantity : {Quantity::utilization, Quantity::memory, Quantity::temperature,
+                                  Quantity::clock, Quantity::throttle})
+    json[name_of(quantity)] = or_null(tally.status[quantity].latest);
+  return json;
+}
+
+}  // namespace joulemark::detail

@@ -1,0 +1,39 @@
+#include "meter/storage.h"
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "record/job.h"
+
+namespace joulemark::detail {
+
+Storage::Storage(const Settings& settings) {
+  const bool temporary = settings.output.empty();
+  try {
+    const Path path = temporary ? scratch_.emplace().path() : settings.output;
+    const Launch launch = settings.job.empty() ? Launch::current() : Launch{settings.job};
+    folder_.emplace(path, launch.job, launch.seat);
+  } catch (const Error& error) {
+    const auto* system = dynamic_cast<const SystemError*>(&error);
+    if (!temporary && (system == nullptr || !system->out_of_space())) throw;
+    failure_ = error.what();
+  }
+}
+
+Path Storage::add_run(std::vector<Warning>& warnings) {
+  try {
+    if (folder_) return folder_->add_run();
+  } catch (const SystemError& error) {
+    if (!scratch_ && !error.out_of_space()) throw;
+    failure_ = error.what();
+  }
+  warnings.push_back(
+      {"recording-failed",
+       text("Nothing was recorded, though the totals are unaffected: {}", failure_)});
+  return {};
+}
+
+void Storage::discard() {
+  if (folder_) folder_->discard();
+}
+
+}  // namespace joulemark::detail

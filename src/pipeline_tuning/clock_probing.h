@@ -1,0 +1,57 @@
+#pragma once
+
+#include "control/gpu_windows.h"
+#include "control/job_ranks.h"
+#include "pipeline_tuning/probes.h"
+#include "pipeline_tuning/step_runner.h"
+
+namespace joulemark::detail {
+
+struct MeasuredProfile {
+  PipelineProfile profile;
+  Watts blocking;  ///< The mean of the GPUs.
+};
+
+/// Measures one rank's operations at one clock after another, and then its waiting.
+class ClockProbing {
+ public:
+  /// `windows` must outlive it. Each probe lasts for at least `length`.
+  ClockProbing(GpuWindows& windows, const std::vector<int>& clocks, Seconds length);
+
+  [[nodiscard]] int clock() const { return probes_[current_].megahertz; }
+  [[nodiscard]] bool done() const { return current_ == probes_.size(); }
+
+  void add(const TimedOperation& operation);
+  /// Ends the step, which counts only if it is `whole`.
+  void end_step(bool whole);
+  /// Takes the time of steps that were whole on all ranks, and may go on to the next clock.
+  void advance(Nanos time);
+
+  /// All ranks call it together, once they are done. They take turns to wait for each other, for
+  /// twice a probe's length. Throws Error.
+  MeasuredProfile finish(const Gather& gather, std::size_t rank, int stages,
+                         const std::vector<int>& clocks);
+
+ private:
+  struct Step {
+    GpuWindows::Window window;
+    std::vector<std::pair<int, GpuWindows::Window>> operations;  ///< With their parts.
+  };
+  struct Probe {
+    int megahertz = 0;
+    std::vector<Step> steps;
+  };
+
+  GpuWindows::Window wait_for_others(const Gather& gather, std::size_t rank);
+  Joules joules_of(const GpuWindows::Window& window);
+  ClockProbe seen_in(const Probe& probe);
+
+  GpuWindows& windows_;
+  Nanos length_;
+  std::vector<Probe> probes_;
+  std::size_t current_ = 0;
+  Nanos probed_{};
+  Step step_;
+};
+
+}  // namespace joulemark::detail

@@ -1,0 +1,47 @@
+#include "pipeline_tuning/pipeline_gpu.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "control/tunable.h"
+#include "pipeline_tuning/probes.h"
+
+namespace joulemark::detail {
+
+PipelineGpu::PipelineGpu(const std::function<std::vector<Device>()>& find, const Gather& gather,
+                         const std::vector<std::string>& guardian) {
+  const char* const name_one = "Name each rank's own, as in devices=f'cuda:{local_rank}'";
+  Device gpu;
+  const auto ranks = from_all_ranks(gather, [&] {
+    const std::vector<Device> gpus = tunable(find());
+    if (gpus.size() > 1) throw Error(text("a rank has {} GPUs", gpus.size()), name_one);
+    gpu = gpus.front();
+    clocks = clocks_to_plan(gpu.control->clocks());
+    return Json{
+        {"key", job_wide_key(gpu)}, {"clocks", clocks}, {"probe", probe_length_for(gpu).count()}};
+  });
+  std::set<std::string> keys;
+  for (const auto& other : ranks) {
+    if (other.at("key") == job_wide_key(gpu)) rank = keys.size();
+    if (!keys.insert(other.at("key").get<std::string>()).second)
+      throw Error("two ranks have the same GPU", name_one);
+    if (other.at("clocks") != ranks.front().at("clocks"))
+      throw Error("the GPUs have different clocks", "Use GPUs of one model");
+    probe_length = std::max(probe_length, Seconds(other.at("probe").get<double>()));
+  }
+  description = text("{} x {}", ranks.size(), gpu.info.name);
+
+  const auto grants = from_all_ranks(gather, [&] {
+    Holder holder({gpu.control}, Holder::Setting::clock, guardian);
+    const int least = holder.grants().front().least;
+    runner = std::make_unique<StepRunner>(std::move(holder));
+    windows = std::make_unique<GpuWindows>(gpu);
+    return Json(least);
+  });
+  for (const int least : grants) std::erase_if(clocks, [&](int own) { return own < least; });
+  if (clocks.size() < 2)
+    throw Error("no clock below the highest is allowed",
+                "An administrator can widen joulemarkd's --clocks");
+}
+
+}  // namespace joulemark::detail
