@@ -27,7 +27,8 @@ METER = f"import joulemark; meter = joulemark.Meter(); meter.start(); {WAIT}"
 # The part of EnergyCallback that measures. With an argument, it is left out.
 RANK = f"""
 import os, sys, time, torch
-from joulemark.torch._ledger import Ledger, Work
+from joulemark._training.ledger import Ledger
+from joulemark.torch._work import Work
 store, rank = "file://" + os.path.abspath("store"), int(os.environ["RANK"])
 torch.distributed.init_process_group("gloo", store, rank=rank, world_size=8)
 ledger = sys.argv[1:] or Ledger(None, Work(None, None, None), 0, {{}})

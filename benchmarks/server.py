@@ -14,8 +14,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from joulemark._jobs.definition import Definition, Progress
 from joulemark._server.database import Database
+from joulemark._trials.definition import Definition, Progress
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 

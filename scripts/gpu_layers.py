@@ -10,7 +10,7 @@ import time
 import torch
 from torch import nn
 
-from joulemark import _sync
+from joulemark._measure import gpu_sync
 from joulemark.torch import LayerProfiler
 
 TOLERANCE = 0.15
@@ -19,11 +19,11 @@ PASSES = 20
 
 def seconds_alone(layer: nn.Module, batch: torch.Tensor) -> float:
     layer(batch)
-    _sync.synchronize()
+    gpu_sync.synchronize()
     start = time.perf_counter()
     for _ in range(PASSES):
         layer(batch)
-    _sync.synchronize()
+    gpu_sync.synchronize()
     return time.perf_counter() - start
 
 
@@ -39,12 +39,12 @@ def main(device: str, width: int) -> bool:
     alone = {name: seconds_alone(layer, batch) for name, layer in layers.items()}
     with LayerProfiler(model) as profiler:
         model(batch)  # The first pass keeps a copy of its input.
-        _sync.synchronize()
+        gpu_sync.synchronize()
         start = time.perf_counter()
         for _ in range(PASSES):
             model(batch)
         queued = time.perf_counter()
-        _sync.synchronize()
+        gpu_sync.synchronize()
         queuing = (queued - start) / (time.perf_counter() - start)
     print(f"Queuing the passes took {queuing:.0%} of the time that they ran (limit 50%)")
     passed = queuing < 0.5

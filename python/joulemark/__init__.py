@@ -7,11 +7,11 @@ from joulemark import _ipython, testing
 from joulemark._core import Error, region
 from joulemark._core import version as __version__
 from joulemark._ipython import load_ipython_extension
-from joulemark._meter import Meter
+from joulemark._measure.meter import Meter
+from joulemark._measure.shared import measure, report
+from joulemark._measure.steps import steps
+from joulemark._measure.window import Window
 from joulemark._report import Report, load, plot
-from joulemark._shared import measure, report
-from joulemark._steps import steps
-from joulemark._window import Window
 
 __all__ = [
     "Error",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from joulemark._meter import Meter
+from joulemark._measure.meter import Meter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

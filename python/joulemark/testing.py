@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from joulemark import _core
 from joulemark._arguments import path_bytes
-from joulemark._meter import Meter
+from joulemark._measure.meter import Meter
 from joulemark._report import Report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from joulemark._arguments import FilePath
-    from joulemark._window import Source
+    from joulemark._measure.window import Source
 
 __all__ = ["ReplayMeter"]
 

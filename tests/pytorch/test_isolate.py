@@ -25,10 +25,11 @@ from networks import (
 SETUP = """
     import torch, networks
     from fakes import layers
-    from joulemark.torch import LayerProfiler, _clock
+    from joulemark.torch import LayerProfiler
+    from joulemark.torch._watch import gpu_clock
     queue = layers.Queue(late={late})
     if {late}:
-        _clock.clock_for = lambda device: _clock.EventClock(queue, device)
+        gpu_clock.clock_for = lambda device: gpu_clock.EventClock(queue, device)
         jm._sync.synchronize = queue.synchronize
     def figures():
         rows = networks.rows_of(profiler)

@@ -13,7 +13,8 @@ from torch.nn.modules import module as registry
 from torch.utils.checkpoint import checkpoint
 
 import joulemark as jm
-from joulemark.torch import LayerProfiler, _clock
+from joulemark.torch import LayerProfiler
+from joulemark.torch._watch import gpu_clock
 from networks import (
     Net,
     Slow,
@@ -84,7 +85,7 @@ def test_a_model_may_call_itself():
 
 def test_a_model_is_followed_when_its_weights_are_replaced(monkeypatch):
     devices = []
-    monkeypatch.setattr(_clock, "clock_for", lambda device: devices.append(device.type))
+    monkeypatch.setattr(gpu_clock, "clock_for", lambda device: devices.append(device.type))
     model = nn.Linear(8, 8, device="meta")
     with LayerProfiler(model):
         step(model.to_empty(device="cpu"))

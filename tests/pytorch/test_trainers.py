@@ -168,7 +168,8 @@ def test_the_golden_states_of_version_1_are_carried_on(tmp_path):
 def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine):
     script = machine.script("""
         import time, torch
-        from joulemark.torch._ledger import Ledger, Work
+        from joulemark._training.ledger import Ledger
+        from joulemark.torch._work import Work
         rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
         torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
         torch.distributed.barrier()
@@ -192,15 +193,16 @@ def test_ranks_that_see_the_same_gpus_deal_them_out(machine):
     machine.gpus = [Gpu(watts=100 * (index + 1)) for index in range(3)]
     script = machine.script("""
         import time, torch
-        from joulemark import _ranks
-        from joulemark.torch._ledger import Ledger, Work
+        from joulemark._training import distributed
+        from joulemark._training.ledger import Ledger
+        from joulemark.torch._work import Work
         rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
         torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
         ledger = Ledger("gpu", Work(None, None, None), 0, {})
         start = time.monotonic()
         sleep(2)
         watts = ledger.figures(1, final=True)["joules"] / (time.monotonic() - start)
-        say([watts, [device["id"] for device in _ranks.devices_of(ledger._meter).values()]])
+        say([watts, [device["id"] for device in distributed.devices_of(ledger._meter).values()]])
         torch.distributed.destroy_process_group()
     """)
     machine.variables["GLOO_SOCKET_IFNAME"] = "lo"

@@ -17,7 +17,7 @@ from servers import JOB, RESULT, address_told
 # answered. It ends when the file "stop" appears.
 CLIENTS = f"""
 import itertools, random
-from joulemark._jobs.remote import Connection, Unreachable
+from joulemark._trials.remote import Connection, Unreachable
 def put(path, body):
     while True:
         try:

@@ -11,12 +11,12 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from joulemark import _core
-from joulemark._jobs.definition import NAME_PATTERN, Definition, Progress, Refusal
 from joulemark._server import bodies
 from joulemark._server.database import Database
 from joulemark._server.guard import Guard, answer_to
 from joulemark._server.pages import pages
 from joulemark._server.summary import summary_of
+from joulemark._trials.definition import NAME_PATTERN, Definition, Progress, Refusal
 
 Name = Annotated[str, Path(pattern=NAME_PATTERN)]
 Limit = Annotated[int, Query(ge=1, le=1000)]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from joulemark._jobs.definition import LONGEST_WINDOW, Reported
+from joulemark._trials.definition import LONGEST_WINDOW, Reported
 
 _Count = Annotated[int, Field(ge=1, lt=2**31)]
 _Amount = Annotated[float, Field(ge=0, le=1e18)]

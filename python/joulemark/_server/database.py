@@ -11,7 +11,7 @@ import alembic.util
 import sqlalchemy
 
 from joulemark._core import Error
-from joulemark._jobs.store import Store
+from joulemark._trials.store import Store
 
 _MIGRATION_LOCK = 0x6A6F756C65  # Any number that no other program takes.
 

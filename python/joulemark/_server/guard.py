@@ -11,7 +11,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from joulemark._jobs.definition import Refusal
+from joulemark._trials.definition import Refusal
 
 _LARGEST_BODY = 65536
 _BODY_SECONDS = 10

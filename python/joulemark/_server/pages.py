@@ -7,9 +7,9 @@ import jinja2
 from fastapi import APIRouter, Path, Query
 from fastapi.responses import HTMLResponse
 
-from joulemark._jobs.definition import NAME_PATTERN
 from joulemark._server.database import Database
 from joulemark._server.summary import summary_of
+from joulemark._trials.definition import NAME_PATTERN
 
 _ROWS = 50
 _POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}

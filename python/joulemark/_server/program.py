@@ -12,10 +12,10 @@ from typing import Any
 import uvicorn
 
 from joulemark._core import Error
-from joulemark._jobs.definition import DEFAULT_DATABASE
 from joulemark._server.app import make_app
 from joulemark._server.database import Database
 from joulemark._server.guard import is_loopback
+from joulemark._trials.definition import DEFAULT_DATABASE
 
 _SHORTEST_TOKEN = 16
 

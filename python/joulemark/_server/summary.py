@@ -3,8 +3,8 @@
 import collections
 import dataclasses
 
-from joulemark._jobs.store import Store
 from joulemark._server.bodies import JobDefinition, JobSummary, SizeSummary
+from joulemark._trials.store import Store
 
 
 @dataclasses.dataclass

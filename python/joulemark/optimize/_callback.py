@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from joulemark import _ranks
 from joulemark._core import UsageError
+from joulemark._training import distributed
 
 Item = TypeVar("Item")
 Self = TypeVar("Self", bound="Callback")
@@ -75,7 +75,7 @@ class _Epoch(Generic[Item]):
                 callback.on_step_end()
         except GeneratorExit:
             # A `break`; but it may be one rank's exception, which must not wait for the others.
-            if _ranks.is_one_of_several():
+            if distributed.is_one_of_several():
                 vars(callback)["_epoch_was_left"] = True
                 callback.on_evaluate_begin()
                 return

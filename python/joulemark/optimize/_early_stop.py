@@ -4,10 +4,11 @@ import math
 import sys
 from typing import TYPE_CHECKING
 
-from joulemark import _core, _ranks
+from joulemark import _core
 from joulemark._arguments import listed
+from joulemark._training import distributed
+from joulemark._training.spending import Counted, Spending, Spent
 from joulemark.optimize._callback import Callback
-from joulemark.optimize._spending import Counted, Spending, Spent
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
@@ -104,7 +105,7 @@ class EarlyStop(Callback):
             self._lacks_its_only_limit = False
         if self._lacks_its_only_limit and self._epochs >= _PATIENT_EPOCHS:
             self._lacks_its_only_limit = False
-            if _ranks.is_first():
+            if distributed.is_first():
                 print(
                     f"joulemark: EarlyStop has had no finite metric in {self._epochs} epochs, and "
                     "cannot stop without one. Pass it to on_evaluate(), or give max_epochs.",

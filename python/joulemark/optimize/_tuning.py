@@ -9,7 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from joulemark import _core, _ranks
+from joulemark import _core
+from joulemark._training import distributed
 from joulemark.optimize._callback import Callback
 
 GUARDIAN = os.fsencode(Path(_core.__file__).with_name("_guardian"))
@@ -58,11 +59,11 @@ class Job:
     """How C++ reaches the other ranks, and the user."""
 
     def __init__(self, ordinal: int | None = None) -> None:
-        self.speaks = _ranks.is_first()
+        self.speaks = distributed.is_first()
         self._ordinal = ordinal
 
     def gather(self, own: bytes) -> list[bytes]:
-        return _ranks.gather(own, self._ordinal)
+        return distributed.gather(own, self._ordinal)
 
     def warn(self, code: str, message: str) -> None:
         if self.speaks or code == "restore-failed":

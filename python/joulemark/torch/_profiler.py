@@ -16,14 +16,15 @@ from torch import nn
 from joulemark import _core
 from joulemark._arguments import listed, path_bytes
 from joulemark._extras import extra
-from joulemark._meter import Meter
+from joulemark._measure.meter import Meter
 from joulemark._report import Report
-from joulemark.torch import _activities, _isolate, _preserve
-from joulemark.torch._attachment import Attachment
-from joulemark.torch._capture import Twins, capture
-from joulemark.torch._model import listed_names
-from joulemark.torch._skipping import SkippedBlock, measure_skipping
-from joulemark.torch._targets import Targets
+from joulemark.torch._experiment import isolate, preserve
+from joulemark.torch._experiment.capture import Twins, capture
+from joulemark.torch._experiment.skipping import SkippedBlock, measure_skipping
+from joulemark.torch._watch import activities
+from joulemark.torch._watch.attachment import Attachment
+from joulemark.torch._watch.model import listed_names
+from joulemark.torch._watch.targets import Targets
 
 if TYPE_CHECKING:
     import pandas
@@ -74,7 +75,7 @@ class LayerProfiler:
         self._attachment = Attachment(self._targets, self._meter, self)
         self._was_attached = False
         self._fitted: _core.Report | None = None  # Kept while nothing more is recorded.
-        self._isolation: tuple[_core.Report, _isolate.Outcome] | None = None
+        self._isolation: tuple[_core.Report, isolate.Outcome] | None = None
         self._skipped: list[SkippedBlock] = []
 
     def attach(self) -> None:
@@ -94,13 +95,13 @@ class LayerProfiler:
     def __exit__(self, *_: object) -> None:
         self.detach()
 
-    def phase(self, name: str) -> _activities.Phase:
+    def phase(self, name: str) -> activities.Phase:
         """Count a block or a function as "preprocess", "data", "optimizer", "save" or "load"."""
         if name not in _PHASES:
             raise ValueError(
                 f"a phase is one of {_PHASES}, not {name!r}. For other code, use joulemark.region."
             )
-        return _activities.Phase(name, self._attachment.tracker)
+        return activities.Phase(name, self._attachment.tracker)
 
     def report(self) -> Report:
         """Everything so far. Regions are named by module, and have a "phase"."""
@@ -165,14 +166,14 @@ class LayerProfiler:
 
         Weights, buffers, gradients and random state stay as they are.
         """
-        if not _isolate.SHORTEST_REPLAY < seconds < math.inf:
-            raise ValueError(f"seconds must be above {_isolate.SHORTEST_REPLAY}, not {seconds}")
+        if not isolate.SHORTEST_REPLAY < seconds < math.inf:
+            raise ValueError(f"seconds must be above {isolate.SHORTEST_REPLAY}, not {seconds}")
         deadline = time.monotonic() + seconds
         with self._experiment():
             times = _above(self._watched(), "self_seconds", _LEAST_REPLAYED)
             groups = self._capture(name for name, _ in times)
             with self._new_meter() as meter:
-                outcome = _isolate.replay(groups, times, deadline, progress)
+                outcome = isolate.replay(groups, times, deadline, progress)
         self._isolation = meter.report()._core, outcome
 
     def try_skipping(
@@ -221,8 +222,8 @@ class LayerProfiler:
                 "Run one, uncompiled and on ordinary tensors, while the profiler is attached."
             )
         modules = [layer.module for layer in self._targets.all_layers]
-        _preserve.refuse_collectives(modules)
-        with self._attachment.paused(), _preserve.kept_weights(modules):
+        preserve.refuse_collectives(modules)
+        with self._attachment.paused(), preserve.kept_weights(modules):
             try:
                 yield
             finally:

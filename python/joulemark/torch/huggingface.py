@@ -12,8 +12,8 @@ from transformers.trainer_callback import DefaultFlowCallback, ExportableState
 
 from joulemark._arguments import listed
 from joulemark._core import Error
+from joulemark._training.ledger import Ledger
 from joulemark.torch._huggingface_adapter import Adapter
-from joulemark.torch._ledger import Ledger
 from joulemark.torch._work import Count, Work
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from joulemark._arguments import listed
-from joulemark.torch._ledger import Ledger
+from joulemark._training.ledger import Ledger
 from joulemark.torch._lightning_adapter import Adapter, Callback
 from joulemark.torch._work import Count, Work
 

@@ -2,7 +2,7 @@
 
 from alembic import op
 
-from joulemark._jobs.schema import REVISIONS
+from joulemark._trials.schema import REVISIONS
 
 revision = "0001"
 down_revision = None

@@ -1,0 +1,1 @@
+"""Meters, windows and steps: what a Python program calls to measure itself."""

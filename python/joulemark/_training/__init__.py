@@ -1,0 +1,1 @@
+"""What a training job spends, over all of its ranks."""

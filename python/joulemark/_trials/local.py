@@ -1,0 +1,68 @@
+"""A job in a SQLite file, with nothing but the standard library."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from joulemark._core import Error
+from joulemark._trials.definition import Definition, Progress
+from joulemark._trials.schema import REVISIONS
+from joulemark._trials.store import Store
+
+
+def _migrate(database: sqlite3.Connection) -> None:
+    tables = {
+        name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+    }
+    if not tables:
+        database.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+        database.execute("INSERT INTO alembic_version VALUES ('')")
+    elif not tables >= {"alembic_version", "jobs", "trials"}:
+        raise sqlite3.DatabaseError("it belongs to another program")
+    (version,) = database.execute("SELECT version_num FROM alembic_version").fetchone() or ["?"]
+    if version and version not in REVISIONS:
+        raise sqlite3.DatabaseError("it is from a newer joulemark")
+    for revision in (own for own in REVISIONS if own > version):
+        for statement in REVISIONS[revision]:
+            database.execute(statement)
+        database.execute("UPDATE alembic_version SET version_num = ?", [revision])
+
+
+class LocalJob:
+    def __init__(self, path: Path, job: str, definition: Definition, any_max_watts: bool) -> None:
+        self._any_max_watts = any_max_watts
+        self._path = path.expanduser().absolute()
+        self._job = job
+        self._definition = definition
+        self.best: int | None = None
+
+    @contextlib.contextmanager
+    def _store(self) -> Iterator[Store]:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            database = sqlite3.connect(self._path, timeout=60, isolation_level=None)
+            with contextlib.closing(database):
+                database.execute("BEGIN IMMEDIATE")
+                _migrate(database)
+                yield Store(
+                    lambda statement, values: database.execute(statement, values).fetchall()
+                )
+                database.execute("COMMIT")
+        except (sqlite3.Error, OSError) as error:
+            raise Error(
+                f"cannot use the database {str(self._path)!r}: {error}. Name another file."
+            ) from None
+
+    def begin(self, trial: str) -> tuple[int, float | None, float]:
+        with self._store() as store:
+            stored = store.define(self._job, self._definition, any_max_watts=self._any_max_watts)
+            row = store.begin(self._job, trial)
+            self._definition, self.best = stored, store.best(self._job, stored)
+        return row["batch_size"], row["max_cost"], stored.max_watts
+
+    def report(self, trial: str, progress: Progress) -> None:
+        with self._store() as store:
+            store.report(self._job, trial, progress)
+            if progress.state != "running":
+                self.best = store.best(self._job, self._definition)

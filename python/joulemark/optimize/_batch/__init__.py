@@ -1,0 +1,1 @@
+"""Finding the best batch size for a training that recurs."""

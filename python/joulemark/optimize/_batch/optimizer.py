@@ -1,0 +1,220 @@
+from __future__ import annotations
+
+import atexit
+import dataclasses
+import math
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from joulemark import _core
+from joulemark._arguments import listed, whole
+from joulemark._training import distributed
+from joulemark._training.spending import Counted, Spent
+from joulemark._trials.definition import (
+    DEFAULT_DATABASE,
+    Definition,
+    Keeper,
+    Progress,
+    Reported,
+    check_name,
+)
+from joulemark._trials.local import LocalJob
+from joulemark._trials.remote import Connection, RemoteJob
+from joulemark._trials.reporter import Reporter
+from joulemark.optimize._early_stop import EarlyStop
+
+if TYPE_CHECKING:
+    from joulemark._arguments import Devices, FilePath
+
+
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    words = ("out of memory", "can't allocate memory", "resource_exhausted", "alloc_failed")
+    return isinstance(error, MemoryError) or any(word in str(error).lower() for word in words)
+
+
+class BatchSizeOptimizer(EarlyStop):
+    """One run of a recurring job: it gives a `batch_size`, and says when to stop.
+
+    Pass the metric to `on_evaluate` after each epoch, until `should_stop`. `reached` then says
+    whether the target was; if not, run again, with a new optimizer. All ranks make it together.
+
+    `job` names what is learned, which is kept in `store`: a SQLite file, or a server's URL. The
+    `token` for that is by default JOULEMARK_TOKEN, and it is tried for `timeout` seconds. The rest
+    is as for `BatchSizeSearch` and `EarlyStop`.
+    """
+
+    def __init__(
+        self,
+        job: str,
+        sizes: Iterable[int],
+        default: int,
+        *,
+        target: float,
+        max_epochs: int,
+        higher_is_better: bool = True,
+        eta: float = 0.5,
+        max_watts: float | None = None,
+        expected_runs: int = 50,
+        window: int | None = None,
+        seed: int = 0,
+        devices: Devices = None,
+        store: FilePath = DEFAULT_DATABASE,
+        token: str | None = None,
+        timeout: float = 15,
+    ) -> None:
+        check_name(job)
+        if os.environ.get("WORLD_SIZE", "1") != "1" and not distributed.is_one_of_several():
+            raise _core.UsageError(
+                "each rank would get a size of its own. Call init_process_group() first."
+            )
+        # So that no trial begins for a run that could not.
+        EarlyStop(target=target, higher_is_better=higher_is_better, max_epochs=max_epochs)
+        counted = Counted(listed(devices))
+        any_max_watts = max_watts is None  # Limits change, but what cost means must not.
+        if max_watts is None:
+            max_watts = 1 if eta == 1 else counted.max_watts()
+        definition = Definition(
+            list(sizes),
+            whole(default, "default"),
+            float(max_watts),
+            float(target),
+            whole(max_epochs, "max_epochs"),
+            bool(higher_is_better),
+            float(eta),
+            whole(expected_runs, "expected_runs"),
+            None if window is None else whole(window, "window"),
+            whole(seed % 2**31, "seed"),
+        )
+        self._keeper: Keeper
+        if "://" in str(store):
+            connection = Connection(str(store), token or os.environ.get("JOULEMARK_TOKEN"), timeout)
+            self._keeper = RemoteJob(connection, job, definition, any_max_watts)
+        elif re.fullmatch(r"[\w.-]+:\d+", str(store)):
+            raise _core.UsageError(f"the store is {store!r}. Write a server's URL with http://.")
+        else:
+            self._keeper = LocalJob(Path(store), job, definition, any_max_watts)
+        self._owner: tuple[str, int] = job, threading.get_ident()
+        for earlier in [own for own in _running if own._owner == self._owner]:
+            EarlyStop.on_train_end(earlier)
+            earlier._end(None, ended=False)
+        self._trial, self.batch_size, bound, max_watts = self._agree_on_trial()
+        definition.max_watts = max_watts
+        if isinstance(self._keeper, RemoteJob):
+            self._keeper.batch_size = self.batch_size
+        self.max_cost = math.inf if bound is None else bound
+        super().__init__(
+            target=target,
+            higher_is_better=higher_is_better,
+            max_epochs=max_epochs,
+            max_cost=self.max_cost,
+            eta=eta,
+            max_watts=max_watts,
+        )
+        self._counted = counted
+        self._definition = definition
+        self._progress = Progress()
+        self._reporter = Reporter(self._keeper, self._trial) if distributed.is_first() else None
+        self._resumed = self._heard_metric = False
+        self._outer_error = sys.exc_info()[1]  # A retry may be made in an `except` block.
+        _running[self] = os.getpid()
+        self.on_train_begin()  # For a loop that sends nothing before its first evaluation.
+        self._began_unasked = True
+
+    @property
+    def reached(self) -> bool:
+        return self.reason == "target"
+
+    @property
+    def best(self) -> int | None:
+        """The job's best size so far, on the first rank. This run counts once it is stored."""
+        return self._keeper.best
+
+    @property
+    def cost(self) -> float:
+        """Of this run, up to its latest epoch or evaluation."""
+        return self._definition.cost(self._progress.joules, self._progress.seconds)
+
+    def on_train_begin(self) -> None:
+        if self not in _running:
+            raise _core.Error("this run has ended. Make a new BatchSizeOptimizer for the next.")
+        super().on_train_begin()
+
+    def on_train_end(self) -> None:
+        """Report the result. It is also called at exit."""
+        super().on_train_end()
+        error = sys.exc_info()[1]
+        self._end(None if error is self._outer_error or isinstance(error, SystemExit) else error)
+
+    def _on_resume(self) -> None:
+        self._resumed = True
+
+    def _agree_on_trial(self) -> tuple[str, int, float | None, float]:
+        own: tuple[str, int, float | None, float] | _core.Error | None = None
+        if distributed.is_first():
+            trial = f"{time.time_ns() // 10**6:x}-{os.urandom(8).hex()}"
+            try:
+                own = trial, *self._keeper.begin(trial)
+            except _core.Error as error:
+                own = error
+        first = distributed.gather(own)[0]
+        if isinstance(first, tuple):
+            return first
+        raise first or _core.Error(
+            "the first rank began no trial. Make the optimizer on all ranks."
+        )
+
+    def _note(self, spent: Spent, epochs: int) -> None:
+        self._heard_metric |= spent.metric is not None
+        metric = (
+            spent.metric
+            if spent.metric is not None and math.isfinite(spent.metric)
+            else self._progress.metric
+        )
+        self._progress = Progress(
+            "running", max(epochs, 1), spent.joules, spent.seconds, metric, spent.estimated
+        )
+        if self.reached:
+            self._end(None)
+        elif self._reporter:
+            self._reporter.update(self._progress)
+
+    def _state_after(self, error: BaseException | None, ended: bool) -> Reported:
+        if not self.reached and _is_out_of_memory(error):
+            return "out_of_memory"
+        if not self.reached and (error or not self._progress.epochs or not (self.reason or ended)):
+            return "failed"
+        if not self._resumed and self._heard_metric:
+            return "reached" if self.reached else "missed"
+        if self._reporter:
+            why = "went on from a checkpoint" if self._resumed else "was never given its metric"
+            print(f"joulemark: this run {why}, so it does not count.", file=sys.stderr)
+        return "failed"
+
+    def _end(self, error: BaseException | None, *, ended: bool = True) -> None:
+        """`ended` is false if nobody said that the training had."""
+        if _running.pop(self, None) != os.getpid():
+            return
+        state = self._state_after(error, ended)
+        if self._reporter:
+            self._reporter.update(None)
+        elif state != "out_of_memory":  # Which only the rank that it happened to knows.
+            return
+        try:
+            self._keeper.report(self._trial, dataclasses.replace(self._progress, state=state))
+        except _core.Error as failure:
+            print(f"joulemark: the run's result was not stored: {failure}", file=sys.stderr)
+
+
+_running: dict[BatchSizeOptimizer, int] = {}  # With the process that made each.
+
+
+@atexit.register
+def _end_at_exit() -> None:
+    for optimizer in list(_running):
+        optimizer._end(getattr(sys, "last_value", None), ended=False)

@@ -1,0 +1,1 @@
+"""Tuning the clocks of a pipeline-parallel job."""

@@ -1,0 +1,1 @@
+"""Experiments on a model: replaying its layers alone, or skipping them."""

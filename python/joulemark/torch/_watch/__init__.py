@@ -1,0 +1,1 @@
+"""Hooks that follow a model's passes, layer by layer, as it runs."""

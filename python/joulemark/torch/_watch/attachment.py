@@ -1,0 +1,116 @@
+"""The hooks and the Meter of one profiler, which go on and off together."""
+
+import contextlib
+import functools
+import os
+import weakref
+from collections.abc import Iterator
+
+from torch import nn
+
+from joulemark._core import Error, LayerTracker
+from joulemark._measure.meter import Meter
+from joulemark.torch._watch import activities
+from joulemark.torch._watch.history import History
+from joulemark.torch._watch.intercept import intercepted
+from joulemark.torch._watch.model import listed_names
+from joulemark.torch._watch.passes import Passes
+from joulemark.torch._watch.targets import Targets
+
+_attached: list["Attachment"] = []
+
+
+class Attachment:
+    def __init__(self, targets: Targets, meter: Meter, owner: object) -> None:
+        self._owner = weakref.ref(owner)
+        self.history = History()
+        self.passes: Passes | None = None  # While it is on.
+        self._targets = targets
+        self._meter = meter
+        self._undo = contextlib.ExitStack()
+        self._process = os.getpid()
+        self._seen: set[int] = set()
+        self._compiled: set[int] = set()
+
+    def tracker(self) -> LayerTracker | None:
+        return self.passes.tracker if self.passes else None
+
+    def turn_on(self) -> None:
+        if self.passes:
+            return
+        # A notebook's cell that is run again loses the profiler that it attached before.
+        for lost in [other for other in _attached if other._owner() is None]:
+            lost.turn_off()
+        if any(other._process == os.getpid() for other in _attached):
+            raise Error(
+                "another LayerProfiler is attached. Detach it first, or give one profiler all "
+                "models in a torch.nn.ModuleDict."
+            )
+        targets = self._targets
+        passes = Passes(targets.layers, targets.loss_layers, self.history)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._meter)
+            stack.enter_context(passes.hooked())
+            stack.enter_context(activities.followed(passes.tracker, targets.optimizers))
+            for function, name in targets.loss_functions.items():
+                stack.enter_context(intercepted(function, functools.partial(passes.as_loss, name)))
+            self._undo = stack.pop_all()
+        self.passes = passes
+        _attached.append(self)
+
+    def turn_off(self) -> None:
+        if self.passes:
+            self._take_stock()
+            self.passes = None
+            _attached.remove(self)
+            self._undo.close()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        was_on = self.passes is not None
+        self.turn_off()
+        try:
+            yield
+        finally:
+            if was_on:
+                self.turn_on()
+
+    def warnings(self) -> dict[str, str]:
+        """By their codes: what the hooks could not see."""
+        self._take_stock()
+        layers = self._targets.all_layers
+        found = {}
+        wholes = [layer.module for layer in layers if id(layer.module) in self._compiled]
+        accounted = self._seen | {id(own) for whole in wholes for own in whole.modules()}
+        # A list of modules is often gone through, and never called itself.
+        unseen = [
+            layer.name
+            for layer in layers
+            if type(layer.module).forward is not nn.Module.forward
+            and not any(id(own) in accounted for own in layer.module.modules())
+        ]
+        compiled = [layer.name for layer in layers if id(layer.module) in self._compiled]
+        if compiled:
+            found["layers-compiled"] = (
+                f"torch.compile made one whole of {listed_names(compiled)}, so the layers within "
+                "could not be seen. Profile the model uncompiled, or give `joulemark report "
+                "--regions` a trace of torch.profiler."
+            )
+        if unseen:
+            found["layers-unseen"] = (
+                f"No call was seen of {listed_names(unseen)}. They did not run, or ran within "
+                "torch.compile, TorchScript or a fused operation, or through `forward` itself. "
+                "Any energy of theirs is with their caller, or in the rest."
+            )
+        gpus = {weight.device for weight in layers[0].module.parameters() if not weight.is_cpu}
+        if len(gpus) > 1:
+            found["layers-span-devices"] = (
+                f"The model lies on {len(gpus)} devices, but layers are timed on the first alone. "
+                "The figures of layers on the others are not sound; the totals are."
+            )
+        return found
+
+    def _take_stock(self) -> None:
+        if self.passes:
+            self._seen |= self.passes.seen()
+            self._compiled |= self.passes.compiled

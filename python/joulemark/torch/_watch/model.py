@@ -1,0 +1,47 @@
+"""The names of a model's modules."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from torch import nn
+
+from joulemark.torch._watch.compiler import is_compiled
+
+
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    name: str
+    module: nn.Module
+
+
+def unwrapped(module: nn.Module) -> nn.Module:
+    while True:
+        if is_compiled(module):
+            module = module.get_submodule("_orig_mod")
+        elif isinstance(module, nn.parallel.DistributedDataParallel):
+            module = module.module
+        else:
+            return module
+
+
+def layers_of(model: nn.Module, root_name: str | None = None) -> list[Layer]:
+    """Each module once, parents first, as `named_modules` would name it without any wrapper."""
+    found: dict[int, Layer] = {}
+
+    def visit(module: nn.Module, name: str, prefix: str) -> None:
+        module = unwrapped(module)
+        if id(module) not in found:
+            found[id(module)] = Layer(name, module)
+            for own, child in module.named_children():
+                visit(child, prefix + own, f"{prefix}{own}.")
+
+    name = root_name or type(unwrapped(model)).__name__
+    # A child may have the name of its parent's class.
+    clashes = not root_name and name in dict(unwrapped(model).named_children())
+    visit(model, f"{name}()" if clashes else name, f"{root_name}." if root_name else "")
+    return list(found.values())
+
+
+def listed_names(names: Iterable[str], most: int = 5) -> str:
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" * (len(quoted) > most))
