@@ -70,7 +70,7 @@ Header eight_gpus(int node, int nodes) {
     header.channels.push_back({.quantity = Quantity::power,
                                .scale = 1e-3,
                                .period = 100ms,
-                               .window = 100ms,
+                               .averaging = 100ms,
                                .device = gpu});
   }
   for (std::uint32_t gpu = 0; gpu < gpus; ++gpu) {

@@ -7,7 +7,7 @@
 #include "commands.h"
 #include "compare/bench_output.h"
 #include "console.h"
-#include "figures/gallery.h"
+#include "figures/figure_input.h"
 #include "load/load.h"
 #include "plotter.h"
 #include "report/csv.h"
@@ -23,16 +23,16 @@ using detail::text;
 using detail::UsageError;
 using namespace std::chrono_literals;
 
-detail::BenchPlan plan_of(const Arguments& arguments) {
+detail::BenchOptions plan_of(const Arguments& arguments) {
   constexpr std::size_t most_commands = 50;
-  detail::BenchPlan plan{
+  detail::BenchOptions options{
       .runs = detail::parse_count(arguments.option("runs").value_or("10"), "--runs", 1, 10'000),
       .warmups =
           detail::parse_count(arguments.option("warmup").value_or("0"), "--warmup", 0, 10'000),
       .calculate_idle = arguments.option("calculate-idle").has_value(),
       .show_output = arguments.option("show-output").has_value(),
       .compares_shares = arguments.choice("compare", {"total", "share"}) == "share"};
-  if (plan.compares_shares && arguments.settings.wanted.scope == detail::JobScope::none)
+  if (options.compares_shares && arguments.settings.wanted.scope == detail::JobScope::none)
     throw UsageError("--compare share needs the shares that --job-scope none turns off",
                      "Choose one");
   const std::vector<std::string> names = arguments.all("name");
@@ -47,23 +47,24 @@ detail::BenchPlan plan_of(const Arguments& arguments) {
   for (const std::string& command : arguments.operands) {
     if (detail::trim(command).empty())
       throw UsageError("a command is empty", "Put each command in quotes");
-    plan.commands.push_back(
-        {plan.commands.size() < names.size() ? names[plan.commands.size()] : command, command});
+    options.commands.push_back(
+        {options.commands.size() < names.size() ? names[options.commands.size()] : command,
+         command});
   }
   if (const auto given = arguments.option("idle-watts")) {
     const double watts = detail::parse_number(*given).value_or(-1);
     if (watts < 0 || watts > detail::machine_ceiling.value)
       throw UsageError("--idle-watts is " + in_quotes(*given), "Give a plain number of watts");
-    if (plan.calculate_idle)
+    if (options.calculate_idle)
       throw UsageError("--idle-watts states what --calculate-idle measures", "Choose one");
-    plan.idle = {watts};
+    options.idle = {watts};
   }
   if (const auto timeout = arguments.option("settle-timeout")) {
-    plan.settle_timeout = *timeout == "0" || *timeout == "0s"
-                              ? 0ns
-                              : detail::parse_duration(*timeout, "--settle-timeout");
+    options.settle_timeout = *timeout == "0" || *timeout == "0s"
+                                 ? 0ns
+                                 : detail::parse_duration(*timeout, "--settle-timeout");
   }
-  return plan;
+  return options;
 }
 
 /// Draws a bar on a terminal, and otherwise prints a line for each run. With -o, it also keeps each
@@ -94,7 +95,7 @@ class Progress final : public detail::BenchObserver {
   }
 
   void finished(const Bench& bench, const detail::BenchCommand& command) override {
-    const detail::BenchRun& run = command.runs.back();
+    const detail::Repetition& run = command.runs.back();
     if (!bar_) {
       const bool measured = detail::has_measurement(run.report);
       tell_error(text(
@@ -150,8 +151,8 @@ void keep(const detail::SignalGate& gate, const Bench& bench, const detail::Sett
     return spread_of(compared_metric(bench), command, bench).has_value();
   };
   if (bench.stopped == "interrupted" || std::ranges::none_of(bench.commands, has_figures)) return;
-  const detail::Gallery gallery = detail::load_gallery(folder, {}, detail::Settings{});
-  if (!draw(gate, figure_data(gallery, settings.unit),
+  const detail::FigureInput input = detail::load_gallery(folder, {}, detail::Settings{});
+  if (!draw(gate, figure_data(input, settings.unit),
             {{"all", folder / "report.html"}, {"all", folder / "report.png"}})) {
     tell_error(text("no plots were drawn, because they need matplotlib and Jinja2. {}.",
                     how_to_get_plots));
@@ -162,7 +163,7 @@ void keep(const detail::SignalGate& gate, const Bench& bench, const detail::Sett
 
 int bench_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
-  const detail::BenchPlan plan = plan_of(arguments);
+  const detail::BenchOptions options = plan_of(arguments);
   const Path markdown = arguments.option("markdown").value_or("");
   if (markdown == "-" && settings.json == "-")
     throw UsageError("--json and --markdown both want standard output", "Give one of them a file");
@@ -172,8 +173,8 @@ int bench_command(const Arguments& arguments) {
   check_target(settings.json);
   check_target(markdown);
 
-  Progress progress(settings, is_terminal(STDERR_FILENO) && !plan.show_output);
-  const Bench bench = run_bench(gate, selection, settings, plan, progress);
+  Progress progress(settings, is_terminal(STDERR_FILENO) && !options.show_output);
+  const Bench bench = run_bench(gate, selection, settings, options, progress);
   progress.clear();
   // One output that fails must not cost the others.
   int status = bench.stopped.empty() ? 0 : 1;

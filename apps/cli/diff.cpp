@@ -5,7 +5,7 @@
 #include "commands.h"
 #include "compare/diff_output.h"
 #include "console.h"
-#include "figures/gallery.h"
+#include "figures/figure_input.h"
 
 namespace joulemark::cli {
 namespace {
@@ -53,14 +53,14 @@ int diff_command(const Arguments& arguments) {
   const std::optional<double> limit = limit_of(arguments);
   check_target(settings.json, arguments.inputs());
   const LoadOptions options = arguments.load_options();
-  const detail::Gallery before = load_gallery(arguments.operands[0], options, settings);
-  const detail::Gallery after = load_gallery(arguments.operands[1], options, settings);
+  const detail::FigureInput before = load_gallery(arguments.operands[0], options, settings);
+  const detail::FigureInput after = load_gallery(arguments.operands[1], options, settings);
   std::vector<detail::Diff> diffs = compare_all(before.subjects, after.subjects, limit);
   for (detail::Diff& diff : diffs) {
     diff.before_name = detail::name_within(arguments.operands[0], diff.before_name);
     diff.after_name = detail::name_within(arguments.operands[1], diff.after_name);
   }
-  for (const detail::Gallery* side : {&before, &after}) {
+  for (const detail::FigureInput* side : {&before, &after}) {
     for (const Warning& warning : side->warnings) {
       if (!warning.code.ends_with("-estimated"))
         diffs.back().warnings.push_back(

@@ -46,8 +46,8 @@ std::string checkup_text(const Checkup& checkup) {
     words = text("updates every {}{}", duration_text(*checkup.period),
                  checkup.at_limit ? " or faster" : "");
   }
-  if (const auto window = checkup.channel.window)
-    words += ", averaged over " + duration_text(*window);
+  if (const auto averaging = checkup.channel.averaging)
+    words += ", averaged over " + duration_text(*averaging);
   if (checkup.failures > 0) words += text(", {} reads failed", checkup.failures);
   words += "; a read takes " + duration_text(checkup.latency);
   if (checkup.cadence > detail::Settings::default_interval && checkup.cpu_time > 100us)
@@ -57,7 +57,7 @@ std::string checkup_text(const Checkup& checkup) {
 
 std::string diagnosis_text(const Diagnosis& diagnosis, const detail::Style& style) {
   const std::string indent(22, ' ');
-  std::string out = style.bold(text("{:<12}{:<8}", diagnosis.finding.sensor, diagnosis.state()));
+  std::string out = style.bold(text("{:<12}{:<8}", diagnosis.finding.backend, diagnosis.state()));
   out = std::string(detail::trim(out + "  " + detail::wrapped(diagnosis.reason(), indent))) + "\n";
   if (!diagnosis.remedy().empty())
     out += indent + detail::wrapped(diagnosis.remedy() + ".", indent) + "\n";
@@ -80,15 +80,15 @@ std::string diagnosis_text(const Diagnosis& diagnosis, const detail::Style& styl
 std::string plan_for(const Device& device, const std::vector<Checkup>& checkups) {
   std::string method = device.info.model ? "estimate" : "unknown";
   for (const Checkup& checkup : checkups) {
-    if (checkup.backend != device.info.sensor || checkup.device != device.info.id ||
+    if (checkup.backend != device.info.backend || checkup.device != device.info.id ||
         checkup.frozen() || checkup.spoiled())
       continue;
     if (checkup.channel.quantity == detail::Quantity::energy) return "counter";
     method = "power";
   }
   const bool renamed = device.measured() && detail::kind_of(device.info.id) == "platform";
-  return renamed && method == "unknown" && device.info.id.ends_with(device.info.sensor) ? "power"
-                                                                                        : method;
+  return renamed && method == "unknown" && device.info.id.ends_with(device.info.backend) ? "power"
+                                                                                         : method;
 }
 
 Json diagnosis_json(const Diagnosis& diagnosis) {
@@ -108,7 +108,7 @@ Json diagnosis_json(const Diagnosis& diagnosis) {
   const auto or_null = [](const std::string& words) {
     return words.empty() ? Json() : Json(words);
   };
-  return {{"sensor", diagnosis.finding.sensor},
+  return {{"sensor", diagnosis.finding.backend},
           {"state", diagnosis.state()},
           {"reason", or_null(diagnosis.reason())},
           {"remedy", or_null(diagnosis.remedy())},
@@ -131,7 +131,7 @@ int doctor_command(const Arguments& arguments) {
   for (const Finding& finding : inventory.findings) {
     Diagnosis diagnosis{finding};
     for (const Checkup& checkup : checkups) {
-      if (checkup.backend == finding.sensor) diagnosis.checkups.push_back(&checkup);
+      if (checkup.backend == finding.backend) diagnosis.checkups.push_back(&checkup);
     }
     out += diagnosis_text(diagnosis, style);
     json["sensors"].push_back(diagnosis_json(diagnosis));

@@ -1,4 +1,4 @@
-#include "pipeline/plan.h"
+#include "pipeline/plan_output.h"
 
 #include "base/errors.h"
 #include "base/text.h"

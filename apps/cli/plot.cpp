@@ -2,16 +2,16 @@
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
-#include "figures/gallery.h"
+#include "figures/figure_input.h"
 #include "footprint/footprint.h"
 #include "plotter.h"
 
 namespace joulemark::cli {
 namespace {
 
-std::vector<Warning> warnings_of(const detail::Gallery& gallery) {
-  std::vector<Warning> warnings = gallery.warnings;
-  for (const detail::Subject& subject : gallery.subjects) {
+std::vector<Warning> warnings_of(const detail::FigureInput& input) {
+  std::vector<Warning> warnings = input.warnings;
+  for (const detail::Subject& subject : input.subjects) {
     for (const Warning& warning : subject.runs.front().warnings) {
       if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
     }
@@ -52,16 +52,16 @@ int plot_command(const Arguments& arguments) {
   detail::check_rates(settings.rates);
 
   const LoadOptions options = arguments.load_options();
-  detail::Gallery all;
+  detail::FigureInput all;
   for (const std::string& path : arguments.operands) {
-    detail::Gallery gallery = load_gallery(path, options, settings);
-    for (detail::Subject& subject : gallery.subjects) {
+    detail::FigureInput input = load_gallery(path, options, settings);
+    for (detail::Subject& subject : input.subjects) {
       if (arguments.operands.size() > 1) subject.name = detail::name_within(path, subject.name);
       all.subjects.push_back(std::move(subject));
     }
     check_count(all.subjects.size());
-    if (arguments.operands.size() == 1) all.remarks = std::move(gallery.remarks);
-    all.warnings.insert(all.warnings.end(), gallery.warnings.begin(), gallery.warnings.end());
+    if (arguments.operands.size() == 1) all.remarks = std::move(input.remarks);
+    all.warnings.insert(all.warnings.end(), input.warnings.begin(), input.warnings.end());
   }
   if (!draw(detail::SignalGate(), figure_data(all, settings.unit), drawings))
     throw Error("plot needs matplotlib, Jinja2 and, for --tensorboard, tensorboard",

@@ -6,7 +6,7 @@
 #include "commands.h"
 #include "console.h"
 #include "load/load.h"
-#include "record/job.h"
+#include "record/launch.h"
 #include "report/json.h"
 #include "report/summary.h"
 #include "startup.h"

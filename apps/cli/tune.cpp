@@ -3,9 +3,9 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "console.h"
-#include "limit_tuning/marked_tuning.h"
+#include "limit_tuning/marked_tuner.h"
 #include "plotter.h"
-#include "record/job.h"
+#include "record/launch.h"
 #include "run.h"
 
 namespace joulemark::cli {
@@ -56,7 +56,7 @@ class Tuner final : public Companion {
 
   detail::Session::Follower prepare(const detail::Selection& selection) override {
     check_target(picture_);
-    tuning_ = std::make_unique<detail::MarkedTuning>(
+    tuning_ = std::make_unique<detail::MarkedTuner>(
         options_, selection.devices, arguments_.option("step").value_or("step"),
         [](const Warning& warning) { tell_error(warning.message); });
     return tuning_->follower();
@@ -83,7 +83,7 @@ class Tuner final : public Companion {
   const Arguments& arguments_;
   detail::TuningOptions options_;
   detail::Path picture_;
-  std::unique_ptr<detail::MarkedTuning> tuning_;
+  std::unique_ptr<detail::MarkedTuner> tuning_;
 };
 
 }  // namespace

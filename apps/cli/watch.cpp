@@ -24,18 +24,18 @@ using namespace std::chrono_literals;
 struct Moment {
   Report report;
   detail::RunTally tally;
-  detail::RunPlan plan;
+  detail::RunPlacement placement;
 };
 
 Moment moment_of(detail::Session& session) {
   detail::TalliedRun run = session.snapshot();
-  detail::Profile profile = detail::analyze({run});
-  return {std::move(profile.report), std::move(run.tally), std::move(profile.plans.front())};
+  detail::Analysis analysis = detail::analyze({run});
+  return {std::move(analysis.report), std::move(run.tally), std::move(analysis.placements.front())};
 }
 
 /// What a device's sensor has accounted for between two moments.
 detail::CurveTotals change_between(const Moment& before, const Moment& after, std::size_t device) {
-  const auto basis = after.plan.devices[device].basis;
+  const auto basis = after.placement.devices[device].basis;
   if (!basis) return {};
   detail::CurveTotals change = *after.tally.devices[device].curve(*basis);
   if (const auto* earlier = before.tally.devices[device].curve(*basis)) {
@@ -82,8 +82,8 @@ class Display {
         {"device", "power", "energy", "busy", "memory", "temp", "clock", "method"}};
     std::string out;
     const Report& report = moment.report;
-    for (std::size_t index = 0; index < moment.plan.devices.size(); ++index) {
-      const DeviceReport& device = report.devices[moment.plan.devices[index].index];
+    for (std::size_t index = 0; index < moment.placement.devices.size(); ++index) {
+      const DeviceReport& device = report.devices[moment.placement.devices[index].index];
       const detail::Status& status = moment.tally.devices[index].status;
       const detail::CurveTotals change = change_between(previous_, moment, index);
       const bool known = change.covered > 0ns;
@@ -96,7 +96,7 @@ class Display {
                          report.labels);
       if (known) start += change.covered;
       const Seconds gap =
-          device.gap - previous_.report.devices[moment.plan.devices[index].index].gap;
+          device.gap - previous_.report.devices[moment.placement.devices[index].index].gap;
       if (gap <= 0s) continue;
       out += csv_->row({device, status, start, gap}, report.labels);
       start += gap;

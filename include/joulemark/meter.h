@@ -13,7 +13,7 @@
 namespace joulemark {
 
 namespace detail {
-class LiveMeter;
+class MeterImpl;
 class LiveWindow;
 }  // namespace detail
 
@@ -86,7 +86,7 @@ class Meter {
   [[nodiscard]] Report report() const;
 
  private:
-  std::shared_ptr<detail::LiveMeter> meter_;
+  std::shared_ptr<detail::MeterImpl> meter_;
 };
 
 }  // namespace joulemark

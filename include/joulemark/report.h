@@ -15,7 +15,7 @@
 namespace joulemark {
 
 namespace detail {
-struct Profile;
+struct Analysis;
 }  // namespace detail
 
 using Labels = std::map<std::string, std::string>;
@@ -162,7 +162,7 @@ struct Report {
   std::optional<Footprint> footprint;
 
   /// Private: where `timeline` finds the samples.
-  std::shared_ptr<const detail::Profile> source;
+  std::shared_ptr<const detail::Analysis> source;
 };
 
 /// A device's mean power from one update of its sensor to the next.

@@ -29,7 +29,7 @@ struct NodeHook {
   static nb::object make(NodeHook hook) {
     static PyMethodDef method{"joulemark_hook", call, METH_VARARGS, nullptr};
     const nb::capsule self(new NodeHook(std::move(hook)),
-                           [](void* own) noexcept { delete static_cast<NodeHook*>(own); });
+                           [](void* owned) noexcept { delete static_cast<NodeHook*>(owned); });
     return nb::steal(PyCFunction_New(&method, self.ptr()));
   }
 

@@ -15,7 +15,7 @@
 #include "joulemark/version.h"
 #include "layers.h"
 #include "mark/layout.h"
-#include "meter/live_meter.h"
+#include "meter/meter_impl.h"
 #include "meter/monitor.h"
 #include "meter/replay.h"
 #include "optimize.h"
@@ -27,8 +27,8 @@
 namespace joulemark::python {
 namespace {
 
-using detail::LiveMeter;
 using detail::LiveWindow;
+using detail::MeterImpl;
 using detail::Replay;
 /// By their long names on the command line.
 using Options = std::map<std::string, nb::bytes>;
@@ -64,11 +64,11 @@ nb::dict result_dict(const WindowResult& result) {
   return dict;
 }
 
-std::shared_ptr<LiveMeter> make_meter(const std::map<std::string, std::string>& words,
+std::shared_ptr<MeterImpl> make_meter(const std::map<std::string, std::string>& words,
                                       const std::map<std::string, nb::bytes>& paths,
                                       std::optional<bool> estimates, const Labels& labels) {
   const std::string& interval = words.at("interval");
-  return LiveMeter::make(
+  return MeterImpl::make(
       {.devices = words.at("devices"),
        .sensors = words.at("sensors"),
        .require = words.at("require"),
@@ -115,9 +115,9 @@ void bind_report(nb::module_& module) {
   module.def("figure_data",
              [](const std::vector<std::pair<std::string, std::vector<Report>>>& subjects,
                 const std::string& unit) {
-               detail::Gallery gallery;
-               for (const auto& [name, runs] : subjects) gallery.subjects.push_back({name, runs});
-               return unlocked([&] { return figure_data(gallery, detail::parse_unit(unit)); });
+               detail::FigureInput input;
+               for (const auto& [name, runs] : subjects) input.subjects.push_back({name, runs});
+               return unlocked([&] { return figure_data(input, detail::parse_unit(unit)); });
              });
 }
 
@@ -131,34 +131,34 @@ void bind_meter(nb::module_& module) {
         return result_dict(unlocked([&] { return window.result(); }));
       });
 
-  nb::class_<LiveMeter>(module, "Meter")
+  nb::class_<MeterImpl>(module, "Meter")
       // These two change the environment, which Python's threads read only while they hold the
       // lock.
-      .def("start", &LiveMeter::start)
-      .def("stop", &LiveMeter::stop)
-      .def("shut_down", &LiveMeter::shut_down)
-      .def("inherited", &LiveMeter::inherited)
-      .def("has_devices", &LiveMeter::has_devices)
+      .def("start", &MeterImpl::start)
+      .def("stop", &MeterImpl::stop)
+      .def("shut_down", &MeterImpl::shut_down)
+      .def("inherited", &MeterImpl::inherited)
+      .def("has_devices", &MeterImpl::has_devices)
       .def("open",
-           [](LiveMeter& meter, const std::string& name, const std::string& devices) {
+           [](MeterImpl& meter, const std::string& name, const std::string& devices) {
              return meter.open(name, devices, current_task());
            })
       .def("open_unmarked",
-           [](LiveMeter& meter, const std::string& name, const std::string& devices) {
+           [](MeterImpl& meter, const std::string& name, const std::string& devices) {
              return meter.open(name, devices, 0, false);
            })
-      .def("begin", [](LiveMeter& meter, const std::string& name,
+      .def("begin", [](MeterImpl& meter, const std::string& name,
                        const std::string& devices) { meter.begin(name, devices, current_task()); })
-      .def("end", [](LiveMeter& meter,
+      .def("end", [](MeterImpl& meter,
                      const std::string& name) { return meter.end(name, false, current_task()); })
       .def("cancel",
-           [](LiveMeter& meter, const std::string& name) { meter.end(name, true, current_task()); })
+           [](MeterImpl& meter, const std::string& name) { meter.end(name, true, current_task()); })
       .def("power",
-           [](const LiveMeter& meter) { return numbers(unlocked([&] { return meter.power(); })); })
+           [](const MeterImpl& meter) { return numbers(unlocked([&] { return meter.power(); })); })
       .def("totals",
-           [](const LiveMeter& meter) { return unlocked([&] { return meter.report(false); }); })
+           [](const MeterImpl& meter) { return unlocked([&] { return meter.report(false); }); })
       .def("report",
-           [](const LiveMeter& meter) { return unlocked([&] { return meter.report(); }); });
+           [](const MeterImpl& meter) { return unlocked([&] { return meter.report(); }); });
   module.def("make_meter", make_meter, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("mark_variables", [] {
     nb::dict variables;

@@ -8,14 +8,14 @@
 #include <nanobind/stl/vector.h>
 
 #include "devices/selection.h"
-#include "limit_tuning/power_tuning.h"
+#include "limit_tuning/limit_tuner.h"
 #include "optimize/stop_rule.h"
 #include "support.h"
 
 namespace joulemark::python {
 namespace {
 
-using detail::PowerTuning;
+using detail::LimitTuner;
 using optimize::PowerLimitSearch;
 using MeasuredRow = std::tuple<double, double, double>;
 /// Eta; or with a factor, the least energy within it; or with a function, what that says.
@@ -95,20 +95,19 @@ void bind_tuning(nb::module_& module) {
         given.check();
         new (options) TuningOptions(std::move(given));
       });
-  nb::class_<PowerTuning>(module, "PowerTuning")
+  nb::class_<LimitTuner>(module, "LimitTuner")
       .def("__init__",
-           [](PowerTuning* tuning, const TuningOptions& options, const nb::object& loop,
+           [](LimitTuner* tuning, const TuningOptions& options, const nb::object& loop,
               const std::string& devices) {
-             new (tuning)
-                 PowerTuning(options, loop_from(loop), [&] { return gpus_named(devices); });
+             new (tuning) LimitTuner(options, loop_from(loop), [&] { return gpus_named(devices); });
            })
-      .def("own_ids", &PowerTuning::own_ids)
-      .def("active", &PowerTuning::active)
-      .def("step", &PowerTuning::step)
-      .def("pause", &PowerTuning::pause)
-      .def("discard", &PowerTuning::discard)
-      .def("finish", &PowerTuning::finish)
-      .def("report", [](const PowerTuning& tuning) {
+      .def("own_ids", &LimitTuner::own_ids)
+      .def("active", &LimitTuner::active)
+      .def("step", &LimitTuner::step)
+      .def("pause", &LimitTuner::pause)
+      .def("discard", &LimitTuner::discard)
+      .def("finish", &LimitTuner::finish)
+      .def("report", [](const LimitTuner& tuning) {
         const detail::TuningReport report = tuning.report();
         return nb::make_tuple(detail::dump(tuning_json(report)), lenient(tuning_text(report, {})));
       });
@@ -153,10 +152,10 @@ std::vector<detail::Device> gpus_named(const std::string& list) {
 }
 
 detail::Gather gather_through(const nb::object& job) {
-  return [job = nb::handle(job)](const std::string& own) {
+  return [job = nb::handle(job)](const std::string& sent) {
     const nb::gil_scoped_acquire lock;
     std::vector<std::string> all;
-    for (const nb::handle message : job.attr("gather")(nb::bytes(own.data(), own.size())))
+    for (const nb::handle message : job.attr("gather")(nb::bytes(sent.data(), sent.size())))
       all.push_back(bytes_of(nb::cast<nb::bytes>(message)));
     return all;
   };

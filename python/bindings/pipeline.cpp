@@ -2,14 +2,14 @@
 #include <nanobind/stl/string.h>
 
 #include "optimize.h"
-#include "pipeline_tuning/pipeline_tuning.h"
+#include "pipeline_tuning/pipeline_tuner.h"
 #include "support.h"
 
 namespace joulemark::python {
 
 void bind_pipeline(nb::module_& module) {
   using detail::PipelineOptions;
-  using detail::PipelineTuning;
+  using detail::PipelineTuner;
   nb::class_<PipelineOptions>(module, "PipelineOptions")
       .def("__init__", [](PipelineOptions* options, int wait_steps, int probed_clocks, int replica,
                           const nb::bytes& guardian) {
@@ -17,30 +17,30 @@ void bind_pipeline(nb::module_& module) {
         given.check();
         new (options) PipelineOptions(std::move(given));
       });
-  nb::class_<PipelineTuning>(module, "PipelineTuning")
+  nb::class_<PipelineTuner>(module, "PipelineTuner")
       .def(
           "__init__",
-          [](PipelineTuning* tuning, const PipelineOptions& options, const nb::object& job,
+          [](PipelineTuner* tuning, const PipelineOptions& options, const nb::object& job,
              const std::string& devices) {
-            new (tuning) PipelineTuning(options, gather_through(job), warn_through(job),
-                                        [&] { return gpus_named(devices); });
+            new (tuning) PipelineTuner(options, gather_through(job), warn_through(job),
+                                       [&] { return gpus_named(devices); });
           },
           nb::keep_alive<1, 3>())
-      .def("in_step", &PipelineTuning::in_step)
-      .def("begin_step", [](PipelineTuning& tuning) { unlocked([&] { tuning.begin_step(); }); })
+      .def("in_step", &PipelineTuner::in_step)
+      .def("begin_step", [](PipelineTuner& tuning) { unlocked([&] { tuning.begin_step(); }); })
       .def("begin",
-           [](PipelineTuning& tuning, bool backward, int stage) {
+           [](PipelineTuner& tuning, bool backward, int stage) {
              tuning.begin(backward ? detail::Instruction::backward : detail::Instruction::forward,
                           stage);
            })
-      .def("end", &PipelineTuning::end)
-      .def("end_step", [](PipelineTuning& tuning) { unlocked([&] { tuning.end_step(); }); })
-      .def("pause", &PipelineTuning::pause)
-      .def("set_straggler", &PipelineTuning::set_straggler, nb::arg(), nb::arg().none())
-      .def("refuse", [](PipelineTuning& tuning, const std::string& cause,
+      .def("end", &PipelineTuner::end)
+      .def("end_step", [](PipelineTuner& tuning) { unlocked([&] { tuning.end_step(); }); })
+      .def("pause", &PipelineTuner::pause)
+      .def("set_straggler", &PipelineTuner::set_straggler, nb::arg(), nb::arg().none())
+      .def("refuse", [](PipelineTuner& tuning, const std::string& cause,
                         const std::string& remedy) { tuning.refuse(Error(cause, remedy)); })
-      .def("finish", &PipelineTuning::finish)
-      .def("report", [](const PipelineTuning& tuning) {
+      .def("finish", &PipelineTuner::finish)
+      .def("report", [](const PipelineTuner& tuning) {
         const detail::PipelineReport report = tuning.report();
         return nb::make_tuple(detail::dump(pipeline_json(report)),
                               lenient(pipeline_text(report, {})));

@@ -76,13 +76,13 @@ PyObject* create_slowly(PyTypeObject* type, PyObject* arguments, PyObject* keywo
 
 PyObject* create_quickly(PyObject* type, PyObject* const* arguments, std::size_t flags,
                          PyObject* names) {
-  auto* own = reinterpret_cast<PyTypeObject*>(type);
+  auto* region_type = reinterpret_cast<PyTypeObject*>(type);
   const Py_ssize_t count = PyVectorcall_NARGS(flags);
   const Py_ssize_t named = names == nullptr ? 0 : PyTuple_GET_SIZE(names);
-  if (count == 1 && named == 0) return create(own, arguments[0], Py_None);
+  if (count == 1 && named == 0) return create(region_type, arguments[0], Py_None);
   if (count == 1 && named == 1 &&
       PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, 0), "work") == 0) {
-    return create(own, arguments[0], arguments[1]);
+    return create(region_type, arguments[0], arguments[1]);
   }
   PyObject* positional = PyTuple_New(count);
   PyObject* keywords = PyDict_New();
@@ -92,7 +92,7 @@ PyObject* create_quickly(PyObject* type, PyObject* const* arguments, std::size_t
   for (Py_ssize_t i = 0; built && i < named; ++i) {
     built = PyDict_SetItem(keywords, PyTuple_GET_ITEM(names, i), arguments[count + i]) == 0;
   }
-  PyObject* self = built ? create_slowly(own, positional, keywords) : nullptr;
+  PyObject* self = built ? create_slowly(region_type, positional, keywords) : nullptr;
   Py_XDECREF(positional);
   Py_XDECREF(keywords);
   return self;

@@ -14,9 +14,10 @@ double distance(const CurveTotals& counted, const CurveTotals& readings) {
 
 CrossCheck compare(const Channel& counter, const CurveTotals& counted, const Channel& power,
                    const CurveTotals& readings) {
-  const Nanos window = power.window.value_or(0ns);
+  const Nanos averaging = power.averaging.value_or(0ns);
   const Nanos spacing = readings.covered / std::max<std::int64_t>(readings.readings, 1);
-  const Nanos lag = std::max(power.trails() ? window / 4 : window, power.period) + power.period;
+  const Nanos lag =
+      std::max(power.trails() ? averaging / 4 : averaging, power.period) + power.period;
   // Readings trail the counter, which alone shifts some energy across the run's edges.
   const Nanos unmatched = std::max(lag, spacing) + abs(counted.covered - readings.covered);
   const double shifted =
@@ -27,7 +28,7 @@ CrossCheck compare(const Channel& counter, const CurveTotals& counted, const Cha
   CrossCheck check{&readings, difference / std::max(counted.mean().value, 1e-9)};
 
   // From a few readings, or from other times, only a gross error of a doubted counter shows.
-  const bool frequent = spacing <= std::max<Nanos>({power.period, window, 100ms}) * 11 / 10;
+  const bool frequent = spacing <= std::max<Nanos>({power.period, averaging, 100ms}) * 11 / 10;
   if (!frequent || readings.covered < 4 * lag || readings.covered < counted.covered * 0.9) {
     check.favors_readings = counter.suspect && difference > smaller * 0.5;
     return check.favors_readings ? check : CrossCheck{};

@@ -58,9 +58,11 @@ void EnergyCurve::add(const Channel& channel, const Sample& sample, Segments& ou
   } else if (channel.quantity == power_) {
     add_power(channel, sample, out);
   } else if (channel.quantity == Quantity::energy && counter_ && filter_) {
-    const auto count = [&](const Sample& settled) { counter_->add(settled, steps_, incidents_); };
+    const auto count = [&](const Sample& settled) {
+      counter_->add(settled, increments_, incidents_);
+    };
     if (filter_->add(sample, count)) ++incidents_.rejected;
-    if (!steps_.empty()) merge_steps(out);
+    if (!increments_.empty()) merge_increments(out);
   }
 }
 
@@ -126,33 +128,33 @@ void EnergyCurve::add_stated(const Channel& channel, const Sample& sample, Segme
 }
 
 /// Whether the counter stood still and then went on without catching up.
-bool EnergyCurve::stalled(const Segment& step) const {
-  if (step.length() < 250ms || incidents_.longest_stall < 150ms) return false;
+bool EnergyCurve::stalled(const Segment& increment) const {
+  if (increment.length() < 250ms || incidents_.longest_stall < 150ms) return false;
   // Part of it has been bridged already, so only power readings can tell what is left.
-  if (emitted_until_ > step.start + 500ms) return true;
+  if (emitted_until_ > increment.start + 500ms) return true;
   Joules integrated;
   int readings = 0;
   for (const Segment& piece : reserve_) {
-    integrated += piece.within(step.start, step.end).joules;
+    integrated += piece.within(increment.start, increment.end).joules;
     ++readings;
   }
   // A few readings far apart can miss most of what happened, and prove nothing.
-  return readings >= 4 && step.joules < integrated * 0.5;
+  return readings >= 4 && increment.joules < integrated * 0.5;
 }
 
-void EnergyCurve::merge_steps(Segments& out) {
-  for (const Segment& step : steps_) {
-    if (!reserve_.empty() && stalled(step)) {
-      bridge_until(step.end, out);
+void EnergyCurve::merge_increments(Segments& out) {
+  for (const Segment& increment : increments_) {
+    if (!reserve_.empty() && stalled(increment)) {
+      bridge_until(increment.end, out);
       continue;
     }
-    bridge_until(step.start, out);
-    const Segment rest = step.within(emitted_until_, step.end);
+    bridge_until(increment.start, out);
+    const Segment rest = increment.within(emitted_until_, increment.end);
     if (rest.length() > 0ns) out.emplace_back(rest).busy = busy_;
-    emitted_until_ = std::max(emitted_until_, step.end);
+    emitted_until_ = std::max(emitted_until_, increment.end);
     while (!reserve_.empty() && reserve_.front().end <= emitted_until_) reserve_.pop_front();
   }
-  steps_.clear();
+  increments_.clear();
 }
 
 void EnergyCurve::bridge_until(Nanos time, Segments& out) {
@@ -180,9 +182,9 @@ void EnergyCurve::finish(Nanos run_end, Segments& out) {
   }
   if (earlier_ > 0ns) end_readings(out);
   if (!counter_ || !filter_) return;
-  filter_->release([&](const Sample& held) { counter_->add(held, steps_, incidents_); });
-  counter_->finish(steps_, incidents_);
-  merge_steps(out);
+  filter_->release([&](const Sample& held) { counter_->add(held, increments_, incidents_); });
+  counter_->finish(increments_, incidents_);
+  merge_increments(out);
   bridge_until(Nanos::max(), out);
 }
 

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "analysis/counter_steps.h"
+#include "analysis/counter_increments.h"
 #include "analysis/excursion_filter.h"
 
 namespace joulemark::detail {
@@ -42,8 +42,8 @@ class EnergyCurve {
   void end_readings(Segments& out);
   void add_usage(const Channel& channel, const Sample& sample, Segments& out);
   void add_stated(const Channel& channel, const Sample& sample, Segments& out);
-  void merge_steps(Segments& out);
-  [[nodiscard]] bool stalled(const Segment& step) const;
+  void merge_increments(Segments& out);
+  [[nodiscard]] bool stalled(const Segment& increment) const;
   void bridge_until(Nanos time, Segments& out);
 
   Basis basis_;
@@ -60,8 +60,8 @@ class EnergyCurve {
   Nanos readings_since_{};  ///< The first of those without a gap between them.
 
   std::optional<ExcursionFilter> filter_;
-  std::optional<CounterSteps> counter_;
-  Segments steps_;
+  std::optional<CounterIncrements> counter_;
+  Segments increments_;
   std::deque<Segment> reserve_;  ///< Integrated power that no counter step has yet covered.
   Nanos emitted_until_ = Nanos::min();
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 
 namespace joulemark::detail {
 

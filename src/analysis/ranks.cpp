@@ -13,10 +13,10 @@ constexpr std::size_t most_named = 20;
 /// For each launch of several ranks, by its name and size: the indices of its runs, by rank.
 using Launches = std::map<std::pair<std::string, int>, std::multimap<int, std::size_t>>;
 
-Launches launches_in(const Profile& profile) {
+Launches launches_in(const Analysis& analysis) {
   Launches launches;
-  for (std::size_t run = 0; run < profile.plans.size(); ++run) {
-    const Header& header = profile.plans[run].run->header();
+  for (std::size_t run = 0; run < analysis.placements.size(); ++run) {
+    const Header& header = analysis.placements[run].run->header();
     if (header.rank && header.ranks && *header.ranks > 1)
       launches[{header.launch, *header.ranks}].emplace(*header.rank, run);
   }
@@ -47,42 +47,43 @@ std::vector<std::string> missing_ranks(const std::multimap<int, std::size_t>& ru
 /// Its boot id, since all hosts with the same one share a clock.
 using Machine = std::string;
 
-const Machine& machine_of(const RunPlan& plan) { return plan.run->header().boot; }
+const Machine& machine_of(const RunPlacement& placement) { return placement.run->header().boot; }
 
 /// A rank that ran on two machines was started twice, so these runs were not all at one time.
-bool has_moved_rank(const Profile& profile, const std::multimap<int, std::size_t>& runs) {
+bool has_moved_rank(const Analysis& analysis, const std::multimap<int, std::size_t>& runs) {
   return std::ranges::adjacent_find(runs, [&](const auto& first, const auto& second) {
-           return first.first == second.first && machine_of(profile.plans[first.second]) !=
-                                                     machine_of(profile.plans[second.second]);
+           return first.first == second.first && machine_of(analysis.placements[first.second]) !=
+                                                     machine_of(analysis.placements[second.second]);
          }) != runs.end();
 }
 
 /// Ranks begin and end together. If a host did both early, or both late, its clock is off by the
 /// lesser difference. Within a second, that cannot be told from a slow launch.
-Nanos clock_error(const Extent& own, const Extent& reference) {
-  const Nanos at_begin = own.begin - reference.begin;
-  const Nanos at_end = own.end - reference.end;
+Nanos clock_error(const Extent& extent, const Extent& reference) {
+  const Nanos at_begin = extent.begin - reference.begin;
+  const Nanos at_end = extent.end - reference.end;
   if (std::min(at_begin, at_end) > 1s) return std::min(at_begin, at_end);
   return std::max(at_begin, at_end) < -1s ? std::max(at_begin, at_end) : 0ns;
 }
 
 }  // namespace
 
-void align_clocks(Profile& profile) {
+void align_clocks(Analysis& analysis) {
   std::map<Machine, Nanos> errors;
   std::vector<std::string> moved;
-  for (const auto& launch : launches_in(profile)) {
-    if (has_moved_rank(profile, launch.second)) continue;
+  for (const auto& launch : launches_in(analysis)) {
+    if (has_moved_rank(analysis, launch.second)) continue;
     std::map<Machine, Extent> extents;
     std::map<Machine, std::string> hosts;
     for (const auto& entry : launch.second) {
-      const RunPlan& plan = profile.plans[entry.second];
-      hosts.try_emplace(machine_of(plan), plan.run->header().host);
-      const Extent own{plan.run->header().begin + plan.offset, plan.end + plan.offset};
-      Extent& all = extents.try_emplace(machine_of(plan), own).first->second;
-      all = {std::min(all.begin, own.begin), std::max(all.end, own.end)};
+      const RunPlacement& placement = analysis.placements[entry.second];
+      hosts.try_emplace(machine_of(placement), placement.run->header().host);
+      const Extent extent{placement.run->header().begin + placement.offset,
+                          placement.end + placement.offset};
+      Extent& all = extents.try_emplace(machine_of(placement), extent).first->second;
+      all = {std::min(all.begin, extent.begin), std::max(all.end, extent.end)};
     }
-    const Machine first = machine_of(profile.plans[launch.second.begin()->second]);
+    const Machine first = machine_of(analysis.placements[launch.second.begin()->second]);
     const Nanos first_error = errors[first];
     for (const auto& [machine, extent] : extents) {
       const Nanos error = clock_error(extent, extents.at(first));
@@ -94,20 +95,20 @@ void align_clocks(Profile& profile) {
   }
   if (moved.empty()) return;
   Nanos earliest = Nanos::max();
-  for (RunPlan& plan : profile.plans) {
-    plan.offset -= errors[machine_of(plan)];
-    earliest = std::min(earliest, plan.run->header().begin + plan.offset);
+  for (RunPlacement& placement : analysis.placements) {
+    placement.offset -= errors[machine_of(placement)];
+    earliest = std::min(earliest, placement.run->header().begin + placement.offset);
   }
-  for (RunPlan& plan : profile.plans) plan.offset -= earliest;
-  profile.report.warnings.push_back(
+  for (RunPlacement& placement : analysis.placements) placement.offset -= earliest;
+  analysis.report.warnings.push_back(
       {"clocks-differ", text("By their clocks, these hosts began and ended apart from the first "
                              "rank, and were moved to it: {}. No energy depends on that.",
                              listed(moved))});
 }
 
-void check_ranks(Profile& profile) {
-  Report& report = profile.report;
-  const Launches launches = launches_in(profile);
+void check_ranks(Analysis& analysis) {
+  Report& report = analysis.report;
+  const Launches launches = launches_in(analysis);
   std::vector<std::string> missing;
   std::vector<std::string> failed;
   for (const auto& [launch, runs] : launches) {

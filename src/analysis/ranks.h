@@ -1,14 +1,14 @@
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 
 // What follows from the ranks of one launch running together.
 namespace joulemark::detail {
 
 /// Moves the runs of a host whose clock is off to where the other ranks ran, and says so.
-void align_clocks(Profile& profile);
+void align_clocks(Analysis& analysis);
 
 /// Warns of ranks that left no run, or whose command failed.
-void check_ranks(Profile& profile);
+void check_ranks(Analysis& analysis);
 
 }  // namespace joulemark::detail

@@ -1,6 +1,6 @@
 #include "analysis/share_account.h"
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 
 namespace joulemark::detail {
 namespace {

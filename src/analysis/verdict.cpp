@@ -141,7 +141,7 @@ class Judge {
       warn("counter-fallback", text("The energy counter of {} was frozen or unusable for {}, so "
                                     "power readings were integrated in its place.",
                                     id_, duration_text(curve.from_power)));
-    } else if (incidents.longest_stall >= CounterSteps::stall && info_.in_total) {
+    } else if (incidents.longest_stall >= CounterIncrements::stall && info_.in_total) {
       warn("counter-stalled", text("The energy counter of {} stood still for {}. If it did not "
                                    "catch up afterwards, the figure is too low.",
                                    id_, duration_text(incidents.longest_stall)));
@@ -181,7 +181,7 @@ class Judge {
     const bool bridged = curve.basis == Basis::counter && verdict_.method == Method::power;
     const Channel& channel =
         *header_.channel(device_, bridged ? Quantity::power : quantity_of(curve.basis));
-    const Nanos step = std::max({channel.period, channel.window.value_or(0ns), unseen});
+    const Nanos step = std::max({channel.period, channel.averaging.value_or(0ns), unseen});
     // A long average has yet to show the run's last moments when it ends.
     if (info_.in_total && run_.end - header_.begin < (channel.trails() ? 10 : 5) * step) {
       warn("short-run", text("The readings of {} resolve only {}, so the figure for a run this "

@@ -40,23 +40,23 @@ std::optional<Joules> tail_of(const Report& report, const Gauge::Level& level, N
 class BenchRunner {
  public:
   BenchRunner(const SignalGate& gate, const Selection& selection, const Settings& settings,
-              const BenchPlan& plan, BenchObserver& observer)
+              const BenchOptions& options, BenchObserver& observer)
       : gate_(gate),
         selection_(selection),
         settings_(settings),
-        plan_(plan),
+        options_(options),
         observer_(observer),
-        bench_{.commands = plan.commands,
-               .idle = plan.idle,
-               .idle_stated = plan.idle.has_value(),
-               .compares_shares = plan.compares_shares,
+        bench_{.commands = options.commands,
+               .idle = options.idle,
+               .idle_stated = options.idle.has_value(),
+               .compares_shares = options.compares_shares,
                .labels = settings.labels},
-        total_((plan.warmups + plan.runs) * static_cast<int>(plan.commands.size())) {}
+        total_((options.warmups + options.runs) * static_cast<int>(options.commands.size())) {}
 
   Bench run() && {
     try {
       find_rest();
-      for (int round = -plan_.warmups; round < plan_.runs; ++round) {
+      for (int round = -options_.warmups; round < options_.runs; ++round) {
         // Every other round goes backwards, so that a drift favors no command.
         for (std::size_t turn = 0; turn < bench_.commands.size(); ++turn, ++done_)
           run_once(round % 2 == 0 ? turn : bench_.commands.size() - 1 - turn, round);
@@ -89,21 +89,21 @@ class BenchRunner {
   }
 
   void find_rest() {
-    if (!plan_.calculate_idle && plan_.settle_timeout == 0ns) return;
-    observer_.working(plan_.calculate_idle ? "measuring idle power" : "reading the resting power",
-                      0, total_);
+    if (!options_.calculate_idle && options_.settle_timeout == 0ns) return;
+    observer_.working(
+        options_.calculate_idle ? "measuring idle power" : "reading the resting power", 0, total_);
     GaugedSession quiet(gate_, selection_, recorded_in(""));
-    rest_ =
-        plan_.calculate_idle ? measure_rest(quiet, plan_.settle_timeout) : glance_at_rest(quiet);
-    if (plan_.idle) rest_.counted = rest_.read = plan_.idle;
-    if (!plan_.calculate_idle) return;
+    rest_ = options_.calculate_idle ? measure_rest(quiet, options_.settle_timeout)
+                                    : glance_at_rest(quiet);
+    if (options_.idle) rest_.counted = rest_.read = options_.idle;
+    if (!options_.calculate_idle) return;
     bench_.idle = rest_.counted;
     if (!rest_.counted)
       warn("idle-unknown", "The idle power is unknown, because a device gave no readings.");
     if (!rest_.steady) {
       warn("idle-unsteady", text("Power did not hold steady within {}, so the idle figure is "
                                  "doubtful. Stop other work, or state it with --idle-watts.",
-                                 duration_text(plan_.settle_timeout)));
+                                 duration_text(options_.settle_timeout)));
     }
     if (rest_.busy)
       warn("idle-busy",
@@ -116,10 +116,10 @@ class BenchRunner {
       return contains(command.command, " ");
     };
     const bool unquoted =
-        plan_.commands.size() > 1 && std::ranges::none_of(plan_.commands, has_space);
+        options_.commands.size() > 1 && std::ranges::none_of(options_.commands, has_space);
     return text("{}{}",
-                plan_.show_output ? "If that is expected, add `|| true` to it"
-                                  : "See its messages with --show-output",
+                options_.show_output ? "If that is expected, add `|| true` to it"
+                                     : "See its messages with --show-output",
                 unquoted ? "; a command with arguments goes in quotes" : "");
   }
 
@@ -127,7 +127,7 @@ class BenchRunner {
   void execute(const BenchCommand& command, Session& session) {
     const File nothing("/dev/null", O_RDWR);
     // Standard output is kept for the summary.
-    const int output = plan_.show_output ? STDERR_FILENO : nothing.descriptor();
+    const int output = options_.show_output ? STDERR_FILENO : nothing.descriptor();
     Child child(gate_, {"sh", "-c", command.command}, session.marks().variables(),
                 {nothing.descriptor(), output, output});
     const int status = child.wait(3s);
@@ -147,13 +147,14 @@ class BenchRunner {
   /// Warm-ups have negative rounds.
   void run_once(std::size_t index, int round) {
     BenchCommand& command = bench_.commands[index];
-    const std::string activity = text("{} {} of command {}", round < 0 ? "warm-up" : "run",
-                                      round < 0 ? round + plan_.warmups + 1 : round + 1, index + 1);
+    const std::string activity =
+        text("{} {} of command {}", round < 0 ? "warm-up" : "run",
+             round < 0 ? round + options_.warmups + 1 : round + 1, index + 1);
     observer_.working(activity, done_, total_);
     // The last run ended at an update of the sensor. Starting at a fixed time after that would
     // repeat the same error at the edges in every run, and make it look like a difference.
     if (!gate_.sleep(Nanos(random_() % 100'000'000))) throw Interrupted();
-    BenchRun run;
+    Repetition run;
     if (round >= 0 && !settings_.output.empty())
       run.recording = text("command-{}/{:03}", index + 1, round + 1);
     GaugedSession gauged(gate_, selection_, recorded_in(run.recording),
@@ -163,7 +164,8 @@ class BenchRunner {
     std::optional<Settling> settling;
     bool interrupted = false;
     try {
-      if (rest_.measured && plan_.settle_timeout > 0ns) settling = wait_for_rest(gauged, activity);
+      if (rest_.measured && options_.settle_timeout > 0ns)
+        settling = wait_for_rest(gauged, activity);
     } catch (const Interrupted&) {
       interrupted = true;  // The run itself is whole.
     }
@@ -201,8 +203,8 @@ class BenchRunner {
     // A machine that is never at rest must not cost the whole timeout after every run.
     constexpr int most_full_waits = 2;
     const Nanos patience = timeouts_in_a_row_ < most_full_waits
-                               ? plan_.settle_timeout
-                               : std::min<Nanos>(plan_.settle_timeout, 1s);
+                               ? options_.settle_timeout
+                               : std::min<Nanos>(options_.settle_timeout, 1s);
     Settling settling = settle(gauged, rest_, patience, [&](Nanos waited) {
       observer_.working(text("settling after {} ({} s)", activity, waited / 1s), done_, total_);
     });
@@ -226,7 +228,7 @@ class BenchRunner {
   const SignalGate& gate_;
   const Selection& selection_;
   const Settings& settings_;
-  const BenchPlan& plan_;
+  const BenchOptions& options_;
   BenchObserver& observer_;
   Bench bench_;
   int total_;
@@ -241,8 +243,8 @@ class BenchRunner {
 }  // namespace
 
 Bench run_bench(const SignalGate& gate, const Selection& selection, const Settings& settings,
-                const BenchPlan& plan, BenchObserver& observer) {
-  return BenchRunner(gate, selection, settings, plan, observer).run();
+                const BenchOptions& options, BenchObserver& observer) {
+  return BenchRunner(gate, selection, settings, options, observer).run();
 }
 
 }  // namespace joulemark::detail

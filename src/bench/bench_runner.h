@@ -5,7 +5,7 @@
 
 namespace joulemark::detail {
 
-struct BenchPlan {
+struct BenchOptions {
   std::vector<BenchCommand> commands;  ///< Without runs.
   int runs = 10;
   int warmups = 0;
@@ -30,6 +30,6 @@ class BenchObserver {
 /// Runs the commands in turns, each through `sh -c`. With `settings.output`, which must exist, each
 /// run is recorded in a folder below it. A failure or a signal ends it, with the runs so far.
 Bench run_bench(const SignalGate& gate, const Selection& selection, const Settings& settings,
-                const BenchPlan& plan, BenchObserver& observer);
+                const BenchOptions& options, BenchObserver& observer);
 
 }  // namespace joulemark::detail

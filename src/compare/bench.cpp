@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "analysis/share_account.h"
 
 namespace joulemark::detail {
@@ -15,7 +15,7 @@ Value value_of(std::optional<Amount<Unit>> amount) {
   return amount ? Value(amount->value) : std::nullopt;
 }
 
-Value gpu_sum(const BenchRun& run, Value DeviceReport::* figure) {
+Value gpu_sum(const Repetition& run, Value DeviceReport::* figure) {
   Value sum;
   for (const DeviceReport& device : run.report.devices) {
     const Value part = device.*figure;
@@ -27,40 +27,40 @@ Value gpu_sum(const BenchRun& run, Value DeviceReport::* figure) {
 using Kind = Metric::Kind;
 constexpr std::array<Metric, 12> all_metrics{{
     {"seconds", "time", Kind::time,
-     [](const BenchRun& run, const Bench&) { return Value(run.report.seconds.count()); }},
+     [](const Repetition& run, const Bench&) { return Value(run.report.seconds.count()); }},
     {"joules", "", Kind::energy,
-     [](const BenchRun& run, const Bench&) { return value_of(run.report.joules); }},
+     [](const Repetition& run, const Bench&) { return value_of(run.report.joules); }},
     {"measured_joules", "measured", Kind::energy,
-     [](const BenchRun& run, const Bench&) { return value_of(run.report.measured_joules); }},
+     [](const Repetition& run, const Bench&) { return value_of(run.report.measured_joules); }},
     {"estimated_joules", "estimated", Kind::energy,
-     [](const BenchRun& run, const Bench&) { return value_of(run.report.estimated_joules); }},
+     [](const Repetition& run, const Bench&) { return value_of(run.report.estimated_joules); }},
     {"job_joules", "job's share", Kind::energy,
-     [](const BenchRun& run, const Bench&) { return value_of(job_joules(run.report)); }},
+     [](const Repetition& run, const Bench&) { return value_of(job_joules(run.report)); }},
     {"above_idle_joules", "above idle", Kind::energy,
-     [](const BenchRun& run, const Bench& bench) {
+     [](const Repetition& run, const Bench& bench) {
        const Value joules = compared_joules(run.report);
        return joules && bench.idle ? Value(*joules - (*bench.idle * run.report.seconds).value)
                                    : std::nullopt;
      }},
     {"mean_watts", "mean power", Kind::power,
-     [](const BenchRun& run, const Bench&) {
+     [](const Repetition& run, const Bench&) {
        const Value joules = compared_joules(run.report);
        return joules ? Value(*joules / run.report.seconds.count()) : std::nullopt;
      }},
     {"peak_watts", "peak power", Kind::power,
-     [](const BenchRun& run, const Bench&) { return value_of(run.peak); }},
+     [](const Repetition& run, const Bench&) { return value_of(run.peak); }},
     {"mean_gpu_memory_bytes", "GPU memory", Kind::memory,
-     [](const BenchRun& run, const Bench&) {
+     [](const Repetition& run, const Bench&) {
        return gpu_sum(run, &DeviceReport::mean_memory_bytes);
      }},
     {"peak_gpu_memory_bytes", "peak memory", Kind::memory,
-     [](const BenchRun& run, const Bench&) {
+     [](const Repetition& run, const Bench&) {
        return gpu_sum(run, &DeviceReport::peak_memory_bytes);
      }},
     {"tail_joules", "tail", Kind::energy,
-     [](const BenchRun& run, const Bench&) { return value_of(run.tail_joules); }},
+     [](const Repetition& run, const Bench&) { return value_of(run.tail_joules); }},
     {"tail_seconds", "tail time", Kind::time,
-     [](const BenchRun& run, const Bench&) {
+     [](const Repetition& run, const Bench&) {
        return run.tail ? Value(run.tail->count()) : std::nullopt;
      }},
 }};
@@ -69,13 +69,13 @@ constexpr std::array<Metric, 12> all_metrics{{
 
 bool Bench::measured() const {
   return std::ranges::any_of(commands, [](const BenchCommand& command) {
-    return std::ranges::any_of(command.runs, has_measurement, &BenchRun::report);
+    return std::ranges::any_of(command.runs, has_measurement, &Repetition::report);
   });
 }
 
 Footing::Footing(const Bench& bench) : measured(bench.measured()) {
   for (const BenchCommand& command : bench.commands) {
-    for (const BenchRun& run : command.runs) {
+    for (const Repetition& run : command.runs) {
       const auto compared = [&](const DeviceReport& device) {
         return is_compared(device, measured);
       };
@@ -84,7 +84,7 @@ Footing::Footing(const Bench& bench) : measured(bench.measured()) {
   }
 }
 
-bool Footing::admits(const BenchRun& run) const {
+bool Footing::admits(const Repetition& run) const {
   std::size_t whole = 0;
   for (const DeviceReport& device : run.report.devices) {
     if (is_compared(device, measured) && device.gap <= 0.01 * run.report.seconds) ++whole;
@@ -107,7 +107,7 @@ std::optional<Spread> spread_of(const Metric& metric, const BenchCommand& comman
                                 const Bench& bench) {
   const Footing footing(bench);
   std::vector<double> values;
-  for (const BenchRun& run : command.runs) {
+  for (const Repetition& run : command.runs) {
     if (const Value value = metric.of(run, bench); value && footing.admits(run))
       values.push_back(*value);
   }

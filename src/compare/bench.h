@@ -7,7 +7,7 @@
 // devices. Only where there are none are they about the estimates.
 namespace joulemark::detail {
 
-struct BenchRun {
+struct Repetition {
   Report report;
   std::string recording;  ///< Its folder within the -o folder.
   std::optional<Watts> peak;
@@ -20,7 +20,7 @@ struct BenchRun {
 struct BenchCommand {
   std::string name;
   std::string command;
-  std::vector<BenchRun> runs;
+  std::vector<Repetition> runs;
 };
 
 struct Bench {
@@ -38,7 +38,7 @@ struct Bench {
 /// What a run needs in order to count: a figure without gaps for every device that any run has.
 struct Footing {
   explicit Footing(const Bench& bench);
-  [[nodiscard]] bool admits(const BenchRun& run) const;
+  [[nodiscard]] bool admits(const Repetition& run) const;
 
   bool measured;
   std::size_t devices = 0;
@@ -50,7 +50,7 @@ struct Metric {
   std::string_view key;    ///< In JSON.
   std::string_view title;  ///< For people; empty if they are not shown it.
   Kind kind;
-  std::optional<double> (*of)(const BenchRun&, const Bench&);
+  std::optional<double> (*of)(const Repetition&, const Bench&);
 };
 std::span<const Metric> metrics();
 const Metric& metric_named(std::string_view key);

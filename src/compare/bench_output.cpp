@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "analysis/share_account.h"
 #include "compare/change_text.h"
 
@@ -37,7 +37,7 @@ Table runs_table(const Bench& bench, const BenchCommand& command,
   const Footing footing(bench);
   Table table{{{"run"}}, std::string(shown.size() + 1, 'r') + "l"};
   for (const Metric* metric : shown) table.rows.front().emplace_back(metric->title);
-  for (const BenchRun& run : command.runs) {
+  for (const Repetition& run : command.runs) {
     Row row{std::to_string(table.rows.size())};
     for (const Metric* metric : shown) {
       const auto value = metric->of(run, bench);
@@ -94,7 +94,7 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
 
 std::optional<std::string> remark_on_shares(const Bench& bench) {
   for (const BenchCommand& command : bench.commands) {
-    for (const BenchRun& run : command.runs) {
+    for (const Repetition& run : command.runs) {
       for (const DeviceReport& device : run.report.devices) {
         if (!is_compared(device, has_measurement(run.report)) || is_attributed(device)) continue;
         const std::string reason = device.share.value_or(DeviceShare{}).reason;
@@ -161,7 +161,7 @@ Json command_json(const BenchCommand& command, const Bench& bench) {
   for (const Metric& metric : metrics())
     json[metric.key] = spread_json(spread_of(metric, command, bench));
   Json& runs = json["runs"] = Json::array();
-  for (const BenchRun& run : command.runs) {
+  for (const Repetition& run : command.runs) {
     Json entry;
     for (const Metric& metric : metrics()) entry[metric.key] = or_null(metric.of(run, bench));
     entry["counted"] = footing.admits(run);

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/text.h"
 #include "compare/bench.h"
 
@@ -44,7 +44,7 @@ class Inspector {
   template <class Test>
   [[nodiscard]] std::size_t runs_with(Test test) const {
     return std::ranges::count_if(command_.runs,
-                                 [&](const BenchRun& run) { return test(run.report); });
+                                 [&](const Repetition& run) { return test(run.report); });
   }
 
   void check_outliers(const std::vector<double>& joules, const std::vector<std::size_t>& numbers) {
@@ -62,7 +62,7 @@ class Inspector {
 
   void check_drift(const std::vector<double>& joules) {
     std::vector<double> heat;
-    for (const BenchRun& run : command_.runs) {
+    for (const Repetition& run : command_.runs) {
       std::optional<double> hottest;
       for (const DeviceReport& device : run.report.devices)
         hottest = std::max(hottest, device.peak_temperature_celsius);
@@ -112,7 +112,7 @@ class Inspector {
   void check_others(bool measured) {
     Joules all;
     Joules others;
-    for (const BenchRun& run : command_.runs) {
+    for (const Repetition& run : command_.runs) {
       for (const DeviceReport& device : run.report.devices) {
         if (!is_compared(device, measured)) continue;
         all += device.joules.value_or(Joules{});
@@ -140,7 +140,7 @@ std::vector<Warning> all_warnings(const Bench& bench) {
   for (const BenchCommand& command : bench.commands) Inspector(bench, command, warnings).inspect();
   std::set<std::string> codes{"short-run"};
   for (const BenchCommand& command : bench.commands) {
-    for (const BenchRun& run : command.runs) {
+    for (const Repetition& run : command.runs) {
       for (const Warning& warning : run.report.warnings) {
         if (codes.insert(warning.code).second) warnings.push_back(warning);
       }

@@ -19,7 +19,7 @@ std::string spread_text(const std::optional<Spread>& spread, Metric::Kind kind, 
   if (kind == Metric::Kind::energy) unit = {style.unit.symbol, style.unit.size.value};
   if (kind == Metric::Kind::power) unit = {"W", 1};
   if (kind == Metric::Kind::memory) unit = {"MiB", 0x1p20};
-  std::string words = figure(spread->mean / unit.second);
+  std::string words = number_text(spread->mean / unit.second);
   if (spread->deviation) {
     const std::size_t point = words.find('.');
     const std::size_t decimals = point == std::string::npos ? 0 : words.size() - point - 1;

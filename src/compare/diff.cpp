@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/text.h"
 
 namespace joulemark::detail {
@@ -47,12 +47,12 @@ struct Side {
     for (const RegionReport& region : run.regions) {
       const auto [entry, added] = regions.try_emplace(region.path);
       if (added) order.push_back(region.path);
-      Values& own = entry->second;
+      Values& gathered = entry->second;
       if (const auto joules = measured ? region.measured_joules : region.estimated_joules)
-        own.values.push_back(joules->value);
-      own.error = region.error_joules.value_or(Joules{}).value;
-      own.calls += static_cast<double>(region.count) / runs;
-      own.resolved = own.resolved && region.resolved;
+        gathered.values.push_back(joules->value);
+      gathered.error = region.error_joules.value_or(Joules{}).value;
+      gathered.calls += static_cast<double>(region.count) / runs;
+      gathered.resolved = gathered.resolved && region.resolved;
     }
   }
 

@@ -96,7 +96,7 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
       json.update(difference_json(region));
     }
     Json time;
-    if (const auto& own = diff.time) time = difference_json(*own);
+    if (const auto& change = diff.time) time = difference_json(*change);
     comparisons.push_back({{"old", diff.before_name},
                            {"new", diff.after_name},
                            {"compared", diff.measured ? "measured_joules" : "estimated_joules"},

@@ -5,9 +5,9 @@
 
 namespace joulemark::detail {
 
-ClockSetter::ClockSetter(Holder holder)
-    : holder_(std::move(holder)),
-      current_(holder_.grants().front().found),
+ClockSetter::ClockSetter(LeaseClient lease)
+    : lease_(std::move(lease)),
+      current_(lease_.grants().front().found),
       wanted_(current_),
       thread_(background_thread([this] { work(); })) {}
 
@@ -35,7 +35,7 @@ void ClockSetter::check() const {
 
 void ClockSetter::release() {
   stop();
-  holder_.release();
+  lease_.release();
 }
 
 void ClockSetter::stop() {
@@ -66,7 +66,7 @@ void ClockSetter::work() {
     current_ = 0;  // Unknown, until the change has returned.
     lock.unlock();
     try {
-      holder_.set_clock(megahertz);
+      lease_.set_clock(megahertz);
     } catch (const Error& error) {
       failure = error;
     }

@@ -4,7 +4,7 @@
 #include <deque>
 #include <thread>
 
-#include "control/holder.h"
+#include "control/lease_client.h"
 
 namespace joulemark::detail {
 
@@ -18,7 +18,7 @@ class ClockSetter {
   };
 
   /// The holder is of one GPU's clock.
-  explicit ClockSetter(Holder holder);
+  explicit ClockSetter(LeaseClient lease);
   ~ClockSetter() { stop(); }
   ClockSetter(const ClockSetter&) = delete;
   ClockSetter& operator=(const ClockSetter&) = delete;
@@ -38,7 +38,7 @@ class ClockSetter {
   void work();
   void stop();
 
-  Holder holder_;
+  LeaseClient lease_;
   mutable std::mutex mutex_;  ///< Guards the rest.
   std::condition_variable changed_;
   int current_;

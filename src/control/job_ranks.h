@@ -14,14 +14,14 @@ using Gather = std::function<std::vector<std::string>(const std::string&)>;
 /// throw that, so that none is left waiting.
 inline std::vector<nlohmann::json> from_all_ranks(const Gather& gather,
                                                   const std::function<Json()>& make) {
-  Json own;
+  Json sent;
   try {
-    own = make();
+    sent = make();
   } catch (const Error& error) {
-    own = {{"error", error.cause()}, {"remedy", error.remedy()}};
+    sent = {{"error", error.cause()}, {"remedy", error.remedy()}};
   }
   std::vector<nlohmann::json> all;
-  for (const std::string& message : gather(dump(own))) {
+  for (const std::string& message : gather(dump(sent))) {
     const nlohmann::json& json = all.emplace_back(parse_json(message));
     if (json.contains("error")) throw Error(json.at("error"), json.at("remedy"));
   }

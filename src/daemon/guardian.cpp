@@ -77,7 +77,7 @@ std::vector<Path> others_journal_folders() {
 File start_guardian(std::vector<std::string> command) {
   std::array<int, 2> ends{};
   int code = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno;
-  File own(code == 0 ? ends[0] : -1);
+  File our_end(code == 0 ? ends[0] : -1);
   const File other(code == 0 ? ends[1] : -1);
   const std::vector<char*> words = pointers_to(command);
   posix_spawn_file_actions_t actions;
@@ -91,7 +91,7 @@ File start_guardian(std::vector<std::string> command) {
                       "Install joulemark again");
   while (waitpid(id, nullptr, 0) < 0 && errno == EINTR) {
   }
-  return own;
+  return our_end;
 }
 
 int guard() {

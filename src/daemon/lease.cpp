@@ -68,7 +68,7 @@ Lease::~Lease() {
 /// Drivers round, by less than a watt.
 bool Lease::is_ours(Watts limit) const {
   return std::ranges::any_of(journal_.ours,
-                             [&](Watts own) { return std::abs((own - limit).value) < 1; });
+                             [&](Watts ours) { return std::abs((ours - limit).value) < 1; });
 }
 
 Watts Lease::found_limit() const {

@@ -73,8 +73,8 @@ class CpuActivity {
       worked += std::max(sockets[index].allowed - sockets_[index].allowed, 0.0);
     const double seconds = 1e-6 * static_cast<double>(time.value - job_time_);
     for (std::size_t index = 0; index < sockets.size(); ++index) {
-      const double own = std::max(sockets[index].allowed - sockets_[index].allowed, 0.0);
-      if (worked > 0) job_seconds_[index] += seconds * own / worked;
+      const double allowed = std::max(sockets[index].allowed - sockets_[index].allowed, 0.0);
+      if (worked > 0) job_seconds_[index] += seconds * allowed / worked;
       sockets_[index] = sockets[index];
     }
     if (worked > 0) job_time_ = time.value;

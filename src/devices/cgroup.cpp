@@ -12,8 +12,8 @@ namespace {
 std::vector<Path> enclosing_groups(const System& system, const std::string& controller) {
   // A container that mounts the host's sysfs elsewhere still has its own group under /sys.
   std::vector<Path> roots{system.sysfs / "fs/cgroup"};
-  if (const Path own = system.procfs.parent_path() / "sys"; own != system.sysfs) {
-    roots.push_back(own / "fs/cgroup");
+  if (const Path beside = system.procfs.parent_path() / "sys"; beside != system.sysfs) {
+    roots.push_back(beside / "fs/cgroup");
   }
   std::vector<Path> groups;
   for (const std::string& line : split(read_word(system.procfs / "self/cgroup"), '\n')) {

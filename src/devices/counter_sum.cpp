@@ -43,10 +43,10 @@ class DieSum {
     for (int attempt = 0; attempt < 4; ++attempt) {
       if (attempt > 0) std::this_thread::sleep_for(1ms);
       const Reading before = first_();
-      const Reading own = die.read();
+      const Reading between = die.read();
       const Reading after = first_();
-      if (!before.ok() || !own.ok() || !after.ok()) return true;
-      if (before.value <= own.value && own.value <= after.value) return true;
+      if (!before.ok() || !between.ok() || !after.ok()) return true;
+      if (before.value <= between.value && between.value <= after.value) return true;
     }
     return false;
   }

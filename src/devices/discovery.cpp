@@ -62,15 +62,15 @@ void merge_platforms(std::vector<Device>& devices, const Finding& finding) {
     const bool taken = std::ranges::any_of(
         devices, [&](const Device& other) { return other.info.id == device.info.id; });
     // perf's psys is the same counter as powercap's.
-    if (taken && finding.sensor == "perf") continue;
+    if (taken && finding.backend == "perf") continue;
     devices.push_back(device);
-    if (taken) devices.back().info.id = "platform/" + finding.sensor;
+    if (taken) devices.back().info.id = "platform/" + finding.backend;
   }
 }
 
 void note_for_later_backends(const Finding& finding, bool gpu_driver, System& system) {
   for (const Device& device : finding.devices) {
-    if (finding.sensor == "grace" && device.measured() && number_after(device.info.id, "cpu:"))
+    if (finding.backend == "grace" && device.measured() && number_after(device.info.id, "cpu:"))
       ++system.grace_sockets;
     if (!gpu_driver) continue;
     const std::string& last =
@@ -80,7 +80,7 @@ void note_for_later_backends(const Finding& finding, bool gpu_driver, System& sy
 }
 
 void add_placeholders(Inventory& inventory) {
-  const auto powercap = std::ranges::find(inventory.findings, "powercap", &Finding::sensor);
+  const auto powercap = std::ranges::find(inventory.findings, "powercap", &Finding::backend);
   std::string reason = "the back ends chosen with --sensors do not measure it";
   if (powercap != inventory.findings.end()) reason = powercap->reason;
   for (const std::string kind : {"cpu", "ram"}) {
@@ -121,8 +121,8 @@ Inventory discover(System system, const std::vector<std::string>& backends, bool
     if (!backends.empty() && std::ranges::count(backends, backend.name) == 0) continue;
     if (backend.gpu_driver && !with_gpus) continue;
     Finding finding = backend.find(system);
-    finding.sensor = backend.name;
-    for (Device& device : finding.devices) device.info.sensor = backend.name;
+    finding.backend = backend.name;
+    for (Device& device : finding.devices) device.info.backend = backend.name;
     note_for_later_backends(finding, backend.gpu_driver, system);
     for (Device& device : finding.devices) {
       for (const int ordinal : device.ordinals)

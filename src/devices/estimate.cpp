@@ -84,7 +84,7 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
     if (device->info.name.empty()) device->info.name = cpu.model;
     CpuShare share = cpu_share(system, number_after(device->info.id, "cpu:").value_or(0),
                                static_cast<int>(sockets.size()));
-    share.busy_time.costly = device->measured();
+    share.busy_time.slow_to_read = device->measured();
     // A socket that the job may not run on has no utilization of the job's to estimate from.
     if (share.cpus <= 0 && share.installed > 0 && !device->measured()) device->visible = false;
     if (share.cpus <= 0 || !device->probe(share.busy_time)) continue;
@@ -93,13 +93,13 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
 
   const auto memories = wholes_of_kind(devices, "ram");
   MemoryShare memory = memory_share(system);
-  memory.in_use.costly = true;
+  memory.in_use.slow_to_read = true;
   if (memories.empty() || memory.bytes <= 0) return;
   memories.front()->probe(memory.in_use);
   const double part = 1.0 / static_cast<double>(memories.size());
   for (Device* device : memories) {
     CpuShare cpus = cpu_share(system, 0, 1);
-    cpus.busy_time.costly = device->measured();
+    cpus.busy_time.slow_to_read = device->measured();
     if (cpus.cpus <= 0 || !device->probe(cpus.busy_time)) continue;
     // Beyond the sizes in the data, more memory means denser chips, and no more traffic.
     const double socket_cpus = std::max(cpu.cpus_per_socket, 1.0);

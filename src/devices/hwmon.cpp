@@ -27,9 +27,10 @@ std::vector<Path> monitors_named(const System& system, std::string_view name) {
 Sensor meter_power(const Path& meter) {
   Channel channel{.quantity = Quantity::power, .scale = 1e-6};
   const auto interval = read_integer(meter / "power1_average_interval").value_or(0);
-  if (interval > 0 && interval <= 3'600'000) channel.window = std::chrono::milliseconds(interval);
+  if (interval > 0 && interval <= 3'600'000)
+    channel.averaging = std::chrono::milliseconds(interval);
   // Each read goes to the firmware, and is slow. The period keeps the sampler from overdoing it.
-  channel.period = std::min<Nanos>(channel.window.value_or(1s), 1s);
+  channel.period = std::min<Nanos>(channel.averaging.value_or(1s), 1s);
   return file_sensor(meter / "power1_average", channel);
 }
 

@@ -69,8 +69,8 @@ Answer scope_power(const Api& api, Handle handle, unsigned scope) {
 /// How a generation's sensor behaves, from Yang, Adámek and Armour (SC24, arXiv 2312.02741).
 struct Timing {
   Nanos period = 100ms;
-  std::optional<Nanos> instant_window;
-  std::optional<Nanos> default_window;
+  std::optional<Nanos> instant_averaging;
+  std::optional<Nanos> default_averaging;
 };
 
 Timing timing_of(const Api& api, Handle handle, bool averages) {
@@ -92,7 +92,7 @@ Timing timing_of(const Api& api, Handle handle, bool averages) {
     case hopper:
       return {100ms, 25ms, 1s};
     default:
-      return {.default_window = averages ? std::optional(1s) : std::nullopt};
+      return {.default_averaging = averages ? std::optional(1s) : std::nullopt};
   }
 }
 
@@ -101,15 +101,15 @@ auto part_of_module(const std::vector<Handle>& module) {
   return [module](const Api& api, Handle handle) {
     const auto alone = power_field(field_average_power, scope_gpu);
     Answer rest = power_field(field_average_power, scope_module)(api, handle);
-    std::int64_t own = 0;
+    std::int64_t gpu_alone = 0;
     for (Handle gpu : module) {
       const Answer part = alone(api, gpu);
       if (part.status != success && part.status != not_supported) return part;
       if (part.status != success) continue;
       rest.value -= part.value;
-      if (gpu == handle) own = part.value;
+      if (gpu == handle) gpu_alone = part.value;
     }
-    return Answer{rest.status, own + rest.value / std::ssize(module)};
+    return Answer{rest.status, gpu_alone + rest.value / std::ssize(module)};
   };
 }
 
@@ -168,12 +168,12 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
   const auto average = power_field(field_average_power, whole ? scope_module : scope_gpu);
   const bool averages = average(*api, handle).status == success;
   const Timing timing = timing_of(*api, handle, averages);
-  const auto power = [&](Quantity quantity, std::optional<Nanos> window,
+  const auto power = [&](Quantity quantity, std::optional<Nanos> averaging,
                          const std::string& source) {
     return Channel{.quantity = quantity,
                    .scale = 1e-3,
                    .period = timing.period,
-                   .window = window,
+                   .averaging = averaging,
                    .source = whole ? source + " of the module" : source};
   };
   const auto status = [&](Quantity quantity, auto question) {
@@ -182,7 +182,7 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
   // Of all that tell power, only the plain reading is known never to lower the counter.
   const auto probe_harmless = [&](Quantity quantity) {
     const Channel plain =
-        power(quantity, averages ? 1s : timing.default_window, "NVML power usage");
+        power(quantity, averages ? 1s : timing.default_averaging, "NVML power usage");
     if (whole || !probe(plain, query(&Api::power)))
       probe(power(quantity, 1s, "NVML average power"), average);
   };
@@ -198,11 +198,11 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
                                .source = "NVML energy counter"},
                               query(&Api::energy), true);
     // Where there is no long average, the plain reading is the instant one.
-    const bool same = counts && !whole && !averages && timing.instant_window &&
-                      timing.instant_window == timing.default_window &&
+    const bool same = counts && !whole && !averages && timing.instant_averaging &&
+                      timing.instant_averaging == timing.default_averaging &&
                       query(&Api::power)(*api, handle).status == success;
     const bool instant =
-        !same && probe(power(Quantity::power, whole ? std::nullopt : timing.instant_window,
+        !same && probe(power(Quantity::power, whole ? std::nullopt : timing.instant_averaging,
                              "NVML instant power"),
                        power_field(field_instant_power, whole ? scope_module : scope_gpu), counts);
     if (counts || !instant) probe_harmless(instant ? Quantity::backup_power : Quantity::power);

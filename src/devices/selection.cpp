@@ -33,7 +33,7 @@ std::string explain_absence(const Inventory& inventory, std::string_view selecto
   }
   std::string explanation = text("this machine has {}", join(ids, ", "));
   for (const Finding& finding : inventory.findings) {
-    if (is_gpu_driver(finding.sensor) && names_gpus(selector) && !finding.reason.empty()) {
+    if (is_gpu_driver(finding.backend) && names_gpus(selector) && !finding.reason.empty()) {
       explanation += "; " + finding.reason;
     }
   }
@@ -157,7 +157,7 @@ void settle_estimates(Selection& selection, bool estimates) {
     if (!estimates || !info.in_total) info.model.reset();
     if (info.model && !device.measured()) {
       info.model->reason = std::exchange(info.error, "");
-      info.sensor.clear();
+      info.backend.clear();
     }
   }
   if (estimates) return;
@@ -175,11 +175,11 @@ void settle_estimates(Selection& selection, bool estimates) {
 /// A back end that is there but unusable gets one line, unless another one stands in for it.
 void add_hints(const Inventory& inventory, Selection& selection) {
   const bool daemon_refuses = std::ranges::any_of(inventory.findings, [](const Finding& finding) {
-    return finding.sensor == "daemon" && finding.state == Availability::denied;
+    return finding.backend == "daemon" && finding.state == Availability::denied;
   });
   for (const Finding& finding : inventory.findings) {
     std::ranges::copy(finding.warnings, std::back_inserter(selection.warnings));
-    if (finding.sensor == "nvml" && finding.devices.empty() &&
+    if (finding.backend == "nvml" && finding.devices.empty() &&
         finding.state != Availability::absent) {
       selection.warnings.push_back({"gpu-unavailable", text("No NVIDIA GPU was measured. {}. {}.",
                                                             finding.reason, finding.remedy)});
@@ -188,7 +188,7 @@ void add_hints(const Inventory& inventory, Selection& selection) {
       return kind_of(device.info.id) == "cpu" && !device.measured();
     };
     // Where the daemon runs, joining its group is the remedy.
-    const bool advises = finding.sensor == (daemon_refuses ? "daemon" : "powercap");
+    const bool advises = finding.backend == (daemon_refuses ? "daemon" : "powercap");
     if (advises && std::ranges::any_of(selection.devices, unmeasured_cpu) &&
         (finding.state == Availability::denied || finding.state == Availability::masked)) {
       selection.warnings.push_back(
@@ -255,7 +255,7 @@ Selection select(const Inventory& inventory, const Wanted& wanted) {
   prefer_board_input(selection.devices);
   add_hints(inventory, selection);
   for (const Finding& finding : inventory.findings)
-    selection.backends[finding.sensor] = BackendState::of(finding);
+    selection.backends[finding.backend] = BackendState::of(finding);
   settle_estimates(selection, wanted.estimates);
   return selection;
 }

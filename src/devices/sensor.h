@@ -27,7 +27,7 @@ struct Sensor {
   Channel channel;
   Read read;
   /// It takes the kernel long to compute, and no energy figure needs it often.
-  bool costly = false;
+  bool slow_to_read = false;
   /// Under some drivers, each read lowers the device's energy counter for every program.
   bool intrusive = false;
 };
@@ -85,7 +85,7 @@ struct Finding {
   std::string remedy;
   std::vector<Device> devices;
   std::vector<Warning> warnings;
-  std::string sensor;  ///< The back end's name, which discovery fills in.
+  std::string backend;  ///< The back end's name, which discovery fills in.
 };
 
 /// What back ends may know about the machine.

@@ -81,7 +81,7 @@ BusyTicks::BusyTicks(const System& system, int socket_count) : sockets_(socket_c
   for (const int cpu : online) {
     const int socket = socket_count > 1 ? socket_of(system, cpu).value_or(-1) : 0;
     places_[cpu] = {socket < socket_count ? socket : -1, std::ranges::binary_search(allowed, cpu)};
-    for_sockets_of(cpu, [](Socket& own, double part) { own.cpus += part; });
+    for_sockets_of(cpu, [](Socket& its, double part) { its.cpus += part; });
   }
   file_.emplace(stat, stat_size(online));
 }

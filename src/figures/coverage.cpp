@@ -4,7 +4,7 @@
 
 namespace joulemark::detail {
 
-std::vector<std::vector<double>> coverage(const Profile& profile,
+std::vector<std::vector<double>> coverage(const Analysis& analysis,
                                           const std::vector<std::string>& paths, Nanos width,
                                           std::size_t count) {
   std::vector<std::vector<double>> parts(paths.size(), std::vector<double>(count));
@@ -13,8 +13,8 @@ std::vector<std::vector<double>> coverage(const Profile& profile,
   std::vector<std::string> names{""};
   std::vector<std::size_t> rows{
       paths.size()};  // By path; past the last for one that is not wanted.
-  for (const std::vector<std::size_t>& runs : by_clock(profile)) {
-    const Nanos offset = profile.plans[runs.front()].offset;
+  for (const std::vector<std::size_t>& runs : by_clock(analysis)) {
+    const Nanos offset = analysis.placements[runs.front()].offset;
     std::vector<Nanos> covered_until(paths.size());
     const auto cover = [&](const Span& span, PathId path) {
       for (std::size_t next = names.size(); next < tree.nodes.size(); ++next) {
@@ -33,7 +33,7 @@ std::vector<std::vector<double>> coverage(const Profile& profile,
       }
       covered_until[row] = std::max(covered_until[row], end);
     };
-    const Timeline timeline(marks_of(profile, runs), tree, cover);
+    const Timeline timeline(marks_of(analysis, runs), tree, cover);
   }
   return parts;
 }

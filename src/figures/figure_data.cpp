@@ -6,8 +6,8 @@
 #include "compare/change_text.h"
 #include "figures/coverage.h"
 #include "layers/layer_output.h"
+#include "report/cluster_tables.h"
 #include "report/region_table.h"
-#include "report/sharing.h"
 #include "report/summary.h"
 
 namespace joulemark::detail {
@@ -326,18 +326,18 @@ class Describer {
 
 }  // namespace
 
-std::string figure_data(const Gallery& gallery, EnergyUnit unit) {
+std::string figure_data(const FigureInput& input, EnergyUnit unit) {
   const Describer describer(unit);
   Json json{{"unit", unit.symbol},
             {"subjects", Json::array()},
-            {"comparison", describer.comparison(gallery.subjects)},
-            {"compared_regions", describer.compared_regions(gallery.subjects)},
+            {"comparison", describer.comparison(input.subjects)},
+            {"compared_regions", describer.compared_regions(input.subjects)},
             {"remarks", Json::array()},
             {"warnings", Json::array()}};
-  for (const Subject& subject : gallery.subjects)
+  for (const Subject& subject : input.subjects)
     json["subjects"].push_back(describer.subject(subject));
-  for (const std::string& remark : gallery.remarks) json["remarks"].push_back(printable(remark));
-  for (const Warning& warning : gallery.warnings)
+  for (const std::string& remark : input.remarks) json["remarks"].push_back(printable(remark));
+  for (const Warning& warning : input.warnings)
     json["warnings"].push_back(printable(warning.message));
   return dump(json);
 }

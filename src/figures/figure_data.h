@@ -6,7 +6,7 @@
 namespace joulemark::detail {
 
 /// What is to be shown side by side, or alone.
-struct Gallery {
+struct FigureInput {
   std::vector<Subject> subjects;
   /// From bench. Without them, several subjects are compared here.
   std::vector<std::string> remarks;
@@ -16,6 +16,6 @@ struct Gallery {
 /// All that the plots and the HTML report show, as JSON of a bounded size for
 /// python/joulemark/_plot, whose `data.py` describes it. Energies are in `unit`, and text is
 /// printable.
-std::string figure_data(const Gallery& gallery, EnergyUnit unit);
+std::string figure_data(const FigureInput& input, EnergyUnit unit);
 
 }  // namespace joulemark::detail

@@ -29,8 +29,8 @@ std::optional<double> grams_over_time(const Report& report, const IntensitySerie
   if (!report.source || !report.timed)
     problem = "this result has no times. Give the intensity as a figure";
   double grams = 0;
-  for_each_sample(report, [&](const SampleRow& row, const RunPlan& plan) {
-    const Header& header = plan.run->header();
+  for_each_sample(report, [&](const SegmentRow& row, const RunPlacement& placement) {
+    const Header& header = placement.run->header();
     if (!row.device.in_total || !row.joules || !problem.empty()) return;
     problem = header.date_doubt;
     if (!header.utc_offset)
@@ -39,7 +39,7 @@ std::optional<double> grams_over_time(const Report& report, const IntensitySerie
       problem = "the log has no dates. Give the intensity as a figure";
     if (!header.utc_offset || !problem.empty()) return;
     Nanos time =
-        nanos(row.start) - plan.offset - header.begin + header.wall_begin - *header.utc_offset;
+        nanos(row.start) - placement.offset - header.begin + header.wall_begin - *header.utc_offset;
     const Nanos end = time + nanos(row.length);
     for (auto period =
              std::ranges::upper_bound(series.periods, time, {}, &IntensitySeries::Period::end);

@@ -55,7 +55,7 @@ std::optional<int> count_in(const Input& json) {
 
 Json device_out(const DeviceInfo& device) {
   Json json{{"id", device.id},           {"name", device.name},
-            {"uuid", device.uuid},       {"sensor", device.sensor},
+            {"uuid", device.uuid},       {"sensor", device.backend},
             {"error", device.error},     {"in_total", device.in_total},
             {"shared", device.shared},   {"ceiling_watts", device.ceiling.value},
             {"aliases", device.aliases}, {"within", device.within}};
@@ -78,7 +78,7 @@ DeviceInfo device_in(const Input& json) {
   DeviceInfo device{.id = json.at("id"),
                     .name = json.at("name"),
                     .uuid = json.at("uuid"),
-                    .sensor = json.at("sensor"),
+                    .backend = json.at("sensor"),
                     .error = json.at("error"),
                     .in_total = json.at("in_total"),
                     .shared = json.at("shared"),
@@ -107,7 +107,7 @@ Json channel_out(const Channel& channel) {
           {"scale", channel.scale},
           {"range", channel.range},
           {"period_ns", channel.period.count()},
-          {"window_ns", channel.window ? Json(channel.window->count()) : Json()},
+          {"window_ns", channel.averaging ? Json(channel.averaging->count()) : Json()},
           {"suspect", channel.suspect},
           {"source", channel.source}};
 }
@@ -120,7 +120,7 @@ Channel channel_in(const Input& json, std::int64_t device_count) {
           .scale = amount_in(json.at("scale")),
           .range = amount_in(json.at("range")),
           .period = span_in(json.at("period_ns")),
-          .window = window.is_null() ? std::nullopt : std::optional(span_in(window)),
+          .averaging = window.is_null() ? std::nullopt : std::optional(span_in(window)),
           .suspect = json.at("suspect"),
           .source = json.at("source"),
           .device = static_cast<std::uint32_t>(integer_in(json.at("device"), 0, device_count - 1))};

@@ -120,7 +120,7 @@ class LoggedRun final : public Run {
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
-  std::vector<Warning> replay(Sink& sink) const override {
+  std::vector<Warning> read_events(Sink& sink) const override {
     FrameReader reader(open_for_reading(path_), size_);
     reader.take(log_magic.size());
     FrameDecoder decoder(header_, sink);

@@ -14,7 +14,7 @@ constexpr Joules kilowatt_hour{3.6e6};
 struct TrackedRun {
   Nanos end{};
   Header header;
-  LoggedWindow window;
+  StatedSpan window;
   double consumed = 0;
 };
 
@@ -58,7 +58,7 @@ void add_devices(const CsvRows& rows, TrackedRun& run) {
   const auto pue = pue_of(rows);
   const auto add = [&](std::string id, std::string name, Method method, double amount) {
     run.header.devices.push_back(
-        {.id = std::move(id), .name = std::move(name), .sensor = "CodeCarbon", .stated = method});
+        {.id = std::move(id), .name = std::move(name), .backend = "CodeCarbon", .stated = method});
     run.window.joules.emplace_back(kilowatt_hour * (amount / pue.value_or(1)));
   };
   const auto whole = energy("energy.consumed");

@@ -15,7 +15,7 @@ bool is_duration(const Heading& heading) {
 std::optional<DeviceInfo> device_named(const std::string& name) {
   const auto device = [](std::string id, Method method, bool in_total = true) {
     return DeviceInfo{
-        .id = std::move(id), .sensor = "EA2P", .in_total = in_total, .stated = method};
+        .id = std::move(id), .backend = "EA2P", .in_total = in_total, .stated = method};
   };
   if (const auto socket = number_after(name, "package."))
     return device(text("cpu:{}", *socket), Method::counter);
@@ -32,7 +32,7 @@ std::optional<DeviceInfo> device_named(const std::string& name) {
 
 struct Ea2pRow {
   Nanos end{};
-  LoggedWindow window;
+  StatedSpan window;
   Labels labels;
   std::vector<DeviceInfo> devices;
   std::optional<int> node;  ///< Under MPI.

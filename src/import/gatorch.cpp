@@ -49,7 +49,7 @@ class PassLayout {
     for (const Joules joules : loss->calls) add_call(loss->name, time_, joules);
   }
 
-  std::vector<LoggedWindow> windows;
+  std::vector<StatedSpan> windows;
   bool exceeded = false;  ///< The layers of some pass have more than the model.
 
  private:
@@ -98,7 +98,7 @@ Recording read_gatorch(CsvRows& rows, const ImportOptions& options) {
   Header header{.host = options.host, .timed = false};
   header.devices.push_back({.id = "combined",
                             .name = "CPU, RAM and GPU",
-                            .sensor = "GATorch",
+                            .backend = "GATorch",
                             .stated = Method::counter});
   header.warnings.push_back(
       {"region-unresolved",

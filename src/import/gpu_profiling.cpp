@@ -41,9 +41,10 @@ class MemoryZipper final : public Sink {
     for (const Sample& power : batch) {
       auto line = lines_.next();
       while (line && trim(*line).empty()) line = lines_.next();
-      const auto figure = line && lines_.terminated() ? parse_figure(trim(*line)) : std::nullopt;
-      if (figure && lower(figure->unit) == "mib" && figure->value >= 0 && figure->value < 1e9) {
-        const double mebibytes = figure->value * (figure->maybe_thousands ? 1000 : 1);
+      const auto number =
+          line && lines_.terminated() ? parse_cell_number(trim(*line)) : std::nullopt;
+      if (number && lower(number->unit) == "mib" && number->value >= 0 && number->value < 1e9) {
+        const double mebibytes = number->value * (number->maybe_thousands ? 1000 : 1);
         both.push_back({power.time, power.channel + gpus_, Outcome::ok,
                         static_cast<std::int64_t>(mebibytes * 0x1p20)});
       }
@@ -75,10 +76,10 @@ class ProfiledRun final : public Run {
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
-  std::vector<Warning> replay(Sink& sink) const override {
-    if (memory_.empty()) return power_->replay(sink);
+  std::vector<Warning> read_events(Sink& sink) const override {
+    if (memory_.empty()) return power_->read_events(sink);
     MemoryZipper zipper(memory_, static_cast<std::uint32_t>(header_.devices.size()), sink);
-    return power_->replay(zipper);
+    return power_->read_events(zipper);
   }
 
   void read_marks(const Extent& extent, Marks& marks) const override {

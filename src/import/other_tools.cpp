@@ -46,9 +46,9 @@ Recording import_log(const Path& path, const ImportOptions& options) {
   }
   const auto records = pygpuenergy_records_of(path);
   if (!records) return {{open_smi_log(path, options)}};
-  ImportOptions own = options;
-  own.first_gpu = number_after(records->stem().native(), "gpu_records_").value_or(0);
-  return with_regions_file({{open_smi_log(path, own)}}, *records, own);
+  ImportOptions numbered = options;
+  numbered.first_gpu = number_after(records->stem().native(), "gpu_records_").value_or(0);
+  return with_regions_file({{open_smi_log(path, numbered)}}, *records, numbered);
 }
 
 }  // namespace joulemark::detail

@@ -57,8 +57,8 @@ std::optional<Path> find_pygpuenergy_log(const Path& path) {
   const bool folder = is_folder(path);
   if (!folder && path.filename() != "t0.txt" && !is_pygpuenergy_records(path)) return std::nullopt;
   const std::vector<Path> logs = list_folder(folder ? path : folder_of(path), "gpu_metrics");
-  const auto own = std::ranges::find_if(logs, begins_at_t0);
-  if (own != logs.end()) return *own;
+  const auto matching = std::ranges::find_if(logs, begins_at_t0);
+  if (matching != logs.end()) return *matching;
   if (logs.size() == 1 && !t0_beside(logs.front())) return logs.front();
   if (folder && logs.empty()) return std::nullopt;
   throw Error(text("{} is PyGPUEnergy's, but no log there begins at the time in t0.txt",

@@ -109,7 +109,7 @@ class RunWithRegions final : public Run {
       : run_(std::move(run)), regions_(std::move(regions)), only_run_(only_run) {}
 
   [[nodiscard]] const Header& header() const override { return run_->header(); }
-  std::vector<Warning> replay(Sink& sink) const override { return run_->replay(sink); }
+  std::vector<Warning> read_events(Sink& sink) const override { return run_->read_events(sink); }
 
   void read_marks(const Extent& extent, Marks& marks) const override {
     const Nanos shift = header().begin - header().wall_begin;

@@ -20,7 +20,9 @@ std::vector<Column> first_columns(const Path& path) {
   LineReader lines(path);
   for (auto line = lines.next(); line && lines.number() <= 400; line = lines.next()) {
     split_cells(*line, data_separator_of(*line), cells);
-    const auto is_figure = [](std::string_view cell) { return parse_figure(cell).has_value(); };
+    const auto is_figure = [](std::string_view cell) {
+      return parse_cell_number(cell).has_value();
+    };
     if (cells.size() > 256 || std::ranges::none_of(cells, is_figure)) continue;
     if (!lines.terminated() && lines.number() > 1) break;
     std::vector<Column>& columns = by_width[cells.size()];
@@ -35,24 +37,26 @@ std::vector<Column> first_columns(const Path& path) {
 /// Whether some cells pass, and hardly any of the others hold a figure.
 template <class Test>
 bool holds(const Column& column, Test test) {
-  const auto fails = [&](const std::string& cell) { return !test(cell) && parse_figure(cell); };
+  const auto fails = [&](const std::string& cell) {
+    return !test(cell) && parse_cell_number(cell);
+  };
   return std::ranges::any_of(column, test) &&
          std::ranges::count_if(column, fails) <= std::ssize(column) / 10;
 }
 
 auto in_unit(std::string_view unit) {
   return [unit](const std::string& cell) {
-    const auto figure = parse_figure(cell);
-    return figure && lower(figure->unit) == unit;
+    const auto number = parse_cell_number(cell);
+    return number && lower(number->unit) == unit;
   };
 }
 
 auto whole_between(std::int64_t low, std::int64_t high) {
   return [=](const std::string& cell) {
-    const auto figure = parse_figure(cell);
-    return figure && figure->unit.empty() && figure->value >= static_cast<double>(low) &&
-           figure->value <= static_cast<double>(high) &&
-           figure->value == static_cast<double>(static_cast<std::int64_t>(figure->value));
+    const auto number = parse_cell_number(cell);
+    return number && number->unit.empty() && number->value >= static_cast<double>(low) &&
+           number->value <= static_cast<double>(high) &&
+           number->value == static_cast<double>(static_cast<std::int64_t>(number->value));
   };
 }
 

@@ -303,7 +303,7 @@ class SmiRun final : public Run {
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
-  std::vector<Warning> replay(Sink& sink) const override {
+  std::vector<Warning> read_events(Sink& sink) const override {
     RowPlacer placer(file_, turns_, interval_);
     std::vector<Sample> batch;
     std::set<std::uint32_t> faulty;
@@ -360,7 +360,7 @@ class SmiRun final : public Run {
            .name = (!gpu.name.empty() ? gpu.name : maker + " GPU") +
                    (gpu.host.empty() ? "" : " in " + gpu.host),
            .uuid = unique ? gpu.uuid : "",
-           .sensor = lower(maker) + "-smi",
+           .backend = lower(maker) + "-smi",
            .limit = gpu.limit});
       first_channels_[position] = static_cast<std::uint32_t>(header_.channels.size());
       for (const auto& [quantity, column] : file_.layout.quantities) {
@@ -369,7 +369,7 @@ class SmiRun final : public Run {
                         .scale = whole ? 1 : logged_scale,
                         .source = column.name,
                         .device = device};
-        if (column.name == "power.draw.average") channel.window = 1s;
+        if (column.name == "power.draw.average") channel.averaging = 1s;
         header_.channels.push_back(std::move(channel));
       }
     }

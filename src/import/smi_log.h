@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/smi_layout.h"
+#include "import/smi_columns.h"
 #include "model/recording.h"
 
 namespace joulemark::detail {

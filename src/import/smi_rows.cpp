@@ -36,7 +36,7 @@ bool SmiRows::split(std::string_view line) {
   if (lines_.number() < layout.header_line) {
     return !layout.headings.empty() && content.size() == line.size() &&
            cells_.size() == layout.width &&
-           parse_figure(cell(layout.quantities.front().second.position)) &&
+           parse_cell_number(cell(layout.quantities.front().second.position)) &&
            (layout.time || layout.identity) && problem().empty();
   }
   if (!layout.headings.empty() && cells_.front() == layout.headings.front()) {
@@ -119,11 +119,11 @@ std::string_view SmiRows::cell(std::optional<std::size_t> position) const {
 
 std::optional<Watts> SmiRows::limit() const {
   const auto& column = file_.layout.limit;
-  const auto figure = column ? parse_figure(cell(column->position)) : std::nullopt;
-  if (!figure || figure->maybe_thousands || figure->value <= 0) return std::nullopt;
+  const auto number = column ? parse_cell_number(cell(column->position)) : std::nullopt;
+  if (!number || number->maybe_thousands || number->value <= 0) return std::nullopt;
   const auto factor =
-      unit_factor(Quantity::power, figure->unit.empty() ? column->unit : figure->unit);
-  return factor ? std::optional(Watts{figure->value * *factor}) : std::nullopt;
+      unit_factor(Quantity::power, number->unit.empty() ? column->unit : number->unit);
+  return factor ? std::optional(Watts{number->value * *factor}) : std::nullopt;
 }
 
 std::optional<double> SmiRows::value(Quantity quantity, const SmiColumn& column) const {
@@ -132,11 +132,11 @@ std::optional<double> SmiRows::value(Quantity quantity, const SmiColumn& column)
     const auto bits = parse_integer(content, 16);
     return bits ? std::optional(static_cast<double>(*bits)) : std::nullopt;
   }
-  const auto figure = parse_figure(content);
-  if (!figure) return std::nullopt;
-  const std::string_view unit = figure->unit.empty() ? column.unit : figure->unit;
+  const auto number = parse_cell_number(content);
+  if (!number) return std::nullopt;
+  const std::string_view unit = number->unit.empty() ? column.unit : number->unit;
   const auto factor = unit_factor(quantity, unit);
-  if (factor && !figure->maybe_thousands) return figure->value * *factor;
+  if (factor && !number->maybe_thousands) return number->value * *factor;
   const auto refusal = [&](std::string_view why, const char* remedy) {
     return Error(text("line {} of {} has the power {}, {}", lines_.number(),
                       in_quotes(file_.path.native()), in_quotes(content), why),
@@ -147,8 +147,8 @@ std::optional<double> SmiRows::value(Quantity quantity, const SmiColumn& column)
                   "Check the header, or the order of --columns");
   }
   // nvidia-smi gives every other quantity as a whole number.
-  if (quantity != Quantity::power) return figure->value * 1000 * *factor;
-  if (file_.layout.separator == ';') return figure->value * *factor;
+  if (quantity != Quantity::power) return number->value * 1000 * *factor;
+  if (file_.layout.separator == ';') return number->value * *factor;
   throw refusal("in which the comma may mark decimals or thousands",
                 "Save the file with decimal points and without grouping");
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/smi_layout.h"
+#include "import/smi_columns.h"
 #include "import/smi_table.h"
 #include "textio/line_reader.h"
 #include "textio/timestamp.h"

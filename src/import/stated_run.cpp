@@ -56,16 +56,16 @@ class Stretches {
 
 class StatedRun final : public Run {
  public:
-  StatedRun(Header header, std::vector<LoggedWindow> windows, Nanos period)
+  StatedRun(Header header, std::vector<StatedSpan> windows, Nanos period)
       : header_(std::move(header)), windows_(std::move(windows)) {
-    for (const LoggedWindow& window : windows_) {
+    for (const StatedSpan& window : windows_) {
       edges_.push_back(window.start);
       edges_.push_back(window.start + window.length);
     }
     if (edges_.empty()) edges_.emplace_back();
     std::ranges::sort(edges_);
     edges_.erase(std::ranges::unique(edges_).begin(), edges_.end());
-    std::ranges::stable_sort(windows_, {}, &LoggedWindow::length);
+    std::ranges::stable_sort(windows_, {}, &StatedSpan::length);
     header_.wall_begin = header_.begin = edges_.front();
     for (std::uint32_t device = 0; device < header_.devices.size(); ++device) {
       header_.channels.push_back({.scale = 1e-6, .period = period, .device = device});
@@ -74,10 +74,10 @@ class StatedRun final : public Run {
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
-  std::vector<Warning> replay(Sink& sink) const override {
+  std::vector<Warning> read_events(Sink& sink) const override {
     for (std::uint32_t device = 0; device < header_.devices.size(); ++device) {
       Stretches stretches(edges_);
-      for (const LoggedWindow& window : windows_) {
+      for (const StatedSpan& window : windows_) {
         if (const auto whole = window.joules[device])
           stretches.spread(window.start, window.start + window.length, *whole);
       }
@@ -98,7 +98,7 @@ class StatedRun final : public Run {
     const std::uint32_t track = marks.track_id(0, 0, 0);
     // Tools log a window as it ends, so of two equal ones the later is the outer.
     for (std::size_t i = windows_.size(); i-- > 0;) {
-      const LoggedWindow& window = windows_[i];
+      const StatedSpan& window = windows_[i];
       marks.spans.push_back(
           {window.start, window.start + window.length, marks.name_id(window.name), track});
     }
@@ -106,13 +106,13 @@ class StatedRun final : public Run {
 
  private:
   Header header_;
-  std::vector<LoggedWindow> windows_;
+  std::vector<StatedSpan> windows_;
   std::vector<Nanos> edges_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Run> stated_run(Header header, std::vector<LoggedWindow> windows,
+std::shared_ptr<const Run> stated_run(Header header, std::vector<StatedSpan> windows,
                                       Nanos period) {
   return std::make_shared<StatedRun>(std::move(header), std::move(windows), period);
 }

@@ -5,7 +5,7 @@
 // Other tools' totals as a run, so that every output serves them as it serves readings.
 namespace joulemark::detail {
 
-struct LoggedWindow {
+struct StatedSpan {
   std::string name;
   Nanos start{};
   Nanos length{};
@@ -20,7 +20,7 @@ inline constexpr double most_stated_joules = 1e12;
 ///
 /// Windows may overlap, so their joules are not added: each one accounts for what the shorter ones
 /// within it leave. The time between windows is a gap.
-std::shared_ptr<const Run> stated_run(Header header, std::vector<LoggedWindow> windows,
+std::shared_ptr<const Run> stated_run(Header header, std::vector<StatedSpan> windows,
                                       Nanos period = {});
 
 /// Gives rows that are known only by their end and length a time each, so that none overlap.

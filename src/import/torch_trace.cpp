@@ -27,12 +27,12 @@ class Nesting {
 
   /// The innermost one.
   [[nodiscard]] std::optional<std::size_t> around(std::uint32_t thread, Nanos time) const {
-    const auto own = by_thread_.find(thread);
-    if (own == by_thread_.end()) return std::nullopt;
+    const auto in_thread = by_thread_.find(thread);
+    if (in_thread == by_thread_.end()) return std::nullopt;
     const auto after = std::ranges::upper_bound(
-        own->second, time, {}, [&](std::size_t index) { return events_[index].start; });
+        in_thread->second, time, {}, [&](std::size_t index) { return events_[index].start; });
     std::optional<std::size_t> found =
-        after == own->second.begin() ? std::nullopt : std::optional(*(after - 1));
+        after == in_thread->second.begin() ? std::nullopt : std::optional(*(after - 1));
     while (found && events_[*found].end <= time) found = parents_[*found];
     return found;
   }

@@ -16,9 +16,9 @@ std::string without_guard(std::string name) {
 }
 
 /// Whether a window begins inside another and outlasts it.
-bool some_cross(const std::vector<LoggedWindow>& windows) {
+bool some_cross(const std::vector<StatedSpan>& windows) {
   std::vector<std::pair<Nanos, Nanos>> spans;
-  for (const LoggedWindow& window : windows) spans.emplace_back(window.start, -window.length);
+  for (const StatedSpan& window : windows) spans.emplace_back(window.start, -window.length);
   std::ranges::sort(spans);
   // A window's start and length come from two readings of the clock.
   constexpr Nanos leeway = 10ms;
@@ -31,9 +31,9 @@ bool some_cross(const std::vector<LoggedWindow>& windows) {
   return false;
 }
 
-std::vector<Warning> doubts_about(const std::vector<LoggedWindow>& windows) {
+std::vector<Warning> doubts_about(const std::vector<StatedSpan>& windows) {
   std::vector<Warning> warnings;
-  const auto empty = std::ranges::count_if(windows, [](const LoggedWindow& window) {
+  const auto empty = std::ranges::count_if(windows, [](const StatedSpan& window) {
     return std::ranges::count(window.joules, std::optional(Joules{})) > 0;
   });
   if (empty > 0) {
@@ -90,8 +90,8 @@ WindowLog read_window_log(const Path& path) {
       throw rows.refusal("lacks a start time or an elapsed time in seconds", expected);
     }
     log.local = start->local;
-    LoggedWindow& window = log.windows.emplace_back(
-        LoggedWindow{without_guard(cell_text(name)), start->time, length->time});
+    StatedSpan& window = log.windows.emplace_back(
+        StatedSpan{without_guard(cell_text(name)), start->time, length->time});
     for (const std::size_t column : columns) {
       const auto joules = rows.amount(cell(column), "joules", most_stated_joules);
       window.joules.push_back(joules ? std::optional(Joules{*joules}) : std::nullopt);
@@ -107,7 +107,7 @@ std::shared_ptr<const Run> as_run(WindowLog log, const ImportOptions& options) {
   if (log.local) header.utc_offset = options.utc_offset;
   for (const std::string& id : log.devices) {
     header.devices.push_back(
-        {.id = id, .name = "GPU", .sensor = "window log", .stated = Method::counter});
+        {.id = id, .name = "GPU", .backend = "window log", .stated = Method::counter});
   }
   return stated_run(std::move(header), std::move(log.windows), 100ms);
 }

@@ -9,7 +9,7 @@ namespace joulemark::detail {
 
 struct WindowLog {
   std::vector<std::string> devices;
-  std::vector<LoggedWindow> windows;
+  std::vector<StatedSpan> windows;
   std::vector<Warning> damage;
   bool local = false;  ///< Its times are dates without a zone.
 };

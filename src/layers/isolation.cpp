@@ -103,11 +103,12 @@ class Isolation {
       OwnPart& part = after_[index];
       // A module that has children was replayed with them.
       const auto alone = power_alone(index, id);
-      const Joules own = alone ? std::clamp(*alone * report_.regions[index].seconds - within[index],
-                                            Joules{}, highest * 1.25 * part.seconds)
-                               : otherwise * part.seconds;
-      sum += part.devices[id] = own;
-      if (part.parent) within[*part.parent] += own + within[index];
+      const Joules self = alone
+                              ? std::clamp(*alone * report_.regions[index].seconds - within[index],
+                                           Joules{}, highest * 1.25 * part.seconds)
+                              : otherwise * part.seconds;
+      sum += part.devices[id] = self;
+      if (part.parent) within[*part.parent] += self + within[index];
     }
     return sum;
   }
@@ -126,8 +127,8 @@ class Isolation {
     const double inside = predicted > Joules{} ? passes / predicted : 0;
     const double outside = watched < total ? (total - passes) / (total - watched) : 1;
     for (std::size_t index = 0; index < after_.size(); ++index) {
-      Joules& own = after_[index].devices[id];
-      own = own * (in_pass_[index] ? inside : outside);
+      Joules& self = after_[index].devices[id];
+      self = self * (in_pass_[index] ? inside : outside);
     }
     predicted_ += predicted;
     scaled_ += passes;
@@ -139,11 +140,11 @@ class Isolation {
     for (std::size_t index = after_.size(); index-- > 0;) {
       RegionReport& region = report_.regions[index];
       const Joules own_before = sum_of(before_[index].devices);
-      const Joules own = sum_of(after_[index].devices);
+      const Joules self = sum_of(after_[index].devices);
       // It may share its time with an unrelated region, and goes on doing so.
       if (region.self_joules)
         marked += region.self_joules.emplace(
-            own_before > Joules{} ? own * std::min(*region.self_joules / own_before, 1.0) : own);
+            own_before > Joules{} ? self * std::min(*region.self_joules / own_before, 1.0) : self);
       region.joules = region.measured_joules = region.estimated_joules = std::nullopt;
       for (const DeviceReport& device : report_.devices) {
         auto& joules = region.devices[device.id];

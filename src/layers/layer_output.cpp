@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/errors.h"
 #include "report/csv_row.h"
 #include "report/region_table.h"
@@ -47,12 +47,12 @@ std::vector<bool> rows_to_show(const std::vector<LayerRow>& rows, std::size_t mo
     lineages.push_back(lineage);
   }
   std::ranges::stable_sort(lineages, std::greater{},
-                           [&](const auto& own) { return rows[own.back()].self_joules; });
+                           [&](const auto& path) { return rows[path.back()].self_joules; });
   std::vector<bool> shown(rows.size());
   std::size_t count = 0;
-  for (const auto& own : lineages) {
+  for (const auto& path : lineages) {
     if (count >= most) break;
-    for (const std::size_t index : own) {
+    for (const std::size_t index : path) {
       count += shown[index] ? 0 : 1;
       shown[index] = true;
     }

@@ -13,9 +13,9 @@ std::vector<OwnPart> own_parts(const Report& report) {
     OwnPart& part = parts[index];
     part.seconds = region.seconds;
     for (const DeviceReport& device : report.devices) {
-      const auto own = region.devices.find(device.id);
-      if (device.in_total && own != region.devices.end() && own->second)
-        part.devices[device.id] = own->second.value_or(Joules{});
+      const auto entry = region.devices.find(device.id);
+      if (device.in_total && entry != region.devices.end() && entry->second)
+        part.devices[device.id] = entry->second.value_or(Joules{});
     }
     if (!ancestors.empty()) {
       OwnPart& parent = parts[part.parent.emplace(ancestors.back())];

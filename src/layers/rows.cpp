@@ -164,16 +164,16 @@ std::vector<LayerRow> layer_rows(const Report& report, Grouping grouping) {
 
 std::vector<PassPart> pass_parts(const Report& report) {
   if (!report.source) return {};
-  Profile profile{.report = report, .plans = report.source->plans};
-  profile.report.regions.clear();
-  attribute(profile, {.every_call = true});
+  Analysis analysis{.report = report, .placements = report.source->placements};
+  analysis.report.regions.clear();
+  attribute(analysis, {.every_call = true});
   std::map<std::string, const std::vector<CallEnergy>*> calls;
   std::vector<Nanos> starts;
-  for (std::size_t index = 0; index < profile.calls.size(); ++index) {
-    const RegionReport& region = profile.report.regions[index];
-    calls[region.path] = &profile.calls[index];
+  for (std::size_t index = 0; index < analysis.calls.size(); ++index) {
+    const RegionReport& region = analysis.report.regions[index];
+    calls[region.path] = &analysis.calls[index];
     if (region.phase != "forward" || has_row(region)) continue;
-    for (const CallEnergy& call : profile.calls[index]) starts.push_back(call.start);
+    for (const CallEnergy& call : analysis.calls[index]) starts.push_back(call.start);
   }
   std::ranges::sort(starts);
 

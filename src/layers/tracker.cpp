@@ -57,8 +57,8 @@ LayerTracker::Position LayerTracker::resting_position() const {
 }
 
 const LayerTracker::Call* LayerTracker::model_call() const {
-  const auto call =
-      std::ranges::find_if(calls_, [&](const Call& own) { return !modules_[own.module].is_loss; });
+  const auto call = std::ranges::find_if(
+      calls_, [&](const Call& open) { return !modules_[open.module].is_loss; });
   return call == calls_.end() ? nullptr : &*call;
 }
 
@@ -165,19 +165,19 @@ void LayerTracker::end_backward() {
 void LayerTracker::begin_activity(const std::string& phase, bool hosts_passes) {
   // A loader's forked workers, and threads that prefetch, are beside the training and not in it.
   if (is_foreign_thread() || getpid() != process_) return;
-  const Label* own = label({phase, phase});
+  const Label* named = label({phase, phase});
   const bool stale = !activities_.empty() && !activities_.back().hosts_passes &&
-                     activities_.back().frame->label == own;
+                     activities_.back().frame->label == named;
   if (stale || (calls_.empty() && in_backward_)) abandon();
   if (!calls_.empty()) return;
-  activities_.push_back({Frame::under(resting_position(), own), hosts_passes});
+  activities_.push_back({Frame::under(resting_position(), named), hosts_passes});
   move_to(activities_.back().frame);
 }
 
 void LayerTracker::end_activity(const std::string& phase) {
   if (is_foreign_thread() || getpid() != process_ || !calls_.empty()) return;
-  const Label* own = label({phase, phase});
-  const auto activity = std::ranges::find(activities_.rbegin(), activities_.rend(), own,
+  const Label* named = label({phase, phase});
+  const auto activity = std::ranges::find(activities_.rbegin(), activities_.rend(), named,
                                           [](const Activity& open) { return open.frame->label; });
   if (activity == activities_.rend()) return;
   activities_.erase(activity.base() - 1, activities_.end());
@@ -228,9 +228,9 @@ void LayerTracker::write(const std::vector<Mark>& marks, std::int64_t time) {
   // A device lags behind the thread's other regions, so it needs a track of its own.
   const std::uint64_t task = tick_ ? 1 : 0;
   const std::pair writer(mark::generation(), std::this_thread::get_id());
-  for (const auto& [kind, own] : marks) {
-    const bool known = std::exchange(own->written, writer) == writer;
-    mark::stamp_at(kind, known ? mark::Name{own->name.key} : own->name, last_time_, task);
+  for (const auto& [kind, named] : marks) {
+    const bool known = std::exchange(named->written, writer) == writer;
+    mark::stamp_at(kind, known ? mark::Name{named->name.key} : named->name, last_time_, task);
   }
 }
 

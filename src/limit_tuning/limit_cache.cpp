@@ -53,8 +53,8 @@ LimitCache::LimitCache(const std::string& content) {
   }
 }
 
-std::optional<StoredCurve> LimitCache::find(const CurveKey& key,
-                                            const std::vector<Watts>& limits) const {
+std::optional<LimitTable> LimitCache::find(const CurveKey& key,
+                                           const std::vector<Watts>& limits) const {
   const std::string workload = as_stored(key.workload);
   std::string mismatch;
   for (const Entry& entry : entries_) {
@@ -68,9 +68,10 @@ std::optional<StoredCurve> LimitCache::find(const CurveKey& key,
       mismatch = text("its curve is from a GPU whose highest limit was {} W, not {} W",
                       highest.value, limits.front().value);
     } else {
-      StoredCurve curve{entry.measurements, !of_zeus_};
-      std::erase_if(curve.measurements,
-                    [&](const auto& own) { return std::ranges::count(limits, own.limit) == 0; });
+      LimitTable curve{entry.measurements, !of_zeus_};
+      std::erase_if(curve.measurements, [&](const auto& point) {
+        return std::ranges::count(limits, point.limit) == 0;
+      });
       return curve;
     }
   }
@@ -78,7 +79,7 @@ std::optional<StoredCurve> LimitCache::find(const CurveKey& key,
   throw Error(mismatch, "The limits are searched anew");
 }
 
-std::optional<std::string> LimitCache::with(const CurveKey& key, const StoredCurve& curve) const {
+std::optional<std::string> LimitCache::with(const CurveKey& key, const LimitTable& curve) const {
   if (of_zeus_) return std::nullopt;
   std::vector<Entry> entries = entries_;
   const Entry added{{key.gpus, as_stored(key.workload)}, curve.measurements};

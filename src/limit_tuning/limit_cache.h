@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "limit_tuning/limit_tuner.h"
+#include "limit_tuning/limit_policy.h"
 
 namespace joulemark::detail {
 
@@ -22,11 +22,10 @@ class LimitCache {
 
   /// The measurements of these `limits`, which start with the highest. Nothing if the workload is
   /// not there. Throws Error if it is, but was measured on other GPUs or under another cap.
-  [[nodiscard]] std::optional<StoredCurve> find(const CurveKey& key,
-                                                const std::vector<Watts>& limits) const;
+  [[nodiscard]] std::optional<LimitTable> find(const CurveKey& key,
+                                               const std::vector<Watts>& limits) const;
   /// The content with that entry added or replaced. Nothing for Zeus's, which is never written.
-  [[nodiscard]] std::optional<std::string> with(const CurveKey& key,
-                                                const StoredCurve& curve) const;
+  [[nodiscard]] std::optional<std::string> with(const CurveKey& key, const LimitTable& curve) const;
 
  private:
   struct Entry {

@@ -1,170 +1,197 @@
 #include "limit_tuning/limit_tuner.h"
 
-#include <algorithm>
-#include <cmath>
-#include <utility>
+#include <fcntl.h>
+#include <sys/file.h>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "optimize/objective.h"
 
 namespace joulemark::detail {
 namespace {
 
-using optimize::Measurement;
-
-constexpr Seconds sensor_delay{0.15};
-/// While a limit is held, it is checked ever less often, down to this.
-constexpr Seconds longest_check{20};
-/// Past the first, a step is no longer compared with the probes. Past the second, they are
-/// repeated.
-constexpr double same_work = 0.04;
-constexpr double drift_tolerance = 0.1;
-
-/// In time or power, whichever is more.
-double difference(const Measurement& now, const Measurement& then) {
-  return std::max(std::abs(std::log(now.seconds / then.seconds)),
-                  std::abs(std::log((now.joules / now.seconds) / (then.joules / then.seconds))));
+/// Empty if there is no such file yet. Throws SystemError.
+std::string cache_content(const Path& path) {
+  const auto content = read_file(path, largest_limit_cache + 1);
+  if (!content && errno != ENOENT)
+    throw SystemError(errno, "it cannot be read", "Name another file");
+  return content.value_or("");
 }
 
 }  // namespace
 
-LimitTuner::LimitTuner(const std::vector<Watts>& limits, const optimize::PowerLimitOptions& options,
-                       const Pacing& pacing)
-    : fresh_(limits, options),
-      pacing_(pacing),
-      limit_count_(limits.size()),
-      most_slowdown_(Objective::of(options.selector, {1}).most_slowdown),
-      search_(fresh_) {
-  begin_search();
-  order_.skipped += pacing_.wait_steps;
+std::vector<TuningOptions::Count> TuningOptions::counts() {
+  return {{"wait_steps", &pacing.wait_steps, 0},
+          {"warmup_steps", &pacing.warmup_steps, 0},
+          {"measured_steps", &pacing.measured_steps, 1},
+          {"limit_step", &limit_step, 5}};
 }
 
-bool LimitTuner::adopt(const StoredCurve& curve) {
-  optimize::PowerLimitSearch search = fresh_;
-  for (const Measurement& measurement : curve.measurements) search.tell(measurement);
-  if (search.ask()) return false;
-  search_ = std::move(search);
-  result_ = {.curve = {.per_step = curve.per_step}, .cached = true};
-  holding_ = curve.per_step;  // Otherwise a probe of the highest limit must give it a scale.
-  if (holding_) order_.limit = search_.best().value_or(order_.limit);
-  return true;
+void TuningOptions::check() {
+  Objective::of(selector, {1});
+  for (const auto& [name, value, least, most] : counts())
+    parse_count(std::to_string(*value), name, least, most);
 }
 
-void LimitTuner::begin_search() {
-  search_ = fresh_;
-  result_ = {.searches = result_.searches + 1, .saved = result_.saved};
-  holding_ = confirming_ = false;
-  held_ = {};
-  steady_ = drifting_ = 0;
-  move_to(search_.ask().value_or(Watts{}));
-}
-
-int LimitTuner::steps_in(Seconds length) const {
-  if (step_time_ <= Seconds{}) return 0;
-  return static_cast<int>(std::clamp(std::ceil(length / step_time_), 0.0, 1e8));
-}
-
-void LimitTuner::measure_for(Seconds length, double least_steps) {
-  order_.skipped = 0;
-  // A tenth more, so that a second round is seldom needed.
-  order_.measured = std::max({steps_in(length * 1.1), static_cast<int>(least_steps), 1});
-  order_.trailing = step_time_ * order_.measured > 2 * longest_check ? 0 : steps_in(sensor_delay);
-}
-
-void LimitTuner::move_to(Watts limit) {
-  measure_for(pacing_.shortest_probe, pacing_.measured_steps);
-  order_.limit = limit;
-  order_.skipped = std::max(pacing_.warmup_steps, steps_in(settling_time));
-}
-
-bool LimitTuner::observe(const Tract& tract) {
-  // A program's first moments are unlike the rest, and would make the highest limit look slow.
-  const bool starting = step_time_ <= Seconds{} && tract.seconds < pacing_.shortest_probe;
-  if (tract.steps > 0) step_time_ = tract.seconds / tract.steps;
-  if (tract.steps <= 0 || starting) {
-    move_to(order_.limit);
-    return false;
-  }
-  pending_.add(tract);
-  if (pending_.seconds < pacing_.shortest_probe || pending_.steps < pacing_.measured_steps) {
-    measure_for(pacing_.shortest_probe - pending_.seconds, pacing_.measured_steps - pending_.steps);
-    return false;
-  }
-  const Tract whole = std::exchange(pending_, {});
-  if (!holding_) return probe(whole);
-  hold(whole);
-  return false;
-}
-
-void LimitTuner::scale_cached_curve(const Measurement& highest) {
-  const double scale = highest.seconds / reference().seconds;
-  for (const Measurement& own : std::vector(search_.measurements()))
-    search_.tell({own.limit, own.joules * scale, own.seconds * scale});
-  result_.curve.per_step = confirming_ = true;
-  if (difference(highest, reference()) > drift_tolerance) begin_search();
-}
-
-/// All else is judged against it. A sweep of all limits has neighbors that vouch for it.
-bool LimitTuner::doubts_highest() const {
-  const std::vector<Measurement>& all = search_.measurements();
-  return all.size() < limit_count_ || std::ranges::min(all, {}, &Measurement::seconds).seconds <
-                                          all.front().seconds * (1 - same_work);
-}
-
-bool LimitTuner::probe(const Tract& tract) {
-  const Measurement step = tract.per_step(order_.limit);
-  if (!result_.curve.per_step) scale_cached_curve(step);
-  // Of two probes, the faster counts, because a stall only ever adds time.
-  const bool again =
-      std::ranges::count(search_.measurements(), step.limit, &Measurement::limit) > 0;
-  if (!again || step.seconds < reference().seconds) search_.tell(step);
-  std::optional<Watts> next = search_.ask();
-  if (!next && !std::exchange(confirming_, true) && doubts_highest())
-    next = search_.measurements().front().limit;
-  move_to(next ? *next : search_.best().value_or(order_.limit));
-  holding_ = !next;
-  return holding_;
-}
-
-Measurement LimitTuner::reference() const {
-  return *std::ranges::find(search_.measurements(), order_.limit, &Measurement::limit);
-}
-
-void LimitTuner::hold(const Tract& tract) {
-  const Measurement step = tract.per_step(order_.limit);
-  const Measurement& highest = search_.measurements().front();
-  const double change = difference(step, reference());
-  const bool lowered = step.limit != highest.limit;
-  const bool too_slow = lowered && step.seconds > highest.seconds * (most_slowdown_ + same_work);
-  if (change <= drift_tolerance && !too_slow) {
-    drifting_ = 0;
-    if (change <= same_work) held_.add(tract);
-    if (change <= same_work && lowered)
-      result_.saved += highest.joules * tract.steps - tract.joules;
-    const Seconds length = pacing_.shortest_probe * std::exp2(std::min(++steady_, 20) / 2.0 - 0.5);
-    measure_for(std::min(length, longest_check), pacing_.measured_steps);
-  } else if (++drifting_ < patience_) {
-    measure_for(pacing_.shortest_probe, pacing_.measured_steps);
-  } else {
-    // Work that never settles must not be searched all the time.
-    patience_ = steady_ >= 4 || result_.cached ? 2 : std::min(2 * patience_, 1024);
-    begin_search();
+LimitTuner::LimitTuner(TuningOptions options, TuningLoop loop,
+                       const std::function<std::vector<Device>()>& find)
+    : options_(std::move(options)), loop_(std::move(loop)) {
+  options_.check();
+  try {
+    TunedGpus& gpus = gpus_.emplace(find, loop_.gather, options_.guardian);
+    const std::vector<Watts> limits = gpus.limits(options_.limit_step);
+    if (limits.size() < 2)
+      throw Error(text("no limit is allowed at a step of {} W below {} W", options_.limit_step,
+                       limits.front().value),
+                  "Try a smaller step, or ask an administrator for a wider range");
+    options_.pacing.shortest_probe = gpus.shortest_probe();
+    LimitPolicy& policy = policy_.emplace(
+        limits,
+        optimize::PowerLimitOptions{options_.selector, gpus.max_watts(), options_.exhaustive},
+        options_.pacing);
+    active_ = true;
+    use_cache(gpus, policy);
+  } catch (const Error& error) {
+    give_up(error);
   }
 }
 
-std::optional<Seconds> LimitTuner::longest_probe_step() const {
-  const std::vector<Measurement>& all = search_.measurements();
-  if (holding_ || all.empty() || order_.limit == all.front().limit) return std::nullopt;
-  return std::max(20 * step_time_, Seconds(2));
+std::vector<std::string> LimitTuner::own_ids() const {
+  return gpus_ && active_ ? gpus_->own_ids() : std::vector<std::string>{};
 }
 
-TuningResult LimitTuner::result() const {
-  TuningResult result = result_;
-  result.curve.measurements = search_.measurements();
-  result.held_steps = held_.steps;
-  const bool lowered = holding_ && order_.limit != result.curve.measurements.front().limit;
-  if (holding_)
-    result.chosen = lowered && held_.steps > 0 ? held_.per_step(order_.limit) : reference();
-  return result;
+void LimitTuner::use_cache(const TunedGpus& gpus, LimitPolicy& policy) {
+  const auto reject = [&](const Error& error) {
+    if (gpus.leads())
+      warn({"cache-unused", text("The cache {} is not used: {}", in_quotes(options_.cache.native()),
+                                 error.what())});
+  };
+  // Hosts may not share their files, so the first rank's counts for all. It is checked first, so
+  // that the others never get a damaged one.
+  std::string content;
+  try {
+    if (gpus.leads() && !options_.cache.empty())
+      std::ignore = LimitCache(content = cache_content(options_.cache));
+  } catch (const Error& error) {
+    reject(error);
+    content.clear();
+    options_.cache.clear();  // It may be something else, so it is not replaced either.
+  }
+  const LimitCache cache(gpus.from_first(content));
+  try {
+    if (const auto curve =
+            cache.find({gpus.description(), options_.workload}, gpus.limits(options_.limit_step)))
+      policy.adopt(*curve);
+  } catch (const Error& error) {
+    reject(error);
+  }
+}
+
+void LimitTuner::write_cache(const TunedGpus& gpus, const LimitPolicy& policy) {
+  const Path& path = options_.cache;
+  if (path.empty() || !gpus.leads()) return;
+  try {
+    std::error_code ignored;
+    const Path folder = std::filesystem::absolute(path, ignored).parent_path();
+    std::filesystem::create_directories(folder, ignored);
+    // Jobs that share the file take turns, where the file system lets them.
+    const File turn(folder, O_RDONLY | O_DIRECTORY);
+    for (const Nanos end = now() + 1s;
+         flock(turn.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && now() < end;)
+      usleep(5000);
+    const LimitCache cache(cache_content(path));
+    if (const auto content =
+            cache.with({gpus.description(), options_.workload}, policy.result().curve))
+      replace_file(path, *content);
+  } catch (const Error& error) {
+    warn({"cache-unwritten",
+          text("The curve was not saved in {}: {}", in_quotes(path.native()), error.what())});
+  }
+}
+
+bool LimitTuner::step() {
+  if (!active_ || !gpus_ || !policy_) return false;
+  TunedGpus& gpus = *gpus_;
+  LimitPolicy& policy = *policy_;
+  const ProbeSchedule& schedule = policy.schedule();
+  const Watts before = schedule.limit;
+  const bool relieved = stall_watchdog_.disarm();
+  if (relieved) {
+    discard();
+    settled_ = now() + nanos(settling_time);
+  }
+  if (position_ == schedule.skipped + schedule.measured) close_window(true);
+  try {
+    if (position_ == schedule.skipped + schedule.measured + schedule.trailing) decide(gpus, policy);
+  } catch (const Error& error) {
+    give_up(error);
+    return true;
+  }
+  gpus.set_limit(schedule.limit);
+  if (const auto longest = policy.longest_probe_step())
+    stall_watchdog_.arm(now() + nanos(*longest));
+  if (position_ >= schedule.skipped && position_ < schedule.skipped + schedule.measured &&
+      now() >= settled_) {
+    if (open_steps_ == 0) loop_.open(gpus.own_ids());
+    ++open_steps_;
+  }
+  ++position_;
+  return relieved || schedule.limit != before;
+}
+
+void LimitTuner::decide(TunedGpus& gpus, LimitPolicy& policy) {
+  constexpr int most_failures = 8;
+  const double steps = std::exchange(kept_steps_, 0);
+  const auto spent = loop_.collect();
+  const StepTotals totals =
+      gpus.combine(spent ? StepTotals{steps, spent->first, spent->second} : StepTotals{});
+  position_ = 0;
+  failures_ = totals.steps > 0 ? 0 : failures_ + 1;
+  if (failures_ == most_failures) {
+    throw Error("its steps could not be measured",
+                "Check that the sensor works, that nothing else sets the limit, and that "
+                "evaluations are announced before they begin");
+  }
+  const bool cached = policy.result().cached;
+  if (policy.observe(totals)) write_cache(gpus, policy);
+  if (cached && !policy.result().cached && gpus.leads())
+    warn({"cache-unused",
+          "The cached curve does not fit these steps, so the limits are searched anew."});
+}
+
+void LimitTuner::close_window(bool keep) {
+  const int steps = std::exchange(open_steps_, 0);
+  if (steps == 0) return;
+  loop_.close(keep);
+  if (keep) kept_steps_ += steps;
+}
+
+void LimitTuner::pause() { close_window(true); }
+
+void LimitTuner::discard() { close_window(false); }
+
+void LimitTuner::finish() {
+  active_ = false;
+  stall_watchdog_.disarm();
+  try {
+    if (gpus_) gpus_->release();
+  } catch (const Error& error) {
+    warn({"restore-failed", error.what()});
+  }
+  discard();
+}
+
+void LimitTuner::warn(const Warning& warning) { loop_.warn(warnings_.emplace_back(warning)); }
+
+void LimitTuner::give_up(const Error& error) {
+  warn({"not-tuned",
+        text("The power limit is {} tuned: {}", active_ ? "no longer" : "not", error.what())});
+  finish();
+}
+
+TuningReport LimitTuner::report() const {
+  return {gpus_ ? gpus_->description() : "", policy_ ? policy_->result() : TuningResult{},
+          warnings_};
 }
 
 }  // namespace joulemark::detail

@@ -1,99 +1,92 @@
 #pragma once
 
-#include "joulemark/optimize.h"
+#include "base/watchdog.h"
+#include "limit_tuning/limit_cache.h"
+#include "limit_tuning/limit_report.h"
+#include "limit_tuning/tuned_gpus.h"
 
 namespace joulemark::detail {
 
-/// For a driver to apply a limit, and for the clocks to follow.
-inline constexpr Seconds settling_time{0.3};
+struct TuningOptions {
+  optimize::Selector selector;
+  bool exhaustive = false;
+  Pacing pacing;
+  int limit_step = 25;
+  Path cache;
+  std::string workload;
+  std::vector<std::string> guardian;
 
-struct Pacing {
-  int wait_steps = 1;
-  int warmup_steps = 10;
-  int measured_steps = 40;
-  Seconds shortest_probe{1};  ///< For the sensor.
+  struct Count {
+    const char* name = nullptr;
+    int* value = nullptr;
+    int least = 0;
+    int most = 1'000'000;
+  };
+  std::vector<Count> counts();
+  /// Throws UsageError.
+  void check();
 };
 
-/// What a loop does next: it sets the limit, and runs these steps, one kind after another.
-struct Order {
-  Watts limit;
-  int skipped = 0;
-  int measured = 0;
-  int trailing = 0;  ///< Meanwhile the sensor catches up, so that the GPU need not wait for it.
+/// What tuning needs from the loop that it runs in.
+struct TuningLoop {
+  /// Begins a window on the devices with these ids, of which there may be none.
+  std::function<void(const std::vector<std::string>&)> open;
+  /// Ends it, and keeps it or not.
+  std::function<void(bool)> close;
+  /// The sum of the windows that were kept since the last call. Nothing if they have a gap.
+  std::function<std::optional<std::pair<Joules, Seconds>>()> collect;
+  Gather gather;
+  /// Every rank gets those that end the tuning, and only the first rank the others.
+  std::function<void(const Warning&)> warn;
 };
 
-/// Some measured steps.
-struct Tract {
-  double steps = 0;
-  Joules joules;
-  Seconds seconds{};
-
-  void add(const Tract& other) {
-    *this = {steps + other.steps, joules + other.joules, seconds + other.seconds};
-  }
-  [[nodiscard]] optimize::Measurement per_step(Watts limit) const {
-    return {limit, joules * (1 / steps), seconds / steps};
-  }
-};
-
-struct StoredCurve {
-  std::vector<optimize::Measurement> measurements;
-  bool per_step = true;  ///< Otherwise they are each for some unknown number of steps.
-};
-
-struct TuningResult {
-  StoredCurve curve;
-  bool cached = false;
-  int searches = 0;
-  /// Set once the search is over: a step at the chosen limit, as measured since then if any was.
-  std::optional<optimize::Measurement> chosen;
-  double held_steps = 0;
-  Joules saved;  ///< Over the measured steps at every chosen limit so far.
-};
-
-/// Searches, holds the best limit, and searches again when the work changes. It counts in steps, so
-/// the ranks of a job, each with a copy that is told the same, act together.
+/// Tunes the power limit of a loop's GPUs. Whatever goes wrong with them ends the tuning with a
+/// warning, and leaves the loop running. All ranks make one together, and take equally many steps.
 class LimitTuner {
  public:
-  LimitTuner(const std::vector<Watts>& limits, const optimize::PowerLimitOptions& options,
-             const Pacing& pacing);
+  /// `find` gives this rank's devices.
+  LimitTuner(TuningOptions options, TuningLoop loop,
+             const std::function<std::vector<Device>()>& find);
 
-  /// Skips the search if these settle it. Call it first, with limits that the search has.
-  bool adopt(const StoredCurve& curve);
-  [[nodiscard]] const Order& order() const { return order_; }
-  /// Takes what came of the order; no steps if it could not be measured. Returns whether that has
-  /// ended a search.
-  bool observe(const Tract& tract);
-  /// While a lowered limit is probed: past this, the time since a step began is no step.
-  [[nodiscard]] std::optional<Seconds> longest_probe_step() const;
-  [[nodiscard]] TuningResult result() const;
+  /// Of the GPUs that this rank will measure.
+  [[nodiscard]] std::vector<std::string> own_ids() const;
+  [[nodiscard]] bool active() const { return active_; }
+
+  /// A step begins, which ends the one before. Returns whether it has just changed the limit.
+  bool step();
+  /// What follows, until the next step, is no part of any.
+  void pause();
+  /// The same, but something that was no step has run already.
+  void discard();
+  /// Restores the limits. Ranks need not call it together.
+  void finish();
+
+  [[nodiscard]] TuningReport report() const;
 
  private:
-  void begin_search();
-  void scale_cached_curve(const optimize::Measurement& highest);
-  [[nodiscard]] bool doubts_highest() const;
-  bool probe(const Tract& tract);
-  void hold(const Tract& tract);
-  void move_to(Watts limit);
-  void measure_for(Seconds length, double least_steps);
-  [[nodiscard]] int steps_in(Seconds length) const;
-  [[nodiscard]] optimize::Measurement reference() const;
+  void use_cache(const TunedGpus& gpus, LimitPolicy& policy);
+  void write_cache(const TunedGpus& gpus, const LimitPolicy& policy);
+  void decide(TunedGpus& gpus, LimitPolicy& policy);
+  void close_window(bool keep);
+  void warn(const Warning& warning);
+  void give_up(const Error& error);
 
-  const optimize::PowerLimitSearch fresh_;
-  const Pacing pacing_;
-  const std::size_t limit_count_;
-  const double most_slowdown_;
-  optimize::PowerLimitSearch search_;
-  Order order_;
-  Seconds step_time_{};      ///< The latest; zero until one is known.
-  Tract pending_;            ///< Too little so far to judge by.
-  bool confirming_ = false;  ///< The highest limit has had, or is having, its second probe.
-  bool holding_ = false;
-  Tract held_;
-  int steady_ = 0;    ///< Tracts that agreed with the probe, since the search.
-  int drifting_ = 0;  ///< Those in a row that did not.
-  int patience_ = 2;
-  TuningResult result_;
+  TuningOptions options_;
+  TuningLoop loop_;
+  std::optional<TunedGpus> gpus_;
+  std::optional<LimitPolicy> policy_;
+  bool active_ = false;
+  std::vector<Warning> warnings_;
+
+  int position_ = 0;    ///< Steps since the order was given.
+  int open_steps_ = 0;  ///< In the window that is open, if one is.
+  int kept_steps_ = 0;
+  int failures_ = 0;  ///< Orders in a row that could not be measured.
+  Nanos settled_{};   ///< No window opens before this.
+  /// Lifts a probe's limit when steps stop coming, because it may be far too slow for what follows.
+  Watchdog stall_watchdog_{[this] {
+    if (gpus_) gpus_->set_limit(gpus_->max_watts());
+  }};
 };
 
 }  // namespace joulemark::detail

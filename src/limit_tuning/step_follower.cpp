@@ -73,7 +73,7 @@ std::vector<StepFollower::Edge> StepFollower::poll() {
   for (const Path& path : list_folder(folder_)) {
     if (Progress& progress = files_[path]; !progress.done) read_new(path, progress, found);
   }
-  std::ranges::stable_sort(found, {}, [](const Found& own) { return own.edge.time; });
+  std::ranges::stable_sort(found, {}, [](const Found& entry) { return entry.edge.time; });
   std::vector<Edge> edges;
   for (const auto& [edge, thread] : found) {
     if (thread != leader_ && !is_alive(leader_)) leader_ = thread;

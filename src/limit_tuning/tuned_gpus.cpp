@@ -40,7 +40,7 @@ TunedGpus::TunedGpus(const std::function<std::vector<Device>()>& find, Gather ga
     Json listed = Json::array();
     if (controls.empty()) return listed;
     for (const auto& [found, least, most] :
-         holder_.emplace(controls, Holder::Setting::limit, std::move(guardian)).grants())
+         lease_.emplace(controls, LeaseClient::Setting::limit, std::move(guardian)).grants())
       listed.push_back({found, least, most});
     return listed;
   });
@@ -50,7 +50,7 @@ TunedGpus::TunedGpus(const std::function<std::vector<Device>()>& find, Gather ga
 }
 
 std::vector<Watts> TunedGpus::limits(int step) const {
-  using Grant = Holder::Grant;
+  using Grant = LeaseClient::Grant;
   const int highest = std::ranges::max(grants_, {}, &Grant::found).found;
   const int most = std::ranges::max(grants_, {}, &Grant::most).most;
   // AMD's driver allows limits down to zero.
@@ -64,27 +64,28 @@ std::vector<Watts> TunedGpus::limits(int step) const {
 
 Watts TunedGpus::max_watts() const {
   Watts sum;
-  for (const Holder::Grant& grant : grants_) sum.value += grant.found;
+  for (const LeaseClient::Grant& grant : grants_) sum.value += grant.found;
   return sum;
 }
 
 void TunedGpus::set_limit(Watts limit) {
   try {
-    if (holder_ && std::exchange(limit_, limit) != limit) holder_->set_limit(limit);
+    if (lease_ && std::exchange(limit_, limit) != limit) lease_->set_limit(limit);
   } catch (const Error& error) {
     failure_ = error;
   }
 }
 
-Tract TunedGpus::combine(const Tract& own) {
+StepTotals TunedGpus::combine(const StepTotals& here) {
   const auto ranks = from_all_ranks(gather_, [&] {
     if (failure_) throw Error(*failure_);
-    if (holder_ && !holder_->limit_stands()) limit_.reset();
-    const bool valid = own.steps > 0 && (!holder_ || limit_);
-    return valid ? Json{own.steps, own.joules.value / own.steps, own.seconds.count() / own.steps}
-                 : Json{0, 0, 0};
+    if (lease_ && !lease_->limit_stands()) limit_.reset();
+    const bool valid = here.steps > 0 && (!lease_ || limit_);
+    return valid
+               ? Json{here.steps, here.joules.value / here.steps, here.seconds.count() / here.steps}
+               : Json{0, 0, 0};
   });
-  Tract step{.steps = own.steps};
+  StepTotals step{.steps = here.steps};
   for (const auto& rank : ranks) {
     step = {std::min(step.steps, rank.at(0).get<double>()), step.joules + Joules{rank.at(1)},
             std::max(step.seconds, Seconds(rank.at(2).get<double>()))};
@@ -94,7 +95,7 @@ Tract TunedGpus::combine(const Tract& own) {
 }
 
 void TunedGpus::release() {
-  if (auto holder = std::exchange(holder_, std::nullopt)) holder->release();
+  if (auto lease = std::exchange(lease_, std::nullopt)) lease->release();
 }
 
 }  // namespace joulemark::detail

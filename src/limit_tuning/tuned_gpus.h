@@ -1,8 +1,8 @@
 #pragma once
 
-#include "control/holder.h"
 #include "control/job_ranks.h"
-#include "limit_tuning/limit_tuner.h"
+#include "control/lease_client.h"
+#include "limit_tuning/limit_policy.h"
 
 namespace joulemark::detail {
 
@@ -27,22 +27,22 @@ class TunedGpus {
   /// Whether this is the rank that speaks for the job.
   [[nodiscard]] bool leads() const { return leads_; }
   /// What the first rank passes.
-  [[nodiscard]] std::string from_first(const std::string& own) const {
-    return gather_(own).front();
+  [[nodiscard]] std::string from_first(const std::string& here) const {
+    return gather_(here).front();
   }
 
   /// A failure shows at the next `combine`.
   void set_limit(Watts limit);
   /// The energy of all, in the time of the slowest. It has no steps if any rank's has none, or if a
   /// limit did not stand.
-  Tract combine(const Tract& own);
+  StepTotals combine(const StepTotals& here);
   /// Throws Error.
   void release();
 
  private:
   Gather gather_;
-  std::optional<Holder> holder_;
-  std::vector<Holder::Grant> grants_;  ///< Of all ranks.
+  std::optional<LeaseClient> lease_;
+  std::vector<LeaseClient::Grant> grants_;  ///< Of all ranks.
   std::vector<std::string> own_ids_;
   std::string description_;
   Seconds shortest_probe_{};

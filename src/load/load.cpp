@@ -95,10 +95,10 @@ Recording open_paths(const std::vector<Path>& paths, const LoadOptions& options)
   return all;
 }
 
-Report finished_report(Profile profile, std::optional<Nanos> sensor_window) {
-  attribute(profile, {sensor_window});
-  Report report = std::exchange(profile.report, {});
-  report.source = std::make_shared<const Profile>(std::move(profile));
+Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window) {
+  attribute(analysis, {sensor_window});
+  Report report = std::exchange(analysis.report, {});
+  report.source = std::make_shared<const Analysis>(std::move(analysis));
   if (!report.timed) forget_times(report);
   return report;
 }

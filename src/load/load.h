@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "model/recording.h"
 #include "settings/settings.h"
 
@@ -17,7 +17,7 @@ bool is_bench_folder(const Path& path);
 Recording open_paths(const std::vector<Path>& paths, const LoadOptions& options);
 
 /// Attributes the regions, and keeps what `timeline` needs.
-Report finished_report(Profile profile, std::optional<Nanos> sensor_window = std::nullopt);
+Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window = std::nullopt);
 /// The whole analysis, of the devices and with the labels and rates that the settings give. Throws
 /// Error if a regions file or a named device does not fit the recording.
 Report report_on(Recording recording, const LoadOptions& options, const Settings& settings = {});

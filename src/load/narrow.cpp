@@ -69,9 +69,9 @@ class NarrowedRun final : public Run {
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
-  std::vector<Warning> replay(Sink& sink) const override {
+  std::vector<Warning> read_events(Sink& sink) const override {
     Renumbering renumbering(numbers_, sink);
-    return whole_->replay(renumbering);
+    return whole_->read_events(renumbering);
   }
 
   void read_marks(const Extent& extent, Marks& marks) const override {

@@ -1,6 +1,6 @@
 #include "joulemark/meter.h"
 
-#include "meter/live_meter.h"
+#include "meter/meter_impl.h"
 
 namespace joulemark {
 
@@ -8,7 +8,7 @@ const std::string& Window::name() const { return window_->name(); }
 Seconds Window::seconds() const { return window_->seconds(); }
 const WindowResult& Window::result() const { return window_->result(); }
 
-Meter::Meter(const MeterOptions& options) : meter_(detail::LiveMeter::make(options)) {}
+Meter::Meter(const MeterOptions& options) : meter_(detail::MeterImpl::make(options)) {}
 Meter::~Meter() = default;
 
 void Meter::start() { meter_->start(); }

@@ -41,7 +41,7 @@ bool Monitor::sensors_appeared() const {
   System system = System::current();
   system.with_hidden_gpus = false;
   return std::ranges::any_of(discover(system, lacking, true).findings, [&](const Finding& finding) {
-    return BackendState::of(finding).measured > backends_.at(finding.sensor).measured;
+    return BackendState::of(finding).measured > backends_.at(finding.backend).measured;
   });
 }
 

@@ -42,7 +42,7 @@ std::pair<Seconds, WindowResult> Replay::play(const std::string& name, const std
     throw Error(text("{} has no window left for {}", in_quotes(path_.native()), in_quotes(name)),
                 "Use the names and the number of windows that were logged");
   }
-  LoggedWindow& window = played_.windows.emplace_back(log_.windows[rows.front()]);
+  StatedSpan& window = played_.windows.emplace_back(log_.windows[rows.front()]);
   rows.pop_front();
   window.name = name;
   WindowResult result;
@@ -67,7 +67,7 @@ std::map<std::string, std::optional<Watts>> Replay::power() const {
   std::map<std::string, std::optional<Watts>> powers;
   for (const std::string& id : log_.devices) powers[id];
   if (log_.windows.empty()) return powers;
-  const LoggedWindow& window =
+  const StatedSpan& window =
       played_.windows.empty() ? log_.windows.front() : played_.windows.back();
   for (std::size_t device = 0; device < log_.devices.size() && window.length > 0ns; ++device) {
     if (const auto joules = window.joules[device])

@@ -2,7 +2,7 @@
 
 #include "format/log_reader.h"
 #include "format/mark_reader.h"
-#include "record/job.h"
+#include "record/launch.h"
 
 namespace joulemark::detail {
 namespace {
@@ -15,10 +15,10 @@ class OwnRun final : public Run {
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
-  std::vector<Warning> replay(Sink& sink) const override {
+  std::vector<Warning> read_events(Sink& sink) const override {
     const Path log = folder_ / log_name;
     const auto run = !folder_.empty() && path_exists(log) ? open_log(log) : nullptr;
-    return run ? run->replay(sink) : std::vector<Warning>{};
+    return run ? run->read_events(sink) : std::vector<Warning>{};
   }
 
   void read_marks(const Extent& extent, Marks& marks) const override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "meter/storage.h"
 #include "record/mark_site.h"
 #include "record/recorder.h"

@@ -2,7 +2,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "record/job.h"
+#include "record/launch.h"
 
 namespace joulemark::detail {
 

@@ -67,7 +67,7 @@ void WindowBook::open(const std::shared_ptr<WindowRecord>& window) {
   // Most windows are dropped unread, and their memory can serve the next ones at once.
   const auto latest = watched_.end() - std::min<std::ptrdiff_t>(std::ssize(watched_), 4);
   watched_.erase(
-      std::remove_if(latest, watched_.end(), [](const auto& own) { return own.expired(); }),
+      std::remove_if(latest, watched_.end(), [](const auto& weak) { return weak.expired(); }),
       watched_.end());
   watched_.push_back(window);
   open_[window.get()] = {window->name, window->start, latest_time};
@@ -115,7 +115,7 @@ DeviceEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t posit
   const History& curve = history(device, basis);
   const SensorTraits& traits = curve.traits();
   const Nanos end = window.end;
-  if (window.fitted && !traits.constant && window.bases.empty() &&
+  if (window.fitted && !traits.constant && window.sums_at_start.empty() &&
       end - window.start < WindowFit::longest_window(traits)) {
     auto& [fitted_basis, fit] = fits_[device];
     if (fit && fitted_basis == basis && fit->serves(window.start, end))
@@ -133,8 +133,9 @@ DeviceEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t posit
     }
   }
   const History::Cumulative before =
-      window.bases.empty() ? curve.until(window.start)
-                           : window.bases[position][&curve - histories_[device].data()];
+      window.sums_at_start.empty()
+          ? curve.until(window.start)
+          : window.sums_at_start[position][&curve - histories_[device].data()];
   return interpolated_energy(before, curve.until(end), end - window.start, traits);
 }
 
@@ -204,9 +205,9 @@ void WindowBook::upkeep(Nanos time) {
       continue;
     }
     const std::lock_guard lock(mutex_);
-    if (!window->bases.empty()) continue;
+    if (!window->sums_at_start.empty()) continue;
     for (const std::size_t device : window->devices) {
-      auto& sums = window->bases.emplace_back();
+      auto& sums = window->sums_at_start.emplace_back();
       for (const History& curve : histories_[device]) sums.push_back(curve.until(window->start));
     }
   }

@@ -23,7 +23,7 @@ struct WindowRecord {
   std::atomic<Nanos> end{latest_time};
 
   /// For each of its devices and their curves, the sums at `start`, noted before they are dropped.
-  std::vector<std::vector<History::Cumulative>> bases;
+  std::vector<std::vector<History::Cumulative>> sums_at_start;
   std::optional<WindowResult> result;
 
   [[nodiscard]] bool open() const { return end.load() == latest_time; }

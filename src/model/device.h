@@ -55,7 +55,7 @@ struct Channel {
   /// How often the hardware is expected to publish a new value; 0 if that is unknown.
   Nanos period{};
   /// The time that one power reading averages, if it is known.
-  std::optional<Nanos> window;
+  std::optional<Nanos> averaging;
   /// A counter of a kind known to go wrong: used only if the power readings agree with it.
   bool suspect = false;
   /// The file or call behind it, for messages.
@@ -66,11 +66,11 @@ struct Channel {
   /// Whether readings are stale for long enough that the time of each update matters.
   [[nodiscard]] bool stepped() const { return period > 5ms; }
   /// Whether its power readings are known to see only a part of the time.
-  [[nodiscard]] bool blind() const { return window && *window < period; }
+  [[nodiscard]] bool blind() const { return averaging && *averaging < period; }
   /// Whether they are known to average so long that they trail the power.
-  [[nodiscard]] bool trails() const { return window && *window >= 500ms && *window <= 1s; }
+  [[nodiscard]] bool trails() const { return averaging && *averaging >= 500ms && *averaging <= 1s; }
   /// By how much.
-  [[nodiscard]] Nanos trail() const { return trails() ? window.value_or(0ns) / 2 : 0ns; }
+  [[nodiscard]] Nanos trail() const { return trails() ? averaging.value_or(0ns) / 2 : 0ns; }
 };
 
 /// What a curve of energy is built from.
@@ -109,8 +109,8 @@ struct DeviceInfo {
   std::string id;
   std::string name;
   std::string uuid;
-  std::string sensor;  ///< The back end.
-  std::string error;   ///< Why it has no energy or power channel.
+  std::string backend;  ///< The back end.
+  std::string error;    ///< Why it has no energy or power channel.
   bool in_total = true;
   bool shared = false;
   Watts ceiling = chip_ceiling;

@@ -11,10 +11,11 @@ std::uint32_t Marks::name_id(const std::string& name) {
 }
 
 std::uint32_t Marks::track_id(std::uint32_t process, std::uint32_t thread, std::uint64_t task) {
-  const auto [own, new_thread] = track_ids_.try_emplace({process, thread, 0}, threads.size());
-  if (new_thread) threads.push_back(own->second);
+  const auto [thread_track, new_thread] =
+      track_ids_.try_emplace({process, thread, 0}, threads.size());
+  if (new_thread) threads.push_back(thread_track->second);
   const auto [entry, new_task] = track_ids_.try_emplace({process, thread, task}, threads.size());
-  if (new_task) threads.push_back(own->second);
+  if (new_task) threads.push_back(thread_track->second);
   return entry->second;
 }
 

@@ -17,7 +17,7 @@ Nanos end_of(const Run& run) {
     void end(const Ending& ending) override { time = ending.time; }
     Nanos time{};
   } finder;
-  run.replay(finder);
+  run.read_events(finder);
   return finder.time;
 }
 

@@ -104,7 +104,7 @@ class Run {
   virtual ~Run() = default;
   [[nodiscard]] virtual const Header& header() const = 0;
   /// Streams all events in constant memory, and returns what it had to drop. May be repeated.
-  virtual std::vector<Warning> replay(Sink& sink) const = 0;
+  virtual std::vector<Warning> read_events(Sink& sink) const = 0;
   /// Adds the regions that lie within `extent`.
   virtual void read_marks(const Extent& /*extent*/, Marks& /*marks*/) const {}
 };

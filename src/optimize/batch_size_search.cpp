@@ -8,7 +8,7 @@ BatchSizeSearch::BatchSizeSearch(BatchSizeOptions options)
     : options_(detail::checked(std::move(options))) {}
 
 Trial BatchSizeSearch::ask() {
-  detail::JobState state{.results = results_, .reached = reached_};
+  detail::StudyState state{.results = results_, .reached = reached_};
   for (const auto& entry : running_) state.running.push_back(entry.second.batch_size);
   ++asked_;
   return running_[asked_] = detail::next_trial(options_, state, asked_);
@@ -17,9 +17,9 @@ Trial BatchSizeSearch::ask() {
 void BatchSizeSearch::tell(const Trial& trial, const TrialResult& result) {
   detail::check(result);
   const auto found = running_.find(trial.id);
-  const Trial own = found == running_.end() ? trial : found->second;
+  const Trial asked = found == running_.end() ? trial : found->second;
   cancel(trial);
-  results_.emplace_back(own, result);
+  results_.emplace_back(asked, result);
   if (std::ssize(results_) > options_.window) results_.pop_front();
   if (result.reached) ++reached_;
 }

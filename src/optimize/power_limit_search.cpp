@@ -18,16 +18,16 @@ constexpr std::size_t most_limits = 256;
 /// The search ends when no probe is expected to lower the cost by this part.
 constexpr double least_gain = 0.004;
 
-bool is_too_slow(const Measurement& own, const Measurement& highest, const Objective& objective) {
-  return own.seconds > highest.seconds * objective.most_slowdown;
+bool is_too_slow(const Measurement& point, const Measurement& highest, const Objective& objective) {
+  return point.seconds > highest.seconds * objective.most_slowdown;
 }
 
 /// Of equals, the higher limit.
 const Measurement& cheapest(const std::vector<Measurement>& measurements,
                             const Objective& objective) {
-  return *std::ranges::min_element(measurements, {}, [&](const Measurement& own) {
-    return std::pair(is_too_slow(own, measurements.front(), objective),
-                     objective.cost(own.joules, own.seconds));
+  return *std::ranges::min_element(measurements, {}, [&](const Measurement& point) {
+    return std::pair(is_too_slow(point, measurements.front(), objective),
+                     objective.cost(point.joules, point.seconds));
   });
 }
 
@@ -65,8 +65,8 @@ std::optional<Watts> PowerLimitSearch::ask() const {
   // Two more anchor the curve's shape, unless a higher one was too slow already.
   const Objective objective = Objective::of(selector_, max_watts_);
   for (const Watts limit : {limits_[(limits_.size() - 1) / 2], limits_[limits_.size() - 2]}) {
-    const auto rules_it_out = [&](const Measurement& own) {
-      return own.limit > limit && is_too_slow(own, measurements_.front(), objective);
+    const auto rules_it_out = [&](const Measurement& point) {
+      return point.limit > limit && is_too_slow(point, measurements_.front(), objective);
     };
     if (!is_measured(limit) && std::ranges::none_of(measurements_, rules_it_out)) return limit;
   }
@@ -80,11 +80,12 @@ std::optional<Watts> PowerLimitSearch::most_promising() const {
   const Seconds longest = measurements_.front().seconds * objective.most_slowdown;
   std::optional<Watts> choice;
   double most = least_gain;
-  for (const auto& [own, deviation] : detail::forecast(limits_, measurements_, max_watts_)) {
+  for (const auto& [point, deviation] : detail::forecast(limits_, measurements_, max_watts_)) {
     const double gain =
-        expected_gain(std::log(least / objective.cost(own.joules, own.seconds)), deviation) *
-        detail::normal_below(std::log(longest / own.seconds) / deviation);
-    if (gain > most && !is_measured(own.limit)) std::tie(most, choice) = std::pair(gain, own.limit);
+        expected_gain(std::log(least / objective.cost(point.joules, point.seconds)), deviation) *
+        detail::normal_below(std::log(longest / point.seconds) / deviation);
+    if (gain > most && !is_measured(point.limit))
+      std::tie(most, choice) = std::pair(gain, point.limit);
   }
   return choice;
 }
@@ -96,7 +97,7 @@ void PowerLimitSearch::tell(const Measurement& measurement) {
   detail::positive(measurement.joules.value, "joules");
   detail::positive(measurement.seconds.count(), "seconds");
   std::erase_if(measurements_,
-                [&](const Measurement& own) { return own.limit == measurement.limit; });
+                [&](const Measurement& point) { return point.limit == measurement.limit; });
   measurements_.insert(std::ranges::lower_bound(measurements_, measurement.limit, std::greater{},
                                                 &Measurement::limit),
                        measurement);

@@ -66,7 +66,7 @@ double optimism_for(double remaining) {
 }
 
 /// A job that outlives its expected runs will probably go on for a while.
-double remaining_runs(const BatchSizeOptions& options, const JobState& state) {
+double remaining_runs(const BatchSizeOptions& options, const StudyState& state) {
   const auto left =
       static_cast<double>(options.expected_runs - state.reached - 1 - std::ssize(state.running));
   return std::min<double>(std::max(left, -left / 2), options.window);
@@ -125,7 +125,7 @@ void check(const optimize::TrialResult& result) {
                      "Count a part of an epoch as one");
 }
 
-optimize::Trial next_trial(const BatchSizeOptions& options, const JobState& state,
+optimize::Trial next_trial(const BatchSizeOptions& options, const StudyState& state,
                            std::int64_t id) {
   const std::size_t count = fitting_sizes(options, state.results);
   SizeModel model(options.sizes, state.results, objective_of(options));
@@ -149,11 +149,11 @@ optimize::Trial next_trial(const BatchSizeOptions& options, const JobState& stat
   std::pair choice(unlimited, *leader);
   for (std::size_t size = 0; size < count; ++size) {
     if (!is_within_reach(options, model, size, *leader)) continue;
-    const SizeModel::Estimate own = model.estimate(size);
+    const SizeModel::Estimate estimate = model.estimate(size);
     const double tie_break = 1e-3 * static_cast<double>(chance()) / std::minstd_rand::max();
-    choice = std::min(
-        choice,
-        {own.mean + own.variance / 2 - optimism * std::sqrt(own.variance) + tie_break, size});
+    choice = std::min(choice, {estimate.mean + estimate.variance / 2 -
+                                   optimism * std::sqrt(estimate.variance) + tie_break,
+                               size});
   }
   return {id, options.sizes[choice.second], bound};
 }

@@ -6,7 +6,7 @@
 
 namespace joulemark::detail {
 
-struct JobState {
+struct StudyState {
   const TrialResults& results;  ///< Those in the window.
   std::vector<int> running;     ///< Their sizes.
   std::int64_t reached = 0;     ///< Of all results ever.
@@ -17,7 +17,7 @@ optimize::BatchSizeOptions checked(optimize::BatchSizeOptions options);
 void check(const optimize::TrialResult& result);
 
 /// These take options that have been checked.
-optimize::Trial next_trial(const optimize::BatchSizeOptions& options, const JobState& state,
+optimize::Trial next_trial(const optimize::BatchSizeOptions& options, const StudyState& state,
                            std::int64_t id);
 std::optional<int> best_size(const optimize::BatchSizeOptions& options,
                              const TrialResults& results);

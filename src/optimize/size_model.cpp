@@ -9,7 +9,7 @@ struct Shape {
   double slope;   ///< The rest are standard deviations.
   double wave;    ///< Departures from that line...
   double length;  ///< ...which last for so many doublings.
-  double own;     ///< Of each size alone.
+  double alone;   ///< Of each size alone.
 };
 
 // Larger batches tend to make an epoch cheaper, and to need more epochs.
@@ -28,7 +28,7 @@ Belief smooth_curve(const std::vector<int>& sizes, const Shape& shape) {
             // With a free level, only the difference that the slope makes matters.
             return 1e4 - shape.slope * shape.slope * apart * apart / 2 +
                    shape.wave * shape.wave * (1 + near + near * near / 3) * std::exp(-near) +
-                   (first == second ? shape.own * shape.own : 0);
+                   (first == second ? shape.alone * shape.alone : 0);
           }};
 }
 
@@ -72,19 +72,19 @@ void SizeModel::record(const std::vector<int>& sizes, const TrialResults& result
                        const Objective& objective) {
   for (const auto& [trial, result] : results) {
     const double cost = objective.cost(result.joules, result.seconds);
-    Record& own = records_[std::ranges::lower_bound(sizes, trial.batch_size) - sizes.begin()];
+    Record& record = records_[std::ranges::lower_bound(sizes, trial.batch_size) - sizes.begin()];
     if (!shows_cost(result, objective)) continue;
     // A size's first epoch ever may pay for compiling, or for finding its power limit.
-    const double extra = own.epoch_cost.weight > 0 ? 0 : 0.2;
+    const double extra = record.epoch_cost.weight > 0 ? 0 : 0.2;
     const double epochs = result.epochs;
-    own.epoch_cost.add(std::log(cost / (epochs + extra)),
-                       1 / (std::pow(epoch_cost_noise, 2) + std::pow(extra / epochs, 2)));
+    record.epoch_cost.add(std::log(cost / (epochs + extra)),
+                          1 / (std::pow(epoch_cost_noise, 2) + std::pow(extra / epochs, 2)));
     if (result.reached) {
-      own.epochs.add(std::log(epochs));
+      record.epochs.add(std::log(epochs));
       continue;
     }
-    own.most_in_vain = std::max(own.most_in_vain, result.epochs);
-    if (cost * (1 + 1.5 / epochs) < trial.max_cost) ++own.exhausted;
+    record.most_in_vain = std::max(record.most_in_vain, result.epochs);
+    if (cost * (1 + 1.5 / epochs) < trial.max_cost) ++record.exhausted;
   }
 }
 
@@ -98,16 +98,17 @@ SizeModel::SizeModel(const std::vector<int>& sizes, const TrialResults& results,
   // Until runs are repeated, their epochs are taken to scatter by a tenth.
   double degrees = 3;
   double squares = degrees * std::pow(0.1, 2);
-  for (const Record& own : records_) {
-    degrees += std::max(own.epochs.weight - 1, 0.0);
-    squares += own.epochs.squares;
+  for (const Record& record : records_) {
+    degrees += std::max(record.epochs.weight - 1, 0.0);
+    squares += record.epochs.squares;
   }
   epochs_noise_ = squares / degrees;
   for (std::size_t size = 0; size < sizes.size(); ++size) {
-    const Record& own = records_[size];
-    if (was_tried(size)) epoch_cost_.observe(size, own.epoch_cost.value, 1 / own.epoch_cost.weight);
+    const Record& record = records_[size];
+    if (was_tried(size))
+      epoch_cost_.observe(size, record.epoch_cost.value, 1 / record.epoch_cost.weight);
     if (has_reached(size))
-      epochs_.observe(size, own.epochs.value, epochs_noise_ / own.epochs.weight);
+      epochs_.observe(size, record.epochs.value, epochs_noise_ / record.epochs.weight);
   }
   for (std::size_t size = 0; size < sizes.size(); ++size) {
     if (const int epochs = records_[size].most_in_vain; epochs > 0)
@@ -121,10 +122,10 @@ void SizeModel::expect(std::size_t size) {
 }
 
 SizeModel::Estimate SizeModel::estimate(std::size_t size) const {
-  const Record& own = records_[size];
-  const int misses = own.exhausted + (seems_fatal(size) ? 2 * own.lost : 0);
-  const double attempts = 1 + misses / (own.epochs.weight + 1);
-  const double attempts_variance = (1 - 1 / attempts) / (own.epochs.weight + 2);
+  const Record& record = records_[size];
+  const int misses = record.exhausted + (seems_fatal(size) ? 2 * record.lost : 0);
+  const double attempts = 1 + misses / (record.epochs.weight + 1);
+  const double attempts_variance = (1 - 1 / attempts) / (record.epochs.weight + 2);
   return {epoch_cost_.mean(size) + epochs_.mean(size) + std::log(attempts),
           epoch_cost_.variance(size) + epochs_.variance(size) + attempts_variance, epochs_noise_};
 }

@@ -10,21 +10,25 @@ namespace {
 
 using OperationKey = std::tuple<int, Instruction, int>;
 
-OperationKey key_of(const Operation& own) { return {own.stage, own.instruction, own.microbatch}; }
+OperationKey key_of(const Operation& operation) {
+  return {operation.stage, operation.instruction, operation.microbatch};
+}
 
-std::string describe(const Operation& own) {
-  return text("the {} of microbatch {} at stage {}", name_of(own.instruction), own.microbatch,
-              own.stage);
+std::string describe(const Operation& operation) {
+  return text("the {} of microbatch {} at stage {}", name_of(operation.instruction),
+              operation.microbatch, operation.stage);
 }
 
 /// The one whose result it takes.
-std::optional<Operation> input_of(const Operation& own, int stages) {
-  if (own.instruction == Instruction::forward)
-    return own.stage == 0
+std::optional<Operation> input_of(const Operation& operation, int stages) {
+  if (operation.instruction == Instruction::forward)
+    return operation.stage == 0
                ? std::nullopt
-               : std::optional(Operation{own.stage - 1, own.instruction, own.microbatch});
-  return own.stage + 1 < stages ? Operation{own.stage + 1, own.instruction, own.microbatch}
-                                : Operation{own.stage, Instruction::forward, own.microbatch};
+               : std::optional(
+                     Operation{operation.stage - 1, operation.instruction, operation.microbatch});
+  return operation.stage + 1 < stages
+             ? Operation{operation.stage + 1, operation.instruction, operation.microbatch}
+             : Operation{operation.stage, Instruction::forward, operation.microbatch};
 }
 
 /// Each operation, with -1 for its place.
@@ -33,18 +37,19 @@ std::map<OperationKey, int> listed_once(const Schedule& schedule, int stages) {
   std::map<OperationKey, int> places;
   int last_microbatch = 0;
   for (const std::vector<Operation>& order : schedule) {
-    for (const Operation& own : order) {
-      if (own.stage >= stages) throw Error(text("the profile has no stage {}", own.stage), remedy);
-      if (!places.try_emplace(key_of(own), -1).second)
-        throw Error(text("the order has {} twice", describe(own)), remedy);
-      last_microbatch = std::max(last_microbatch, own.microbatch);
+    for (const Operation& operation : order) {
+      if (operation.stage >= stages)
+        throw Error(text("the profile has no stage {}", operation.stage), remedy);
+      if (!places.try_emplace(key_of(operation), -1).second)
+        throw Error(text("the order has {} twice", describe(operation)), remedy);
+      last_microbatch = std::max(last_microbatch, operation.microbatch);
     }
   }
   for (int microbatch = 0; microbatch <= last_microbatch; ++microbatch) {
     for (int part = 0; part < 2 * stages; ++part) {
-      const Operation own{part / 2, static_cast<Instruction>(part % 2), microbatch};
-      if (!places.contains(key_of(own)))
-        throw Error(text("the order lacks {}", describe(own)), remedy);
+      const Operation operation{part / 2, static_cast<Instruction>(part % 2), microbatch};
+      if (!places.contains(key_of(operation)))
+        throw Error(text("the order lacks {}", describe(operation)), remedy);
     }
   }
   return places;

@@ -222,7 +222,7 @@ Relaxation relax(const OperationGraph& graph, const std::vector<const Choices*>&
   PriceNetwork network(graph, choices);
   Relaxation result;
   Joules joules;
-  for (const Choices* own : choices) joules += own->back().joules;
+  for (const Choices* offered : choices) joules += offered->back().joules;
   result.frontier.push_back({network.length(), joules});
   Watts price;
   while (true) {

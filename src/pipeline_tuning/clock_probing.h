@@ -3,7 +3,7 @@
 #include "control/gpu_windows.h"
 #include "control/job_ranks.h"
 #include "pipeline_tuning/probes.h"
-#include "pipeline_tuning/step_runner.h"
+#include "pipeline_tuning/step_driver.h"
 
 namespace joulemark::detail {
 

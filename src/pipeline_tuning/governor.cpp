@@ -15,26 +15,26 @@ constexpr std::size_t fewest_checked_steps = 5;
 /// A straggler could leave unnoticed, so no plan is held for longer without a new baseline.
 constexpr int most_held_rounds = 300;
 
-JobStep usual_step(const std::vector<JobStep>& steps) {
+WholeStep usual_step(const std::vector<WholeStep>& steps) {
   const auto usual = [&](auto figure_of) {
     std::vector<decltype(figure_of(steps.front()))> figures;
-    for (const JobStep& step : steps) figures.push_back(figure_of(step));
+    for (const WholeStep& step : steps) figures.push_back(figure_of(step));
     return median(std::move(figures));
   };
-  JobStep result = steps.front();
-  result.length = usual([](const JobStep& step) { return step.length; });
+  WholeStep result = steps.front();
+  result.length = usual([](const WholeStep& step) { return step.length; });
   for (std::size_t replica = 0; replica < result.replicas.size(); ++replica) {
     auto& [start, scales] = result.replicas[replica];
-    start = usual([&](const JobStep& step) { return step.replicas[replica].start; });
+    start = usual([&](const WholeStep& step) { return step.replicas[replica].start; });
     for (std::size_t part = 0; part < scales.size(); ++part)
       scales[part] =
-          usual([&](const JobStep& step) { return step.replicas[replica].scales[part]; });
+          usual([&](const WholeStep& step) { return step.replicas[replica].scales[part]; });
   }
   return result;
 }
 
 /// So that replicas that are alike get one plan.
-JobStep without_noise(JobStep step) {
+WholeStep without_noise(WholeStep step) {
   for (auto& [start, scales] : step.replicas) {
     if (start < step_tolerance * step.length) start = 0ns;
     for (double& scale : scales) {
@@ -56,7 +56,7 @@ void Governor::enter(State state) {
   recent_.clear();
 }
 
-void Governor::observe(const std::vector<JobStep>& steps) {
+void Governor::observe(const std::vector<WholeStep>& steps) {
   if (state_ == State::planning || steps.empty()) return;
   const std::size_t fewest =
       state_ == State::holding ? fewest_checked_steps : fewest_baseline_steps;
@@ -72,7 +72,7 @@ void Governor::observe(const std::vector<JobStep>& steps) {
   }
 }
 
-void Governor::check_plan(const JobStep& usual) {
+void Governor::check_plan(const WholeStep& usual) {
   overrun_ = Seconds(usual.length) / planned_length_;
   if (overrun_ > 1 + step_tolerance) {
     surprise_ = Surprise::slower;
@@ -87,10 +87,10 @@ void Governor::check_plan(const JobStep& usual) {
 }
 
 /// A straggler that recovers does not show in the step's time, which the plan keeps long.
-bool Governor::has_eased(const JobStep& usual) const {
+bool Governor::has_eased(const WholeStep& usual) const {
   for (std::size_t replica = 0; replica < usual.replicas.size(); ++replica) {
     const auto& [start, scales] = usual.replicas[replica];
-    const JobStep::Replica& before = baseline_.replicas[replica];
+    const WholeStep::Replica& before = baseline_.replicas[replica];
     if (start < before.start - step_tolerance * baseline_.length) return true;
     for (std::size_t part = 0; part < scales.size(); ++part) {
       // One that was not slow gets more leeway, as a change of clock that comes late speeds it up.
@@ -101,7 +101,7 @@ bool Governor::has_eased(const JobStep& usual) const {
   return false;
 }
 
-void Governor::take_baseline(const JobStep& usual) {
+void Governor::take_baseline(const WholeStep& usual) {
   const Surprise surprise = std::exchange(surprise_, Surprise::none);
   minds_easing_ = surprise != Surprise::easier || has_eased(usual);
   if (surprise == Surprise::slower && usual.length <= (1 + step_tolerance) * baseline_.length) {

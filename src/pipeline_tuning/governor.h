@@ -7,7 +7,7 @@
 namespace joulemark::detail {
 
 /// One step of all replicas. Its times count from the first operation of any.
-struct JobStep {
+struct WholeStep {
   struct Replica {
     Nanos start{};
     /// By Operation::part: its usual time, over the profile's at the same clock.
@@ -46,7 +46,7 @@ class Governor {
   Governor(OperationGraph graph, std::vector<Nanos> times);
 
   /// Takes the steps since the last call, which all ran in the present state.
-  void observe(const std::vector<JobStep>& steps);
+  void observe(const std::vector<WholeStep>& steps);
   void tell(const Straggler& straggler);
   /// The plans for `requests` are in force from the next step on.
   void hold() { enter(State::holding); }
@@ -67,9 +67,9 @@ class Governor {
   enum class Surprise : std::uint8_t { none, slower, easier };
 
   void enter(State state);
-  void check_plan(const JobStep& usual);
-  void take_baseline(const JobStep& usual);
-  [[nodiscard]] bool has_eased(const JobStep& usual) const;
+  void check_plan(const WholeStep& usual);
+  void take_baseline(const WholeStep& usual);
+  [[nodiscard]] bool has_eased(const WholeStep& usual) const;
   [[nodiscard]] Nanos length_at_highest(const std::vector<double>& scales) const;
   void request_plans();
 
@@ -78,9 +78,9 @@ class Governor {
   State state_ = State::baseline;
   int turn_ = 0;
   int rounds_ = 0;  ///< Calls of `observe` in this state.
-  std::vector<JobStep> recent_;
+  std::vector<WholeStep> recent_;
 
-  JobStep baseline_;
+  WholeStep baseline_;
   Straggler straggler_;
   std::vector<std::optional<PlanRequest>> requests_;
   Nanos planned_length_{};

@@ -32,13 +32,14 @@ PipelineGpu::PipelineGpu(const std::function<std::vector<Device>()>& find, const
   description = text("{} x {}", ranks.size(), gpu.info.name);
 
   const auto grants = from_all_ranks(gather, [&] {
-    Holder holder({gpu.control}, Holder::Setting::clock, guardian);
-    const int least = holder.grants().front().least;
-    runner = std::make_unique<StepRunner>(std::move(holder));
+    LeaseClient lease({gpu.control}, LeaseClient::Setting::clock, guardian);
+    const int least = lease.grants().front().least;
+    driver = std::make_unique<StepDriver>(std::move(lease));
     windows = std::make_unique<GpuWindows>(gpu);
     return Json(least);
   });
-  for (const int least : grants) std::erase_if(clocks, [&](int own) { return own < least; });
+  for (const int least : grants)
+    std::erase_if(clocks, [&](int megahertz) { return megahertz < least; });
   if (clocks.size() < 2)
     throw Error("no clock below the highest is allowed",
                 "An administrator can widen joulemarkd's --clocks");

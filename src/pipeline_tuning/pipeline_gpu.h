@@ -2,7 +2,7 @@
 
 #include "control/gpu_windows.h"
 #include "control/job_ranks.h"
-#include "pipeline_tuning/step_runner.h"
+#include "pipeline_tuning/step_driver.h"
 
 namespace joulemark::detail {
 
@@ -16,7 +16,7 @@ struct PipelineGpu {
   std::vector<int> clocks;  ///< That plans may use, highest first.
   Seconds probe_length{};
   std::unique_ptr<GpuWindows> windows;
-  std::unique_ptr<StepRunner> runner;
+  std::unique_ptr<StepDriver> driver;
 };
 
 }  // namespace joulemark::detail

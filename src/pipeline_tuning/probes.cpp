@@ -39,9 +39,9 @@ std::vector<ClockPoint> median_points(const std::vector<RankProfile>& ranks, int
   for (std::size_t index = 0; index < points.size(); ++index) {
     std::vector<Nanos> times;
     std::vector<Joules> energies;
-    for (const auto* own : having) {
-      times.push_back(own->at(index).time);
-      energies.push_back(own->at(index).joules);
+    for (const auto* profiled : having) {
+      times.push_back(profiled->at(index).time);
+      energies.push_back(profiled->at(index).joules);
     }
     least = points[index].time = std::max(median(times), least);
     points[index].joules = median(energies);
@@ -64,7 +64,8 @@ ClockPoint point_between(const std::vector<ClockPoint>& points, int megahertz) {
 }  // namespace
 
 std::vector<int> clocks_to_plan(std::vector<int> clocks) {
-  std::erase_if(clocks, [highest = clocks.front()](int own) { return 2 * own < highest; });
+  std::erase_if(clocks,
+                [highest = clocks.front()](int megahertz) { return 2 * megahertz < highest; });
   return clocks;
 }
 

@@ -4,7 +4,7 @@
 
 #include "pipeline_tuning/clock_probing.h"
 #include "pipeline_tuning/governor.h"
-#include "pipeline_tuning/layout.h"
+#include "pipeline_tuning/placement.h"
 
 namespace joulemark::detail {
 
@@ -13,17 +13,17 @@ namespace joulemark::detail {
 class SharedPlans {
  public:
   /// What a rank gets.
-  struct Share {
+  struct RankPlan {
     nlohmann::json plan;  ///< As `joulemark plan` gives it, without the frontier; or null.
     std::vector<Cue> cues;
   };
 
   /// `requests` are by replica.
-  SharedPlans(const Layout& layout, std::size_t rank, const MeasuredProfile& measured,
+  SharedPlans(const Placement& placement, std::size_t rank, const MeasuredProfile& measured,
               const std::vector<std::optional<PlanRequest>>& requests);
 
   /// All ranks call it together. Nothing unless all plans are ready. Throws Error.
-  std::optional<Share> collect(const Gather& gather);
+  std::optional<RankPlan> collect(const Gather& gather);
 
  private:
   std::size_t gpu_;

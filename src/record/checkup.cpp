@@ -64,7 +64,7 @@ std::vector<Checkup> watch_device(const Device& device, Nanos interval) {
     const Sensor& sensor = device.sensors[index];
     if (!tells_energy(sensor.channel.quantity)) continue;
     Checkup& checkup =
-        watched.emplace_back(Checkup{device.info.sensor, device.info.id, sensor.channel}, &sensor)
+        watched.emplace_back(Checkup{device.info.backend, device.info.id, sensor.channel}, &sensor)
             .checkup;
     if (poller.cadence_of(index) < latest_time) checkup.cadence = poller.cadence_of(index);
     for (const Fault& fault : batch.faults) {

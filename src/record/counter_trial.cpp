@@ -19,7 +19,7 @@ CounterTrial::CounterTrial(const Channel& counter, const Channel& power, const C
                            Watts ceiling)
     : has_backup_(backup != nullptr),
       suspect_(counter.suspect),
-      exact_(power.window == power.period),
+      exact_(power.averaging == power.period),
       trusty_(!suspect_ && (!power.blind() || (has_backup_ && !backup->blind()))),
       ceiling_(ceiling) {}
 

@@ -35,7 +35,7 @@ Nanos usual_cadence(const Sensor& sensor, Nanos interval) {
   if (tells_power(channel.quantity))
     return channel.period >= 500ms ? std::max(interval, channel.period / 2) : interval;
   // These cost more to read than energy does, and change more slowly.
-  if (sensor.costly || is_slow(channel.quantity))
+  if (sensor.slow_to_read || is_slow(channel.quantity))
     return std::clamp<Nanos>(50 * interval, 1s, std::max<Nanos>(interval, 5s));
   if (channel.quantity == Quantity::busy_time) return busy_time_interval(interval);
   return std::clamp<Nanos>(10 * interval, 200ms, std::max<Nanos>(interval, 1s));

@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 
 #include "base/thread.h"
-#include "record/job.h"
+#include "record/launch.h"
 
 namespace joulemark::detail {
 namespace {

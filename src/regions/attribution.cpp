@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "analysis/curve_replay.h"
+#include "analysis/segments.h"
 #include "base/text.h"
 #include "regions/device_fit.h"
 #include "regions/resolution.h"
@@ -51,28 +51,28 @@ class NameList {
 
 class Attribution {
  public:
-  Attribution(Profile& profile, const AttributionOptions& options)
-      : profile_(profile),
-        report_(profile.report),
+  Attribution(Analysis& analysis, const AttributionOptions& options)
+      : analysis_(analysis),
+        report_(analysis.report),
         options_(options),
         sensors_(report_.devices.size()) {}
 
   /// `runs` are indices of plans that share a clock.
   void add_host(const std::vector<std::size_t>& runs) {
-    Marks marks = marks_of(profile_, runs);
+    Marks marks = marks_of(analysis_, runs);
     for (const Warning& warning : marks.warnings) warn(warning);
     if (marks.spans.empty()) return;
 
     std::vector<Nanos> open_before;
     for (const RegionTree::Node& node : tree_.nodes) open_before.push_back(node.open);
-    CallSample calls(options_.every_call);
+    CallReservoir calls(options_.every_call);
     const Timeline timeline(std::move(marks), tree_,
                             [&](const Span& span, PathId path) { calls.offer(span, path); });
     calls.close();
     sums_.resize(tree_.nodes.size());
     open_before.resize(tree_.nodes.size());
     std::set<std::size_t> devices;
-    for (const std::size_t run : runs) fit_run(profile_.plans[run], timeline, calls, devices);
+    for (const std::size_t run : runs) fit_run(analysis_.placements[run], timeline, calls, devices);
     calls.for_each_whole(
         [&](PathId path, const CallEnergy& call) { sums_[path].calls.push_back(call); });
     for (PathId path = 1; path < tree_.nodes.size(); ++path) {
@@ -117,31 +117,31 @@ class Attribution {
   }
 
  private:
-  void fit_run(const RunPlan& plan, const Timeline& timeline, CallSample& calls,
+  void fit_run(const RunPlacement& placement, const Timeline& timeline, CallReservoir& calls,
                std::set<std::size_t>& devices) {
-    std::vector<std::optional<DeviceFit>> fits(plan.devices.size());
+    std::vector<std::optional<DeviceFit>> fits(placement.devices.size());
     for (std::size_t device = 0; device < fits.size(); ++device) {
-      const Contribution& contribution = plan.devices[device];
+      const Contribution& contribution = placement.devices[device];
       devices.insert(contribution.index);
       if (!contribution.basis) continue;
-      SensorTraits traits = SensorTraits::of(plan.run->header(), device, contribution.detail);
+      SensorTraits traits = SensorTraits::of(placement.run->header(), device, contribution.detail);
       if (options_.sensor_window && !traits.cumulative)
         traits.averagings = {{*options_.sensor_window}};
       const DeviceReport& report = report_.devices[contribution.index];
-      std::optional<CallSample::Pass> pass;
+      std::optional<CallReservoir::Pass> pass;
       if (report.in_total)
         pass.emplace(calls, contribution.from, report.method == Method::estimate);
-      fits[device].emplace(timeline, traits, contribution.from, plan.end, std::move(pass));
+      fits[device].emplace(timeline, traits, contribution.from, placement.end, std::move(pass));
     }
-    replay_curves(
-        plan,
+    visit_segments(
+        placement,
         [&](std::size_t device, const Segment& segment, const Status& /*status*/) {
           if (auto& fit = fits[device]) fit->add(segment);
         },
         Purpose::fit);
     for (std::size_t device = 0; device < fits.size(); ++device) {
       if (auto& fit = fits[device])
-        book(plan.devices[device], *fit, plan.run->header().devices[device]);
+        book(placement.devices[device], *fit, placement.run->header().devices[device]);
     }
   }
 
@@ -172,7 +172,7 @@ class Attribution {
     for (const PathId path : children[parent]) {
       const std::string name = prefix + RegionName::split(tree_.nodes[path].name).name;
       report_.regions.push_back(describe(path, name));
-      profile_.calls.push_back(std::move(sums_[path].calls));
+      analysis_.calls.push_back(std::move(sums_[path].calls));
       add_subtree(children, path, name + "/");
     }
   }
@@ -221,7 +221,7 @@ class Attribution {
     return region;
   }
 
-  Profile& profile_;
+  Analysis& analysis_;
   Report& report_;
   const AttributionOptions& options_;
   RegionTree tree_;
@@ -236,10 +236,10 @@ class Attribution {
 
 }  // namespace
 
-void attribute(Profile& profile, const AttributionOptions& options) {
-  Attribution attribution(profile, options);
+void attribute(Analysis& analysis, const AttributionOptions& options) {
+  Attribution attribution(analysis, options);
   try {
-    for (const auto& runs : by_clock(profile)) attribution.add_host(runs);
+    for (const auto& runs : by_clock(analysis)) attribution.add_host(runs);
     attribution.finish();
   } catch (const Error& error) {
     // The totals stand without the regions.

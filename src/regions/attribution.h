@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 
 namespace joulemark::detail {
 
@@ -13,6 +13,6 @@ struct AttributionOptions {
 
 /// Fills in the report's regions, from the marks of its runs. Runs on one host share a timeline, so
 /// a region gets a device's energy whichever of them counted it.
-void attribute(Profile& profile, const AttributionOptions& options = {});
+void attribute(Analysis& analysis, const AttributionOptions& options = {});
 
 }  // namespace joulemark::detail

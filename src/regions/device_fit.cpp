@@ -12,7 +12,7 @@ constexpr int margin_length = 25;
 }  // namespace
 
 DeviceFit::DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
-                     std::optional<CallSample::Pass> calls)
+                     std::optional<CallReservoir::Pass> calls)
     : timeline_(timeline),
       calibrator_(traits),
       from_(from),

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "regions/call_sample.h"
+#include "regions/call_reservoir.h"
 #include "regions/stretch_fit.h"
 
 namespace joulemark::detail {
@@ -22,7 +22,7 @@ class DeviceFit {
   /// Only energy between `from` and `to` is booked. What lies around that still informs the fit.
   /// If there are `calls`, each gets this device's part.
   DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
-            std::optional<CallSample::Pass> calls);
+            std::optional<CallReservoir::Pass> calls);
 
   void add(const Segment& segment);
   /// Makes the paths add up to `measured`, and returns those that it met.
@@ -64,7 +64,7 @@ class DeviceFit {
   Nanos period_;
   Nanos margin_;
   bool froze_ = false;
-  std::optional<CallSample::Pass> calls_;
+  std::optional<CallReservoir::Pass> calls_;
   Segments buffer_;
   Nanos done_ = Nanos::min();
   std::unordered_map<PathId, PathEnergy> energies_;

@@ -76,14 +76,14 @@ SensorTraits SensorTraits::of(const Header& header, std::size_t device, Basis ba
   traits.period = channel.period;
   traits.trail = channel.trail();
   if (!traits.cumulative)
-    traits.averagings =
-        channel.window ? std::vector{Averaging{*channel.window}} : likely_averagings(info, channel);
+    traits.averagings = channel.averaging ? std::vector{Averaging{*channel.averaging}}
+                                          : likely_averagings(info, channel);
   traits.constant = info.stated.has_value();
   traits.limit = info.limit;
   if (const Card* card = card_named(info.name)) traits.rated = card->limit;
   traits.queued = kind_of(info.id) == "gpu";
   // A card that idles at 50 W may well run a kernel at 400.
-  if (traits.queued && info.sensor != "jetson") traits.swing = {300};
+  if (traits.queued && info.backend != "jetson") traits.swing = {300};
   return traits;
 }
 

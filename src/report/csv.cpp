@@ -95,7 +95,7 @@ std::string SamplesCsv::header() const {
       keys_);
 }
 
-std::string SamplesCsv::row(const SampleRow& sample, const Labels& labels) const {
+std::string SamplesCsv::row(const SegmentRow& sample, const Labels& labels) const {
   const DeviceReport& device = sample.device;
   std::optional<Watts> watts;
   std::optional<Joules> low;
@@ -121,8 +121,8 @@ std::string SamplesCsv::row(const SampleRow& sample, const Labels& labels) const
 void samples_csv(const Report& report, const std::function<void(std::string_view)>& write) {
   const SamplesCsv table(report);
   write(table.header());
-  for_each_sample(report, [&](const SampleRow& row, const RunPlan& plan) {
-    write(table.row(row, plan.run->header().labels));
+  for_each_sample(report, [&](const SegmentRow& row, const RunPlacement& placement) {
+    write(table.row(row, placement.run->header().labels));
   });
 }
 

@@ -17,7 +17,7 @@ class SamplesCsv {
   explicit SamplesCsv(const Report& report);
 
   [[nodiscard]] std::string header() const;
-  [[nodiscard]] std::string row(const SampleRow& sample, const Labels& labels) const;
+  [[nodiscard]] std::string row(const SegmentRow& sample, const Labels& labels) const;
 
  private:
   Labels keys_;

@@ -2,12 +2,12 @@
 
 #include <functional>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 
 namespace joulemark::detail {
 
 /// One device over a stretch of time.
-struct SampleRow {
+struct SegmentRow {
   const DeviceReport& device;
   const Status& status;
   Seconds start;
@@ -18,6 +18,6 @@ struct SampleRow {
 
 /// Visits each segment and each gap of a report that has a source, with its run.
 void for_each_sample(const Report& report,
-                     const std::function<void(const SampleRow&, const RunPlan&)>& visit);
+                     const std::function<void(const SegmentRow&, const RunPlacement&)>& visit);
 
 }  // namespace joulemark::detail

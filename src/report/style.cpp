@@ -23,7 +23,7 @@ EnergyUnit parse_unit(std::string_view name) {
   throw UsageError(text("{} is not a unit of energy", in_quotes(name)), "Use J, Wh or kWh");
 }
 
-std::string figure(double value) {
+std::string number_text(double value) {
   if (std::abs(value) < 1e-13) return "0";
   // The factor keeps a value that rounds up to ten from gaining a digit.
   const double magnitude = std::floor(std::log10(std::abs(value) * 1.00005));
@@ -32,11 +32,11 @@ std::string figure(double value) {
 
 std::string Style::energy(std::optional<Joules> joules, bool estimated) const {
   if (!joules) return "-";
-  return text("{}{} {}", estimated ? "~" : "", figure(*joules / unit.size), unit.symbol);
+  return text("{}{} {}", estimated ? "~" : "", number_text(*joules / unit.size), unit.symbol);
 }
 
 std::string Style::band(const Band& band) const {
-  return text("{} to {}", figure(band.low / unit.size), energy(band.high));
+  return text("{} to {}", number_text(band.low / unit.size), energy(band.high));
 }
 
 std::string Style::bold(const std::string& words) const {
@@ -48,7 +48,7 @@ std::string Style::caution(const std::string& words) const {
 }
 
 std::string power_text(std::optional<Watts> watts, bool estimated) {
-  return watts ? text("{}{} W", estimated ? "~" : "", figure(watts->value)) : "-";
+  return watts ? text("{}{} W", estimated ? "~" : "", number_text(watts->value)) : "-";
 }
 
 std::string bytes_text(double bytes) {

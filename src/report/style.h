@@ -30,7 +30,7 @@ struct Style {
 };
 
 /// Four significant digits or all whole ones, with no exponent.
-std::string figure(double value);
+std::string number_text(double value);
 std::string power_text(std::optional<Watts> watts, bool estimated = false);
 std::string bytes_text(double bytes);
 

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "model/device.h"
+#include "report/cluster_tables.h"
 #include "report/region_table.h"
-#include "report/sharing.h"
 
 namespace joulemark::detail {
 namespace {
@@ -116,7 +116,7 @@ Table footprint_table(const Report& report, const Style& style) {
   const Rates& rates = footprint.rates;
   const bool estimated = report.estimated_joules > Joules{};
   const auto amount = [&](std::optional<double> value, std::string_view unit) {
-    return value ? text("{}{}{}", estimated ? "~" : "", figure(*value), unit) : "-";
+    return value ? text("{}{}{}", estimated ? "~" : "", number_text(*value), unit) : "-";
   };
   if (rates.pue) {
     table.rows.push_back({"facility", style.energy(footprint.facility_joules, estimated),

@@ -88,11 +88,11 @@ class TraceWriter {
   }
 
   void write_regions(const std::vector<std::size_t>& runs, int process) {
-    const RunPlan& plan = report_.source->plans[runs.front()];
+    const RunPlacement& placement = report_.source->placements[runs.front()];
     Marks marks = marks_of(*report_.source, runs);
     sort_outer_first(marks.spans);
     add(naming("process_name", process, 0,
-               std::string(trim("regions " + plan.run->header().host))));
+               std::string(trim("regions " + placement.run->header().host))));
     for (std::string& name : marks.names) name = dump(RegionName::split(name).name);
     std::vector<std::vector<Nanos>> open_ends(marks.threads.size());
     for (std::size_t track = 0; track < open_ends.size(); ++track)
@@ -104,8 +104,8 @@ class TraceWriter {
       const std::string common =
           text(R"("name":{},"cat":"region","pid":{},"tid":{})", marks.names[span.name], process,
                process * tracks_apart + span.track);
-      const Nanos start = std::max(span.start + plan.offset, 0ns);
-      const Nanos end = std::max(span.end + plan.offset, start);
+      const Nanos start = std::max(span.start + placement.offset, 0ns);
+      const Nanos end = std::max(span.end + placement.offset, start);
       if (ends.empty() || span.end <= ends.back()) {
         ends.push_back(span.end);
         add(text(R"({{"ph":"X",{},"ts":{},"dur":{}}})", common, micros(start),

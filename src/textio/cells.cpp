@@ -28,7 +28,7 @@ void split_words(std::string_view line, Cells& cells) {
 }
 
 /// Reads "56", "56.38" and "56.38 W", which are nearly all of a log's figures, quickly.
-inline std::optional<Figure> plain_figure(std::string_view cell) {
+inline std::optional<Number> plain_number(std::string_view cell) {
   constexpr std::size_t exact_digits = 15;
   std::int64_t digits = 0;
   std::int64_t divisor = 0;
@@ -49,7 +49,7 @@ inline std::optional<Figure> plain_figure(std::string_view cell) {
   const auto is_symbol = [](char c) { return c == '%' || (c >= 'A' && c <= 'z'); };
   if (length == 0 || !std::ranges::all_of(unit, is_symbol)) return std::nullopt;
   const auto whole = static_cast<double>(digits);
-  return Figure{divisor > 1 ? whole / static_cast<double>(divisor) : whole, unit};
+  return Number{divisor > 1 ? whole / static_cast<double>(divisor) : whole, unit};
 }
 
 }  // namespace
@@ -134,15 +134,15 @@ Heading parse_heading(std::string_view cell) {
   return heading;
 }
 
-std::optional<Figure> parse_figure(std::string_view cell) {
-  if (const auto figure = plain_figure(cell)) return figure;
+std::optional<Number> parse_cell_number(std::string_view cell) {
+  if (const auto figure = plain_number(cell)) return result;
   if (cell.starts_with('+') || cell.starts_with('\'')) cell.remove_prefix(1);
   const std::size_t length = cell.find_last_of("0123456789") + 1;
   const std::string_view number = cell.substr(0, length);
-  Figure figure{.unit = trim_wide(cell.substr(length))};
+  Number result{.unit = trim_wide(cell.substr(length))};
   if (const auto plain = parse_number(number)) {
-    figure.value = *plain;
-    return figure;
+    result.value = *plain;
+    return result;
   }
   // Of two kinds of mark, the later one is the decimal point. One that repeats groups thousands.
   const std::size_t last = number.find_last_of(".,");
@@ -160,10 +160,10 @@ std::optional<Figure> parse_figure(std::string_view cell) {
   }
   const auto value = parse_number(digits);
   if (!value) return std::nullopt;
-  figure.value = *value;
-  figure.maybe_thousands = has_point && digits.size() == number.size() && length - last == 4 &&
+  result.value = *value;
+  result.maybe_thousands = has_point && digits.size() == number.size() && length - last == 4 &&
                            last >= 1 && last <= 3 && number.front() != '0';
-  return figure;
+  return result;
 }
 
 }  // namespace joulemark::detail

@@ -32,12 +32,12 @@ struct Heading {
 Heading parse_heading(std::string_view cell);
 
 /// A cell such as "56,38 W".
-struct Figure {
+struct Number {
   double value = 0;
   std::string_view unit;
   /// As in "1,234", which was read as 1.234 but may mean a thousand times that.
   bool maybe_thousands = false;
 };
-std::optional<Figure> parse_figure(std::string_view cell);
+std::optional<Number> parse_cell_number(std::string_view cell);
 
 }  // namespace joulemark::detail

@@ -54,17 +54,17 @@ bool CsvRows::find_header(const Signature& fits) {
 std::optional<double> CsvRows::amount(std::string_view content, std::string_view what,
                                       double most) const {
   if (content.empty()) return std::nullopt;
-  const auto figure = parse_figure(content);
-  if (!figure || figure->value < 0 || figure->value > most || !figure->unit.empty()) {
+  const auto number = parse_cell_number(content);
+  if (!number || number->value < 0 || number->value > most || !number->unit.empty()) {
     throw refusal(text("has {} in place of {}", in_quotes(content), what),
                   "Give a plain number, or remove the row");
   }
-  if (figure->maybe_thousands && separator_ != ';') {
+  if (number->maybe_thousands && separator_ != ';') {
     throw refusal(
         text("has {}, in which the comma may mark decimals or thousands", in_quotes(content)),
         "Save the file with decimal points and without grouping");
   }
-  return figure->value;
+  return number->value;
 }
 
 std::size_t CsvRows::column(std::string_view name) const {
@@ -100,7 +100,7 @@ bool CsvRows::seems_cut() {
   const std::size_t before = std::exchange(width_, width_of(row_));
   const bool whole = parse_integer(cells_.back()).has_value();
   const bool had_decimals =
-      std::exchange(ended_in_decimals_, !whole && parse_figure(cells_.back()));
+      std::exchange(ended_in_decimals_, !whole && parse_cell_number(cells_.back()));
   return !lines_.terminated() &&
          (width_ < before || (whole && had_decimals && width_ == cells_.size()));
 }

@@ -119,7 +119,7 @@ def declarations_in(source):
     for hidden in (
         r"//.*|/\*(.|\n)*?\*/|^#.*|__attribute__\S+|\[\[nodiscard]]|public:|^extern.*",
         r"^ private:\n(.|\n)*?(?=^};)",
-        r"^(class|struct) (Live\w+|Profile|\w+Unit);",
+        r"^(class|struct) (LiveWindow|MeterImpl|Analysis|\w+Unit);",
     ):
         source = re.sub(hidden, "", source, flags=re.MULTILINE)
     # Of a function, neither its body nor what it initializes.
@@ -131,7 +131,7 @@ def declarations_in(source):
         statement = " ".join(statement.split())
         if named := re.search(r"(?:struct|class) (\w+)[^;(>]*{$", statement):
             owner = named[1]
-        private = re.search(r"detail::(Live|Profile)", statement)
+        private = re.search(r"detail::(LiveWindow|MeterImpl|Analysis)", statement)
         if statement and not private and not statement.startswith(("}", "namespace")):
             yield f"{owner}: {statement}"
         if statement.endswith("};") and statement.count("}") > statement.count("{"):

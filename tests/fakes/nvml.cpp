@@ -21,8 +21,8 @@ struct nvmlDevice_st {
   std::vector<nvmlDevice_st> slices;
 
   [[nodiscard]] std::string uuid() const {
-    const std::string own = gpu->text("uuid");
-    return slice < 0 ? own : "MIG-" + std::to_string(slice) + own.substr(5);
+    const std::string whole = gpu->text("uuid");
+    return slice < 0 ? whole : "MIG-" + std::to_string(slice) + whole.substr(5);
   }
 };
 

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "base/text.h"
-#include "figures/gallery.h"
+#include "figures/figure_input.h"
 #include "format/scratch.h"
 #include "report/csv.h"
 #include "report/summary.h"
@@ -36,8 +36,8 @@ inline std::string_view next_part(std::string_view& input) {
 /// Loads the path and makes every output of it. A refusal is fine; an impossible total is not.
 inline void exercise(const Path& path, const LoadOptions& options, const Settings& settings = {}) {
   try {
-    const Gallery gallery = load_gallery(path, options, settings);
-    const Report& report = gallery.subjects.front().runs.front();
+    const FigureInput input = load_gallery(path, options, settings);
+    const Report& report = input.subjects.front().runs.front();
     const double joules = report.joules.value_or(Joules{}).value;
     if (!std::isfinite(joules) || joules < 0) std::abort();
     const auto discard = [](std::string_view /*part*/) {};
@@ -45,8 +45,8 @@ inline void exercise(const Path& path, const LoadOptions& options, const Setting
     samples_csv(report, discard);
     write_trace(report, discard);
     // The bins make this far slower than all the rest.
-    if (std::hash<double>()(joules) % 16 == 1) discard(figure_data(gallery, {}));
-    compare(gallery.subjects.front(), gallery.subjects.back(), 0.05);
+    if (std::hash<double>()(joules) % 16 == 1) discard(figure_data(input, {}));
+    compare(input.subjects.front(), input.subjects.back(), 0.05);
   } catch (const Error& refusal) {
     if (refusal.remedy().empty()) std::abort();
   }

@@ -159,10 +159,10 @@ TEST(Fit, WhateverTheMarksJoulesAddUpAndNoneIsNegative) {
     }
     const Report report =
         run.report(seed % 2 == 0 ? std::nullopt : std::optional(uniform(1) + 0.01), 1);
-    double own = 0;
+    double selves = 0;
     std::vector<double> around;
     for (const RegionReport& region : report.regions) {
-      own += value_of(region.self_joules);
+      selves += value_of(region.self_joules);
       EXPECT_GE(value_of(region.self_joules), 0) << seed;
       EXPECT_GE(value_of(region.error_joules), 0) << seed;
       EXPECT_LE(value_of(region.self_joules), value_of(region.joules) + 1e-9) << seed;
@@ -173,7 +173,7 @@ TEST(Fit, WhateverTheMarksJoulesAddUpAndNoneIsNegative) {
       around.push_back(value_of(region.joules));
     }
     EXPECT_GE(value_of(report.unmarked_joules), 0) << seed;
-    EXPECT_NEAR(own + value_of(report.unmarked_joules), joules_of(report), 1e-6) << seed;
+    EXPECT_NEAR(selves + value_of(report.unmarked_joules), joules_of(report), 1e-6) << seed;
   }
 }
 

@@ -145,7 +145,7 @@ TEST(Memory, StaysFlatOverThirtyDaysOfRecordingAndAnalysis) {
   const auto run = open_folder(folder.path()).runs.at(0);
   Tally tally(run->header());
   HeapWatch analysis(tally);
-  run->replay(analysis);
+  run->read_events(analysis);
   EXPECT_LT(analysis.growth, 500'000);
   EXPECT_NEAR(joules_of(analyze({{run, tally.result()}}).report), 300.0 * 30 * 86'400, 100);
 }

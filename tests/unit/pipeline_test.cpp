@@ -3,7 +3,7 @@
 #include "joulemark/error.h"
 #include "pipeline_tuning/cues.h"
 #include "pipeline_tuning/governor.h"
-#include "pipeline_tuning/layout.h"
+#include "pipeline_tuning/placement.h"
 #include "pipeline_tuning/probes.h"
 
 namespace joulemark::detail {
@@ -93,19 +93,19 @@ TEST(Cues, OperationsTooShortForAChangeShareTheirHighestClock) {
                                     {800, 1400, 30ms}}));
 }
 
-TEST(Layout, TensorParallelRanksAreOneGpuOfTheSchedule) {
+TEST(Placement, TensorParallelRanksAreOneGpuOfTheSchedule) {
   const Schedule orders = gpipe(2, 3);
-  const Layout layout({{7, orders[1]},
-                       {7, orders[1]},
-                       {7, orders[0]},
-                       {7, orders[0]},
-                       {2, orders[0]},
-                       {2, orders[1]}});
-  EXPECT_EQ(layout.schedule, orders);
-  EXPECT_EQ(layout.gpu_of_rank, (std::vector<std::size_t>{1, 1, 0, 0, 0, 1}));
-  EXPECT_EQ(layout.replica_of_rank, (std::vector<std::size_t>{1, 1, 1, 1, 0, 0}));
-  EXPECT_THROW(Layout({{0, orders[0]}, {1, orders[1]}}), Error);
-  EXPECT_THROW(Layout({{0, orders[0]}, {0, orders[1]}, {0, gpipe(2, 4)[1]}}), Error);
+  const Placement placement({{7, orders[1]},
+                             {7, orders[1]},
+                             {7, orders[0]},
+                             {7, orders[0]},
+                             {2, orders[0]},
+                             {2, orders[1]}});
+  EXPECT_EQ(placement.schedule, orders);
+  EXPECT_EQ(placement.gpu_of_rank, (std::vector<std::size_t>{1, 1, 0, 0, 0, 1}));
+  EXPECT_EQ(placement.replica_of_rank, (std::vector<std::size_t>{1, 1, 1, 1, 0, 0}));
+  EXPECT_THROW(Placement({{0, orders[0]}, {1, orders[1]}}), Error);
+  EXPECT_THROW(Placement({{0, orders[0]}, {0, orders[1]}, {0, gpipe(2, 4)[1]}}), Error);
 }
 
 TEST(Probes, BlurredPartsAreBroughtToTheMeasuredTotal) {

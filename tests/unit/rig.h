@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "record/poller.h"
 
 namespace joulemark::detail {
@@ -41,7 +41,7 @@ class ScriptedRun final : public Run {
       : header_(std::move(header)), script_(std::move(script)) {}
 
   [[nodiscard]] const Header& header() const override { return header_; }
-  std::vector<Warning> replay(Sink& sink) const override {
+  std::vector<Warning> read_events(Sink& sink) const override {
     script_(sink);
     return {};
   }

@@ -43,7 +43,8 @@ class PolledGpu {
   /// Returns what it found of the counter.
   CounterState poll_for(Nanos length, double budget) {
     const auto power = [this](Quantity quantity, Nanos window, bool intrusive) {
-      const Channel channel{.quantity = quantity, .scale = 1e-3, .period = 100ms, .window = window};
+      const Channel channel{
+          .quantity = quantity, .scale = 1e-3, .period = 100ms, .averaging = window};
       return Sensor{channel,
                     [this, window, intrusive] {
                       const double end = read(driver_.other_cost, intrusive);

@@ -81,11 +81,11 @@ class Simulation {
   };
 
   struct MarkedRun final : Run {
-    MarkedRun(Header own, Samples taken, Spans marked)
-        : head(std::move(own)), events(std::move(taken)), spans(std::move(marked)) {}
+    MarkedRun(Header header, Samples taken, Spans marked)
+        : head(std::move(header)), events(std::move(taken)), spans(std::move(marked)) {}
 
     [[nodiscard]] const Header& header() const override { return head; }
-    std::vector<Warning> replay(Sink& sink) const override {
+    std::vector<Warning> read_events(Sink& sink) const override {
       sink.samples(events.before);
       sink.end(events.ending.value_or(Ending{}));
       sink.samples(events.after);

@@ -15,8 +15,8 @@ Bench simulated_bench(const std::vector<double>& truths, std::mt19937& random) {
   std::normal_distribution<double> noise(1, 0.03);
   Bench bench;
   for (const double truth : truths) {
-    for (BenchRun& run :
-         bench.commands.emplace_back(BenchCommand{.runs = std::vector<BenchRun>(10)}).runs) {
+    for (Repetition& run :
+         bench.commands.emplace_back(BenchCommand{.runs = std::vector<Repetition>(10)}).runs) {
       const Joules joules{truth * noise(random)};
       run.report = {.seconds = Seconds(1),
                     .joules = joules,

@@ -23,7 +23,7 @@ _NO_STEP = "the optimizer has seen no step. Use `optimizer.steps(loader)`."
 
 
 class _Loop(Job):
-    """What TuningLoop in src/limit_tuning/power_tuning.h asks for."""
+    """What TuningLoop in src/limit_tuning/limit_tuner.h asks for."""
 
     def __init__(self, meter: Meter | None) -> None:
         super().__init__()
@@ -104,7 +104,7 @@ class PowerLimitOptimizer(Callback):
         self._quiet = quiet
         self._displaced = False
         self._loop = _Loop(meter)
-        self._tuning: _core.PowerTuning | None = None
+        self._tuning: _core.LimitTuner | None = None
         self._report: PowerLimitReport | None = None
         self._guard = Guard()
 
@@ -160,7 +160,7 @@ class PowerLimitOptimizer(Callback):
             raise _core.Error(_NO_STEP)
         return self._report
 
-    def _begin(self) -> _core.PowerTuning:
+    def _begin(self) -> _core.LimitTuner:
         # In a notebook, an exception may have ended an earlier training on the same GPUs.
         for earlier in [
             own
@@ -172,7 +172,7 @@ class PowerLimitOptimizer(Callback):
             earlier._displaced = True
         devices = self._devices or own_gpus()
         self._loop = loop = _Loop(self._given_meter)
-        self._tuning = tuning = _core.PowerTuning(self._options, loop, devices)
+        self._tuning = tuning = _core.LimitTuner(self._options, loop, devices)
         running[self] = os.getpid()
         try:
             if tuning.active() and loop.meter:

@@ -63,7 +63,7 @@ class PipelineOptimizer(Callback):
         self._prints = False
         self._quiet = quiet
         self._straggler: tuple[float, int | None] | None = None
-        self._tuning: _core.PipelineTuning | None = None
+        self._tuning: _core.PipelineTuner | None = None
         self._report: PipelineReport | None = None
         self._guard = Guard()
         if self._schedule:
@@ -147,7 +147,7 @@ class PipelineOptimizer(Callback):
         if not self._tuning:
             job = Job(self._ordinal)
             self._prints = job.speaks and not self._quiet
-            self._tuning = _core.PipelineTuning(self._options, job, self._devices or own_gpus())
+            self._tuning = _core.PipelineTuner(self._options, job, self._devices or own_gpus())
             running[self] = os.getpid()
             if self._straggler:
                 self._tuning.set_straggler(*self._straggler)
@@ -168,6 +168,6 @@ class PipelineOptimizer(Callback):
         if self._tuning:
             self._tuning.refuse(cause, remedy)
 
-    def _wait_for_gpu(self, tuning: _core.PipelineTuning) -> None:
+    def _wait_for_gpu(self, tuning: _core.PipelineTuner) -> None:
         if self._sync and tuning.in_step():
             gpu_sync.synchronize_stream(self._ordinal)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <thread>
+
+#include "joulemark/meter.h"
+#include "meter/meter_session.h"
+
+namespace joulemark::detail {
+
+/// What stands behind Meter, in C++ and in Python.
+///
+/// A forked child inherits the object but not its threads, and its locks may be held for good. So
+/// there, `stop` and destruction do nothing, and whatever needs a reading throws Error.
+class MeterImpl {
+ public:
+  static std::shared_ptr<MeterImpl> make(const MeterOptions& options);
+
+  void start();
+  void stop();
+  /// Stops, and removes temporary data even if reports still refer to it. For a process's exit.
+  void shut_down();
+
+  /// `task` is the coroutine that the window belongs to, or 0.
+  std::shared_ptr<LiveWindow> open(const std::string& name, const std::string& devices,
+                                   std::uint64_t task, bool marked = true);
+  /// Whether `open` would accept `devices`.
+  [[nodiscard]] bool has_devices(const std::string& devices) const;
+  void begin(const std::string& name, const std::string& devices, std::uint64_t task);
+  /// Takes this thread's window of that name, or else another's.
+  std::shared_ptr<LiveWindow> end(const std::string& name, bool cancelled, std::uint64_t task);
+
+  [[nodiscard]] std::map<std::string, std::optional<Watts>> power() const;
+  /// Unless it is `whole`, it has only the totals, and waits for no update of a sensor.
+  [[nodiscard]] Report report(bool whole = true) const;
+  /// Whether this process is a fork of the one that made it.
+  [[nodiscard]] bool inherited() const { return process_.inherited(); }
+
+ private:
+  struct Named {
+    std::thread::id thread;
+    std::uint64_t task;
+    std::shared_ptr<LiveWindow> window;
+  };
+
+  explicit MeterImpl(const MeterOptions& options);
+  [[nodiscard]] std::shared_ptr<MeterSession> running() const;
+
+  OwningProcess process_;
+  Settings settings_;
+  Path window_log_path_;
+
+  mutable std::mutex
+      control_mutex_;  ///< Held through start, stop and report. Guards the next three.
+  std::shared_ptr<Storage> storage_;
+  std::shared_ptr<WindowLogWriter> window_log_;
+  std::vector<TalliedRun> finished_;
+
+  mutable std::mutex mutex_;  ///< Never held for long. Guards the rest.
+  std::shared_ptr<MeterSession> running_;
+  std::multimap<std::string, Named> named_;
+};
+
+}  // namespace joulemark::detail

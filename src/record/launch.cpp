@@ -1,0 +1,64 @@
+#include "record/launch.h"
+
+#include <array>
+
+#include "base/text.h"
+
+namespace joulemark::detail {
+namespace {
+
+std::string variable(const char* name) { return environment(name).value_or("").substr(0, 256); }
+
+std::string first_set(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    // torchrun's default id is "none".
+    if (std::string id = variable(name); !id.empty() && id != "none") return id;
+  }
+  return "";
+}
+
+}  // namespace
+
+Launch Launch::current() {
+  const std::string mpi_job = first_set({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"});
+  // Schedulers come first, because their ids survive a requeue.
+  Launch launch{.job = first_set({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}),
+                .step = text("{}.{}.{}", variable("SLURM_RESTART_COUNT"), variable("SLURM_STEP_ID"),
+                             mpi_job)};
+  if (launch.job.empty())
+    launch.job = mpi_job.empty() ? first_set({"TORCHELASTIC_RUN_ID"}) : mpi_job;
+  // Under mpirun, the Slurm step differs between the first host and the others.
+  if (environment("OMPI_COMM_WORLD_RANK")) launch.step = mpi_job;
+  launch.step += "." + variable("TORCHELASTIC_RESTART_COUNT");
+
+  // Slurm writes "8(x2),4" for three hosts.
+  const std::string here = first_set({"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                      "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"});
+  launch.ranks_here =
+      std::max(number_after(here.substr(0, here.find_first_of("(,")), "").value_or(1), 1);
+
+  // The innermost launcher comes first. A batch script is rank 0, but of no step.
+  constexpr std::array<std::pair<const char*, const char*>, 5> launchers{
+      {{"RANK", "WORLD_SIZE"},
+       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+       {"PMI_RANK", "PMI_SIZE"},
+       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+       {"PMIX_RANK", "PMIX_SIZE"}}};
+  for (const auto& [rank_name, size_name] : launchers) {
+    const auto rank = number_after(variable(rank_name), "");
+    if (!rank) continue;
+    launch.rank = rank;
+    launch.ranks = number_after(variable(size_name), "");
+    if (launch.ranks <= rank) launch.ranks.reset();
+    if (launch.job.empty() && launch.ranks) {
+      launch.job = text("{} ranks at {}:{}", *launch.ranks, variable("MASTER_ADDR"),
+                        variable("MASTER_PORT"));
+      launch.seat = text("{}-{}", *rank,
+                         number_after(variable("TORCHELASTIC_RESTART_COUNT"), "").value_or(0));
+    }
+    break;
+  }
+  return launch;
+}
+
+}  // namespace joulemark::detail
