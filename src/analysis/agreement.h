@@ -8,7 +8,8 @@ namespace joulemark::detail {
 /// Watches for a moment of steady power in which a counter and the power readings agree.
 ///
 /// Blind readings under a load that is in step with them look just like a counter that counts too
-/// much or too little. But such a counter would be wrong at all times.
+/// much or too little. But such a counter would be wrong at all times, unless reads lower it, which
+/// the sampler finds out.
 class Agreement {
  public:
   /// Takes the segments of each curve in order. The counter's may come some seconds late.

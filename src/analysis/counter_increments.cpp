@@ -31,13 +31,16 @@ std::optional<Joules> CounterIncrements::increase(const Anchor& anchor, std::int
                                                   Nanos time, Incidents& incidents) {
   if (range_ > 0 && ceiling_ * (time - last_read_) >= Joules{range_ * scale_}) return std::nullopt;
   // For an update that comes late. One that has been keeping up can be only a little behind.
-  const Nanos allowance = lively_increments_ < 3 ? 1s : std::max(last_length_, 2 * period_) + 50ms;
+  const Joules allowance = lively_increments_ < 3
+                               ? ceiling_ * 1s
+                               : std::clamp(recent_power_ * 4, ceiling_ * 0.25, ceiling_) *
+                                     (std::max(last_length_, 2 * period_) + 50ms);
   if (value > anchor.value) {
     const auto raw = static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(anchor.value);
     const Joules joules{static_cast<double>(raw) * scale_};
     excess_ = std::max(excess_ + joules - ceiling_ * (time - anchor.time), Joules{});
-    if (excess_ <= ceiling_ * allowance) return joules;
-    excess_ = ceiling_ * allowance;
+    if (excess_ <= allowance) return joules;
+    excess_ = allowance;
     ++incidents.rejected;
     return std::nullopt;
   }

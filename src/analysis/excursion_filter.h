@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <deque>
 
 #include "model/recording.h"
 
@@ -18,44 +18,49 @@ class ExcursionFilter {
   /// ended an excursion.
   template <class Pass>
   bool add(const Sample& sample, Pass pass) {
-    const int jump = jump_to(sample);
-    const bool returned = !held_.empty() && jump == -direction_ && rise(before_, sample.value) >= 0;
-    if (returned) held_.clear();
-    if (!held_.empty() && (jump != 0 || sample.outcome == Outcome::lost ||
-                           sample.time - held_.front().time > patience))
-      release(pass);
-    if (jump != 0 && !returned) {
-      direction_ = jump;
-      before_ = previous_value_;
+    const std::int64_t before = changed_ ? changed_->value : 0;
+    const double jump = jump_to(sample);
+    if (jump == 0 && held_.empty()) {
+      pass(sample);
+      return false;
     }
-    (jump != 0 && !returned) || !held_.empty() ? held_.push_back(sample) : pass(sample);
+    const bool returned = jump != 0 && drop_excursion(sample, jump);
+    held_.push_back({sample, before, returned ? 0 : jump});
+    const Nanos old = sample.outcome == Outcome::lost ? latest_time : sample.time - patience;
+    for (; !held_.empty() && (held_.front().jump == 0 || held_.front().sample.time < old);
+         held_.pop_front())
+      pass(held_.front().sample);
     return returned;
   }
 
   template <class Pass>
   void release(Pass pass) {
-    for (const Sample& sample : held_) pass(sample);
+    for (const Held& held : held_) pass(held.sample);
     held_.clear();
   }
 
  private:
   static constexpr Nanos patience = 2s;
 
+  struct Held {
+    Sample sample;
+    std::int64_t before = 0;  ///< The value that it left.
+    double jump = 0;
+  };
+
   /// In joules, the shorter way around a counter that wraps.
   [[nodiscard]] double rise(std::int64_t from, std::int64_t to) const;
-  /// 1 for a rise far above the usual, -1 for a fall, and otherwise 0.
-  int jump_to(const Sample& sample);
+  /// The joules by which it is off its course, after a fall or a rise far above the usual. Else 0.
+  double jump_to(const Sample& sample);
+  /// Drops the readings since the latest jumps, if this one makes up for them.
+  bool drop_excursion(const Sample& sample, double jump);
 
   double scale_;
   double range_;
   Nanos period_;
   std::optional<Sample> changed_;  ///< The first reading of the latest value.
-  std::int64_t previous_value_ = 0;
   double usual_watts_ = 0;
-
-  std::vector<Sample> held_;
-  int direction_ = 0;        ///< Of the jump that began them,
-  std::int64_t before_ = 0;  ///< and the value that it left.
+  std::deque<Held> held_;  ///< From a jump on.
 };
 
 }  // namespace joulemark::detail

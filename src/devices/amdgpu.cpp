@@ -57,9 +57,13 @@ Device amd_device(const DrmCard& card, int number) {
   device.integrated = (!asleep && has_apu_metrics(metrics)) ||
                       read_word(card.hwmon / "in1_label") == "vddnb" ||
                       read_word(card.device / "device") == "0x74a0";  // MI300A
-  // Most tell the whole package's power. In Ryzen desktops, some tell a few milliwatts.
-  constexpr std::int64_t one_watt = 1'000'000;
-  if (device.integrated && device.measured() && device.sensors.front().read().value >= one_watt)
+  // Most tell the whole package's power. In Ryzen 7000 and 9000 desktops, whose package never rests
+  // below 10 W, some tell only their own, which at rest is a few milliwatts.
+  const std::string model = read_word(card.device / "device");
+  const std::int64_t least_microwatts =
+      model == "0x164e" || model == "0x13c0" ? 10'000'000 : 250'000;
+  if (device.integrated && device.measured() &&
+      device.sensors.front().read().value >= least_microwatts)
     device.includes = {"cpu:0"};
   probe(file_sensor(card.device / "gpu_busy_percent", {.quantity = Quantity::utilization}));
   probe(file_sensor(card.device / "mem_info_vram_used", {.quantity = Quantity::memory}));

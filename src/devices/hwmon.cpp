@@ -31,7 +31,13 @@ Sensor meter_power(const Path& meter) {
     channel.averaging = std::chrono::milliseconds(interval);
   // Each read goes to the firmware, and is slow. The period keeps the sampler from overdoing it.
   channel.period = std::min<Nanos>(channel.averaging.value_or(1s), 1s);
-  return file_sensor(meter / "power1_average", channel);
+  Sensor sensor = file_sensor(meter / "power1_average", channel);
+  // Firmware without a meter behind it answers zero.
+  sensor.read = [read = std::move(sensor.read)] {
+    Reading reading = read();
+    return reading.ok() && reading.value == 0 ? Reading::failure("the meter reads 0 W") : reading;
+  };
+  return sensor;
 }
 
 /// The device for a meter with a label such as Grace's "Grace Power Socket 0", or Vera's "Total
@@ -105,17 +111,11 @@ Finding find_acpi(const System& system) {
     // Vera also shows counts of energy and of throttling as meters of a socket.
     if (contains(lower(read_word(meter / "power1_oem_info")), " socket ")) continue;
     const std::string id = devices.empty() ? "platform" : text("platform/acpi{}", devices.size());
-    Sensor sensor = meter_power(meter);
-    // Firmware without a meter behind it answers zero.
-    sensor.read = [read = std::move(sensor.read)] {
-      Reading reading = read();
-      return reading.ok() && reading.value == 0 ? Reading::failure("the meter reads 0 W") : reading;
-    };
     Device& device = devices.emplace_back(make_device(id, "ACPI power meter"));
     // Firmware that cannot cap gives zero or all ones.
     const Watts cap{static_cast<double>(read_integer(meter / "power1_cap_max").value_or(0)) * 1e-6};
     if (cap >= Watts{100} && cap < machine_ceiling) device.info.limit = cap;
-    device.probe(std::move(sensor));
+    device.probe(meter_power(meter));
   }
   if (devices.empty()) {
     return absent("no ACPI power meter",

@@ -97,10 +97,10 @@ Timing timing_of(const Api& api, Handle handle, bool averages) {
 }
 
 /// Without readings of the GPUs alone, each gets an equal part of the whole.
-auto part_of_module(const std::vector<Handle>& module) {
-  return [module](const Api& api, Handle handle) {
-    const auto alone = power_field(field_average_power, scope_gpu);
-    Answer rest = power_field(field_average_power, scope_module)(api, handle);
+auto part_of_module(const std::vector<Handle>& module, unsigned field) {
+  return [module, field](const Api& api, Handle handle) {
+    const auto alone = power_field(field, scope_gpu);
+    Answer rest = power_field(field, scope_module)(api, handle);
     std::int64_t gpu_alone = 0;
     for (Handle gpu : module) {
       const Answer part = alone(api, gpu);
@@ -188,7 +188,11 @@ void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scop
   };
 
   if (scope == Scope::part_of_module) {
-    probe(power(Quantity::power, 1s, "NVML average power of the module"), part_of_module(module));
+    if (!probe(power(Quantity::power, 1s, "NVML average power of the module"),
+               part_of_module(module, field_average_power))) {
+      probe(power(Quantity::power, std::nullopt, "NVML instant power of the module"),
+            part_of_module(module, field_instant_power));
+    }
   } else {
     // On a module, drivers differ in what the counter covers, so the power readings decide.
     const bool counts = probe({.quantity = Quantity::energy,

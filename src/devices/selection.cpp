@@ -108,12 +108,14 @@ void check_required(const Inventory& inventory, const std::vector<Device>& picke
 
 /// Leaves every joule in the total once, where one sensor sees another device too.
 void resolve_overlaps(std::vector<Device>& devices) {
-  const bool cpu_measured = std::ranges::any_of(devices, [](const Device& device) {
-    return kind_of(device.info.id) == "cpu" && device.info.in_total && device.measured();
-  });
+  const auto measures_cpu = [](const Device& device) {
+    return kind_of(device.info.id) == "cpu" && device.info.in_total && device.measured() &&
+           !is_frozen(device);
+  };
   std::vector<std::pair<std::string, std::string>> included;
   for (Device& device : devices) {
-    if (device.integrated && (cpu_measured || device.includes.empty())) {
+    if (device.integrated &&
+        (device.includes.empty() || std::ranges::any_of(devices, measures_cpu))) {
       device.info.in_total = false;
       device.info.within = "cpu:0";
     }

@@ -61,18 +61,14 @@ void Poller::adapt(Batch& out) {
   for (const Entry& entry : entries_) costs.push_back({&entry.sensor, entry.cost.usual()});
   const Entry* counter = entry_of(Quantity::energy);
   if (trial_) follow_trial(*trial_, counter->channel, out);
-  // Once the counter is read rarely, only instant power beside a backup could still harm it.
-  const bool only_counter_harms = entry_of(Quantity::backup_power) == nullptr;
-  const bool may_thin = counter_state_ == CounterState::sound ||
-                        (counter_state_ == CounterState::on_trial && only_counter_harms && trial_ &&
-                         !trial_->in_doubt() && counter->moved);
-  if (may_thin && should_thin(costs, interval_, budget_)) {
+  if (counter_state_ == CounterState::sound && should_thin(costs, interval_, budget_)) {
     counter_state_ = CounterState::thinned;
     out.faults.push_back(
         {counter->channel,
          text("takes {} of CPU time to read", duration_text(counter->cost.usual())),
          Fault::Kind::thinned});
-    if (only_counter_harms) trial_.reset();
+    // Then nothing that could harm it is read often.
+    if (entry_of(Quantity::backup_power) == nullptr) trial_.reset();
   }
   const std::vector<Pace> paces = plan_paces(costs, interval_, budget_, counter_state_);
   const bool counts = counter != nullptr && counter_state_ != CounterState::thinned &&

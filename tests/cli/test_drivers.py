@@ -29,7 +29,9 @@ def reads_so_far(machine):
 
 
 @pytest.mark.parametrize("options", [[], ["--interval", "1s"]])
-@pytest.mark.parametrize("card", [{}, A100, H100, {"lacks": "instant"}, {"jitter": 0.015}])
+@pytest.mark.parametrize(
+    "card", [{}, A100, H100, {"lacks": "instant"}, {"jitter": 0.015}, A100 | {"counter_cpu": 0.003}]
+)
 def test_a_counter_that_reads_lower_does_not_lower_the_result(machine, options, card):
     disturbed(machine, **card)
     result = machine.run("-o", "out", *options, script="sleep 3")
@@ -235,7 +237,12 @@ def module_of_two(serial, **changes):
 @pytest.mark.parametrize(("visible", "watts"), [("0,1,2,3", 920), ("2,3", 460), ("1", 230)])
 @pytest.mark.parametrize(
     ("serials", "changes"),
-    [("12", {"name": "NVIDIA X"}), (["", ""], {}), ("12", {"lacks": "gpu_scope"})],
+    [
+        ("12", {"name": "NVIDIA X"}),
+        (["", ""], {}),
+        ("12", {"lacks": "gpu_scope"}),
+        ("12", {"lacks": "average"}),
+    ],
 )
 def test_a_module_of_two_gpus_counts_once(machine, visible, watts, serials, changes):
     machine.gpus = [gpu for serial in serials for gpu in module_of_two(serial, **changes)]

@@ -111,8 +111,16 @@ def test_an_apu_and_its_cpu_count_once(machine, sysfs):
     assert result["measured_joules"] == result.joules("cpu:0")
 
 
-def test_a_desktops_integrated_gpu_does_not_stand_for_the_cpu(machine, sysfs):
-    sysfs.card(0, "amdgpu", power1_input=12_000, in1_label="vddnb")
+def test_a_package_that_rests_below_a_watt_is_still_measured(machine, sysfs):
+    sysfs.card(0, "amdgpu", power1_input=900_000, in1_label="vddnb")
+    sysfs.rapl("intel-rapl:0", "package-0")  # It is frozen.
+    result = machine.run()
+    assert result["measured_joules"] / result["seconds"] == near(0.9)
+
+
+@pytest.mark.parametrize(("model", "microwatts"), [("0x1234", 12_000), ("0x164e", 2_000_000)])
+def test_a_desktops_integrated_gpu_does_not_stand_for_the_cpu(machine, sysfs, model, microwatts):
+    sysfs.card(0, "amdgpu", device={"device": model}, power1_input=microwatts, in1_label="vddnb")
     devices = machine.run().devices
     assert not devices["gpu:0"]["in_total"]
     assert (devices["cpu:0"]["method"], devices["cpu:0"]["in_total"]) == ("estimate", True)

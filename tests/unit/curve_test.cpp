@@ -63,6 +63,36 @@ TEST(Counter, ImpossibleJumpsAreRejectedAndCounted) {
   EXPECT_EQ(report.devices[0].rejected_readings, 3);
 }
 
+TEST(Counter, AnExcursionOfAnyShapeAddsNothing) {
+  constexpr double range = 262e9;
+  struct Offset {
+    double from;
+    double until;
+    double joules;
+  };
+  const std::vector<std::vector<Offset>> shapes{{{0.8, 1, 700}},
+                                                {{0.8, 1, -700}},
+                                                {{0.8, 1, 50}, {0.9, 1, 50}},
+                                                {{0.8, 1, 50}, {0.8, 1.1, 50}},
+                                                {{0.8, 1, 100}, {1, 1.2, -100}},
+                                                {{1.3, 1.7, 100}},
+                                                {{1.3, 1.7, -100}},
+                                                {{-1, 0.15, -100}},
+                                                {{2.9, 9, 100}}};
+  for (const double first : {1e10, 1e6, range - 300e6}) {
+    for (const auto& shape : shapes) {
+      Rig rig;
+      rig.add(rapl_counter(range), [&](double t) {
+        double joules = 20 * t + 180 * std::clamp(t - 1.5, 0.0, 0.5);
+        for (const Offset& offset : shape)
+          joules += t > offset.from && t <= offset.until ? offset.joules : 0;
+        return std::fmod(range + first + 1e6 * joules, range);
+      });
+      EXPECT_NEAR(joules_of(rig.report(3s)), 150, 1) << first << " " << &shape - shapes.data();
+    }
+  }
+}
+
 TEST(Counter, AFrozenOneFallsBackToPower) {
   Rig rig;
   rig.add(gpu_counter(), [](double /*t*/) { return 123'456; });
