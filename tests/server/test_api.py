@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from fakes.postgres import postgres, programs
@@ -132,6 +133,14 @@ def test_the_golden_database_of_version_1_opens_whole_and_a_newer_one_is_refused
     server.ok("/v1/jobs/j", JOB)
     change(machine, "UPDATE alembic_version SET version_num = '9999'")
     assert "newer joulemark" in machine.refusal("server", "--listen", 0)
+
+
+@pytest.mark.skipif(not programs(), reason="PostgreSQL is not installed")
+def test_other_programs_may_have_tables_in_the_database(machine):
+    with postgres() as url, psycopg.connect(url, autocommit=True) as database:
+        database.execute("CREATE TABLE guests (name TEXT)")
+        Server(machine, "--database", url).ok("/v1/jobs/j", JOB)
+        assert Server(machine, "--database", url).ok("/v1/jobs") == ["j"]
 
 
 def test_a_database_that_cannot_be_used_is_named_without_its_password(machine):

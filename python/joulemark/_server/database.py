@@ -1,17 +1,15 @@
-"""The server's connections, and its migrations."""
+"""The server's connections."""
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import alembic.command
-import alembic.config
-import alembic.util
 import sqlalchemy
 
 from joulemark._core import Error
-from joulemark._trials.store import Store
+from joulemark._trials.schema import migrate
+from joulemark._trials.store import Execute, Store
 
 _MIGRATION_LOCK = 0x6A6F756C65  # Any number that no other program takes.
 
@@ -33,6 +31,14 @@ def _engine_for(place: str) -> sqlalchemy.Engine:
     return engine
 
 
+def _execute_on(link: sqlalchemy.Connection) -> Execute:
+    def execute(statement: str, values: Mapping[str, object]) -> Sequence[Sequence[Any]]:
+        result = link.execute(sqlalchemy.text(statement), values)
+        return result.fetchall() if result.returns_rows else []
+
+    return execute
+
+
 class Database:
     """`place` is a SQLite file, or a URL. Replicas may start on it at the same time."""
 
@@ -40,30 +46,21 @@ class Database:
         try:
             self._engine = _engine_for(place)
             self._migrate()
-        except alembic.util.CommandError:
-            raise Error(
-                "the database is from a newer joulemark, or another program. Name another."
-            ) from None
         except (sqlalchemy.exc.SQLAlchemyError, ValueError) as error:
             cause = " ".join(str(getattr(error, "orig", "its URL is malformed")).split())
             raise Error(f"cannot use the database: {cause}. Check --database.") from None
 
     def _migrate(self) -> None:
-        config = alembic.config.Config()
-        config.set_main_option("script_location", "joulemark._server:migrations")
         with self._engine.begin() as link:
             if link.dialect.name == "postgresql":
                 link.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-            config.attributes["connection"] = link
-            alembic.command.upgrade(config, "head")
+            if not migrate(_execute_on(link), sqlalchemy.inspect(link).get_table_names()):
+                raise Error(
+                    "the database is from a newer joulemark, or another program. Name another."
+                )
 
     @contextlib.contextmanager
     def store(self) -> Iterator[Store]:
         """One transaction, which an exception undoes."""
         with self._engine.begin() as link:
-
-            def execute(statement: str, values: Mapping[str, object]) -> Sequence[Sequence[Any]]:
-                result = link.execute(sqlalchemy.text(statement), values)
-                return result.fetchall() if result.returns_rows else []
-
-            yield Store(execute)
+            yield Store(_execute_on(link))

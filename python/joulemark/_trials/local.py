@@ -2,31 +2,26 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from joulemark._core import Error
 from joulemark._trials.definition import Definition, Progress
-from joulemark._trials.schema import REVISIONS
+from joulemark._trials.schema import migrate
 from joulemark._trials.store import Store
 
 
-def _migrate(database: sqlite3.Connection) -> None:
-    tables = {
-        name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-    }
-    if not tables:
-        database.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
-        database.execute("INSERT INTO alembic_version VALUES ('')")
-    elif not tables >= {"alembic_version", "jobs", "trials"}:
+def _store_in(database: sqlite3.Connection) -> Store:
+    def execute(statement: str, values: Mapping[str, object]) -> list[Any]:
+        return database.execute(statement, values).fetchall()
+
+    tables = {name for (name,) in execute("SELECT name FROM sqlite_master WHERE type='table'", {})}
+    if tables and not tables >= {"alembic_version", "jobs", "trials"}:
         raise sqlite3.DatabaseError("it belongs to another program")
-    (version,) = database.execute("SELECT version_num FROM alembic_version").fetchone() or ["?"]
-    if version and version not in REVISIONS:
+    if not migrate(execute, tables):
         raise sqlite3.DatabaseError("it is from a newer joulemark")
-    for revision in (own for own in REVISIONS if own > version):
-        for statement in REVISIONS[revision]:
-            database.execute(statement)
-        database.execute("UPDATE alembic_version SET version_num = ?", [revision])
+    return Store(execute)
 
 
 class LocalJob:
@@ -44,10 +39,7 @@ class LocalJob:
             database = sqlite3.connect(self._path, timeout=60, isolation_level=None)
             with contextlib.closing(database):
                 database.execute("BEGIN IMMEDIATE")
-                _migrate(database)
-                yield Store(
-                    lambda statement, values: database.execute(statement, values).fetchall()
-                )
+                yield _store_in(database)
                 database.execute("COMMIT")
         except (sqlite3.Error, OSError) as error:
             raise Error(

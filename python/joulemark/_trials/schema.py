@@ -1,8 +1,11 @@
 """The database's versions, in SQL that SQLite and PostgreSQL both take.
 
-The server applies them through Alembic, and a training script by itself, with the same result.
 Never change one that has been released.
 """
+
+from collections.abc import Collection
+
+from joulemark._trials.store import Execute
 
 REVISIONS = {
     "0001": [
@@ -34,3 +37,19 @@ REVISIONS = {
         "CREATE INDEX trials_by_end ON trials (job, ended)",
     ],
 }
+
+
+def migrate(execute: Execute, tables: Collection[str]) -> bool:
+    """Updates a database that has `tables`. It gives False if its version is unknown."""
+    # Released databases have this table, which Alembic made in some of them.
+    if "alembic_version" not in tables:
+        execute("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)", {})
+    versions = {version for (version,) in execute("SELECT version_num FROM alembic_version", {})}
+    if not versions <= REVISIONS.keys():
+        return False
+    for revision, statements in REVISIONS.items():
+        if revision > max(versions, default=""):
+            for statement in (*statements, "DELETE FROM alembic_version"):
+                execute(statement, {})
+            execute("INSERT INTO alembic_version VALUES (:revision)", {"revision": revision})
+    return True
