@@ -31,7 +31,7 @@ from joulemark._training.ledger import Ledger
 from joulemark.torch._work import Work
 store, rank = "file://" + os.path.abspath("store"), int(os.environ["RANK"])
 torch.distributed.init_process_group("gloo", store, rank=rank, world_size=8)
-ledger = sys.argv[1:] or Ledger(None, Work(None, None, None), 0, {{}})
+ledger = sys.argv[1:] or Ledger(None, Work(None, None, None).amounts, 0, {{}})
 {WAIT}
 """
 COUNTER = """

@@ -173,9 +173,10 @@ def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine
         rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
         torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
         torch.distributed.barrier()
-        ledger = Ledger(None, Work(None, None, None), 0, {})
+        work = Work(None, None, None)
+        ledger = Ledger(None, work.amounts, 0, {})
         start = time.monotonic()
-        ledger.work.add([torch.zeros(3 + rank, 5), torch.zeros(3 + rank)])
+        work.add([torch.zeros(3 + rank, 5), torch.zeros(3 + rank)])
         sleep(2)
         seconds = time.monotonic() - start
         say(ledger.figures(1, final=True) | {"seconds": seconds})
@@ -198,7 +199,7 @@ def test_ranks_that_see_the_same_gpus_deal_them_out(machine):
         from joulemark.torch._work import Work
         rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
         torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
-        ledger = Ledger("gpu", Work(None, None, None), 0, {})
+        ledger = Ledger("gpu", Work(None, None, None).amounts, 0, {})
         start = time.monotonic()
         sleep(2)
         watts = ledger.figures(1, final=True)["joules"] / (time.monotonic() - start)
@@ -233,7 +234,7 @@ def test_under_lightning_the_ranks_of_one_replica_count_its_batch_once():
     callback = EnergyCallback()
     callback.on_train_start(trainer, None)
     callback.on_train_batch_start(trainer, None, {"input_ids": torch.zeros(4, 8)}, 0)
-    assert callback._ledger.work.amounts() == {"sample": 2, "token": 16}
+    assert callback._work.amounts() == {"sample": 2, "token": 16}
     callback.on_exception(trainer, None, None)
 
 

@@ -11,6 +11,7 @@ from joulemark._measure import gpu_sync
 from joulemark._measure.meter import Meter
 
 Value = TypeVar("Value")
+Extra = TypeVar("Extra")
 
 
 def _group() -> Any:
@@ -61,15 +62,21 @@ def own_part(devices: str) -> list[str] | None:
     return [selector for key, selector in selectors.items() if turns[key] == _group().get_rank()]
 
 
-def devices_of(meter: Meter) -> dict[object, dict[str, Any]]:
+def devices_of(meter: Meter | None) -> dict[object, dict[str, Any]]:
     """The devices in the total so far, under keys that are the same on every rank."""
+    devices = json.loads(meter._core.totals().json())["devices"] if meter else []
     return {
         device["uuid"] or (device["host"], device["id"]): device
-        for device in json.loads(meter._core.totals().json())["devices"]
+        for device in devices
         if device["in_total"]
     }
 
 
-def each_once(ranks: list[dict[object, Value]]) -> list[Value]:
-    """Ranks on one host see the same CPU, and often the same GPUs."""
-    return list({key: own for rank in reversed(ranks) for key, own in rank.items()}.values())
+def job_total(devices: dict[object, Value], extra: Extra) -> tuple[list[Value], list[Extra]]:
+    """All ranks' `devices`, each once, and each rank's `extra`. All ranks must call it together.
+
+    Ranks on one host see the same CPU, and often the same GPUs. The lowest rank's value counts.
+    """
+    ranks = gather((devices, extra))
+    once = {key: value for seen, _ in reversed(ranks) for key, value in seen.items()}
+    return list(once.values()), [told for _, told in ranks]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from joulemark._arguments import listed
@@ -14,13 +14,14 @@ from joulemark._training import distributed
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
-    from joulemark.torch._work import Work
 
 _INTERVAL = 0.1  # Totals need no more.
 # A reading may be 0.1 s old, so a rate over a short stretch would be far off.
 _SHORTEST_STRETCH = 2.0
 _WANTED_STRETCH = 10.0
 _ENERGIES = ("measured_joules", "estimated_joules", "gap_seconds")
+
+Amounts = Mapping[str, float]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,15 +34,15 @@ class _Entry:
 class Ledger:
     """It measures from its construction, by all ranks together.
 
-    `carried` is an earlier ledger's `state()`.
+    `work` gives this rank's samples and tokens so far. `carried` is an earlier ledger's `state()`.
     """
 
     def __init__(
-        self, devices: Devices, work: Work, step: int, carried: Mapping[str, float]
+        self, devices: Devices, work: Callable[[], Amounts], step: int, carried: Amounts
     ) -> None:
         self._carried = {key: float(carried.get(key, 0)) for key in _ENERGIES}
         self._totals = dict(self._carried)
-        self.work = work
+        self._work = work
         part = distributed.own_part(listed(devices))
         self._meter = None if part == [] else Meter(part or devices, _INTERVAL)
         if self._meter:
@@ -59,18 +60,15 @@ class Ledger:
 
     def figures(self, step: int, *, final: bool = False) -> dict[str, float]:
         """What to log. All ranks must call it together. The `final` rates are of the whole run."""
-        amounts = self.work.amounts()
+        amounts = self._work()
         if final:
             self.stop()
-        ranks = distributed.gather((self._energies(), amounts))
-        devices = distributed.each_once([own for own, _ in ranks])
+        devices, ranks = distributed.job_total(self._energies(), amounts)
         spent = {key: sum(own[key] for own in devices) for key in _ENERGIES}
         self._totals = {key: self._carried[key] + spent[key] for key in _ENERGIES}
         if not devices:
             return {}
-        work = {"step": float(step)} | {
-            unit: sum(own[unit] for _, own in ranks) for unit in amounts
-        }
+        work = {"step": float(step)} | {unit: sum(rank[unit] for rank in ranks) for unit in amounts}
         entry = _Entry(time.monotonic(), spent["measured_joules"] + spent["estimated_joules"], work)
         figures = {"joules": self._totals["measured_joules"] + self._totals["estimated_joules"]}
         figures |= {key: own for key, own in self._totals.items() if own or key != "gap_seconds"}
@@ -83,7 +81,7 @@ class Ledger:
                 "estimated_joules": device["joules"] * (device["method"] == "estimate"),
                 "gap_seconds": device["gap_seconds"],
             }
-            for key, device in (distributed.devices_of(self._meter) if self._meter else {}).items()
+            for key, device in distributed.devices_of(self._meter).items()
             if device["joules"] is not None
         }
 

@@ -28,11 +28,11 @@ class Counted:
 
     def max_watts(self) -> float:
         """The sum of the GPUs' power limits. All ranks call it together."""
-        own: dict[object, float] = {
+        limits: dict[object, float] = {
             key if key.startswith("GPU-") else (socket.gethostname(), key): watts
             for key, watts in _core.power_limits(self.first_choice)
         }
-        if total := sum(distributed.each_once(distributed.gather(own))):
+        if total := sum(distributed.job_total(limits, None)[0]):
             return total
         raise _core.UsageError(
             "cost weighs time by the GPUs' power limits, and there are none. Give max_watts."
@@ -57,11 +57,10 @@ class Spending:
     def so_far(self, metric: float | None = None) -> Spent:
         """The metric is that of the first rank that has one."""
         gpu_sync.synchronize()
-        own = distributed.devices_of(self._meter) if self._meter else {}
-        ranks = distributed.gather(
-            (own, time.monotonic() - self._start, None if metric is None else float(metric))
+        devices, ranks = distributed.job_total(
+            distributed.devices_of(self._meter),
+            (time.monotonic() - self._start, None if metric is None else float(metric)),
         )
-        devices = distributed.each_once([devices for devices, _, _ in ranks])
         gpus = [own for own in devices if own["id"].startswith("gpu") and self._prefers_gpus]
         devices = gpus or devices
         counted = [device for device in devices if device["method"] != "estimate"] or devices
@@ -71,8 +70,8 @@ class Spending:
             self._warn("some energy could not be read, so less is counted than was spent")
         return Spent(
             sum(device["joules"] or 0 for device in counted),
-            max(seconds for _, seconds, _ in ranks),
-            next((metric for _, _, metric in ranks if metric is not None), None),
+            max(seconds for seconds, _ in ranks),
+            next((metric for _, metric in ranks if metric is not None), None),
             estimated,
         )
 

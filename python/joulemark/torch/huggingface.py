@@ -77,9 +77,9 @@ class EnergyCallback(TrainerCallback, ExportableState):
         if not (samples or tokens):
             samples, tokens = getattr(trainer, "_joulemark_counts", self._counts)
         work = Work(samples, tokens, state.train_batch_size, *_batch_sharing(trainer))
-        self._ledger = Ledger(self._devices, work, state.global_step, carried)
+        self._ledger = Ledger(self._devices, work.amounts, state.global_step, carried)
         self._figures_step = -1
-        self._count_batches(trainer, self._ledger)
+        self._count_batches(trainer, work)
         self._precede_loggers(trainer.callback_handler.callbacks)
 
     def on_step_end(
@@ -118,13 +118,13 @@ class EnergyCallback(TrainerCallback, ExportableState):
             self._stop_counting()
         self._ledger = None
 
-    def _count_batches(self, trainer: Any, ledger: Ledger) -> None:
+    def _count_batches(self, trainer: Any, work: Work) -> None:
         """A hook on the model would miss them under torch.compile."""
         step, was_own = trainer.training_step, "training_step" in vars(trainer)
 
         @functools.wraps(step)
         def training_step(model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-            ledger.work.add(inputs)
+            work.add(inputs)
             return step(model, inputs, *args, **kwargs)
 
         def stop_counting() -> None:

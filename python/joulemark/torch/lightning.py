@@ -30,6 +30,7 @@ class EnergyCallback(Callback):
         self._devices = listed(devices) or None
         self._counts = samples, tokens
         self._ledger: Ledger | None = None
+        self._work: Work | None = None
         self._carried: dict[str, float] = {}
         self._step = 0
         self._steps_made = 0  # Lightning's own count may skip one when it resumes.
@@ -49,14 +50,15 @@ class EnergyCallback(Callback):
         self._steps_made = 0
         batch_size = getattr(trainer.train_dataloader, "batch_size", None)
         replicas = (trainer.distributed_sampler_kwargs or {}).get("num_replicas")
-        work = Work(*self._counts, batch_size, trainer.world_size / replicas if replicas else 1)
-        self._ledger = Ledger(self._devices, work, 0, carried)
+        copies = trainer.world_size / replicas if replicas else 1
+        self._work = Work(*self._counts, batch_size, copies)
+        self._ledger = Ledger(self._devices, self._work.amounts, 0, carried)
 
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int
     ) -> None:
-        if self._ledger:
-            self._ledger.work.add(batch)
+        if self._work:
+            self._work.add(batch)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
@@ -81,7 +83,7 @@ class EnergyCallback(Callback):
         if self._ledger:
             self._ledger.stop()
             self._carried = self._ledger.state()
-        self._ledger = None
+        self._ledger = self._work = None
 
     def _log(self, trainer: Trainer, figures: dict[str, float]) -> None:
         for logger in trainer.loggers if trainer.is_global_zero and figures else []:
