@@ -1,1 +1,1 @@
-"""`joulemark server`: the jobs of BatchSizeOptimizer, for a team."""
+"""`joulemark server`: the studies of BatchSizeOptimizer, for a team."""

@@ -1,4 +1,4 @@
-"""What a job has spent and saved."""
+"""What a study has spent and saved."""
 
 import collections
 import dataclasses

@@ -1,1 +1,4 @@
-"""Recurring jobs and their trials: in a database, or behind the server. It needs no extra."""
+"""Studies and their trials: in a database, or behind the server. It needs no extra.
+
+A study is a training that recurs. Public arguments, routes, columns and messages call it a job.
+"""

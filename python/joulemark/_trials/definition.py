@@ -1,4 +1,4 @@
-"""What a job is, and what is said of its trials."""
+"""What a study is, and what is said of its trials."""
 
 import dataclasses
 import math
@@ -113,12 +113,12 @@ class TrialRow(TypedDict):
     estimated: bool
 
 
-class Keeper(Protocol):
-    """Where one job's state is, as its training script sees it."""
+class Study(Protocol):
+    """A training that recurs, with its trials, as its training script sees it."""
 
     best: int | None  # As of the latest trial that it began or ended.
 
     def begin(self, trial: str) -> tuple[int, float | None, float]:
-        """Returns the size, the bound on the cost, and the job's max_watts."""
+        """Returns the size, the bound on the cost, and the study's max_watts."""
 
     def report(self, trial: str, progress: Progress) -> None: ...

@@ -1,4 +1,4 @@
-"""A job in a SQLite file, with nothing but the standard library."""
+"""A study in a SQLite file, with nothing but the standard library."""
 
 import contextlib
 import sqlite3
@@ -24,11 +24,11 @@ def _store_in(database: sqlite3.Connection) -> Store:
     return Store(execute)
 
 
-class LocalJob:
-    def __init__(self, path: Path, job: str, definition: Definition, any_max_watts: bool) -> None:
+class LocalStudy:
+    def __init__(self, path: Path, name: str, definition: Definition, any_max_watts: bool) -> None:
         self._any_max_watts = any_max_watts
         self._path = path.expanduser().absolute()
-        self._job = job
+        self._name = name
         self._definition = definition
         self.best: int | None = None
 
@@ -48,13 +48,13 @@ class LocalJob:
 
     def begin(self, trial: str) -> tuple[int, float | None, float]:
         with self._store() as store:
-            stored = store.define(self._job, self._definition, any_max_watts=self._any_max_watts)
-            row = store.begin(self._job, trial)
-            self._definition, self.best = stored, store.best(self._job, stored)
+            stored = store.define(self._name, self._definition, any_max_watts=self._any_max_watts)
+            row = store.begin(self._name, trial)
+            self._definition, self.best = stored, store.best(self._name, stored)
         return row["batch_size"], row["max_cost"], stored.max_watts
 
     def report(self, trial: str, progress: Progress) -> None:
         with self._store() as store:
-            store.report(self._job, trial, progress)
+            store.report(self._name, trial, progress)
             if progress.state != "running":
-                self.best = store.best(self._job, self._definition)
+                self.best = store.best(self._name, self._definition)

@@ -1,4 +1,4 @@
-"""A job on a server, which may be away for a while."""
+"""A study on a server, which may be away for a while."""
 
 import contextlib
 import dataclasses
@@ -77,21 +77,21 @@ def _tell(message: str) -> None:
     print(f"joulemark: {message}", file=sys.stderr, flush=True)
 
 
-class RemoteJob:
+class RemoteStudy:
     """A folder holds the last known size, and each result until the server has it."""
 
     def __init__(
-        self, connection: Connection, job: str, definition: Definition, any_max_watts: bool
+        self, connection: Connection, name: str, definition: Definition, any_max_watts: bool
     ) -> None:
         self._query = "?any_max_watts=true" if any_max_watts else ""
         self._connection = connection
-        self._path = f"/v1/jobs/{job}"
+        self._path = f"/v1/jobs/{name}"
         self._definition = definition
         key = json.dumps(
-            [connection.url, job, dataclasses.asdict(definition) | {"max_watts": 0}]
+            [connection.url, name, dataclasses.asdict(definition) | {"max_watts": 0}]
         ).encode()
         home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        self._folder = Path(home, "joulemark", f"{job}-{hashlib.sha256(key).hexdigest()[:12]}")
+        self._folder = Path(home, "joulemark", f"{name}-{hashlib.sha256(key).hexdigest()[:12]}")
         self.batch_size = definition.default
         self.best: int | None = None
         self._registered = False

@@ -3,15 +3,15 @@ import threading
 import time
 
 from joulemark._core import Error
-from joulemark._trials.definition import Keeper, Progress
+from joulemark._trials.definition import Progress, Study
 from joulemark._trials.store import LEASE_SECONDS
 
 
 class Reporter:
     """Keeps a trial's lease alive and its progress current, without ever holding up training."""
 
-    def __init__(self, keeper: Keeper, trial: str) -> None:
-        self._keeper = keeper
+    def __init__(self, study: Study, trial: str) -> None:
+        self._study = study
         self._trial = trial
         self._progress: Progress | None = Progress()
         self._changed = threading.Event()
@@ -28,5 +28,5 @@ class Reporter:
             self._changed.clear()
             if progress := self._progress:
                 with contextlib.suppress(Error):  # The result says all that this does.
-                    self._keeper.report(self._trial, progress)
+                    self._study.report(self._trial, progress)
             time.sleep(1)

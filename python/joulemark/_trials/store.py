@@ -1,7 +1,7 @@
-"""The jobs in a database, within one transaction.
+"""The studies in a database, within one transaction.
 
-Each change first locks its job's row, so any number of processes may share the database. A trial's
-`ended` is its place among the job's results, and is null while it runs.
+Each change first locks its study's row, so any number of processes may share the database. A
+trial's `ended` is its place among the study's results, and is null while it runs.
 """
 
 import dataclasses

@@ -19,13 +19,13 @@ from joulemark._training.spending import Counted, Spent
 from joulemark._trials.definition import (
     DEFAULT_DATABASE,
     Definition,
-    Keeper,
     Progress,
     Reported,
+    Study,
     check_name,
 )
-from joulemark._trials.local import LocalJob
-from joulemark._trials.remote import Connection, RemoteJob
+from joulemark._trials.local import LocalStudy
+from joulemark._trials.remote import Connection, RemoteStudy
 from joulemark._trials.reporter import Reporter
 from joulemark.optimize._early_stop import EarlyStop
 
@@ -91,22 +91,22 @@ class BatchSizeOptimizer(EarlyStop):
             None if window is None else whole(window, "window"),
             whole(seed % 2**31, "seed"),
         )
-        self._keeper: Keeper
+        self._study: Study
         if "://" in str(store):
             connection = Connection(str(store), token or os.environ.get("JOULEMARK_TOKEN"), timeout)
-            self._keeper = RemoteJob(connection, job, definition, any_max_watts)
+            self._study = RemoteStudy(connection, job, definition, any_max_watts)
         elif re.fullmatch(r"[\w.-]+:\d+", str(store)):
             raise _core.UsageError(f"the store is {store!r}. Write a server's URL with http://.")
         else:
-            self._keeper = LocalJob(Path(store), job, definition, any_max_watts)
+            self._study = LocalStudy(Path(store), job, definition, any_max_watts)
         self._owner: tuple[str, int] = job, threading.get_ident()
         for earlier in [own for own in _running if own._owner == self._owner]:
             EarlyStop.on_train_end(earlier)
             earlier._end(None, ended=False)
         self._trial, self.batch_size, bound, max_watts = self._agree_on_trial()
         definition.max_watts = max_watts
-        if isinstance(self._keeper, RemoteJob):
-            self._keeper.batch_size = self.batch_size
+        if isinstance(self._study, RemoteStudy):
+            self._study.batch_size = self.batch_size
         self.max_cost = math.inf if bound is None else bound
         super().__init__(
             target=target,
@@ -119,7 +119,7 @@ class BatchSizeOptimizer(EarlyStop):
         self._counted = counted
         self._definition = definition
         self._progress = Progress()
-        self._reporter = Reporter(self._keeper, self._trial) if distributed.is_first() else None
+        self._reporter = Reporter(self._study, self._trial) if distributed.is_first() else None
         self._resumed = self._heard_metric = False
         self._outer_error = sys.exc_info()[1]  # A retry may be made in an `except` block.
         _running[self] = os.getpid()
@@ -133,7 +133,7 @@ class BatchSizeOptimizer(EarlyStop):
     @property
     def best(self) -> int | None:
         """The job's best size so far, on the first rank. This run counts once it is stored."""
-        return self._keeper.best
+        return self._study.best
 
     @property
     def cost(self) -> float:
@@ -159,7 +159,7 @@ class BatchSizeOptimizer(EarlyStop):
         if distributed.is_first():
             trial = f"{time.time_ns() // 10**6:x}-{os.urandom(8).hex()}"
             try:
-                own = trial, *self._keeper.begin(trial)
+                own = trial, *self._study.begin(trial)
             except _core.Error as error:
                 own = error
         first = distributed.gather(own)[0]
@@ -206,7 +206,7 @@ class BatchSizeOptimizer(EarlyStop):
         elif state != "out_of_memory":  # Which only the rank that it happened to knows.
             return
         try:
-            self._keeper.report(self._trial, dataclasses.replace(self._progress, state=state))
+            self._study.report(self._trial, dataclasses.replace(self._progress, state=state))
         except _core.Error as failure:
             print(f"joulemark: the run's result was not stored: {failure}", file=sys.stderr)
 
