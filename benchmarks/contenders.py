@@ -168,7 +168,7 @@ def windows(make: type, length: str, count: str) -> list[float]:
         time.sleep(float(length))
         edges.append(time.clock_gettime(time.CLOCK_BOOTTIME))
         found.append((edges, tool.end(f"window {number}")))
-    return [figure for edges, own in found for figure in (*edges, tool.joules(own))]
+    return [figure for edges, result in found for figure in (*edges, tool.joules(result))]
 
 
 def analysis(make: type) -> list[float]:
@@ -182,6 +182,6 @@ def analysis(make: type) -> list[float]:
 
 
 if __name__ == "__main__":
-    tools = {own.__name__: own for own in (Joulemark, Zeus, CodeCarbon, Floor)}
-    tasks = {own.__name__: own for own in (start, window, region, sample, windows, analysis)}
+    tools = {tool.__name__: tool for tool in (Joulemark, Zeus, CodeCarbon, Floor)}
+    tasks = {task.__name__: task for task in (start, window, region, sample, windows, analysis)}
     print(*tasks[sys.argv[2]](tools[sys.argv[1]], *sys.argv[3:]), flush=True)

@@ -94,7 +94,7 @@ def added_seconds(
             step()
             return statistics.median(step() for _ in range(steps))
 
-    pairs = [{own: timed(own) for own in (bool(i % 2), not i % 2)} for i in range(rounds)]
+    pairs = [{on: timed(on) for on in (bool(i % 2), not i % 2)} for i in range(rounds)]
     added = [pair[True] - pair[False] for pair in pairs]
     low, middle, high = statistics.quantiles(added)
     return statistics.median(p[False] for p in pairs), middle, 0.93 * (high - low) / rounds**0.5

@@ -38,12 +38,12 @@ def _family(process: int) -> list[Path]:
 
 def cpu_seconds(process: int) -> float:
     """With its descendants'. These clocks also count the threads that have ended."""
-    clocks = (~int(own.name) << 3 | 2 for own in _family(process))  # As clock_getcpuclockid does.
+    clocks = (~int(proc.name) << 3 | 2 for proc in _family(process))  # As clock_getcpuclockid does.
     return sum(map(time.clock_gettime, clocks))
 
 
 def resident_bytes(process: int, *, alone: bool = False) -> int:
     """With its descendants', unless `alone`."""
     family = _family(process)[: 1 if alone else None]
-    pages = sum(int((own / "statm").read_text().split()[1]) for own in family)
+    pages = sum(int((proc / "statm").read_text().split()[1]) for proc in family)
     return pages * os.sysconf("SC_PAGE_SIZE")

@@ -92,10 +92,10 @@ def sampling() -> None:
     with contextlib.ExitStack() as stack:
         processes = {tool: stack.enter_context(sampler(tool)) for tool in TOOLS}
         time.sleep(2)
-        before = {tool: cpu_seconds(own) for tool, own in processes.items()}
+        before = {tool: cpu_seconds(pid) for tool, pid in processes.items()}
         time.sleep(seconds)
-        used = {tool: cpu_seconds(own) - before[tool] for tool, own in processes.items()}
-        memory = {tool: resident_bytes(own) for tool, own in processes.items()}
+        used = {tool: cpu_seconds(pid) - before[tool] for tool, pid in processes.items()}
+        memory = {tool: resident_bytes(pid) for tool, pid in processes.items()}
     show("Memory, with Python's own", "MB", memory)
     show("Sampling at 10 Hz, of a core", "%", {tool: used[tool] / seconds for tool in TOOLS})
 
@@ -131,9 +131,9 @@ def accuracy() -> None:
                 found["Floor"] = [(*edges, interpolated(*edges)) for *edges, _ in windows]
             errors |= {
                 name: statistics.mean(
-                    abs(joules / GPU.wave_joules(*edges) - 1) for *edges, joules in own
+                    abs(joules / GPU.wave_joules(*edges) - 1) for *edges, joules in windows
                 )
-                for name, own in found.items()
+                for name, windows in found.items()
             }
         show(f"Mean error of windows of {length:g} s", "%", errors)
 
@@ -163,7 +163,7 @@ def analysis() -> None:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (start_up, sampling, regions, accuracy, analysis)}
+    parts = {part.__name__: part for part in (start_up, sampling, regions, accuracy, analysis)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

@@ -59,9 +59,9 @@ def lowtime_seconds(operations: list[dict]) -> float:
         options[int(row["stage"]), row["instruction"]].append(
             ExecutionOption(seconds, 1e-3, cost, int(row["frequency"]))
         )
-    candidates = {part: CandidateExecutionOptions(own) for part, own in options.items()}
-    specs = {part: OperationSpec(own, ExponentialModel(own)) for part, own in candidates.items()}
-    keys = [(own["stage"], own["instruction"], own["microbatch"]) for own in operations]
+    candidates = {part: CandidateExecutionOptions(choices) for part, choices in options.items()}
+    specs = {part: OperationSpec(ways, ExponentialModel(ways)) for part, ways in candidates.items()}
+    keys = [(op["stage"], op["instruction"], op["microbatch"]) for op in operations]
     nodes = {key: number for number, key in enumerate(keys, 2)}
     graph = networkx.DiGraph()
     for (stage, kind, microbatch), number in nodes.items():
@@ -82,7 +82,7 @@ def lowtime_seconds(operations: list[dict]) -> float:
 
 
 def main() -> None:
-    seconds, plan = min((ours(8, 12) for _ in range(5)), key=lambda own: own[0])
+    seconds, plan = min((ours(8, 12) for _ in range(5)), key=lambda timed: timed[0])
     theirs = lowtime_seconds(plan["operations"])
     print(
         f"8 x 12: joulemark {seconds:.3f} s, lowtime {theirs:.1f} s, ratio {theirs / seconds:.0f}"

@@ -83,8 +83,8 @@ class Result(dict):
             assert self["joules"] == pytest.approx(
                 self["measured_joules"] + self["estimated_joules"]
             )
-            own = sum(region["self_joules"] or 0 for region in self["regions"])
-            assert self["joules"] == pytest.approx(own + self["unmarked_joules"])
+            marked = sum(region["self_joules"] or 0 for region in self["regions"])
+            assert self["joules"] == pytest.approx(marked + self["unmarked_joules"])
 
     def joules(self, device):
         return self.devices[device]["joules"]

@@ -86,7 +86,7 @@ def step(model):
 
 
 def state_of(model):
-    gradients = {f"{name}.grad": own.grad for name, own in model.named_parameters()}
+    gradients = {f"{name}.grad": weight.grad for name, weight in model.named_parameters()}
     return copy.deepcopy({**model.state_dict(), **gradients, "random": torch.get_rng_state()})
 
 

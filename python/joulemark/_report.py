@@ -81,7 +81,9 @@ class Report:
         with extra("to_pandas()", "pandas"):
             import pandas
         if by == "sample":
-            rows = [(device, *row) for device, own in self._core.timeline().items() for row in own]
+            rows = [
+                (device, *row) for device, curve in self._core.timeline().items() for row in curve
+            ]
             return pandas.DataFrame(rows, columns=["device", "start_seconds", "seconds", "watts"])
         if by not in (None, "region", "device"):
             raise _core.UsageError(f"by must be 'region', 'device' or 'sample', not {by!r}")

@@ -117,7 +117,7 @@ def test_the_golden_result_of_version_1_opens(machine):
 def test_the_golden_bench_of_version_1_opens(machine):
     golden = ROOT / "tests/golden/bench-v1.json"
     found = json.loads(machine.call("diff", golden, golden, "--json", "-").stdout)["comparisons"]
-    assert [own["energy"]["old"]["mean"] for own in found] == pytest.approx(
+    assert [change["energy"]["old"]["mean"] for change in found] == pytest.approx(
         [135.418865, 207.969427]
     )
-    assert all(own["energy"]["low"] < 0 < own["energy"]["high"] for own in found)
+    assert all(change["energy"]["low"] < 0 < change["energy"]["high"] for change in found)

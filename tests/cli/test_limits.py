@@ -59,24 +59,36 @@ def small_profile(machine):
 REFUSALS = {
     "labels": (lambda _: ["run", *(f"--label=k{n}=v" for n in range(20_000)), "true"], "256"),
     "a label": (lambda _: ["run", f"--label=k={'v' * 100_000}", "true"], "4096"),
-    "a config": (lambda own: ["run", "--config", huge(own, "{"), "true"], "1 MiB"),
-    "a deep config": (lambda own: ["run", "--config", own.write("c", "[" * 10**6), "true"], "JSON"),
+    "a config": (lambda machine: ["run", "--config", huge(machine, "{"), "true"], "1 MiB"),
+    "a deep config": (
+        lambda machine: ["run", "--config", machine.write("c", "[" * 10**6), "true"],
+        "JSON",
+    ),
     "the rate of readings": (lambda _: ["run", "--interval=1us", "true"], "1ms"),
     "the rate of metrics": (lambda _: ["metrics", "--interval=1ms"], "100ms"),
-    "a line": (lambda own: ["report", endless_line(own)], "line"),
-    "JSON": (lambda own: ["diff", *[huge(own, '{"schema": 1, "devices": [\n')] * 2], "256 MiB"),
-    "packed JSON": (
-        lambda own: ["diff", *[endless_line(own, '{"schema": 1, "devices": [\n')] * 2],
+    "a line": (lambda machine: ["report", endless_line(machine)], "line"),
+    "JSON": (
+        lambda machine: ["diff", *[huge(machine, '{"schema": 1, "devices": [\n')] * 2],
         "256 MiB",
     ),
-    "GPUs in a log": (lambda own: ["report", many_gpus(own)], "256"),
+    "packed JSON": (
+        lambda machine: ["diff", *[endless_line(machine, '{"schema": 1, "devices": [\n')] * 2],
+        "256 MiB",
+    ),
+    "GPUs in a log": (lambda machine: ["report", many_gpus(machine)], "256"),
     "commands": (lambda _: ["bench", *["true"] * 20_000], "50"),
     "runs": (lambda _: ["bench", "--runs=1000000000", "true"], "10000"),
     "plotted results": (lambda _: ["plot", *[ROOT / "tests/golden/v1"] * 2000, "-oa.png"], "50"),
-    "stages": (lambda own: [*PLAN, "--microbatches=1", profile_of(own, 10**5, 1)], "1023"),
-    "clocks": (lambda own: [*PLAN, "--microbatches=1", profile_of(own, 1, 10**5)], "512"),
-    "microbatches": (lambda own: [*PLAN, "--microbatches=30000", small_profile(own)], "32768"),
-    "an order": (lambda own: [*PLAN, "--order", long_order(own), small_profile(own)], "32768"),
+    "stages": (lambda machine: [*PLAN, "--microbatches=1", profile_of(machine, 10**5, 1)], "1023"),
+    "clocks": (lambda machine: [*PLAN, "--microbatches=1", profile_of(machine, 1, 10**5)], "512"),
+    "microbatches": (
+        lambda machine: [*PLAN, "--microbatches=30000", small_profile(machine)],
+        "32768",
+    ),
+    "an order": (
+        lambda machine: [*PLAN, "--order", long_order(machine), small_profile(machine)],
+        "32768",
+    ),
 }
 
 
@@ -146,7 +158,7 @@ def test_the_searches_refuse(machine):
                 say(str(error))
     """)
     assert [
-        words in own for words, own in zip(("256", "128", "1000", "128"), said, strict=True)
+        words in message for words, message in zip(("256", "128", "1000", "128"), said, strict=True)
     ] == [True] * 4
 
 

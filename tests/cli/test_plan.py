@@ -33,8 +33,8 @@ def random_profile(machine, seed, stages, clocks):
             profile[part][clock] = seconds, seconds * (70 + 300 * (clock / 1500) ** 3)
     rows = [
         f"{stage},{kind},{clock},{seconds},{joules}\n"
-        for (stage, kind), own in profile.items()
-        for clock, (seconds, joules) in own.items()
+        for (stage, kind), points in profile.items()
+        for clock, (seconds, joules) in points.items()
     ]
     machine.write("profile.csv", HEADER + "".join(rows))
     return profile
@@ -52,7 +52,7 @@ def one_forward_one_backward(stages, count):
 
 def waits_of(orders):
     waits = {
-        own: order[max(index - 1, 0) : index] for order in orders for index, own in enumerate(order)
+        op: order[max(index - 1, 0) : index] for order in orders for index, op in enumerate(order)
     }
     for stage, kind, microbatch in waits:
         source = stage + (-1 if kind == "forward" else 1), kind, microbatch
@@ -65,42 +65,42 @@ def replay(profile, orders, clocks, deadline, blocking=BLOCKING):
     waits = waits_of(orders)
 
     @functools.cache
-    def end_of(own):
-        return max(map(end_of, waits[own]), default=0) + profile[own[:2]][clocks[own]][0]
+    def end_of(op):
+        return max(map(end_of, waits[op]), default=0) + profile[op[:2]][clocks[op]][0]
 
-    spent = [profile[own[:2]][clocks[own]] for own in waits]
+    spent = [profile[op[:2]][clocks[op]] for op in waits]
     joules = sum(energy - blocking * seconds for seconds, energy in spent)
     return max(map(end_of, waits)), joules + len(orders) * blocking * deadline
 
 
 def clocks_of(result):
     return {
-        (own["stage"], own["instruction"], own["microbatch"]): own["frequency"]
-        for own in result["plan"]["operations"]
+        (op["stage"], op["instruction"], op["microbatch"]): op["frequency"]
+        for op in result["plan"]["operations"]
     }
 
 
 def orders_of(result):
     gpus = collections.defaultdict(list)
-    for own, key in zip(result["plan"]["operations"], clocks_of(result), strict=True):
-        gpus[own["gpu"]].append(key)
+    for op, key in zip(result["plan"]["operations"], clocks_of(result), strict=True):
+        gpus[op["gpu"]].append(key)
     return list(gpus.values())
 
 
 def linear_optimum(profile, orders, deadline):
     model, waits = highspy.Highs(), waits_of(orders)
     model.silent()
-    starts = {own: model.addVariable() for own in waits}
+    starts = {op: model.addVariable() for op in waits}
     ends, cost = {}, 0
-    for own in waits:
-        parts = [(model.addVariable(), *point) for point in profile[own[:2]].values()]
+    for op in waits:
+        parts = [(model.addVariable(), *point) for point in profile[op[:2]].values()]
         model.addConstr(sum(part for part, _, _ in parts) == 1)
-        ends[own] = starts[own] + sum(part * seconds for part, seconds, _ in parts)
+        ends[op] = starts[op] + sum(part * seconds for part, seconds, _ in parts)
         cost += sum(part * (joules - BLOCKING * seconds) for part, seconds, joules in parts)
-        model.addConstr(ends[own] <= deadline)
-    for own, earlier in waits.items():
+        model.addConstr(ends[op] <= deadline)
+    for op, earlier in waits.items():
         for other in earlier:
-            model.addConstr(starts[own] >= ends[other])
+            model.addConstr(starts[op] >= ends[other])
     model.minimize(cost)
     assert model.getModelStatus() == highspy.HighsModelStatus.kOptimal
     return model.getObjectiveValue() + len(orders) * BLOCKING * deadline
@@ -112,9 +112,9 @@ def test_real_plans_meet_their_deadlines_close_to_the_bound(machine):
     assert len(rows) >= 12
     for row in rows:
         path, profile = DATA / f"pipeline/{row['profile']}.csv", collections.defaultdict(dict)
-        for own in csv.DictReader(path.read_text().splitlines()):
-            figures = float(own["time"]), float(own["energy"])
-            profile[int(own["stage"]), own["instruction"]][int(own["frequency"])] = figures
+        for point in csv.DictReader(path.read_text().splitlines()):
+            figures = float(point["time"]), float(point["energy"])
+            profile[int(point["stage"]), point["instruction"]][int(point["frequency"])] = figures
         count, deadline, blocking = (
             float(row[key]) for key in ("microbatches", "deadline_seconds", "blocking_watts")
         )
@@ -152,11 +152,11 @@ def test_the_bound_and_the_frontier_are_the_linear_programs_optimum(machine, sch
         )
         for factor in (1.013, 1.2, 3):
             deadline = round(factor * result["frontier"][0]["seconds"], 6)
-            own = plan(machine, *options, "--deadline", deadline)
-            assert own["plan"]["least_joules"] == pytest.approx(
-                linear_optimum(profile, orders_of(own), deadline)
+            made = plan(machine, *options, "--deadline", deadline)
+            assert made["plan"]["least_joules"] == pytest.approx(
+                linear_optimum(profile, orders_of(made), deadline)
             )
-            assert replay(profile, orders_of(own), clocks_of(own), deadline)[0] <= deadline + 1e-9
+            assert replay(profile, orders_of(made), clocks_of(made), deadline)[0] <= deadline + 1e-9
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -169,8 +169,8 @@ def test_tiny_plans_are_within_a_hundredth_of_the_best_of_all(machine, seed):
         for clocks in itertools.product(profile[0, "forward"], repeat=8)
     )
     best = min(joules for seconds, joules in every if seconds <= deadline)
-    own = plan(machine, "--microbatches", 2, "--deadline", deadline)["plan"]
-    assert own["least_joules"] <= best + 1e-6 <= own["joules"] + 2e-6 <= 1.01 * best
+    planned = plan(machine, "--microbatches", 2, "--deadline", deadline)["plan"]
+    assert planned["least_joules"] <= best + 1e-6 <= planned["joules"] + 2e-6 <= 1.01 * best
 
 
 def write_order(machine, orders):

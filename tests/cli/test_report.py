@@ -33,11 +33,11 @@ def test_sample_rows_add_up_and_their_power_is_their_mean(machine, sysfs):
     result = machine.run("-o", "out", script="sleep 1.6")
     rows = table(machine, "out")
     for name, device in result.devices.items():
-        own = [row for row in rows if row["device"] == name and row["joules"]]
+        read = [row for row in rows if row["device"] == name and row["joules"]]
         gaps = [row for row in rows if row["device"] == name and not row["joules"]]
-        assert sum(float(row["joules"]) for row in own) == pytest.approx(device["joules"] or 0)
+        assert sum(float(row["joules"]) for row in read) == pytest.approx(device["joules"] or 0)
         assert sum(float(row["seconds"]) for row in gaps) == pytest.approx(device["gap_seconds"])
-        for row in own:
+        for row in read:
             assert float(row["watts"]) * float(row["seconds"]) == pytest.approx(
                 float(row["joules"])
             )

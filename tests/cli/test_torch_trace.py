@@ -123,7 +123,7 @@ def test_a_trace_that_cannot_be_used_is_refused(machine, content, start, words):
 def test_real_traces(machine, name, count, microseconds, under_linear):
     path = DATA / "traces" / name
     content = json.loads(gzip.decompress(path.read_bytes()) if ".gz" in name else path.read_bytes())
-    starts = [own["ts"] for own in content["traceEvents"] if own.get("cat", "").lower() == "kernel"]
+    starts = [row["ts"] for row in content["traceEvents"] if row.get("cat", "").lower() == "kernel"]
     first = int(content.get("baseTimeNanoseconds", 0) / 1e9 + min(starts) / 1e6)
     log = power_log(machine, first - 1, int((max(starts) - min(starts)) / 1e6) + 4)
     regions = machine.report(log, "--regions", path)["regions"]
@@ -136,7 +136,7 @@ def test_real_traces(machine, name, count, microseconds, under_linear):
         linear = sum(region["seconds"] for region in regions if region["module_type"] == "Linear")
         assert linear * 1e6 == pytest.approx(under_linear, abs=0.06)
     if "backward" in name:
-        assert any(own["phase"] == "backward" and own["module_type"] for own in regions)
+        assert any(region["phase"] == "backward" and region["module_type"] for region in regions)
 
 
 def test_with_several_gpus_it_asks_which_one_ran_the_kernels(machine):
@@ -150,7 +150,7 @@ def test_with_several_gpus_it_asks_which_one_ran_the_kernels(machine):
 
 
 def test_kernels_whose_long_names_differ_only_at_the_end_stay_apart(machine):
-    events = [event("kernel", "k" * 3000 + str(own), 1000 + 100 * own, 100) for own in range(2)]
+    events = [event("kernel", "k" * 3000 + str(n), 1000 + 100 * n, 100) for n in range(2)]
     arguments = [power_log(machine, BASE, 3), "--regions", machine.write("t.json", trace(events))]
     assert len(machine.report(*arguments).regions) == 2
     tables = machine.call("report", *arguments).stdout.partition("warning:")[0]

@@ -27,8 +27,8 @@ def real_curves(data):
 def excess(curve, limit, eta=0.5):
     """The limit's cost over the curve's least."""
     costs = {
-        own: seconds * (eta * watts + (1 - eta) * max(curve))
-        for own, (seconds, watts) in curve.items()
+        setting: seconds * (eta * watts + (1 - eta) * max(curve))
+        for setting, (seconds, watts) in curve.items()
     }
     return costs[limit] / min(costs.values()) - 1
 

@@ -111,5 +111,5 @@ class Burner(torch.nn.Module):
 
 
 def burners(queue, **loads):
-    layers = {name: Burner(queue, name, *own) for name, own in loads.items()}
+    layers = {name: Burner(queue, name, *load) for name, load in loads.items()}
     return torch.nn.Sequential(collections.OrderedDict(layers))

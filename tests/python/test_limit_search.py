@@ -16,7 +16,7 @@ LOGS = sorted(DATA.glob("power-limit/windows-*.csv"))
 def searched(curve, *arguments, **options):
     search = PowerLimitSearch(curve, *arguments, **options)
     while (limit := search.ask()) is not None:
-        assert limit not in [own.limit for own in search.measurements]
+        assert limit not in [probe.limit for probe in search.measurements]
         seconds, watts = curve[limit]
         search.tell(limit, joules=seconds * watts, seconds=seconds)
     return search
@@ -49,12 +49,12 @@ def test_each_selector_picks_the_right_limit_from_a_replayed_sweep(log):
         Time(): times.get,
         Energy(): joules.get,
         **{
-            Cost(eta): lambda own, eta=eta: eta * joules[own] + (1 - eta) * max_watts * times[own]
+            Cost(eta): lambda cap, eta=eta: eta * joules[cap] + (1 - eta) * max_watts * times[cap]
             for eta in (0.25, 0.5, 0.9)
         },
         **{
-            MaxSlowdown(most): lambda own, most=most: (
-                joules[own] if times[own] <= most * times[highest] else math.inf
+            MaxSlowdown(most): lambda cap, most=most: (
+                joules[cap] if times[cap] <= most * times[highest] else math.inf
             )
             for most in (1, 1.05, 1.5)
         },
@@ -91,14 +91,14 @@ def test_max_slowdown_never_picks_a_limit_that_was_too_slow(factor):
 def test_the_search_does_not_depend_on_the_number_of_gpus_or_of_steps():
     many = {limit: (seconds * 40, watts * 8) for limit, (seconds, watts) in MADE_UP.items()}
     one, eight = searched(MADE_UP), searched(many, max_watts=8 * 200)
-    assert [own.limit for own in one.measurements] == [own.limit for own in eight.measurements]
+    assert [row.limit for row in one.measurements] == [row.limit for row in eight.measurements]
     assert one.best == eight.best == 150
 
 
 def test_a_selector_of_ones_own_sees_the_whole_curve():
     def coolest(measurements):
-        assert [own.limit for own in measurements] == list(MADE_UP)
-        return max(own.limit for own in measurements if own.joules / own.seconds < 130)
+        assert [probe.limit for probe in measurements] == list(MADE_UP)
+        return max(probe.limit for probe in measurements if probe.joules / probe.seconds < 130)
 
     assert searched(MADE_UP, coolest).best == 125
     with pytest.raises(jm.Error, match="chose 7 W, which was not measured"):

@@ -135,7 +135,7 @@ def test_a_pause_spoils_no_figure_and_a_stragglers_plan_has_its_own(machine, fol
         report = until(held)
         print(report["held"]["time_change_percent"])
         tuner.set_straggler(1.3)
-        later = until(lambda own: own["plans"] > report["plans"] and held(own))
+        later = until(lambda latest: latest["plans"] > report["plans"] and held(latest))
         print(later["held"]["time_change_percent"])
         assert "set_straggler(None)" in str(tuner.report())
         try:
@@ -159,7 +159,7 @@ def test_a_signal_handler_may_end_it_while_the_ranks_talk(machine, folder, then)
             tuner.on_train_end(); {then}
         signal.signal(signal.SIGUSR1, handle)
         step()
-        jm._ranks.gather = lambda own, _: signal.raise_signal(signal.SIGUSR1) or [own]
+        jm._ranks.gather = lambda value, _: signal.raise_signal(signal.SIGUSR1) or [value]
         atexit.register(lambda: print(clock_of("gpu0")))
         step()
     """,
@@ -214,7 +214,7 @@ def test_a_rank_waits_and_gathers_on_its_own_gpu_though_another_is_current(
         @contextlib.contextmanager
         def device(ordinal):
             current.append(ordinal); yield; current.pop()
-        def gather(into, own):
+        def gather(into, value):
             used.add(f"gather {{current[-1]}}")
         cuda = N(is_initialized=lambda: True, device_count=lambda: 2, device=device,
                  current_device=lambda: current[-1], is_current_stream_capturing=lambda: False,

@@ -14,7 +14,7 @@ def job_best_at(best):
     """An epoch has a cost for each step, and large batches need more epochs."""
     costs = {size: 1 + best / size for size in SIZES}
     epochs = {
-        size: [round(10 * own * (1 + size / best)) for own in (0.95, 1, 1.05)] for size in SIZES
+        size: [round(10 * luck * (1 + size / best)) for luck in (0.95, 1, 1.05)] for size in SIZES
     }
     return Job(costs, costs, epochs)
 
@@ -123,9 +123,12 @@ def test_an_outage_bans_no_size_and_raises_no_bound():
         (lambda: BatchSizeSearch([0, 1], 1, 1), "a size is 0"),
         (lambda: BatchSizeSearch(range(1, 10**5), 1, 1), "1 to 128"),
         (lambda: new_search(window=1), "window"),
-        (lambda: (own := new_search()).tell(own.ask(), math.nan, 1, 1, True), "joules is nan"),
-        (lambda: (own := new_search()).tell(own.ask(), 1, -1, 1, True), "seconds is -1"),
-        (lambda: (own := new_search()).tell(own.ask(), reached=True), "without an epoch"),
+        (
+            lambda: (search := new_search()).tell(search.ask(), math.nan, 1, 1, True),
+            "joules is nan",
+        ),
+        (lambda: (search := new_search()).tell(search.ask(), 1, -1, 1, True), "seconds is -1"),
+        (lambda: (search := new_search()).tell(search.ask(), reached=True), "without an epoch"),
     ],
 )
 def test_mistakes_are_named(mistake, message):

@@ -56,7 +56,7 @@ class Training:
             stages if len(stages) > 1 else stages[0], 4, loss_fn=torch.nn.MSELoss()
         )
         self.stages = stages
-        self.descent = torch.optim.SGD(itertools.chain(*(own.parameters() for own in blocks)), 0.1)
+        self.descent = torch.optim.SGD(itertools.chain(*(net.parameters() for net in blocks)), 0.1)
         self.is_first = 0 in indices
         self.data = torch.Generator().manual_seed(1)
         self.losses = []

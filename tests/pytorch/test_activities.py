@@ -129,9 +129,9 @@ def test_a_long_run_keeps_an_even_sample_of_its_losses():
 
 def test_only_the_given_optimizer_counts_and_not_its_closure():
     model = mlp()
-    own, other = (torch.optim.SGD(model.parameters(), 0.1) for _ in range(2))
-    with LayerProfiler(model, optimizer=own) as profiler:
-        own.step(lambda: pause(step(model), PAUSE))
+    given, other = (torch.optim.SGD(model.parameters(), 0.1) for _ in range(2))
+    with LayerProfiler(model, optimizer=given) as profiler:
+        given.step(lambda: pause(step(model), PAUSE))
         other.step()
     rows = rows_of(profiler)
     assert rows["optimizer", "optimizer"]["count"] == rows["0", "backward"]["count"] == 1
@@ -159,10 +159,10 @@ def test_attaching_again_goes_on_without_the_pause():
         (lambda _: LayerProfiler(mlp(), optimizer="sgd"), TypeError, "Optimizer"),
         (lambda _: LayerProfiler(mlp()).attach(), jm.Error, "another LayerProfiler"),
         (lambda _: LayerProfiler(mlp()).table(), jm.Error, "attach"),
-        (lambda own: own.phase("eval"), ValueError, "joulemark.region"),
-        (lambda own: own.table("layer"), jm.Error, "module, type"),
-        (lambda own: own.isolate(), jm.Error, "no pass"),
-        (lambda own: own.isolate(0), ValueError, "seconds"),
+        (lambda profiler: profiler.phase("eval"), ValueError, "joulemark.region"),
+        (lambda profiler: profiler.table("layer"), jm.Error, "module, type"),
+        (lambda profiler: profiler.isolate(), jm.Error, "no pass"),
+        (lambda profiler: profiler.isolate(0), ValueError, "seconds"),
     ],
 )
 def test_misuse_names_its_remedy(misuse, kind, words):

@@ -122,8 +122,8 @@ def test_isolating_leaves_the_model_its_input_and_all_random_state_alone():
         def everything():
             plain = [model[0].count, len(model[0].history), model[1][3].training]
             draws = [*random.getstate()[1], *numpy.random.get_state()[1].tolist()]
-            own = model[0].sums["all"][0].clone(), model[0].generator.get_state()
-            return state_of(model), x.clone(), plain, draws, own
+            nested = model[0].sums["all"][0].clone(), model[0].generator.get_state()
+            return state_of(model), x.clone(), plain, draws, nested
 
         before = everything()
         profiler.isolate(2.5)
@@ -181,11 +181,11 @@ def test_skipping_a_block_shows_the_energy_saved_and_the_metric_lost(loaded):
     say([profiler.advice(), "forward" in vars(model.big), profiler.report().to_dict()["seconds"]])
     """
     blocks, (advice, patched, seconds) = loaded.python(SETUP.format(late=True) + script)
-    assert [(own["name"], own["baseline_metric"], own["metric"]) for own in blocks] == [
+    assert [(block["name"], block["baseline_metric"], block["metric"]) for block in blocks] == [
         ("big", 1, 0.5),
         ("small", 1, 0.5),
     ]
-    assert [own["joules_saved"] for own in blocks] == near([12, 4], 10)
+    assert [block["joules_saved"] for block in blocks] == near([12, 4], 10)
     assert advice[-2].startswith("Skipping 'big' saves 7")
     assert not patched
     assert seconds < 2
@@ -223,7 +223,7 @@ def test_layers_that_differ_in_any_setting_are_not_twins():
     shared, other = types.SimpleNamespace(window=1), types.SimpleNamespace(window=9)
     settings = [{"config": shared, "layer_idx": index} for index in range(2)]
     settings += [{"config": other}, {"_repeats": 1}, {"_repeats": 2}, {"expert_idx": 1}]
-    model = nn.Sequential(*(Configured(**own) for own in settings))
+    model = nn.Sequential(*(Configured(**setting) for setting in settings))
     with LayerProfiler(model) as profiler:
         model(batch())
     groups = profiler._capture(map(str, range(6)))
@@ -244,14 +244,14 @@ def test_a_usual_call_is_replayed_and_another_is_not_trusted(sizes, usual):
 @pytest.mark.parametrize(
     ("given", "take"),
     [
-        (lambda: {"x": batch()}, lambda own: own.pop("x")),
-        (lambda: collections.UserDict(x=batch()), lambda own: own.pop("x")),
-        (lambda: types.SimpleNamespace(x=batch()), lambda own: vars(own).pop("x")),
-        (lambda: nn.utils.rnn.pack_sequence([batch()]), lambda own: own.data),
+        (lambda: {"x": batch()}, lambda inputs: inputs.pop("x")),
+        (lambda: collections.UserDict(x=batch()), lambda inputs: inputs.pop("x")),
+        (lambda: types.SimpleNamespace(x=batch()), lambda inputs: vars(inputs).pop("x")),
+        (lambda: nn.utils.rnn.pack_sequence([batch()]), lambda inputs: inputs.data),
     ],
 )
 def test_batches_of_any_kind_are_replayed_as_they_were_given(given, take):
-    model = Net(lambda net, own: pause(net.a(take(own)), 0.01), a=Slow(0.01))
+    model = Net(lambda net, inputs: pause(net.a(take(inputs)), 0.01), a=Slow(0.01))
     with LayerProfiler(model) as profiler:
         model(given())
     with torch.inference_mode():

@@ -86,7 +86,7 @@ def test_the_plot_command_writes_for_tensorboard(machine):
     machine.call("plot", golden, "--tensorboard", "one")
     assert events_in(machine.folder / "one").Scalars("watts by millisecond/gpu:0")
     machine.call("plot", golden, golden, "--tensorboard", "two", "-o", "a.png")
-    assert len([own for own in (machine.folder / "two").iterdir() if own.is_dir()]) == 2
+    assert len([path for path in (machine.folder / "two").iterdir() if path.is_dir()]) == 2
     assert "a.png" in machine.refusal("plot", golden, "--tensorboard", "a.png")
 
 

@@ -39,7 +39,7 @@ def slow_rows(profiler):
 
 def test_each_module_at_any_depth_is_a_region_in_each_phase():
     model = Net(lambda net, x: net.body(x), body=mlp())
-    profiler = profiled(model, lambda own: [step(own) for _ in range(3)])
+    profiler = profiled(model, lambda net: [step(net) for _ in range(3)])
     names = ["Net", "body", *(f"body.{index}" for index in range(5))]
     phases = ("forward", "backward")
     assert calls_of(profiler) == {(name, phase): 3 for name in names for phase in phases}
@@ -98,7 +98,7 @@ def test_arguments_that_cannot_be_kept_do_not_stop_training():
             return super().__new__(cls, (a, b))
 
     model = Net(lambda net, pair: net.a(pair[0]), a=Slow())
-    profiler = profiled(model, lambda own: own(Pair(batch(), 1)))
+    profiler = profiled(model, lambda net: net(Pair(batch(), 1)))
     assert calls_of(profiler)["a", "forward"] == 1
 
 
@@ -121,14 +121,14 @@ def test_a_shared_module_has_one_row_for_all_its_calls():
 )
 def test_results_may_be_tuples_dicts_and_objects(pack, unpack):
     model = Net(lambda net, x: pack(net.a(x), net.b(x)), a=Slow(), b=Slow(backward=PAUSE))
-    profiler = profiled(model, lambda own: unpack(own(batch())).sum().backward())
+    profiler = profiled(model, lambda net: unpack(net(batch())).sum().backward())
     assert calls_of(profiler)["a", "backward"] == 1
     assert slow_rows(profiler) == {("b", "backward")}
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_without_gradients_there_is_only_a_forward_pass(mode):
-    profiler = profiled(mlp().eval(), mode()(lambda own: own(batch())))
+    profiler = profiled(mlp().eval(), mode()(lambda net: net(batch())))
     assert {phase for _, phase in calls_of(profiler)} == {"forward"}
     profiler.isolate(1)
     assert "replay-failed" not in codes_of(profiler)
@@ -235,7 +235,7 @@ def test_it_leaves_no_trace_and_stays_out_of_copies():
 
 def test_a_fused_path_stays_fused_and_the_report_says_what_it_hid():
     model = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
-    profiler = profiled(model, torch.no_grad()(lambda own: own(torch.randn(2, 4, 8))))
+    profiler = profiled(model, torch.no_grad()(lambda net: net(torch.randn(2, 4, 8))))
     assert "'self_attn'" in codes_of(profiler)["layers-unseen"]
 
 
@@ -383,6 +383,6 @@ def test_distributed_data_parallel_on_two_ranks(machine):
     """)  # noqa: E501
     machine.variables["GLOO_SOCKET_IFNAME"] = "lo"
     ranks = [machine.start(script, rank, program=sys.executable) for rank in range(2)]
-    (first, first_errors), (second, second_errors) = (own.communicate(timeout=120) for own in ranks)
+    (first, first_errors), (second, second_errors) = (run.communicate(timeout=120) for run in ranks)
     assert first.startswith("[3.0, "), first_errors
     assert first == second, second_errors

@@ -116,8 +116,8 @@ def test_two_stages_profile_themselves_and_save_what_is_predicted(machine):
     slow_seconds, slow_joules = per_step(folders, first["straggling"])
     assert 1.1 * seconds < slow_seconds <= 1.03 * 1.25 * seconds
     waited = [
-        own + 2 * BLOCKING * (1.25 * seconds - time)
-        for own, time in ((joules, seconds), (slow_joules, slow_seconds))
+        spent + 2 * BLOCKING * (1.25 * seconds - time)
+        for spent, time in ((joules, seconds), (slow_joules, slow_seconds))
     ]
     assert 1 - waited[1] / waited[0] > saving + 0.05
     assert first["after"]["predicted"]["plan"]["deadline_seconds"] == near(seconds, 5)
@@ -154,8 +154,8 @@ def test_a_replica_that_lags_is_seen_and_so_is_its_recovery(machine):
         4,
         """
         groups = [dist.new_group(ranks) for ranks in ([0, 1], [2, 3], [0, 2], [1, 3])]
-        own = {"group": groups[rank // 2], "peers": groups[2 + rank % 2]}
-        training = Training(pipelining.ScheduleGPipe, [rank % 2], 2, **own)
+        options = {"group": groups[rank // 2], "peers": groups[2 + rank % 2]}
+        training = Training(pipelining.ScheduleGPipe, [rank % 2], 2, **options)
         with PipelineOptimizer(training.schedule, devices=f"gpu:{rank}", probed_clocks=3) as tuner:
             before = training.until_plan(tuner, 1)
             training.pause = 0.15 * (rank >= 2)
@@ -165,7 +165,7 @@ def test_a_replica_that_lags_is_seen_and_so_is_its_recovery(machine):
             after = training.until_plan(tuner, tuner.report().to_dict()["plans"] + 1)
         training.pause = 0.15 * (rank >= 2)
         untuned = training.timed(4)
-        deadlines = [own["predicted"]["plan"]["deadline_seconds"] for own in (before, seen, after)]
+        deadlines = [rep["predicted"]["plan"]["deadline_seconds"] for rep in (before, seen, after)]
         finish(deadlines=deadlines, lagging=lagging, untuned=untuned)
     """,
     )
@@ -205,8 +205,8 @@ def test_an_interleaved_schedule_is_planned_and_a_split_backward_is_left_alone(m
     )
     planned, split = first["reports"]
     operations = planned["predicted"]["plan"]["operations"]
-    clocks = [[own["frequency"] for own in operations if own["gpu"] == gpu] for gpu in (0, 1)]
-    assert [len(own) for own in clocks] == [16, 16]
+    clocks = [[op["frequency"] for op in operations if op["gpu"] == gpu] for gpu in (0, 1)]
+    assert [len(series) for series in clocks] == [16, 16]
     assert statistics.mean(clocks[0]) < 1200 < statistics.mean(clocks[1])
     assert split["state"] == "off"
     assert said.count("splits each backward") == 1

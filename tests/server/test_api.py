@@ -78,7 +78,7 @@ def test_requests_that_come_twice_or_late_change_nothing(machine, server):
     for path, body in [
         ("/v1/jobs/j", JOB),
         (TRIAL, {}),
-        *((f"{TRIAL}/progress", own) for own in (RESULT, later)),
+        *((f"{TRIAL}/progress", told) for told in (RESULT, later)),
     ]:
         server.ok(path, body)
     assert server.call(f"{TRIAL}/progress", RESULT | {"joules": 1})[0] == 409

@@ -14,8 +14,8 @@ DEPLOY = ROOT / "deploy"
 
 def keys_in(value):
     if isinstance(value, dict):
-        return {(key, *rest) for key, own in value.items() for rest in keys_in(own)}
-    return {rest for own in value for rest in keys_in(own)} if isinstance(value, list) else {()}
+        return {(key, *rest) for key, inner in value.items() for rest in keys_in(inner)}
+    return {rest for inner in value for rest in keys_in(inner)} if isinstance(value, list) else {()}
 
 
 def test_the_servers_manifests_are_valid(machine):
@@ -39,7 +39,7 @@ def test_the_commands_of_the_image_and_its_users_start_a_server(machine):
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     start = json.loads(re.search(r"^CMD (.*)", (DEPLOY / "Dockerfile").read_text(), re.M)[1])
     assert not {"command", "args"} & {*compose, *container}
-    assert set(compose["environment"]) == {own["name"] for own in container["env"]}
+    assert set(compose["environment"]) == {variable["name"] for variable in container["env"]}
     machine.variables = {"JOULEMARK_TOKEN": "0123456789abcdef", "JOULEMARK_DATABASE": "jobs.db"}
     assert set(machine.variables) == set(compose["environment"])
     server = Server(machine, *[word.replace("0.0.0.0:9878", "0") for word in start[1:]])

@@ -170,7 +170,7 @@ def test_the_example_ends_a_fifth_cheaper_than_its_default(machine, place):
     machine.call(ROOT / "examples/recurring.py", "--store", store, program=sys.executable)
     runs = trials(machine, "batch_size, state, (joules + 100 * seconds) / 2")
     assert runs[0][:2] == (2, "reached")
-    last = [index for index, own in enumerate(runs) if own[1] == "reached"][-6] + 1
+    last = [index for index, row in enumerate(runs) if row[1] == "reached"][-6] + 1
     default = statistics.mean(cost for size, _, cost in runs if size == 2)
     assert sum(cost for _, _, cost in runs[last:]) / 5 < 0.8 * default
 

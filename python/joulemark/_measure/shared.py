@@ -102,7 +102,7 @@ def measure(
     request = listed(devices), duration(interval)
     return Measurement(
         name,
-        lambda own: _meters.serving(*request)._open(own, request[0]),
+        lambda label: _meters.serving(*request)._open(label, request[0]),
         lambda: _meters.serving(*request),
         work,
         sync,

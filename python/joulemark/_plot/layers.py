@@ -37,7 +37,7 @@ def by_layer(subject: Subject, page: Page) -> Panel | None:
         write_values(axes, values)
         axes.set_xlabel(f"Energy ({page.unit})")
         phases = {part["phase"] for part in parts}
-        if shown := [(Patch(color=own), name) for name, own in _COLORS.items() if name in phases]:
+        if shown := [(Patch(color=hue), name) for name, hue in _COLORS.items() if name in phases]:
             page.legend(axes, shown)
         notes = {
             "The costliest layers, each without those within it.": True,

@@ -16,22 +16,22 @@ def _draw_frontier(result: dict[str, Any], page: Page, figure: SubFigure) -> Non
     axes, plan, highest = figure.subplots(), result["plan"], result["highest_clocks"]
     corners = [[point[key] for point in result["frontier"]] for key in ("seconds", "joules")]
     (bound,) = axes.plot(*corners, color=color(0))
-    (own,) = axes.plot(plan["deadline_seconds"], plan["joules"], "o", color=color(1))
+    (chosen,) = axes.plot(plan["deadline_seconds"], plan["joules"], "o", color=color(1))
     until = max(highest["seconds"], plan["deadline_seconds"])
     (full,) = axes.plot(until, highest["joules"], "s", color=INK)
     axes.set(xlabel="Deadline of an iteration (s)", ylabel="Energy (J)")
     axes.grid()
-    page.legend(axes, [(bound, "least possible"), (own, "this plan"), (full, "highest clocks")])
+    page.legend(axes, [(bound, "least possible"), (chosen, "this plan"), (full, "highest clocks")])
 
 
 def _draw_schedule(plan: dict[str, Any], page: Page, figure: SubFigure) -> None:
     axes, operations, boxes = figure.subplots(), plan["operations"], []
-    for own in operations:
-        left, right = own["start_seconds"], own["start_seconds"] + own["seconds"]
-        middle = own["gpu"]
-        edge = middle + (-0.4 if own["instruction"] == "forward" else 0.4)
+    for op in operations:
+        left, right = op["start_seconds"], op["start_seconds"] + op["seconds"]
+        middle = op["gpu"]
+        edge = middle + (-0.4 if op["instruction"] == "forward" else 0.4)
         boxes.append([(left, middle), (right, middle), (right, edge), (left, edge)])
-    clocks = [own["frequency"] for own in operations]
+    clocks = [op["frequency"] for op in operations]
     outline = 0.3 if len(operations) <= 1000 else 0
     drawn = PolyCollection(
         boxes, array=clocks, cmap="viridis", edgecolor="white", linewidth=outline

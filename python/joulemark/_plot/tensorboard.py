@@ -137,7 +137,7 @@ def _loss_panel(joules: Floats, losses: Floats) -> Panel:
 
 
 def _write_training(events: _Events, training: Training, page: Page) -> None:
-    passes, places, _, joules = (np.asarray(own, np.float64) for own in training.pass_columns)
+    passes, places, _, joules = (np.asarray(column, np.float64) for column in training.pass_columns)
     if not len(passes):
         return
     rows = training.rows
@@ -146,13 +146,13 @@ def _write_training(events: _Events, training: Training, page: Page) -> None:
     totals = np.bincount(passes.astype(int), joules * outermost).astype(np.float64)
     events.series(f"joules per pass{note}/all", np.arange(len(totals), dtype=np.float64), totals)
     events.histogram(f"joules per pass{note}/all", totals)
-    for place in sorted(range(len(rows)), key=lambda own: -rows[own]["joules"])[:_MOST_LAYERS]:
-        row, own = rows[place], places == place
+    for place in sorted(range(len(rows)), key=lambda at: -rows[at]["joules"])[:_MOST_LAYERS]:
+        row, in_row = rows[place], places == place
         tag = f"{row['phase']} joules per pass{note}/{row['name']}"
         tag += " (isolated)" * row["isolated"] + " (unresolved)" * (not row["resolved"])
-        events.series(tag, passes[own], joules[own])
-        events.histogram(tag, joules[own])
-    if losses := {index: own for index, own in training.losses.items() if index < len(totals)}:
+        events.series(tag, passes[in_row], joules[in_row])
+        events.histogram(tag, joules[in_row])
+    if losses := {index: loss for index, loss in training.losses.items() if index < len(totals)}:
         spent = totals.cumsum()[list(losses)]
         for (index, loss), so_far in zip(losses.items(), spent, strict=True):
             events.scalar("loss/by pass", index, loss)
@@ -175,5 +175,5 @@ def write(gallery: Gallery, folder: Path, training: Training | None = None) -> N
     finally:
         events.close()
     for number, subject in enumerate(subjects if len(subjects) > 1 else [], 1):
-        name = "".join(own if own.isalnum() else "_" for own in subject["name"][-50:])
+        name = "".join(char if char.isalnum() else "_" for char in subject["name"][-50:])
         write({**gallery, "subjects": [subject]}, folder / f"{number}-{name}")

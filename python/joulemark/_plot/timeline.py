@@ -79,17 +79,17 @@ def _draw_row(
 def _shading(regions: list[Region]) -> Floats:
     """One row of pixels, in which each moment has the colors of its innermost open regions."""
     opened = np.array([region["open"] for region in regions], dtype=np.float64)
-    own = opened.copy()
+    innermost = opened.copy()
     parents: list[int] = []
     for index, region in enumerate(regions):
         del parents[region["depth"] :]
         if parents:
-            own[parents[-1]] -= opened[index]
+            innermost[parents[-1]] -= opened[index]
         parents.append(index)
-    own = np.clip(own, 0, 1)
-    total = own.sum(axis=0)
+    innermost = np.clip(innermost, 0, 1)
+    total = innermost.sum(axis=0)
     colors = np.array([to_rgb(shade) for shade in LIGHT[: len(regions)]])
-    mixed = own.T @ colors / np.maximum(total, 1e-9)[:, None]
+    mixed = innermost.T @ colors / np.maximum(total, 1e-9)[:, None]
     pixels: Floats = np.column_stack([mixed, 0.3 * np.minimum(total, 1)])
     return np.clip(pixels, 0, 1)
 

@@ -58,7 +58,7 @@ def _api(database: Database) -> APIRouter:
     ) -> list[bodies.Trial]:
         """Newest first, from below the number `before`."""
         with database.store() as store:
-            return [bodies.Trial.model_validate(own) for own in store.trials(job, before, limit)]
+            return [bodies.Trial.model_validate(row) for row in store.trials(job, before, limit)]
 
     @api.put("/{job}/trials/{trial}")
     def begin_trial(job: Name, trial: Name, start: bodies.TrialStart) -> bodies.TrialAnswer:
@@ -86,7 +86,7 @@ def _refuse(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, Refusal):
         return answer_to(error)
     if isinstance(error, RequestValidationError):
-        faults = [f"{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:5]]
+        faults = [f"{'.'.join(map(str, err['loc']))}: {err['msg']}" for err in error.errors()[:5]]
         return answer_to(Refusal(422, "; ".join(faults), "See /docs"))
     if isinstance(error, HTTPException):
         answer = answer_to(Refusal(error.status_code, error.detail, "See /docs"))

@@ -19,7 +19,8 @@ def _energy(joules: float | None, estimated: bool = False) -> str:
     if joules is None:
         return "-"
     unit, size = next(
-        (own for own in (("GJ", 1e9), ("MJ", 1e6), ("kJ", 1e3)) if abs(joules) >= own[1]), ("J", 1)
+        (scale for scale in (("GJ", 1e9), ("MJ", 1e6), ("kJ", 1e3)) if abs(joules) >= scale[1]),
+        ("J", 1),
     )
     return f"{'~' * estimated}{joules / size:.4g} {unit}"
 

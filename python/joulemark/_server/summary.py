@@ -22,21 +22,21 @@ def summary_of(store: Store, job: str) -> JobSummary:
     whole, estimated = _Sum(), False
     for size, state, trials, joules, seconds, estimates in store.totals(job):
         estimated |= estimates > 0
-        for own in (sums[size], whole):
-            own.trials += trials
-            own.reached += trials * (state == "reached")
+        for tally in (sums[size], whole):
+            tally.trials += trials
+            tally.reached += trials * (state == "reached")
             if state in ("reached", "missed", "out_of_memory"):
-                own.joules += joules
-                own.cost += definition.cost(joules, seconds)
+                tally.joules += joules
+                tally.cost += definition.cost(joules, seconds)
     sizes = [
         SizeSummary(
             batch_size=size,
-            trials=own.trials,
-            reached=own.reached,
-            mean_joules=own.joules / own.reached if own.reached else None,
-            mean_cost=own.cost / own.reached if own.reached else None,
+            trials=tally.trials,
+            reached=tally.reached,
+            mean_joules=tally.joules / tally.reached if tally.reached else None,
+            mean_cost=tally.cost / tally.reached if tally.reached else None,
         )
-        for size, own in sorted(sums.items())
+        for size, tally in sorted(sums.items())
     ]
     default = sums[definition.default]
     times = whole.reached / default.reached if default.reached else 0

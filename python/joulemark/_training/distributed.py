@@ -27,18 +27,18 @@ def is_one_of_several() -> bool:
     return bool((group := _group()) and group.get_world_size() > 1)
 
 
-def gather(own: Value, ordinal: int | None = None) -> list[Value]:
+def gather(value: Value, ordinal: int | None = None) -> list[Value]:
     """All ranks must call it together. `ordinal` is this rank's GPU, where that is known."""
     if not (group := _group()):
-        return [own]
-    gathered = [own] * group.get_world_size()
+        return [value]
+    gathered = [value] * group.get_world_size()
     with contextlib.ExitStack() as stack:
         # NCCL sends objects through the current GPU, and fails if two ranks have the same.
         if (cuda := gpu_sync.started_cuda()) is not None:
             stack.enter_context(
                 cuda.device(gpu_sync.own_ordinal(cuda) if ordinal is None else ordinal)
             )
-        group.all_gather_object(gathered, own)
+        group.all_gather_object(gathered, value)
     return gathered
 
 

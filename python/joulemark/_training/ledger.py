@@ -64,14 +64,16 @@ class Ledger:
         if final:
             self.stop()
         devices, ranks = distributed.job_total(self._energies(), amounts)
-        spent = {key: sum(own[key] for own in devices) for key in _ENERGIES}
+        spent = {key: sum(device[key] for device in devices) for key in _ENERGIES}
         self._totals = {key: self._carried[key] + spent[key] for key in _ENERGIES}
         if not devices:
             return {}
         work = {"step": float(step)} | {unit: sum(rank[unit] for rank in ranks) for unit in amounts}
         entry = _Entry(time.monotonic(), spent["measured_joules"] + spent["estimated_joules"], work)
         figures = {"joules": self._totals["measured_joules"] + self._totals["estimated_joules"]}
-        figures |= {key: own for key, own in self._totals.items() if own or key != "gap_seconds"}
+        figures |= {
+            key: total for key, total in self._totals.items() if total or key != "gap_seconds"
+        }
         return figures | self._rates(entry, final)
 
     def _energies(self) -> dict[object, dict[str, float]]:

@@ -61,7 +61,7 @@ class Spending:
             distributed.devices_of(self._meter),
             (time.monotonic() - self._start, None if metric is None else float(metric)),
         )
-        gpus = [own for own in devices if own["id"].startswith("gpu") and self._prefers_gpus]
+        gpus = [gpu for gpu in devices if gpu["id"].startswith("gpu") and self._prefers_gpus]
         devices = gpus or devices
         counted = [device for device in devices if device["method"] != "estimate"] or devices
         if estimated := any(device["method"] == "estimate" for device in counted):

@@ -183,11 +183,11 @@ class Store:
         )
         trials = []
         for lease_end, *row in self._execute(statement, values):
-            own = cast(TrialRow, dict(zip(_COLUMNS, row, strict=True)))
-            own["estimated"] = bool(own["estimated"])
-            if own["state"] == "running" and lease_end < time.time():
-                own["state"] = "expired"
-            trials.append(own)
+            trial = cast(TrialRow, dict(zip(_COLUMNS, row, strict=True)))
+            trial["estimated"] = bool(trial["estimated"])
+            if trial["state"] == "running" and lease_end < time.time():
+                trial["state"] = "expired"
+            trials.append(trial)
         return trials
 
     def _count_end(self, job: str, state: str) -> int:

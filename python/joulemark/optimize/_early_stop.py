@@ -37,11 +37,11 @@ class EarlyStop(Callback):
         max_watts: float | None = None,
         devices: Devices = None,
     ) -> None:
-        if all(own is None for own in (target, max_epochs, max_cost, max_joules, max_seconds)):
+        if all(limit is None for limit in (target, max_epochs, max_cost, max_joules, max_seconds)):
             raise _core.UsageError("EarlyStop would never stop. Give a target, or some maximum.")
         self._limits = target, bool(higher_is_better), max_epochs, max_cost, max_joules, max_seconds
         self._needs_metric = target is not None
-        self._lacks_its_only_limit = all(own is None for own in self._limits[2:])
+        self._lacks_its_only_limit = all(limit is None for limit in self._limits[2:])
         self._eta = eta
         self._max_watts = max_watts
         self._needs_watts = max_cost is not None and max_watts is None and eta < 1

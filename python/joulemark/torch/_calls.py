@@ -65,7 +65,7 @@ class Call:
         kwargs = {key: None if key in _CACHES else value for key, value in kwargs.items()}
         self.arguments = mapped((args, kwargs), _kept)
         self.with_gradients = torch.is_grad_enabled()
-        self._training = [(own, own.training) for own in module.modules()]
+        self._training = [(part, part.training) for part in module.modules()]
         self._autocasts = autocasts()
 
     def fresh_arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -191,9 +191,13 @@ class LayerProfiler:
         named = None if blocks is None else {blocks} if isinstance(blocks, str) else set(blocks)
         with self._experiment():
             large = {name for name, _ in _above(self._watched(), "seconds", _LEAST_SKIPPED)}
-            weighted = {own.name for own in self._targets.layers[1:] if [*own.module.parameters()]}
+            weighted = {
+                layer.name for layer in self._targets.layers[1:] if [*layer.module.parameters()]
+            }
             groups = self._capture(large & weighted if named is None else named)
-            found = [(own, twins) for twins in groups if twins.keeps_shape for own in twins.layers]
+            found = [
+                (twin, twins) for twins in groups if twins.keeps_shape for twin in twins.layers
+            ]
             if unfit := (named or set()) - {layer.name for layer, _ in found}:
                 raise ValueError(
                     f"{listed_names(sorted(unfit))} cannot be skipped. Name modules that ran, as "

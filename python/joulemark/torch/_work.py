@@ -24,7 +24,7 @@ def _tokens_in(batch: object) -> Any:
 def _samples_in(batch: object) -> int | None:
     """The first dimension, if all tensors agree on it."""
     main = batch.get("input_ids", batch) if isinstance(batch, Mapping) else batch
-    lengths = {own.size(0) for own in tensors_in(main) if own.dim()}
+    lengths = {tensor.size(0) for tensor in tensors_in(main) if tensor.dim()}
     return lengths.pop() if len(lengths) == 1 else None
 
 

@@ -68,7 +68,7 @@ class EnergyCallback(TrainerCallback, ExportableState):
     def on_train_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
         self._finish()  # An exception may have ended the last training.
         trainer = _calling_trainer()
-        if sum(isinstance(own, EnergyCallback) for own in trainer.callback_handler.callbacks) > 1:
+        if sum(isinstance(cb, EnergyCallback) for cb in trainer.callback_handler.callbacks) > 1:
             raise Error("two EnergyCallbacks would log the same keys. Give one all the devices.")
         stored: Any = state.stateful_callbacks
         earlier = stored.setdefault(type(self).__name__, self.state())
@@ -140,6 +140,6 @@ class EnergyCallback(TrainerCallback, ExportableState):
 
         We move only among callbacks that have had this event, so none gets it twice or never.
         """
-        own = callbacks.index(self)
-        flow = next((i for i in range(own) if isinstance(callbacks[i], DefaultFlowCallback)), -1)
-        callbacks.insert(flow + 1, callbacks.pop(own))
+        place = callbacks.index(self)
+        flow = next((i for i in range(place) if isinstance(callbacks[i], DefaultFlowCallback)), -1)
+        callbacks.insert(flow + 1, callbacks.pop(place))

@@ -100,7 +100,7 @@ class BatchSizeOptimizer(EarlyStop):
         else:
             self._study = LocalStudy(Path(store), job, definition, any_max_watts)
         self._owner: tuple[str, int] = job, threading.get_ident()
-        for earlier in [own for own in _running if own._owner == self._owner]:
+        for earlier in [run for run in _running if run._owner == self._owner]:
             EarlyStop.on_train_end(earlier)
             earlier._end(None, ended=False)
         self._trial, self.batch_size, bound, max_watts = self._agree_on_trial()
@@ -155,14 +155,14 @@ class BatchSizeOptimizer(EarlyStop):
         self._resumed = True
 
     def _agree_on_trial(self) -> tuple[str, int, float | None, float]:
-        own: tuple[str, int, float | None, float] | _core.Error | None = None
+        outcome: tuple[str, int, float | None, float] | _core.Error | None = None
         if distributed.is_first():
             trial = f"{time.time_ns() // 10**6:x}-{os.urandom(8).hex()}"
             try:
-                own = trial, *self._study.begin(trial)
+                outcome = trial, *self._study.begin(trial)
             except _core.Error as error:
-                own = error
-        first = distributed.gather(own)[0]
+                outcome = error
+        first = distributed.gather(outcome)[0]
         if isinstance(first, tuple):
             return first
         raise first or _core.Error(

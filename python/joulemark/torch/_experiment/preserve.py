@@ -80,15 +80,15 @@ def shadowed(modules: Iterable[nn.Module]) -> Iterator[None]:
         result: Any = copy.copy(value)
         if depth and not isinstance(value, set):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                if (own := stand_in(item, depth - 1)) is not item:
-                    result[key] = own
+                if (replacement := stand_in(item, depth - 1)) is not item:
+                    result[key] = replacement
         return result
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(_kept_random_state())
         for module in modules:
-            own = vars(module)
-            stack.callback(own.update, dict(own))
-            stack.callback(own.clear)
-            own.update({key: stand_in(value) for key, value in own.items()})
+            attributes = vars(module)
+            stack.callback(attributes.update, dict(attributes))
+            stack.callback(attributes.clear)
+            attributes.update({key: stand_in(value) for key, value in attributes.items()})
         yield

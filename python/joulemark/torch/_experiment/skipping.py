@@ -39,7 +39,7 @@ class SkippedBlock:
         if abs(self.joules_saved) <= 2 * self.error_joules:
             return f"Skipping {self.name!r} saves no detectable energy, and {change}."
         share, error = (
-            100 * own / self.baseline_joules for own in (self.joules_saved, self.error_joules)
+            100 * joules / self.baseline_joules for joules in (self.joules_saved, self.error_joules)
         )
         return (
             f"Skipping {self.name!r} {'saves' if share > 0 else 'adds'} {abs(share):.1f}% "

@@ -81,13 +81,13 @@ class Attachment:
         layers = self._targets.all_layers
         found = {}
         wholes = [layer.module for layer in layers if id(layer.module) in self._compiled]
-        accounted = self._seen | {id(own) for whole in wholes for own in whole.modules()}
+        accounted = self._seen | {id(part) for whole in wholes for part in whole.modules()}
         # A list of modules is often gone through, and never called itself.
         unseen = [
             layer.name
             for layer in layers
             if type(layer.module).forward is not nn.Module.forward
-            and not any(id(own) in accounted for own in layer.module.modules())
+            and not any(id(part) in accounted for part in layer.module.modules())
         ]
         compiled = [layer.name for layer in layers if id(layer.module) in self._compiled]
         if compiled:

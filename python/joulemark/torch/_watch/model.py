@@ -32,8 +32,8 @@ def layers_of(model: nn.Module, root_name: str | None = None) -> list[Layer]:
         module = unwrapped(module)
         if id(module) not in found:
             found[id(module)] = Layer(name, module)
-            for own, child in module.named_children():
-                visit(child, prefix + own, f"{prefix}{own}.")
+            for attribute, child in module.named_children():
+                visit(child, prefix + attribute, f"{prefix}{attribute}.")
 
     name = root_name or type(unwrapped(model)).__name__
     # A child may have the name of its parent's class.

@@ -45,7 +45,7 @@ class Passes:
         self.compiled: set[int] = set()  # The ids of the modules that ran as one compiled whole.
         self._history = history
         self._numbers: dict[int, int] = {}
-        for layer, is_loss in [(own, False) for own in layers] + [(own, True) for own in losses]:
+        for layer, is_loss in [(mod, False) for mod in layers] + [(mod, True) for mod in losses]:
             number = self.tracker.add_module(layer.name, type(layer.module).__name__, is_loss)
             self._numbers[id(layer.module)] = number
             self.tracker.know(layer.module, number)

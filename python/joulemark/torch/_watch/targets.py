@@ -25,9 +25,9 @@ class Targets:
         self.layers = layers_of(model)
         self.loss_layers: list[Layer] = []
         self.loss_functions: dict[types.FunctionType, str] = {}
-        for own in _each(loss):
-            self._add_loss(own)
-        self.optimizers = [_optimizer_in(own) for own in _each(optimizer)]
+        for given in _each(loss):
+            self._add_loss(given)
+        self.optimizers = [_optimizer_in(given) for given in _each(optimizer)]
 
     @property
     def all_layers(self) -> list[Layer]:
@@ -36,8 +36,8 @@ class Targets:
     def _add_loss(self, loss: object) -> None:
         if isinstance(loss, nn.Module):
             known = {id(layer.module) for layer in self.all_layers}
-            own = layers_of(loss, self._free_name(type(loss).__name__))
-            self.loss_layers += [layer for layer in own if id(layer.module) not in known]
+            layers = layers_of(loss, self._free_name(type(loss).__name__))
+            self.loss_layers += [layer for layer in layers if id(layer.module) not in known]
         elif not isinstance(loss, type) and (function := function_behind(loss)):
             name = function.__name__.replace("__call__", type(loss).__name__)
             self.loss_functions[function] = self._free_name(name)
@@ -49,7 +49,7 @@ class Targets:
 
     def _free_name(self, name: str) -> str:
         taken = {layer.name for layer in self.all_layers} | set(self.loss_functions.values())
-        return next(own for i in range(len(taken) + 1) if (own := name + "'" * i) not in taken)
+        return next(free for i in range(len(taken) + 1) if (free := name + "'" * i) not in taken)
 
 
 def _optimizer_in(given: Any) -> Optimizer:
