@@ -1,4 +1,4 @@
-# Finds the header-only dependencies, in the current Python environment or else on the system.
+# Finds the dependencies, in the current Python environment or else on the system.
 find_package(Threads REQUIRED)
 find_package(Python 3.10 COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
 
@@ -10,6 +10,8 @@ if(Python_Interpreter_FOUND)
   foreach(folder IN LISTS python_path)
     list(APPEND JOULEMARK_HEADER_HINTS ${folder}/cmeel.prefix/include
          ${folder}/nlohmann_json/include ${folder}/nvidia/cu13/include)
+    list(APPEND CMAKE_PREFIX_PATH ${folder}/cmeel.prefix)
+    list(APPEND CMAKE_LIBRARY_PATH ${folder}/cmeel.prefix/lib64)
   endforeach()
 endif()
 
@@ -28,3 +30,10 @@ joulemark_find_headers(fmt_headers fmt/format.h cmeel-fmt libfmt-dev)
 target_compile_definitions(fmt_headers INTERFACE FMT_HEADER_ONLY)
 joulemark_find_headers(eigen_headers Eigen/Core cmeel-eigen libeigen3-dev)
 joulemark_find_headers(json_headers nlohmann/json.hpp nlohmann-json nlohmann-json3-dev)
+
+# A wheel takes it along, since the copy that pip fetched for the build goes away.
+set(ZLIB_USE_STATIC_LIBS ${SKBUILD})
+find_package(ZLIB)
+if(NOT ZLIB_FOUND)
+  message(FATAL_ERROR "zlib was not found. Run `pip install cmeel-zlib` or install zlib1g-dev.")
+endif()

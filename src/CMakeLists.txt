@@ -3,11 +3,12 @@ add_library(joulemark::joulemark ALIAS joulemark)
 target_include_directories(joulemark PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(joulemark PUBLIC cxx_std_20)
-target_link_libraries(joulemark PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(joulemark PRIVATE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # The private headers, for the folders below and for this project's own programs.
 add_library(joulemark_private INTERFACE)
 target_include_directories(joulemark_private INTERFACE . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(joulemark_private SYSTEM INTERFACE ${ZLIB_INCLUDE_DIRS})
 target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json_headers)
 
 # One target for each folder. The other arguments are the folders upstream of it, the only ones
@@ -39,12 +40,12 @@ joulemark_folder(meter base mark model devices format record import analysis reg
 joulemark_folder(compare base analysis report)
 joulemark_folder(bench base record analysis load meter compare)
 joulemark_folder(layers base mark model analysis regions report)
-joulemark_folder(figures base textio analysis regions report settings load compare layers)
+joulemark_folder(figures base textio import analysis regions report settings load compare layers)
 joulemark_folder(optimize base)
 joulemark_folder(pipeline base textio report)
-joulemark_folder(control base wire devices record daemon settings meter)
-joulemark_folder(limit_tuning base mark report meter optimize control)
-joulemark_folder(pipeline_tuning base report pipeline control)
+joulemark_folder(control base wire devices meter)
+joulemark_folder(limit_tuning base mark report optimize control)
+joulemark_folder(pipeline_tuning base report meter pipeline control)
 
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")

@@ -23,15 +23,13 @@ using detail::text;
 using detail::UsageError;
 using namespace std::chrono_literals;
 
-detail::BenchOptions plan_of(const Arguments& arguments) {
+detail::BenchOptions bench_options(const Arguments& arguments) {
   constexpr std::size_t most_commands = 50;
-  detail::BenchOptions options{
-      .runs = detail::parse_count(arguments.option("runs").value_or("10"), "--runs", 1, 10'000),
-      .warmups =
-          detail::parse_count(arguments.option("warmup").value_or("0"), "--warmup", 0, 10'000),
-      .calculate_idle = arguments.option("calculate-idle").has_value(),
-      .show_output = arguments.option("show-output").has_value(),
-      .compares_shares = arguments.choice("compare", {"total", "share"}) == "share"};
+  detail::BenchOptions options{.runs = arguments.count("runs").value_or(10),
+                               .warmups = arguments.count("warmup").value_or(0),
+                               .calculate_idle = arguments.option("calculate-idle").has_value(),
+                               .show_output = arguments.option("show-output").has_value(),
+                               .compares_shares = arguments.choice("compare") == "share"};
   if (options.compares_shares && arguments.settings.wanted.scope == detail::JobScope::none)
     throw UsageError("--compare share needs the shares that --job-scope none turns off",
                      "Choose one");
@@ -151,7 +149,7 @@ void keep(const detail::SignalGate& gate, const Bench& bench, const detail::Sett
     return spread_of(compared_metric(bench), command, bench).has_value();
   };
   if (bench.stopped == "interrupted" || std::ranges::none_of(bench.commands, has_figures)) return;
-  const detail::FigureInput input = detail::load_gallery(folder, {}, detail::Settings{});
+  const detail::FigureInput input = detail::load_figure_input(folder, {}, detail::Settings{});
   if (!draw(gate, figure_data(input, settings.unit),
             {{"all", folder / "report.html"}, {"all", folder / "report.png"}})) {
     tell_error(text("no plots were drawn, because they need matplotlib and Jinja2. {}.",
@@ -163,7 +161,7 @@ void keep(const detail::SignalGate& gate, const Bench& bench, const detail::Sett
 
 int bench_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
-  const detail::BenchOptions options = plan_of(arguments);
+  const detail::BenchOptions options = bench_options(arguments);
   const Path markdown = arguments.option("markdown").value_or("");
   if (markdown == "-" && settings.json == "-")
     throw UsageError("--json and --markdown both want standard output", "Give one of them a file");

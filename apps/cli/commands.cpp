@@ -1,58 +1,23 @@
 #include "commands.h"
 
+#include "pipeline/pipeline.h"
+
 namespace joulemark::cli {
 namespace {
 
-namespace common {
+using detail::load_option_rows;
+using detail::setting_rows;
 
-constexpr Option output{"output",          'o', "DIR", "keep the recording in a new folder", "",
-                        Completion::folder};
-constexpr Option json{
-    "json", 0, "FILE", "also write the result as JSON; - is standard output", "", Completion::file};
-constexpr Option label{"label", 0, "KEY=VALUE", "keep a label with the result; may be repeated"};
-constexpr Option devices{"devices", 0, "LIST", "what to measure, such as gpu:0,cuda:1,cpu,ram",
-                         "gpu cuda cpu ram platform"};
-constexpr Option sensors{
-    "sensors", 0, "LIST", "use only these back ends; doctor lists them",
-    "nvml amdgpu intel_gpu powercap perf amd_energy daemon grace jetson cray acpi battery"};
-constexpr Option require{"require", 0, "LIST", "fail at once unless these devices are measured",
-                         "gpu cpu ram platform"};
-constexpr Option interval{"interval", 0, "TIME", "time between readings (default 20ms)"};
-constexpr Option no_estimates{"no-estimates", 0, "", "leave out a CPU or RAM that has no sensor"};
-constexpr Option unit{"unit", 0, "UNIT", "J, Wh or kWh, for text", "J Wh kWh"};
-constexpr Option job{"job", 0, "ID", "let runs with the same ID share the -o folder"};
-constexpr Option job_scope{"job-scope", 0, "SCOPE",
-                           "whose share to show: tree (default), cgroup or none",
-                           "tree cgroup none"};
-constexpr Option config{"config", 0, "FILE", "read options from a JSON file", "", Completion::file};
+std::vector<Option> rates() { return setting_rows("carbon-intensity price pue"); }
 
-constexpr Option only_devices{"devices", 0, "LIST", "use only these devices, such as gpu:0,cpu",
-                              "gpu cuda cpu ram platform"};
-
-const std::vector<Option>& rates() {
-  static const std::vector<Option> options{
-      {"carbon-intensity", 0, "G", "add CO2e: grams per kWh, or an Electricity Maps CSV", "",
-       Completion::file},
-      {"price", 0, "AMOUNT", "add the cost, at this price per kWh"},
-      {"pue", 0, "FACTOR", "add the facility's overhead to CO2e and cost"}};
-  return options;
+/// A setting that does something else here than when measuring.
+Option reworded(std::string_view name, std::string_view help) {
+  Option option = setting_rows(name).front();
+  option.help = help;
+  return option;
 }
 
-const std::vector<Option>& reading() {
-  static const std::vector<Option> options{
-      {"regions", 0, "FILE", "a CSV of name, start and end, or a PyTorch trace", "",
-       Completion::file},
-      {"sensor-window", 0, "TIME", "what each power reading averages (default: inferred)"},
-      {"columns", 0, "LIST", "the columns of a log with no header, as in time,gpu,power"},
-      {"interval", 0, "TIME", "time between the readings of a log with no times"},
-      {"gpu-count", 0, "N", "how many GPUs take turns in a log that names none"},
-      {"log-unit", 0, "UNIT", "the unit of energy in EA2P's report", "J Wh kWh"},
-      {"ranks-per-node", 0, "N", "how many MPI ranks shared a machine in EA2P's report"},
-      {"date-order", 0, "ORDER", "day-first or month-first, for dates such as 01/02/2024",
-       "day-first month-first"},
-      {"utc-offset", 0, "OFFSET", "the zone of a log's local times, such as +02:00"}};
-  return options;
-}
+Option only_devices() { return reworded("devices", "use only these devices, such as gpu:0,cpu"); }
 
 std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
   std::vector<Option> all;
@@ -61,15 +26,12 @@ std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
 }
 
 std::vector<Option> measuring() {
-  return joined({{output, json, label, devices, sensors, require, interval, no_estimates, unit, job,
-                  job_scope, config},
+  return joined({setting_rows("output json label devices sensors require interval no-estimates "
+                              "unit job job-scope config"),
                  rates()});
 }
 
-}  // namespace common
-
 Command describe_run() {
-  using namespace common;
   return {.name = "run",
           .summary = "measure a command",
           .operands = "-- COMMAND...",
@@ -90,7 +52,6 @@ Examples:
 }
 
 Command describe_tune() {
-  using namespace common;
   return {.name = "tune",
           .summary = "find and hold the best GPU power limit for a command",
           .operands = "-- COMMAND...",
@@ -121,23 +82,28 @@ Examples:
 }
 
 Command describe_plan() {
-  using namespace common;
   return {
       .name = "plan",
       .summary = "GPU clocks for a pipeline-parallel job",
       .operands = "PROFILE.csv",
       .completion = Completion::file,
-      .options = {{"blocking-watts", 0, "W", "what one GPU draws while it waits"},
-                  {"microbatches", 0, "N", "how many there are in an iteration"},
-                  {"schedule", 0, "NAME", "1f1b (default), gpipe or interleaved",
-                   "1f1b gpipe interleaved"},
-                  {"chunks", 0, "N", "stages on each GPU, if interleaved (default 2)"},
-                  {"order", 0, "FILE", "or any schedule, as a CSV of operations", "",
-                   Completion::file},
-                  {"deadline", 0, "TIME", "default: the time at the highest clocks"},
-                  {"plot", 0, "FILE", "draw the frontier and the schedule", "", Completion::file},
-                  json,
-                  unit},
+      .options = joined(
+          {{{"blocking-watts", 0, "W", "what one GPU draws while it waits"},
+            {"microbatches",
+             0,
+             "N",
+             "how many there are in an iteration",
+             "",
+             {},
+             1,
+             detail::most_operations},
+            {"schedule", 0, "NAME", "1f1b (default), gpipe or interleaved",
+             "1f1b gpipe interleaved"},
+            {"chunks", 0, "N", "stages on each GPU, if interleaved (default 2)", "", {}, 2, 1024},
+            {"order", 0, "FILE", "or any schedule, as a CSV of operations", "", Completion::file},
+            {"deadline", 0, "TIME", "default: the time at the highest clocks"},
+            {"plot", 0, "FILE", "draw the frontier and the schedule", "", Completion::file}},
+           setting_rows("json unit")}),
       .details = R"(The profile has the columns stage, instruction (forward or backward), frequency,
 time and energy, in MHz, seconds and joules. Nothing is set on any GPU.
 
@@ -181,7 +147,6 @@ Examples:
 }
 
 Command describe_report() {
-  using namespace common;
   return {.name = "report",
           .summary = "analyze recordings, or logs of other tools",
           .operands = "PATH...",
@@ -190,15 +155,12 @@ Command describe_report() {
               joined({{{"format", 0, "FORMAT", "text, json, csv, or trace for Perfetto",
                         "text json csv trace"},
                        {"by", 0, "WHAT", "CSV of totals by device or region, in place of samples",
-                        "device region"},
-                       json,
-                       label,
-                       only_devices,
-                       no_estimates,
-                       unit,
-                       config},
+                        "device region"}},
+                      setting_rows("json label"),
+                      {only_devices()},
+                      setting_rows("no-estimates unit config"),
                       rates(),
-                      reading()}),
+                      load_option_rows()}),
           .details = R"(Several paths are reported as one job, in which each device counts once.
 
 Examples:
@@ -214,37 +176,36 @@ Examples:
 }
 
 Command describe_bench() {
-  using namespace common;
-  return {
-      .name = "bench",
-      .summary = "repeat and compare commands",
-      .operands = "'COMMAND'...",
-      .completion = Completion::file,
-      .options = {{"runs", 'r', "N", "measured runs of each command (default 10)"},
-                  {"warmup", 'w', "N", "runs of each command before those (default 0)"},
-                  {"name", 'n', "NAME", "what to call a command; repeat it for the next"},
-                  {"compare", 0, "WHAT", "total (default), or the command's share", "total share"},
-                  job_scope,
-                  {"calculate-idle", 0, "", "measure the idle power first"},
-                  {"idle-watts", 0, "WATTS", "state the idle power of the measured devices"},
-                  {"settle-timeout", 0, "TIME",
-                   "longest wait for rest after a run (default 15s; 0: none)"},
-                  {"show-output", 0, "", "pass the commands' output to standard error"},
-                  {"output", 'o', "DIR", "keep recordings, samples, summary and plots", "",
-                   Completion::folder},
-                  json,
-                  {"markdown", 0, "FILE", "also write the summary as Markdown; - as for --json", "",
-                   Completion::file},
-                  label,
-                  devices,
-                  sensors,
-                  require,
-                  interval,
-                  no_estimates,
-                  unit,
-                  config},
-      .details =
-          R"(Each command runs through `sh -c`, without input. They take turns, and each later
+  return {.name = "bench",
+          .summary = "repeat and compare commands",
+          .operands = "'COMMAND'...",
+          .completion = Completion::file,
+          .options = joined(
+              {{{"runs", 'r', "N", "measured runs of each command (default 10)", "", {}, 1, 10'000},
+                {"warmup",
+                 'w',
+                 "N",
+                 "runs of each command before those (default 0)",
+                 "",
+                 {},
+                 0,
+                 10'000},
+                {"name", 'n', "NAME", "what to call a command; repeat it for the next"},
+                {"compare", 0, "WHAT", "total (default), or the command's share", "total share"}},
+               setting_rows("job-scope"),
+               {{"calculate-idle", 0, "", "measure the idle power first"},
+                {"idle-watts", 0, "WATTS", "state the idle power of the measured devices"},
+                {"settle-timeout", 0, "TIME",
+                 "longest wait for rest after a run (default 15s; 0: none)"},
+                {"show-output", 0, "", "pass the commands' output to standard error"},
+                {"output", 'o', "DIR", "keep recordings, samples, summary and plots", "",
+                 Completion::folder}},
+               setting_rows("json"),
+               {{"markdown", 0, "FILE", "also write the summary as Markdown; - as for --json", "",
+                 Completion::file}},
+               setting_rows("label devices sensors require interval no-estimates unit config")}),
+          .details =
+              R"(Each command runs through `sh -c`, without input. They take turns, and each later
 one is compared with the first. A command that fails, or Ctrl-C, ends the bench
 with status 1 and the summary of the finished runs.
 
@@ -252,11 +213,10 @@ Examples:
   joulemark bench 'python old.py' 'python new.py'
   joulemark bench --runs 5 --warmup 1 --calculate-idle -o results ./train
 )",
-      .run = bench_command};
+          .run = bench_command};
 }
 
 Command describe_plot() {
-  using namespace common;
   return {.name = "plot",
           .summary = "draw an HTML report or a picture",
           .operands = "PATH...",
@@ -266,14 +226,12 @@ Command describe_plot() {
                 {"tensorboard", 0, "DIR", "write figures and samples for TensorBoard", "",
                  Completion::folder},
                 {"figure", 0, "NAME", "only timeline, devices, regions, calls, layers or runs",
-                 "all timeline devices regions calls layers runs"},
-                label,
-                only_devices,
-                no_estimates,
-                unit,
-                config},
+                 "all timeline devices regions calls layers runs"}},
+               setting_rows("label"),
+               {only_devices()},
+               setting_rows("no-estimates unit config"),
                rates(),
-               reading()}),
+               load_option_rows()}),
           .details =
               R"(A path is a recording, a log, a bench or a JSON result. Several are shown side by
 side. It needs the Python package's `plot` extra.
@@ -287,18 +245,16 @@ Examples:
 }
 
 Command describe_diff() {
-  using namespace common;
   return {.name = "diff",
           .summary = "compare two results, whole and by region",
           .operands = "OLD NEW",
           .completion = Completion::file,
-          .options = joined(
-              {{{"fail-above", 0, "PERCENT", "exit 3 if energy rose by more than this, such as 5%"},
-                json,
-                only_devices,
-                unit,
-                config},
-               reading()}),
+          .options = joined({{{"fail-above", 0, "PERCENT",
+                               "exit 3 if energy rose by more than this, such as 5%"}},
+                             setting_rows("json"),
+                             {only_devices()},
+                             setting_rows("unit config"),
+                             load_option_rows()}),
           .details =
               R"(Each is a recording, a log, a bench or a JSON result. Measured energy is compared,
 and estimates only where nothing was measured.
@@ -311,49 +267,37 @@ Examples:
 }
 
 Command describe_watch() {
-  using namespace common;
-  return {.name = "watch",
-          .summary = "show power, memory and energy live",
-          .options = joined(
-              {{{"interval", 0, "TIME", "time between updates (default 1s)"},
-                {"duration", 0, "TIME", "stop after this long, and not at Ctrl-C"},
-                {"format", 0, "FORMAT", "text (a table, or lines in a pipe) or csv", "text csv"},
-                output,
-                json,
-                label,
-                devices,
-                sensors,
-                require,
-                no_estimates,
-                unit,
-                job,
-                config},
-               rates()}),
-          .details = R"(The total energy goes to standard error at the end.
+  return {
+      .name = "watch",
+      .summary = "show power, memory and energy live",
+      .options = joined(
+          {{{"interval", 0, "TIME", "time between updates (default 1s)"},
+            {"duration", 0, "TIME", "stop after this long, and not at Ctrl-C"},
+            {"format", 0, "FORMAT", "text (a table, or lines in a pipe) or csv", "text csv"}},
+           setting_rows("output json label devices sensors require no-estimates unit job config"),
+           rates()}),
+      .details = R"(The total energy goes to standard error at the end.
 
 Examples:
   joulemark watch
   joulemark watch --devices gpu --interval 200ms --format csv > power.csv
   joulemark watch --duration 1min -o idle
 )",
-          .run = watch_command};
+      .run = watch_command};
 }
 
 Command describe_metrics() {
-  using namespace common;
   return {.name = "metrics",
           .summary = "serve energy counters to Prometheus",
-          .options = {{"listen", 0, "HOST:PORT", "where to serve (default 127.0.0.1:9877)"},
-                      {"textfile", 0, "FILE", "write a file for node_exporter, and serve nothing",
-                       "", Completion::file},
-                      {"every", 0, "TIME", "time between two writes of that file (default 15s)"},
-                      {"label", 0, "KEY=VALUE", "add a label to every series; may be repeated"},
-                      devices,
-                      sensors,
-                      require,
-                      {"interval", 0, "TIME", "time between readings (default and least: 100ms)"},
-                      no_estimates,
-                      config},
+          .options =
+              joined({{{"listen", 0, "HOST:PORT", "where to serve (default 127.0.0.1:9877)"},
+                       {"textfile", 0, "FILE", "write a file for node_exporter, and serve nothing",
+                        "", Completion::file},
+                       {"every", 0, "TIME", "time between two writes of that file (default 15s)"},
+                       {"label", 0, "KEY=VALUE", "add a label to every series; may be repeated"}},
+                      setting_rows("devices sensors require"),
+                      {{"interval", 0, "TIME", "time between readings (default and least: 100ms)"}},
+                      setting_rows("no-estimates config")}),
           .details = R"(It runs until it is stopped, and needs the Python package's `metrics` extra.
 
 Examples:
@@ -382,10 +326,9 @@ Examples:
 }
 
 Command describe_doctor() {
-  using namespace common;
   return {.name = "doctor",
           .summary = "say what can be measured here, and how to get the rest",
-          .options = {json, sensors, require, config},
+          .options = setting_rows("json sensors require config"),
           .details = R"(It reads every sensor for about a second, and changes nothing.
 
 Examples:

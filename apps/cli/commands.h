@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "settings/load_options.h"
 #include "settings/settings.h"
 
 namespace joulemark::cli {
@@ -18,20 +19,13 @@ inline constexpr int exit_before_launch = 125;
 /// In place of a command, it makes this program the guardian that `tune` starts.
 inline constexpr const char* guardian_word = "--guardian";
 
-enum class Completion : std::uint8_t { none, file, folder, command };
+using detail::Completion;
+using detail::Option;
 
-struct Option {
-  const char* name;
-  char letter = 0;
-  /// What help calls its value; empty for a flag.
-  std::string_view value;
-  std::string_view help;
-  /// The values to offer, with spaces between them.
-  std::string_view choices;
-  Completion completion = Completion::none;
-};
+struct Command;
 
 struct Arguments {
+  const Command* command = nullptr;
   /// From the config file, and then from the options.
   detail::Settings settings;
   /// The options that are not settings, by long name.
@@ -42,12 +36,14 @@ struct Arguments {
   [[nodiscard]] std::optional<std::string> option(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
   /// How to read the operands. Throws UsageError.
-  [[nodiscard]] LoadOptions load_options() const;
+  [[nodiscard]] detail::ImportOptions import_options() const;
   /// The operands, and the files that options name.
   [[nodiscard]] std::vector<detail::Path> inputs() const;
   /// One of the option's `choices`, by default the first. Throws UsageError for any other.
-  [[nodiscard]] std::string choice(const std::string& name,
-                                   const std::vector<std::string>& choices) const;
+  [[nodiscard]] std::string choice(const std::string& name) const;
+  /// Throws UsageError for one outside the option's range.
+  [[nodiscard]] std::optional<int> count(const std::string& name) const;
+  [[nodiscard]] const Option& row(const std::string& name) const;
 };
 
 struct Command {

@@ -52,9 +52,9 @@ int diff_command(const Arguments& arguments) {
     throw detail::UsageError("diff needs OLD and NEW", "See `joulemark diff --help`");
   const std::optional<double> limit = limit_of(arguments);
   check_target(settings.json, arguments.inputs());
-  const LoadOptions options = arguments.load_options();
-  const detail::FigureInput before = load_gallery(arguments.operands[0], options, settings);
-  const detail::FigureInput after = load_gallery(arguments.operands[1], options, settings);
+  const detail::ImportOptions options = arguments.import_options();
+  const detail::FigureInput before = load_figure_input(arguments.operands[0], options, settings);
+  const detail::FigureInput after = load_figure_input(arguments.operands[1], options, settings);
   std::vector<detail::Diff> diffs = compare_all(before.subjects, after.subjects, limit);
   for (detail::Diff& diff : diffs) {
     diff.before_name = detail::name_within(arguments.operands[0], diff.before_name);

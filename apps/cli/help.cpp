@@ -24,14 +24,8 @@ std::string help(const Command& command) {
   std::string usage = text("joulemark {}", command.name);
   if (!command.options.empty()) usage += " [options]";
   if (!command.operands.empty()) usage += text(" {}", command.operands);
-  std::string out =
-      text("joulemark {}: {}\n\nUsage: {}\n\nOptions:\n", command.name, command.summary, usage);
-  for (const Option& option : command.options) {
-    const std::string letter = option.letter != 0 ? text("-{},", option.letter) : "";
-    out +=
-        text("  {:<4}{:<22}{}\n", letter, text("--{} {}", option.name, option.value), option.help);
-  }
-  return out + text("  {:<26}show this help\n\n{}", "-h, --help", command.details);
+  return text("joulemark {}: {}\n\nUsage: {}\n\n{}\n{}", command.name, command.summary, usage,
+              detail::options_help(command.options), command.details);
 }
 
 }  // namespace joulemark::cli

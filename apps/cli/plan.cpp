@@ -1,6 +1,7 @@
 #include "pipeline/plan_output.h"
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
@@ -37,8 +38,8 @@ void doubt_blocking(Watts blocking, const detail::PipelineProfile& profile) {
 }
 
 detail::Schedule schedule_for(const Arguments& arguments, int stages) {
-  const auto microbatches = arguments.option("microbatches");
-  const auto chunks = arguments.option("chunks");
+  const auto microbatches = arguments.count("microbatches");
+  const auto chunks = arguments.count("chunks");
   if (const auto order = arguments.option("order")) {
     if (microbatches || chunks || arguments.option("schedule"))
       throw UsageError("--order gives the whole schedule",
@@ -47,12 +48,9 @@ detail::Schedule schedule_for(const Arguments& arguments, int stages) {
   }
   if (!microbatches)
     throw UsageError("plan needs --microbatches, or --order", "Give their number in one iteration");
-  const int count =
-      detail::parse_count(*microbatches, "--microbatches", 1, detail::most_operations);
-  const std::string name = arguments.choice("schedule", {"1f1b", "gpipe", "interleaved"});
-  if (name == "interleaved")
-    return detail::interleaved(stages, count,
-                               detail::parse_count(chunks.value_or("2"), "--chunks", 2, 1024));
+  const int count = *microbatches;
+  const std::string name = arguments.choice("schedule");
+  if (name == "interleaved") return detail::interleaved(stages, count, chunks.value_or(2));
   if (chunks)
     throw UsageError("--chunks is for --schedule interleaved", "Add that, or leave it out");
   return name == "gpipe" ? detail::gpipe(stages, count)

@@ -23,9 +23,7 @@ std::vector<Warning> warnings_of(const detail::FigureInput& input) {
 
 int plot_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
-  const Drawing drawing{arguments.choice("figure", {"all", "timeline", "devices", "regions",
-                                                    "calls", "layers", "runs"}),
-                        settings.output};
+  const Drawing drawing{arguments.choice("figure"), settings.output};
   const std::string kind = detail::lower(drawing.file.extension().native());
   std::vector<Drawing> drawings;
   if (const auto folder = arguments.option("tensorboard"))
@@ -51,10 +49,10 @@ int plot_command(const Arguments& arguments) {
   check_target(drawing.file, arguments.inputs());
   detail::check_rates(settings.rates);
 
-  const LoadOptions options = arguments.load_options();
+  const detail::ImportOptions options = arguments.import_options();
   detail::FigureInput all;
   for (const std::string& path : arguments.operands) {
-    detail::FigureInput input = load_gallery(path, options, settings);
+    detail::FigureInput input = load_figure_input(path, options, settings);
     for (detail::Subject& subject : input.subjects) {
       if (arguments.operands.size() > 1) subject.name = detail::name_within(path, subject.name);
       all.subjects.push_back(std::move(subject));

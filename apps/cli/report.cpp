@@ -1,3 +1,5 @@
+#include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
@@ -28,10 +30,12 @@ void print_stream(const Report& report, void (*produce)(const Report&, const Wri
 int report_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
   const bool totals = arguments.option("by").has_value();
-  const std::string format = totals ? arguments.choice("format", {"csv", "text", "json"})
-                                    : arguments.choice("format", {"text", "json", "csv", "trace"});
-  const bool by_region = arguments.choice("by", {"device", "region"}) == "region";
-  const LoadOptions options = arguments.load_options();
+  const std::string format =
+      totals && !arguments.option("format") ? "csv" : arguments.choice("format");
+  if (totals && format == "trace")
+    throw detail::UsageError("--format is 'trace'", "With --by, choose from csv, text, json");
+  const bool by_region = arguments.choice("by") == "region";
+  const detail::ImportOptions options = arguments.import_options();
   check_target(settings.json, arguments.inputs());
   detail::check_rates(settings.rates);
   const Report report =

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
@@ -25,9 +26,10 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
     storage->discard();
   };
   try {
-    const detail::Session::Follower follower = companion.prepare(selection);
-    session = std::make_unique<detail::Session>(std::move(selection), settings, storage,
-                                                arguments.operands, follower);
+    companion.prepare(selection);
+    session = std::make_unique<detail::Session>(
+        std::move(selection), settings,
+        detail::Session::Options{storage, arguments.operands, companion.needs_windows()});
     if (const auto signal = gate.pending_request_to_end()) {
       leave_folder_free();
       return 128 + *signal;

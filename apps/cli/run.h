@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "commands.h"
 #include "meter/session.h"
 #include "record/child.h"
@@ -11,8 +11,9 @@ namespace joulemark::cli {
 class Companion {
  public:
   virtual ~Companion() = default;
+  [[nodiscard]] virtual bool needs_windows() const { return false; }
   /// Before the command is started.
-  virtual detail::Session::Follower prepare(const detail::Selection& /*selection*/) { return {}; }
+  virtual void prepare(const detail::Selection& /*selection*/) {}
   /// Once it runs. It must not throw.
   virtual void begin(detail::Session& /*session*/) {}
   /// The session is not to be used after this.

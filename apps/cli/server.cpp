@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "commands.h"
 #include "python_program.h"
 

@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "console.h"
+#include "daemon/guardian.h"
 #include "limit_tuning/marked_tuner.h"
 #include "plotter.h"
 #include "record/launch.h"
@@ -29,8 +31,7 @@ detail::TuningOptions tuning_options(const Arguments& arguments) {
       .selector = selector_in(arguments),
       .exhaustive = arguments.option("exhaustive").has_value(),
       .cache = arguments.option("cache").value_or(""),
-      .workload = arguments.option("workload").value_or(detail::join(arguments.operands, " ")),
-      .guardian = {"/proc/self/exe", guardian_word}};
+      .workload = arguments.option("workload").value_or(detail::join(arguments.operands, " "))};
   for (const auto& [name, count, least, most] : options.counts()) {
     std::string option = name;
     std::ranges::replace(option, '_', '-');
@@ -41,9 +42,9 @@ detail::TuningOptions tuning_options(const Arguments& arguments) {
   return options;
 }
 
-class Tuner final : public Companion {
+class TuningCompanion final : public Companion {
  public:
-  explicit Tuner(const Arguments& arguments)
+  explicit TuningCompanion(const Arguments& arguments)
       : arguments_(arguments),
         options_(tuning_options(arguments)),
         picture_(picture_named(arguments.option("plot").value_or(""))) {
@@ -54,43 +55,46 @@ class Tuner final : public Companion {
           "PowerLimitOptimizer");
   }
 
-  detail::Session::Follower prepare(const detail::Selection& selection) override {
+  [[nodiscard]] bool needs_windows() const override { return true; }
+
+  void prepare(const detail::Selection& selection) override {
     check_target(picture_);
-    tuning_ = std::make_unique<detail::MarkedTuner>(
-        options_, selection.devices, arguments_.option("step").value_or("step"),
-        [](const Warning& warning) { tell_error(warning.message); });
-    return tuning_->follower();
+    const detail::TuningHost host{
+        .find = [devices = selection.devices] { return devices; },
+        .start_guardian = [] { return detail::start_guardian({"/proc/self/exe", guardian_word}); },
+        .warn = [](const Warning& warning) { tell_error(warning.message); }};
+    tuner_ = std::make_unique<detail::MarkedTuner>(options_, host,
+                                                   arguments_.option("step").value_or("step"));
   }
 
-  void begin(detail::Session& session) override { tuning_->start(session); }
-  void end() override { tuning_->finish(); }
+  void begin(detail::Session& session) override { tuner_->start(session); }
+  void end() override { tuner_->finish(); }
 
   void report(detail::Json& result) override {
-    const detail::TuningReport report = tuning_->report();
+    const detail::TuningReport report = tuner_->report();
     const std::string words = tuning_text(report, style_for(STDERR_FILENO, arguments_.settings));
     if (!words.empty()) tell("\n" + words);
-    if (!report.warnings.empty() && report.warnings.back().code == "no-steps")
-      tell_error(report.warnings.back().message);
+    if (const auto warning = tuner_->lack_of_steps()) tell_error(warning->message);
     result["power_limit"] = tuning_json(report);
   }
 
   void draw(const detail::SignalGate& gate) override {
     if (!picture_.empty())
-      draw_picture(gate, detail::dump(tuning_json(tuning_->report())), {"limits", picture_});
+      draw_picture(gate, detail::dump(tuning_json(tuner_->report())), {"limits", picture_});
   }
 
  private:
   const Arguments& arguments_;
   detail::TuningOptions options_;
   detail::Path picture_;
-  std::unique_ptr<detail::MarkedTuner> tuning_;
+  std::unique_ptr<detail::MarkedTuner> tuner_;
 };
 
 }  // namespace
 
 int tune_command(const Arguments& arguments) {
-  Tuner tuner(arguments);
-  return measure_command(arguments, detail::SignalGate(), tuner);
+  TuningCompanion companion(arguments);
+  return measure_command(arguments, detail::SignalGate(), companion);
 }
 
 }  // namespace joulemark::cli

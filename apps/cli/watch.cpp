@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
@@ -31,18 +32,6 @@ Moment moment_of(detail::Session& session) {
   detail::TalliedRun run = session.snapshot();
   detail::Analysis analysis = detail::analyze({run});
   return {std::move(analysis.report), std::move(run.tally), std::move(analysis.placements.front())};
-}
-
-/// What a device's sensor has accounted for between two moments.
-detail::CurveTotals change_between(const Moment& before, const Moment& after, std::size_t device) {
-  const auto basis = after.placement.devices[device].basis;
-  if (!basis) return {};
-  detail::CurveTotals change = *after.tally.devices[device].curve(*basis);
-  if (const auto* earlier = before.tally.devices[device].curve(*basis)) {
-    change.joules = std::max(change.joules - earlier->joules, Joules{});
-    change.covered -= earlier->covered;
-  }
-  return change;
 }
 
 Row live_row(const DeviceReport& device, std::optional<Watts> watts, const detail::Status& status,
@@ -85,10 +74,12 @@ class Display {
     for (std::size_t index = 0; index < moment.placement.devices.size(); ++index) {
       const DeviceReport& device = report.devices[moment.placement.devices[index].index];
       const detail::Status& status = moment.tally.devices[index].status;
-      const detail::CurveTotals change = change_between(previous_, moment, index);
+      const auto basis = moment.placement.devices[index].basis;
+      const detail::Spent change =
+          basis ? moment.tally.devices[index].since(previous_.tally.devices[index], *basis)
+                : detail::Spent{};
       const bool known = change.covered > 0ns;
-      rows.push_back(
-          live_row(device, known ? std::optional(change.mean()) : std::nullopt, status, style_));
+      rows.push_back(live_row(device, change.mean(), status, style_));
       if (!csv_) continue;
       Seconds& start = written_until_[index];
       if (known)
@@ -157,7 +148,7 @@ bool reader_has_left() {
 
 int watch_command(const Arguments& arguments) {
   detail::Settings settings = arguments.settings;
-  const bool csv = arguments.choice("format", {"text", "csv"}) == "csv";
+  const bool csv = arguments.choice("format") == "csv";
   const auto duration = arguments.option("duration");
   const Nanos length =
       duration ? detail::parse_duration(*duration, "--duration") : detail::latest_time;
@@ -168,7 +159,7 @@ int watch_command(const Arguments& arguments) {
 
   const detail::SignalGate gate;
   detail::Selection selection = discover_patiently(gate, settings.wanted, 1);
-  detail::Session session(std::move(selection), settings, prepare_outputs(settings));
+  detail::Session session(std::move(selection), settings, {.storage = prepare_outputs(settings)});
   const Nanos end = detail::now() + length;
   int status = 0;
   try {

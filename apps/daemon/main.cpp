@@ -1,6 +1,5 @@
 // joulemarkd: the one program that runs as root. docs/daemon.md says what it trusts and why.
 
-#include <getopt.h>
 #include <grp.h>
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -11,9 +10,9 @@
 #include <csignal>
 #include <set>
 
-#include "base/doorbell.h"
+#include "base/clock.h"
 #include "base/errors.h"
-#include "base/long_options.h"
+#include "base/options.h"
 #include "base/text.h"
 #include "daemon/lease.h"
 #include "devices/discovery.h"
@@ -28,21 +27,22 @@ constexpr std::string_view usage = R"(Usage: joulemarkd [options]
 
 Serves coarse CPU energy, and leases of GPU settings, to one group of users.
 
-Options:
-      --group NAME      the group whose members are served (default joulemark)
-      --socket PATH     where to listen (default /run/joulemark/socket); the
-                        journal is kept beside it
-      --watts MIN-MAX   the power limits to grant, or none (default: from the
-                        card's least up to the limit that it has)
-      --clocks MIN-MAX  the clocks to grant, in MHz (default none)
-      --gpus LIST       grant settings only of these, such as gpu:0,gpu:1
-      --version
-  -h, --help
+{}
+By default, it grants limits from a card's least up to the one that it has. The
+journal is kept beside the socket.
 
 Examples:
   joulemarkd --group research --watts 150-300
   joulemarkd --watts none
 )";
+
+constexpr auto table = std::to_array<Option>(
+    {{"group", 0, "NAME", "the group whose members are served (default joulemark)"},
+     {"socket", 0, "PATH", "where to listen (default /run/joulemark/socket)"},
+     {"watts", 0, "MIN-MAX", "the power limits to grant, or none"},
+     {"clocks", 0, "MIN-MAX", "the clocks to grant, in MHz (default none)"},
+     {"gpus", 0, "LIST", "grant settings only of these, such as gpu:0,gpu:1"},
+     {"version", 0, "", "show the version"}});
 
 struct DaemonOptions {
   std::string group = "joulemark";
@@ -67,28 +67,25 @@ std::optional<Range> range_in(const std::string& given, const char* option) {
 
 /// Nothing if all that was asked for has been printed.
 std::optional<DaemonOptions> parse_options(int count, char** words) {
-  const std::array<option, 8> table{{{"group", required_argument, nullptr, 'g'},
-                                     {"socket", required_argument, nullptr, 's'},
-                                     {"watts", required_argument, nullptr, 'w'},
-                                     {"clocks", required_argument, nullptr, 'c'},
-                                     {"gpus", required_argument, nullptr, 'u'},
-                                     {"version", no_argument, nullptr, 'v'},
-                                     {"help", no_argument, nullptr, 'h'}}};
-  DaemonOptions options;
-  int code = 0;
-  while ((code = getopt_long(count, words, "h", table.data(), nullptr)) != -1 && code != '?') {
-    refuse_abbreviation("joulemarkd", words, std::ranges::find(table, code, &option::val)->name);
-    if (code == 'g') options.group = optarg;
-    if (code == 's') options.socket = optarg;
-    if (code == 'w') options.watts = range_in(optarg, "--watts");
-    if (code == 'c') options.megahertz = range_in(optarg, "--clocks");
-    if (code == 'u') options.gpus = split(text("{},", optarg), ',');
-    if (code != 'v' && code != 'h') continue;
-    write_fully(STDOUT_FILENO,
-                code == 'h' ? std::string(usage) : text("joulemarkd {}\n", version()));
+  const auto line = read_command_line("joulemarkd", table, std::span(words, count));
+  if (!line) {
+    write_fully(STDOUT_FILENO, text(usage, options_help(table)));
     return std::nullopt;
   }
-  if (code == '?' || optind < count) throw UsageError("bad usage", "See `joulemarkd --help`");
+  if (!line->operands.empty())
+    throw UsageError("joulemarkd does not take " + in_quotes(line->operands.front()),
+                     "See `joulemarkd --help`");
+  DaemonOptions options;
+  for (const auto& [name, value] : line->options) {
+    if (name == "group") options.group = value;
+    if (name == "socket") options.socket = value;
+    if (name == "watts") options.watts = range_in(value, "--watts");
+    if (name == "clocks") options.megahertz = range_in(value, "--clocks");
+    if (name == "gpus") options.gpus = split(value + ",", ',');
+    if (name != "version") continue;
+    write_fully(STDOUT_FILENO, text("joulemarkd {}\n", version()));
+    return std::nullopt;
+  }
   return options;
 }
 
@@ -124,7 +121,8 @@ class Caretaker {
   Caretaker(Inventory inventory, Path journals)
       : inventory_(std::move(inventory)), journals_(std::move(journals)) {}
 
-  void restore_abandoned() {
+  /// Returns the time until it is to be called again.
+  Nanos restore_abandoned() {
     for (const Path& journal : journals_in(journals_)) {
       const std::string key = journal.stem();
       try {
@@ -134,6 +132,7 @@ class Caretaker {
         if (said_.insert(error.what()).second) log_line(error.what());
       }
     }
+    return 2s;
   }
 
  private:
@@ -197,10 +196,7 @@ void serve(const DaemonOptions& options) {
   log_line(text("serving {} counters and {} GPUs on {}", feed.devices().at("devices").size(),
                 service.gpus.size(), options.socket.native()));
   // A driver that hangs must not stop the counters.
-  Doorbell stopping;
-  std::thread caring([&] {
-    for (; stopping.rings() == 0; stopping.sleep(0, 2s)) caretaker.restore_abandoned();
-  });
+  const auto caring = system_clock().repeat([&] { return caretaker.restore_abandoned(); }, 0ns);
   std::array<pollfd, 2> watched{
       {{signals.descriptor(), POLLIN, 0}, {listener.descriptor(), POLLIN, 0}}};
   while (watched[0].revents == 0) {
@@ -208,8 +204,6 @@ void serve(const DaemonOptions& options) {
     ppoll(watched.data(), watched.size(), &limit, nullptr) > 0 ? listener.accept_one(service)
                                                                : listener.tidy();
   }
-  stopping.ring();
-  caring.join();
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "joulemark/basics.h"
 #include "joulemark/error.h"
 #include "joulemark/units.h"
 
@@ -17,22 +18,6 @@ namespace joulemark {
 namespace detail {
 struct Analysis;
 }  // namespace detail
-
-using Labels = std::map<std::string, std::string>;
-
-/// Where a figure comes from.
-enum class Method : std::uint8_t {
-  counter,   ///< The difference of an energy counter.
-  power,     ///< Power readings, integrated.
-  estimate,  ///< A model. Nothing was measured.
-};
-
-struct Warning {
-  std::string code;  ///< Stable, for programs.
-  std::string message;
-
-  bool operator==(const Warning&) const = default;
-};
 
 /// The range in which an estimate is likely to lie. It is not a confidence interval.
 struct Band {

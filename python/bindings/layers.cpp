@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "layers/isolation.h"
 #include "layers/layer_output.h"

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "figures/figure_data.h"
 #include "footprint/footprint.h"
@@ -175,13 +176,14 @@ void bind_monitor(nb::module_& module) {
     detail::Settings settings;
     if (!list.empty()) settings.set("devices", list);
     settings.wanted.scope = detail::JobScope::none;
-    std::vector<std::tuple<std::string, std::string, std::string>> counted;
+    std::vector<std::tuple<std::string, std::string, std::optional<std::string>>> counted;
     for (const auto& device : unlocked([&] { return select_here(settings.wanted); }).devices) {
       const detail::DeviceInfo& info = device.info;
       // An index would make it look at other jobs' GPUs too.
       const std::string selector =
           device.ordinals.empty() ? info.id : detail::text("cuda:{}", device.ordinals.front());
-      if (info.in_total) counted.emplace_back(info.id, info.uuid, selector);
+      counted.emplace_back(info.id, info.uuid,
+                           info.in_total ? std::optional(selector) : std::nullopt);
     }
     return counted;
   });

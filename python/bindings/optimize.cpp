@@ -7,8 +7,12 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/json.h"
+#include "daemon/guardian.h"
 #include "devices/selection.h"
 #include "limit_tuning/limit_tuner.h"
+#include "meter/meter_impl.h"
+#include "meter/replay.h"
 #include "optimize/stop_rule.h"
 #include "support.h"
 
@@ -68,18 +72,18 @@ void bind_search(nb::module_& module) {
            [](const PowerLimitSearch& search) { return rows_of(search.measurements()); });
 }
 
-/// `loop` has methods named as the members of TuningLoop.
-detail::TuningLoop loop_from(const nb::object& loop) {
-  return {.open = [loop](const std::vector<std::string>& ids) { loop.attr("open")(ids); },
-          .close = [loop](bool keep) { loop.attr("close")(keep); },
-          .collect = [loop]() -> std::optional<std::pair<Joules, Seconds>> {
-            const auto spent =
-                nb::cast<std::optional<std::pair<double, double>>>(loop.attr("collect")());
-            if (!spent) return std::nullopt;
-            return std::pair(Joules{spent->first}, Seconds(spent->second));
-          },
-          .gather = gather_through(loop),
-          .warn = warn_through(loop)};
+std::vector<detail::Device> gpus_named(const std::string& list) {
+  return detail::select_here({.devices = detail::parse_selectors(list, "devices"),
+                              .estimates = false,
+                              .scope = detail::JobScope::none})
+      .devices;
+}
+
+detail::StepMeter::Source windows_of(nb::handle meter) {
+  if (meter.is_none()) return {};
+  return nb::isinstance<detail::Replay>(meter)
+             ? detail::StepMeter::windows_of(nb::cast<detail::Replay&>(meter))
+             : detail::StepMeter::windows_of(nb::cast<detail::MeterImpl&>(meter));
 }
 
 void bind_tuning(nb::module_& module) {
@@ -87,28 +91,32 @@ void bind_tuning(nb::module_& module) {
   nb::class_<TuningOptions>(module, "TuningOptions")
       .def("__init__", [](TuningOptions* options, const SelectorParts& selector, bool exhaustive,
                           std::tuple<int, int, int, int> counts, const nb::bytes& cache,
-                          const nb::bytes& workload, const nb::bytes& guardian) {
+                          const nb::bytes& workload) {
         const auto [wait, warmup, measured, step] = counts;
-        TuningOptions given{
-            selector_from(selector), exhaustive,         {wait, warmup, measured}, step,
-            bytes_of(cache),         bytes_of(workload), {bytes_of(guardian)}};
+        TuningOptions given{selector_from(selector),  exhaustive,
+                            {wait, warmup, measured}, step,
+                            bytes_of(cache),          bytes_of(workload)};
         given.check();
         new (options) TuningOptions(std::move(given));
       });
   nb::class_<LimitTuner>(module, "LimitTuner")
-      .def("__init__",
-           [](LimitTuner* tuning, const TuningOptions& options, const nb::object& loop,
-              const std::string& devices) {
-             new (tuning) LimitTuner(options, loop_from(loop), [&] { return gpus_named(devices); });
-           })
+      .def(
+          "__init__",
+          [](LimitTuner* tuner, const TuningOptions& options, nb::handle ranks,
+             const std::string& devices, nb::handle meter, std::function<void()> synchronize) {
+            new (tuner) LimitTuner(options, host_from(ranks, devices), windows_of(meter),
+                                   std::move(synchronize));
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::keep_alive<1, 3>(),
+          nb::keep_alive<1, 5>())
       .def("own_ids", &LimitTuner::own_ids)
       .def("active", &LimitTuner::active)
-      .def("step", &LimitTuner::step)
+      .def("step", [](LimitTuner& tuner) { return unlocked([&] { return tuner.step(); }); })
       .def("pause", &LimitTuner::pause)
       .def("discard", &LimitTuner::discard)
       .def("finish", &LimitTuner::finish)
-      .def("report", [](const LimitTuner& tuning) {
-        const detail::TuningReport report = tuning.report();
+      .def("report", [](const LimitTuner& tuner) {
+        const detail::TuningReport report = tuner.report();
         return nb::make_tuple(detail::dump(tuning_json(report)), lenient(tuning_text(report, {})));
       });
   module.def("check_devices",
@@ -144,28 +152,24 @@ void bind_stop_rule(nb::module_& module) {
 
 }  // namespace
 
-std::vector<detail::Device> gpus_named(const std::string& list) {
-  return detail::select_here({.devices = detail::parse_selectors(list, "devices"),
-                              .estimates = false,
-                              .scope = detail::JobScope::none})
-      .devices;
-}
-
-detail::Gather gather_through(const nb::object& job) {
-  return [job = nb::handle(job)](const std::string& sent) {
-    const nb::gil_scoped_acquire lock;
-    std::vector<std::string> all;
-    for (const nb::handle message : job.attr("gather")(nb::bytes(sent.data(), sent.size())))
-      all.push_back(bytes_of(nb::cast<nb::bytes>(message)));
-    return all;
-  };
-}
-
-std::function<void(const Warning&)> warn_through(const nb::object& job) {
-  return [job = nb::handle(job)](const Warning& warning) {
-    const nb::gil_scoped_acquire lock;
-    job.attr("warn")(warning.code, lenient(warning.message));
-  };
+detail::TuningHost host_from(nb::handle ranks, const std::string& devices) {
+  const std::string guardian = bytes_of(nb::cast<nb::bytes>(ranks.attr("guardian")));
+  return {.find = [devices] { return gpus_named(devices); },
+          .start_guardian = [guardian] { return detail::start_guardian({guardian}); },
+          .warn =
+              [ranks](const Warning& warning) {
+                const nb::gil_scoped_acquire lock;
+                ranks.attr("warn")(warning.code, lenient(warning.message));
+              },
+          .gather =
+              [ranks](const std::string& sent) {
+                const nb::gil_scoped_acquire lock;
+                std::vector<std::string> all;
+                for (const nb::handle message :
+                     ranks.attr("gather")(nb::bytes(sent.data(), sent.size())))
+                  all.push_back(bytes_of(nb::cast<nb::bytes>(message)));
+                return all;
+              }};
 }
 
 void bind_optimize(nb::module_& module) {

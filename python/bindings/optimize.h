@@ -2,8 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "control/job_ranks.h"
-#include "devices/sensor.h"
+#include "control/tuning_host.h"
 
 namespace joulemark::python {
 
@@ -12,11 +11,8 @@ void bind_optimize(nanobind::module_& module);
 void bind_batch_sizes(nanobind::module_& module);
 void bind_pipeline(nanobind::module_& module);
 
-/// Throws Error.
-std::vector<detail::Device> gpus_named(const std::string& list);
-/// These two call the methods `gather` and `warn` of `job`, with or without the GIL. It must
-/// outlive them.
-detail::Gather gather_through(const nanobind::object& job);
-std::function<void(const Warning&)> warn_through(const nanobind::object& job);
+/// `ranks` is a Ranks of optimize/_tuning.py, and must outlive the host. The host's functions may
+/// be called with or without the GIL.
+detail::TuningHost host_from(nanobind::handle ranks, const std::string& devices);
 
 }  // namespace joulemark::python

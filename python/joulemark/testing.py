@@ -44,7 +44,8 @@ class ReplayMeter(Meter):
     def _open(self, name: str, devices: str) -> Source:
         return _Replayed(self._replay, name, devices)
 
-    _open_unmarked = _open
+    def _source(self) -> _core.Replay:
+        return self._replay
 
     def _check_devices(self, devices: str) -> None:
         self._replay.check_devices(devices)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/segment.h"
-#include "base/clock.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 

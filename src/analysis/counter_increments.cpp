@@ -47,7 +47,7 @@ std::optional<Joules> CounterIncrements::increase(const Anchor& anchor, std::int
   const Joules wrapped{(range_ - static_cast<double>(anchor.value) + static_cast<double>(value)) *
                        scale_};
   if (static_cast<double>(anchor.value) <= range_ && wrapped >= Joules{} &&
-      wrapped <= ceiling_ * (time - last_read_ + 1s)) {
+      wrapped <= ceiling_ * (time - anchor.time) + allowance) {
     return wrapped;
   }
   ++incidents.resets;

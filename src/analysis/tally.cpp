@@ -41,6 +41,16 @@ const CurveTotals* DeviceTally::curve(Basis basis) const {
   return found != curves.end() && found->covered > 0ns ? &*found : nullptr;
 }
 
+Spent DeviceTally::since(const DeviceTally& earlier, Basis basis) const {
+  const auto spent = [&](const DeviceTally& tally) {
+    const CurveTotals* totals = tally.curve(basis);
+    return totals != nullptr ? Spent{totals->joules, totals->covered} : Spent{};
+  };
+  const Spent before = spent(earlier);
+  const Spent after = spent(*this);
+  return {std::max(after.joules - before.joules, Joules{}), after.covered - before.covered};
+}
+
 Tally::Tally(const Header& header, const std::vector<CountedFrom>& from)
     : header_(header),
       totals_{.end = header.begin},

@@ -31,6 +31,16 @@ struct CurveTotals {
   [[nodiscard]] Watts mean() const { return joules / covered; }
 };
 
+/// Energy over the part of some time for which there are readings.
+struct Spent {
+  Joules joules;
+  Nanos covered{};
+
+  [[nodiscard]] std::optional<Watts> mean() const {
+    return covered > 0ns ? std::optional(joules / covered) : std::nullopt;
+  }
+};
+
 struct DeviceTally {
   /// Energy before this time belongs to an earlier run on the same device.
   Nanos from{};
@@ -44,6 +54,8 @@ struct DeviceTally {
 
   /// Null unless that curve covers some time.
   [[nodiscard]] const CurveTotals* curve(Basis basis) const;
+  /// What that curve has gained. A total so far may be revised down a little, which gains nothing.
+  [[nodiscard]] Spent since(const DeviceTally& earlier, Basis basis) const;
 };
 
 struct RunTally {
@@ -61,7 +73,7 @@ struct CountedFrom {
 };
 
 /// Sums a run's events in constant memory, by every basis that each device allows.
-class Tally final : public Sink {
+class Tally : public Sink {
  public:
   /// `header` must outlive it. `from` has an entry for each device, or is empty.
   explicit Tally(const Header& header, const std::vector<CountedFrom>& from = {});

@@ -1,20 +1,57 @@
 #include "base/clock.h"
 
-#include <algorithm>
-#include <ctime>
-#include <map>
+#include <sys/prctl.h>
 
-#include "base/errors.h"
-#include "base/text.h"
+#include "base/doorbell.h"
+#include "base/process.h"
+#include "base/thread.h"
 
 namespace joulemark::detail {
 namespace {
 
-Nanos read_clock(clockid_t clock) noexcept {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);
-}
+class ThreadRoutine final : public Routine {
+ public:
+  ThreadRoutine(std::function<Nanos()> turn, Nanos leeway)
+      : thread_(std::make_unique<std::thread>(background_thread(
+            [state = state_, turn = std::move(turn), leeway] { run(*state, turn, leeway); }))) {}
+  ~ThreadRoutine() override { stop(latest_time); }
+  ThreadRoutine(const ThreadRoutine&) = delete;
+  ThreadRoutine& operator=(const ThreadRoutine&) = delete;
+
+  void wake() override { state_->wake.ring(); }
+
+  void stop(Nanos deadline) override {
+    if (process_.inherited()) std::ignore = thread_.release();  // A forked child has no threads.
+    if (!thread_) return;
+    state_->stopping = true;
+    wake();
+    while (state_->ended.rings() == 0 && now() < deadline) state_->ended.sleep(0, deadline - now());
+    state_->ended.rings() > 0 ? thread_->join() : thread_->detach();
+    thread_.reset();
+  }
+
+ private:
+  struct State {
+    Doorbell wake;
+    Doorbell ended;
+    std::atomic<bool> stopping = false;
+  };
+
+  [[gnu::hot]] static void run(State& state, const std::function<Nanos()>& turn, Nanos leeway) {
+    for (auto seen = state.wake.rings(); !state.stopping; seen = state.wake.rings()) {
+      const Nanos pause = turn();
+      // The leeway holds for the sleep alone, since a thread that a turn starts would inherit it.
+      if (leeway > 0ns) prctl(PR_SET_TIMERSLACK, leeway.count());
+      state.wake.sleep(seen, pause);
+      if (leeway > 0ns) prctl(PR_SET_TIMERSLACK, 0L);
+    }
+    state.ended.ring();
+  }
+
+  OwningProcess process_;
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+  std::unique_ptr<std::thread> thread_;
+};
 
 class SystemClock final : public Clock {
  public:
@@ -30,41 +67,25 @@ class SystemClock final : public Clock {
       if (read_clock(CLOCK_MONOTONIC) - awake < 10ms) return total - awake;
     }
   }
+
+  void sleep(Nanos length) override { std::this_thread::sleep_for(length); }
+
+  bool wait(std::condition_variable& changed, std::unique_lock<std::mutex>& lock, Nanos patience,
+            const std::function<bool()>& done) override {
+    return changed.wait_for(lock, patience, std::cref(done));
+  }
+
+  std::unique_ptr<Routine> repeat(std::function<Nanos()> turn, Nanos leeway) override {
+    return std::make_unique<ThreadRoutine>(std::move(turn), leeway);
+  }
 };
 
 }  // namespace
 
-[[gnu::hot]] Nanos now() noexcept { return read_clock(CLOCK_BOOTTIME); }
-
-Nanos wall_time() noexcept { return read_clock(CLOCK_REALTIME); }
-
-const Clock& system_clock() {
+Clock& system_clock() {
   // Never destroyed: sampling threads may outlive main.
-  static const Clock* const clock = new SystemClock;
+  static Clock* const clock = new SystemClock;
   return *clock;
-}
-
-Nanos parse_duration(std::string_view value, std::string_view what) {
-  const std::map<std::string, double> units{{"", 1},   {"us", 1e-6}, {"ms", 1e-3}, {"s", 1},
-                                            {"m", 60}, {"min", 60},  {"h", 3600}};
-  const std::size_t digits = value.find_last_of("0123456789.") + 1;
-  const auto number = parse_number(trim(value.substr(0, digits)));
-  const auto unit = units.find(lower(trim(value.substr(digits))));
-  if (!number || unit == units.end() || *number * unit->second < 1e-6 ||
-      *number * unit->second > 1e8) {
-    throw UsageError(text("{} is {}, which is not a usable duration", what, in_quotes(value)),
-                     "Give a positive number and a unit, such as 20ms, 1.5s or 2min");
-  }
-  return nanos(Seconds(*number * unit->second));
-}
-
-std::string duration_text(Seconds time) {
-  const double value = time.count();
-  if (value < 0.9995e-3) return text("{:.3g} us", value * 1e6);
-  if (value < 0.9995) return text("{:.3g} ms", value * 1e3);
-  if (value < 999.5) return text("{:.3g} s", value);
-  const auto whole = std::chrono::round<std::chrono::seconds>(time).count();
-  return text("{}:{:02}:{:02} h", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 }  // namespace joulemark::detail

@@ -1,33 +1,25 @@
 #pragma once
 
-#include <chrono>
-#include <ctime>
-#include <string>
-#include <string_view>
+#include <condition_variable>
+#include <functional>
+#include <memory>
 
-#include "joulemark/units.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 
-using namespace std::chrono_literals;
+/// Work that is done again and again in the background. Destroying it waits for the current turn.
+class Routine {
+ public:
+  virtual ~Routine() = default;
+  /// Has the next turn come at once. It never waits.
+  virtual void wake() = 0;
+  /// Ends it. A turn that is still going at `deadline` is left to itself.
+  virtual void stop(Nanos deadline) = 0;
+};
 
-/// A duration, or a time on a recording's clock.
-using Nanos = std::chrono::nanoseconds;
-
-/// Readers refuse times beyond this (the year 2096, as Unix time), so that the sum or difference
-/// of two times never overflows.
-inline constexpr Nanos latest_time{4'000'000'000'000'000'000};
-
-inline double seconds(Nanos time) { return Seconds(time).count(); }
-inline timespec as_timespec(Nanos time) { return {time / 1s, (time % 1s).count()}; }
-inline Nanos nanos(Seconds time) { return std::chrono::round<Nanos>(time); }
-
-/// CLOCK_BOOTTIME: shared by all processes, never stepped, and running during suspend.
-Nanos now() noexcept;
-/// Unix time. It only places a run among others; no duration depends on it.
-Nanos wall_time() noexcept;
-
-/// The sampler's view of time, which tests replace with a manual one.
+/// Time, and every way of waiting for it. Tests pass a clock that they drive, on which routines
+/// take their turns while the test waits, so that an hour takes milliseconds and needs no thread.
 class Clock {
  public:
   virtual ~Clock() = default;
@@ -36,14 +28,19 @@ class Clock {
   [[nodiscard]] virtual Nanos suspended() const = 0;
   /// The CPU time of the calling thread.
   [[nodiscard]] virtual Nanos worked() const = 0;
+
+  virtual void sleep(Nanos length) = 0;
+  /// As `condition_variable::wait_for`.
+  virtual bool wait(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                    Nanos patience, const std::function<bool()>& done) = 0;
+  /// `turn` returns the time until the next one, which may come early, or up to `leeway` late.
+  /// Throws std::system_error if there is no thread to be had.
+  [[nodiscard]] virtual std::unique_ptr<Routine> repeat(std::function<Nanos()> turn,
+                                                        Nanos leeway) = 0;
 };
 
-const Clock& system_clock();
-
-/// Reads "20ms", "1.5s", "2min" and so on; a bare number is in seconds. `what` names the option
-/// in the UsageError.
-Nanos parse_duration(std::string_view value, std::string_view what);
-/// Three significant digits in a fitting unit, for people.
-std::string duration_text(Seconds time);
+/// Its time is `now()`, and each routine has a thread that takes none of the host program's
+/// signals.
+Clock& system_clock();
 
 }  // namespace joulemark::detail

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <climits>
 
-#include "base/clock.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 

@@ -9,9 +9,9 @@
 #include <array>
 #include <cstring>
 
-#include "base/clock.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-namespace joulemark::detail {
+#include "base/json_fwd.h"
 
-using Json = nlohmann::ordered_json;
+namespace joulemark::detail {
 
 /// Bytes that are not UTF-8, as command lines may hold, become U+FFFD.
 std::string dump(const Json& json, int indent = -1);

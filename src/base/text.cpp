@@ -68,9 +68,15 @@ std::optional<double> parse_number(std::string_view value) {
 }
 
 int parse_count(std::string_view value, std::string_view what, int least, int most) {
-  const auto number = parse_integer(trim(value));
-  if (number && *number >= least && *number <= most) return static_cast<int>(*number);
+  if (const auto number = parse_integer(trim(value)))
+    return check_count(*number, what, least, most);
   throw UsageError(text("{} is {}", what, in_quotes(value)),
+                   text("Give a number from {} to {}", least, most));
+}
+
+int check_count(std::int64_t count, std::string_view what, int least, int most) {
+  if (count >= least && count <= most) return static_cast<int>(count);
+  throw UsageError(text("{} is '{}'", what, count),
                    text("Give a number from {} to {}", least, most));
 }
 

@@ -34,6 +34,7 @@ std::optional<std::int64_t> parse_integer(std::string_view value, int base = 10)
 std::optional<double> parse_number(std::string_view value);
 /// A whole number within a range. `what` names the option in the UsageError.
 int parse_count(std::string_view value, std::string_view what, int least, int most);
+int check_count(std::int64_t count, std::string_view what, int least, int most);
 /// "5%" is 0.05. `what` names the option in the UsageError.
 double parse_percentage(std::string_view value, std::string_view what);
 /// The N of "<prefix>N", for N from 0 to a million.

@@ -25,17 +25,15 @@ std::optional<Watts> peak_of(const Report& report) {
 }
 
 /// What the devices spent above the resting power, from the run's end until `level`.
-std::optional<Joules> tail_of(const Report& report, const Gauge::Level& level, Nanos length,
+std::optional<Joules> tail_of(const RunTally& run, const Level& level, Nanos length,
                               std::optional<Watts> resting) {
-  Gauge::Level exit;
-  for (const DeviceReport& device : report.devices) {
-    exit.devices[device.id].counted = {device.joules.value_or(Joules{}),
-                                       nanos(report.seconds - device.gap)};
-  }
-  const auto watts = Gauge::between(exit, level, &Gauge::Level::Device::counted);
+  const auto watts = level.watts_since(run, &Level::Device::counted);
   return watts && resting ? std::optional(std::max((*watts - *resting) * length, Joules{}))
                           : std::nullopt;
 }
+
+/// A signal asked this process to end.
+struct Interrupted : std::exception {};
 
 class BenchRunner {
  public:
@@ -77,10 +75,23 @@ class BenchRunner {
   }
 
  private:
-  [[nodiscard]] Settings recorded_in(const std::string& folder) const {
+  [[nodiscard]] Session session_in(const std::string& folder,
+                                   std::vector<std::string> command = {}) const {
     Settings settings = settings_;
     settings.output = folder.empty() ? Path() : settings_.output / folder;
-    return settings;
+    return {selection_,
+            settings,
+            {.storage = std::make_shared<Storage>(settings),
+             .command = std::move(command),
+             .counts_past_end = true}};
+  }
+
+  void sleep(Nanos length) const {
+    if (!gate_.sleep(length)) throw Interrupted();
+  }
+
+  [[nodiscard]] Gauge gauge_of(Session& session) const {
+    return {session, system_clock(), [this](Nanos length) { sleep(length); }};
   }
 
   void warn(const char* code, const std::string& message) {
@@ -92,7 +103,8 @@ class BenchRunner {
     if (!options_.calculate_idle && options_.settle_timeout == 0ns) return;
     observer_.working(
         options_.calculate_idle ? "measuring idle power" : "reading the resting power", 0, total_);
-    GaugedSession quiet(gate_, selection_, recorded_in(""));
+    Session session = session_in("");
+    const Gauge quiet = gauge_of(session);
     rest_ = options_.calculate_idle ? measure_rest(quiet, options_.settle_timeout)
                                     : glance_at_rest(quiet);
     if (options_.idle) rest_.counted = rest_.read = options_.idle;
@@ -153,30 +165,30 @@ class BenchRunner {
     observer_.working(activity, done_, total_);
     // The last run ended at an update of the sensor. Starting at a fixed time after that would
     // repeat the same error at the edges in every run, and make it look like a difference.
-    if (!gate_.sleep(Nanos(random_() % 100'000'000))) throw Interrupted();
+    sleep(Nanos(random_() % 100'000'000));
     Repetition run;
     if (round >= 0 && !settings_.output.empty())
       run.recording = text("command-{}/{:03}", index + 1, round + 1);
-    GaugedSession gauged(gate_, selection_, recorded_in(run.recording),
-                         {"sh", "-c", command.command});
-    execute(command, gauged.session);
+    Session session = session_in(run.recording, {"sh", "-c", command.command});
+    execute(command, session);
     const Nanos exit = now();
     std::optional<Settling> settling;
     bool interrupted = false;
     try {
       if (rest_.measured && options_.settle_timeout > 0ns)
-        settling = wait_for_rest(gauged, activity);
+        settling = wait_for_rest(gauge_of(session), activity);
     } catch (const Interrupted&) {
       interrupted = true;  // The run itself is whole.
     }
-    gauged.session.stop();
+    session.stop();
     if (round >= 0) {
-      run.report = finished_report(analyze({gauged.session.snapshot()}));
+      const TalliedRun tallied = session.snapshot();
+      run.report = finished_report(analyze({tallied}));
       run.peak = peak_of(run.report);
       if (settling) {
         run.tail = settling->time;
         run.tail_joules =
-            tail_of(run.report, settling->level, settling->level.time - exit, rest_.counted);
+            tail_of(tallied.tally, settling->level, settling->level.time - exit, rest_.counted);
         run.settled = settling->obstacle.empty();
       }
       command.runs.push_back(std::move(run));
@@ -189,7 +201,7 @@ class BenchRunner {
   /// Power far below what was taken for rest shows that the machine was busy then.
   void doubt_rest(std::optional<Watts> seen) {
     if (!seen || !rest_.read || *seen >= *rest_.read * 0.8 - Watts{3}) return;
-    if (std::ranges::count(bench_.warnings, "rest-too-high", &Warning::code) == 0) {
+    if (!std::exchange(doubted_rest_, true)) {
       warn("rest-too-high",
            text("Between runs, power fell to {}, far below the {} that was taken for rest. Earlier "
                 "tails{} are too low. Start on a quiet machine, or correct --idle-watts.",
@@ -199,13 +211,13 @@ class BenchRunner {
     rest_.read = rest_.counted = seen;
   }
 
-  Settling wait_for_rest(GaugedSession& gauged, const std::string& activity) {
+  Settling wait_for_rest(const Gauge& gauge, const std::string& activity) {
     // A machine that is never at rest must not cost the whole timeout after every run.
     constexpr int most_full_waits = 2;
     const Nanos patience = timeouts_in_a_row_ < most_full_waits
                                ? options_.settle_timeout
                                : std::min<Nanos>(options_.settle_timeout, 1s);
-    Settling settling = settle(gauged, rest_, patience, [&](Nanos waited) {
+    Settling settling = settle(gauge, rest_, patience, [&](Nanos waited) {
       observer_.working(text("settling after {} ({} s)", activity, waited / 1s), done_, total_);
     });
     timeouts_in_a_row_ = settling.obstacle.empty() ? 0 : timeouts_in_a_row_ + 1;
@@ -236,6 +248,7 @@ class BenchRunner {
   Rest rest_;
   int timeouts_in_a_row_ = 0;
   int unsettled_ = 0;
+  bool doubted_rest_ = false;
   std::string obstacle_;
   std::minstd_rand random_{static_cast<std::uint32_t>(now().count())};
 };

@@ -2,6 +2,7 @@
 
 #include "bench/settling.h"
 #include "compare/bench.h"
+#include "record/child.h"
 
 namespace joulemark::detail {
 

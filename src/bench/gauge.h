@@ -1,46 +1,38 @@
 #pragma once
 
-#include <mutex>
-
-#include "analysis/tally.h"
+#include "meter/session.h"
 
 namespace joulemark::detail {
 
-/// Follows a session past the end of its run, to tell what the machine draws between runs. It
-/// covers the measured devices in the total, or else the estimated ones. Any thread may call it.
-class Gauge final : public Sink {
- public:
-  struct Sum {
-    Joules joules;
-    Nanos covered{};
+/// What a session's devices have spent and hold so far. It covers the measured devices in the
+/// total, or else the estimated ones.
+struct Level {
+  struct Device {
+    std::size_t index = 0;
+    Basis counted{};  ///< As the report has it.
+    Basis read{};     ///< Power readings if there are any, which are steadier over a moment.
   };
-  /// All energy so far.
-  struct Level {
-    struct Device {
-      Sum counted;  ///< As the report has it.
-      Sum read;     ///< From power readings if there are any, which are steadier over a moment.
-    };
-    Nanos time{};
-    std::map<std::string, Device> devices;
-    bool measured = false;
-    double gpu_memory = 0;
-    double gpu_utilization = 0;  ///< The highest of the latest readings, in percent.
-  };
-  using Source = Sum Level::Device::*;
 
-  /// For Session::Follower.
-  Sink& follow(const Header& header);
-  void samples(std::span<const Sample> batch) override;
-  void fault(const Fault& fault) override;
+  Nanos time{};
+  RunTally tally;
+  std::vector<Device> devices;
+  bool measured = false;
+  double gpu_memory = 0;
+  double gpu_utilization = 0;  ///< The highest of the latest readings, in percent.
 
-  [[nodiscard]] Level level() const;
-  /// Nothing unless every device has readings between the two.
-  static std::optional<Watts> between(const Level& from, const Level& to, Source source);
+  /// Nothing unless every device has readings since then.
+  [[nodiscard]] std::optional<Watts> watts_since(const RunTally& earlier,
+                                                 Basis Device::* basis) const;
+};
 
- private:
-  mutable std::mutex mutex_;
-  Header header_;
-  std::unique_ptr<Tally> tally_;
+/// Tells what the machine draws before and after a run.
+struct Gauge {
+  Session& session;  ///< It must count past its end.
+  const Clock& clock;
+  std::function<void(Nanos)> sleep;  ///< It may throw, to end a wait.
+
+  /// The level after that long.
+  [[nodiscard]] Level after(Nanos wait) const;
 };
 
 }  // namespace joulemark::detail

@@ -1,31 +1,9 @@
 #pragma once
 
 #include "bench/gauge.h"
-#include "meter/session.h"
-#include "record/child.h"
 
-// Waiting for a machine to come to rest. Every wait has a limit, and ends at a signal to stop.
+// Waiting for a machine to come to rest. Every wait has a limit.
 namespace joulemark::detail {
-
-/// A signal asked this process to end.
-struct Interrupted : std::exception {};
-
-/// A session and the gauge that follows it.
-class GaugedSession {
- public:
-  GaugedSession(const SignalGate& gate, Selection selection, const Settings& settings,
-                std::vector<std::string> command = {});
-
-  /// The level after that long. Throws Interrupted.
-  Gauge::Level after(Nanos wait);
-
- private:
-  const SignalGate& gate_;
-  Gauge gauge_;
-
- public:
-  Session session;  ///< After the gauge, which its threads use.
-};
 
 /// What the machine draws and holds while no command runs.
 struct Rest {
@@ -38,20 +16,20 @@ struct Rest {
 };
 
 /// A quick look.
-Rest glance_at_rest(GaugedSession& session);
+Rest glance_at_rest(const Gauge& gauge);
 /// Waits, for at most `patience`, until the power holds steady, and then measures it.
-Rest measure_rest(GaugedSession& session, Nanos patience);
+Rest measure_rest(const Gauge& gauge, Nanos patience);
 
 struct Settling {
   Nanos time{};                ///< Until it came to rest, or until the wait ended.
-  Gauge::Level level;          ///< At the end of the wait.
+  Level level;                 ///< At the end of the wait.
   std::string obstacle;        ///< What had not settled by then; empty if all had.
   std::optional<Watts> watts;  ///< At which it came to rest.
 };
 
 /// Waits, for at most `patience`, until power and GPU memory are back at rest. Calls `waiting` now
 /// and then.
-Settling settle(GaugedSession& session, const Rest& rest, Nanos patience,
+Settling settle(const Gauge& gauge, const Rest& rest, Nanos patience,
                 const std::function<void(Nanos)>& waiting);
 
 }  // namespace joulemark::detail

@@ -4,6 +4,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/share_account.h"
+#include "base/json.h"
 #include "compare/change_text.h"
 
 namespace joulemark::detail {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/json.h"
+
 namespace joulemark::detail {
 
 std::string percent_text(double part) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/json.h"
 #include "compare/change_text.h"
 
 namespace joulemark::detail {

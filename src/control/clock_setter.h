@@ -1,9 +1,8 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
-#include <thread>
 
+#include "base/clock.h"
 #include "control/lease_client.h"
 
 namespace joulemark::detail {
@@ -17,11 +16,8 @@ class ClockSetter {
     Nanos at{};
   };
 
-  /// The holder is of one GPU's clock.
-  explicit ClockSetter(LeaseClient lease);
-  ~ClockSetter() { stop(); }
-  ClockSetter(const ClockSetter&) = delete;
-  ClockSetter& operator=(const ClockSetter&) = delete;
+  /// The lease is of one GPU's clock.
+  ClockSetter(LeaseClient lease, Clock& clock);
 
   /// Returns at once. The change `then` begins at its time, unless another call comes first.
   void set(int megahertz, std::optional<Change> then = std::nullopt);
@@ -35,9 +31,9 @@ class ClockSetter {
   void release();
 
  private:
-  void work();
-  void stop();
+  Nanos work();
 
+  Clock& clock_;
   LeaseClient lease_;
   mutable std::mutex mutex_;  ///< Guards the rest.
   std::condition_variable changed_;
@@ -46,8 +42,7 @@ class ClockSetter {
   std::optional<Change> then_;
   std::deque<Nanos> delays_;
   std::optional<Error> failure_;
-  bool stopping_ = false;
-  std::thread thread_;
+  std::unique_ptr<Routine> working_;
 };
 
 }  // namespace joulemark::detail

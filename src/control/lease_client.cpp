@@ -5,13 +5,13 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "daemon/guardian.h"
 
 namespace joulemark::detail {
 
 LeaseClient::LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Setting setting,
-                         std::vector<std::string> guardian)
+                         const std::function<File()>& start_guardian)
     : gpus_(std::move(gpus)), setting_(setting) {
   std::optional<Error> refusal;
   try {
@@ -24,7 +24,7 @@ LeaseClient::LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Setting 
     refusal = error;
   }
   try {
-    take_from(Link(start_guardian(std::move(guardian))));
+    take_from(Link(start_guardian()));
   } catch (const Error&) {
     if (refusal) throw Error(*refusal);  // Where there is a daemon, the remedy lies with it.
     throw;

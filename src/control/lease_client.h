@@ -17,9 +17,9 @@ class LeaseClient {
     int most = 0;
   };
 
-  /// Takes the leases, and sets what it `found`. `guardian` is the command that starts one.
+  /// Takes the leases, and sets what it `found`.
   LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Setting setting,
-              std::vector<std::string> guardian);
+              const std::function<File()>& start_guardian);
 
   /// One for each GPU.
   [[nodiscard]] const std::vector<Grant>& grants() const { return grants_; }

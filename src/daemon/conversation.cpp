@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <thread>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "daemon/lease.h"
 #include "daemon/rate_limit.h"
@@ -111,7 +111,8 @@ class Conversation {
   void change(const Request& request, const std::shared_ptr<GpuControl>& gpu, const File& proof) {
     const bool is_new = !leases_.contains(request.gpu);
     if (is_new && service_.wants_proof) check_proof(*gpu, proof);
-    Lease& lease = leases_.try_emplace(request.gpu, gpu, service_.journals).first->second;
+    Lease& lease =
+        leases_.try_emplace(request.gpu, gpu, service_.journals, *service_.clock).first->second;
     try {
       if (request.verb == Request::Verb::hold) {
         if (!service_.megahertz) std::ignore = watts_of(*gpu);
@@ -160,7 +161,7 @@ void converse(LineSocket& socket, const Service& service, int process, const std
        silence = conversation.holds_leases() ? latest_time : longest_silence) {
     const auto line = socket.read_line(longest_request, now() + longest_message_time);
     const auto request = line ? parse_request(*line) : std::nullopt;
-    std::this_thread::sleep_for(requests.take(now()));
+    service.clock->sleep(requests.take(service.clock->time()));
     std::string reply;
     try {
       if (!request)

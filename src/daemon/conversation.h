@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.h"
 #include "daemon/energy_feed.h"
 #include "devices/control.h"
 #include "wire/line_socket.h"
@@ -20,6 +21,7 @@ struct Service {
   Path journals;
   std::function<void(const std::string&)> log;  ///< Any thread may call it.
   bool wants_proof = true;                      ///< That a client may use a GPU.
+  Clock* clock = &system_clock();               ///< For all but the socket's deadlines.
 };
 
 /// Answers one client until it leaves, stalls or talks nonsense, and then restores what it set.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/json.h"
+
 namespace joulemark::detail {
 
 EnergyFeed::EnergyFeed(const std::vector<Device>& devices) {

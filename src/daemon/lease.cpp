@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 
 #include "base/errors.h"
 #include "base/json.h"
@@ -21,13 +20,13 @@ Path journal_of(const GpuControl& gpu, const Path& folder) {
 }
 
 /// False if another holder keeps it for that long.
-File lock_of(const GpuControl& gpu, const Path& folder, Nanos patience) {
+File lock_of(const GpuControl& gpu, const Path& folder, Clock& clock, Nanos patience) {
   const Path path = folder / (gpu.key() + ".lock");
   File lock(path, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
   if (!lock) throw SystemError(errno, text("cannot open {}", path.native()), "Check its folder");
-  for (const Nanos deadline = now() + patience; flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0;
-       std::this_thread::sleep_for(20ms)) {
-    if (now() >= deadline) return {};
+  for (const Nanos deadline = clock.time() + patience;
+       flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0; clock.sleep(20ms)) {
+    if (clock.time() >= deadline) return {};
   }
   return lock;
 }
@@ -35,8 +34,8 @@ File lock_of(const GpuControl& gpu, const Path& folder, Nanos patience) {
 }  // namespace
 
 // A holder that has just left may still be restoring.
-Lease::Lease(const std::shared_ptr<GpuControl>& gpu, const Path& folder)
-    : Lease(gpu, folder, lock_of(*gpu, folder, 500ms)) {}
+Lease::Lease(const std::shared_ptr<GpuControl>& gpu, const Path& folder, Clock& clock)
+    : Lease(gpu, folder, lock_of(*gpu, folder, clock, 500ms)) {}
 
 Lease::Lease(std::shared_ptr<GpuControl> gpu, const Path& folder, File lock)
     : gpu_(std::move(gpu)), path_(journal_of(*gpu_, folder)), lock_(std::move(lock)) {
@@ -120,7 +119,8 @@ void Lease::restore() {
 }
 
 bool Lease::restore_abandoned(const std::shared_ptr<GpuControl>& gpu, const Path& folder) {
-  File lock = path_exists(journal_of(*gpu, folder)) ? lock_of(*gpu, folder, 0ns) : File();
+  File lock =
+      path_exists(journal_of(*gpu, folder)) ? lock_of(*gpu, folder, system_clock(), 0ns) : File();
   if (!lock) return false;
   const Lease taken_over(gpu, folder, std::move(lock));
   return true;

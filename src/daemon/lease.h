@@ -5,6 +5,7 @@
 // lock was abandoned, and anybody who may can act on it. Journals belong in a folder that a reboot
 // empties, as it does the settings.
 
+#include "base/clock.h"
 #include "devices/control.h"
 
 namespace joulemark::detail {
@@ -13,7 +14,7 @@ namespace joulemark::detail {
 class Lease {
  public:
   /// First puts back what an earlier holder left. Throws Error if another one has it.
-  Lease(const std::shared_ptr<GpuControl>& gpu, const Path& folder);
+  Lease(const std::shared_ptr<GpuControl>& gpu, const Path& folder, Clock& clock);
   /// Restores. If that fails, the journal stays for a later try.
   ~Lease();
   Lease(const Lease&) = delete;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "devices/sensor.h"
+#include "joulemark/error.h"
 
 namespace joulemark::detail {
 

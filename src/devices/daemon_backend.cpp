@@ -1,6 +1,7 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "devices/backends.h"
 #include "wire/link.h"

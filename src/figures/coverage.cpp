@@ -19,8 +19,7 @@ std::vector<std::vector<double>> coverage(const Analysis& analysis,
     const auto cover = [&](const Span& span, PathId path) {
       for (std::size_t next = names.size(); next < tree.nodes.size(); ++next) {
         const RegionTree::Node& node = tree.nodes[next];
-        names.push_back((node.parent == 0 ? "" : names[node.parent] + "/") +
-                        RegionName::split(node.name).name);
+        names.push_back((node.parent == 0 ? "" : names[node.parent] + "/") + node.name.name);
         rows.push_back(std::ranges::find(paths, names.back()) - paths.begin());
       }
       const std::size_t row = rows[path];

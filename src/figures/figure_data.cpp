@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/binned.h"
+#include "base/json.h"
 #include "compare/change_text.h"
 #include "figures/coverage.h"
 #include "layers/layer_output.h"

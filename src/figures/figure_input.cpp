@@ -1,6 +1,7 @@
 #include "figures/figure_input.h"
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "load/load.h"
 #include "report/json.h"
@@ -11,7 +12,7 @@ namespace {
 
 class GalleryLoader {
  public:
-  GalleryLoader(const Path& path, const LoadOptions& options, const Settings& settings)
+  GalleryLoader(const Path& path, const ImportOptions& options, const Settings& settings)
       : path_(path), options_(options), settings_(settings) {}
 
   [[nodiscard]] FigureInput from_readings() const {
@@ -71,13 +72,14 @@ class GalleryLoader {
   }
 
   const Path& path_;
-  const LoadOptions& options_;
+  const ImportOptions& options_;
   const Settings& settings_;
 };
 
 }  // namespace
 
-FigureInput load_gallery(const Path& path, const LoadOptions& options, const Settings& settings) {
+FigureInput load_figure_input(const Path& path, const ImportOptions& options,
+                              const Settings& settings) {
   const GalleryLoader loader(path, options, settings);
   if (is_bench_folder(path)) return loader.from_json(path / bench_summary_name);
   if (is_recording(path) || is_folder(path) || !json_start(path).starts_with('{'))

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "figures/figure_data.h"
+#include "import/options.h"
 #include "settings/settings.h"
 
 namespace joulemark::detail {
 
 /// What one path holds to compare or to show: a subject for each command of a bench, and otherwise
 /// one. Besides recordings and logs, it may be a JSON result, which has no samples. Throws Error.
-FigureInput load_gallery(const Path& path, const LoadOptions& options, const Settings& settings);
+FigureInput load_figure_input(const Path& path, const ImportOptions& options,
+                              const Settings& settings);
 
 /// A subject's name, with the path that it came from unless that is its name already.
 inline std::string name_within(const std::string& path, const std::string& name) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 

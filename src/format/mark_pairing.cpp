@@ -180,7 +180,7 @@ void MarkPairing::finish(const Extent& extent) {
                                 in_quotes(texts_[stray->name]))});
   }
   std::vector<std::uint32_t> ids;
-  for (const std::string& name : texts_) ids.push_back(marks_.name_id(name));
+  for (const std::string& name : texts_) ids.push_back(marks_.name_id(RegionName::of_mark(name)));
   for (Work& work : std::span(marks_.work).subspan(first_work_)) work.unit = ids[work.unit];
 
   const auto spans = std::span(marks_.spans).subspan(first_span_);

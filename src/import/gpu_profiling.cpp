@@ -86,9 +86,9 @@ class ProfiledRun final : public Run {
     if (!program_time_) return;
     const std::uint32_t track = marks.track_id(0, 0, 0);
     const Nanos exit = std::min(extent.begin + *program_time_, extent.end);
-    marks.spans.push_back({extent.begin, exit, marks.name_id("program"), track});
+    marks.spans.push_back({extent.begin, exit, marks.name_id({"program"}), track});
     if (exit < extent.end)
-      marks.spans.push_back({exit, extent.end, marks.name_id("cool-down"), track});
+      marks.spans.push_back({exit, extent.end, marks.name_id({"cool-down"}), track});
   }
 
  private:

@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "textio/timestamp.h"
 
 namespace joulemark::detail {
 
 /// What the user says about a log that does not say it itself.
 struct ImportOptions {
+  Path regions;
   /// One name for each column, in place of a header. An empty name skips a column.
   std::vector<std::string> columns;
   /// The time between readings, for a log without times.

@@ -92,7 +92,7 @@ Marks read_pygpuenergy_records(const Path& path, Nanos log_begin) {
             "Correct it, or remove it");
       }
       marks.spans.push_back({t0 + nanos(Seconds(start)), t0 + nanos(Seconds(end)),
-                             marks.name_id(record->at("name")), track});
+                             marks.name_id({record->at("name")}), track});
     }
   });
   if (marks.spans.empty()) return marks;

@@ -49,7 +49,7 @@ Marks read_regions(const Path& path, Nanos origin) {
                          "Put names and numbers that hold commas in quotes");
     }
     const Span span{time_in(start_column), time_in(end_column),
-                    marks.name_id(cell_text(rows.cell(name_column))), track};
+                    marks.name_id({cell_text(rows.cell(name_column))}), track};
     if (rows.cell(name_column).empty()) throw rows.refusal("has no name", "Name every region");
     if (span.end < span.start)
       throw rows.refusal("ends before it starts", "Give its end, not its length");

@@ -100,7 +100,7 @@ class StatedRun final : public Run {
     for (std::size_t i = windows_.size(); i-- > 0;) {
       const StatedSpan& window = windows_[i];
       marks.spans.push_back(
-          {window.start, window.start + window.length, marks.name_id(window.name), track});
+          {window.start, window.start + window.length, marks.name_id({window.name}), track});
     }
   }
 

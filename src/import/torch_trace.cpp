@@ -92,7 +92,7 @@ class TraceRegions {
   /// The profiler calls the third Linear that it meets "Linear_2".
   std::uint32_t module_name(const Event& module, const char* phase) {
     const std::string& name = events_.names[module.name];
-    return marks_.name_id(RegionName{name, phase, name.substr(0, name.rfind('_'))}.joined());
+    return marks_.name_id({name, phase, name.substr(0, name.rfind('_'))});
   }
 
   /// Regions nest within a track, so kernels that overlap need different ones.
@@ -119,7 +119,7 @@ class TraceRegions {
     const char* phase = node ? "backward" : "forward";
     if (node) {
       cause = origins_[*node];
-      add(marks_.name_id(RegionName{phase, phase}.joined()), std::exchange(seen_backward_, true));
+      add(marks_.name_id({phase, phase}), std::exchange(seen_backward_, true));
     }
     for (const std::size_t call :
          cause != nullptr ? modules_.chain(*cause) : std::vector<std::size_t>{}) {
@@ -127,7 +127,7 @@ class TraceRegions {
           !begun_.emplace(call, node.has_value()).second);
     }
     const std::string& name = events_.names[kernel.name];
-    add(marks_.name_id(RegionName{name.empty() ? "kernel" : name, "kernel"}.joined()), false);
+    add(marks_.name_id({name.empty() ? "kernel" : name, "kernel"}), false);
   }
 
   TraceEvents events_;

@@ -4,6 +4,7 @@
 
 #include "analysis/analysis.h"
 #include "base/errors.h"
+#include "base/json.h"
 #include "report/csv_row.h"
 #include "report/region_table.h"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "layers/rows.h"
 #include "report/style.h"
 

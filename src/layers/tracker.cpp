@@ -31,7 +31,7 @@ LayerTracker::LayerTracker() : process_(getpid()) {
 }
 
 const LayerTracker::Label* LayerTracker::label(const RegionName& name) {
-  const std::string text = name.joined();
+  const std::string text = name.as_mark();
   const auto [entry, added] = labels_.try_emplace(text, Label{text});
   if (added) entry->second.name = mark::Name::of(entry->second.text);
   return &entry->second;

@@ -9,6 +9,10 @@
 namespace joulemark::detail {
 namespace {
 
+optimize::Measurement per_step(const StepTotals& totals, Watts limit) {
+  return {limit, totals.joules_each(), totals.time_each()};
+}
+
 using optimize::Measurement;
 
 constexpr Seconds sensor_delay{0.15};
@@ -112,7 +116,7 @@ bool LimitPolicy::doubts_highest() const {
 }
 
 bool LimitPolicy::probe(const StepTotals& totals) {
-  const Measurement step = totals.per_step(schedule_.limit);
+  const Measurement step = per_step(totals, schedule_.limit);
   if (!result_.curve.per_step) scale_cached_curve(step);
   // Of two probes, the faster counts, because a stall only ever adds time.
   const bool again =
@@ -131,7 +135,7 @@ Measurement LimitPolicy::reference() const {
 }
 
 void LimitPolicy::hold(const StepTotals& totals) {
-  const Measurement step = totals.per_step(schedule_.limit);
+  const Measurement step = per_step(totals, schedule_.limit);
   const Measurement& highest = search_.measurements().front();
   const double change = difference(step, reference());
   const bool lowered = step.limit != highest.limit;
@@ -164,7 +168,7 @@ TuningResult LimitPolicy::result() const {
   result.held_steps = held_.steps;
   const bool lowered = holding_ && schedule_.limit != result.curve.measurements.front().limit;
   if (holding_)
-    result.chosen = lowered && held_.steps > 0 ? held_.per_step(schedule_.limit) : reference();
+    result.chosen = lowered && held_.steps > 0 ? per_step(held_, schedule_.limit) : reference();
   return result;
 }
 

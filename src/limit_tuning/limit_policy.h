@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/step_totals.h"
 #include "joulemark/optimize.h"
 
 namespace joulemark::detail {
@@ -20,20 +21,6 @@ struct ProbeSchedule {
   int skipped = 0;
   int measured = 0;
   int trailing = 0;  ///< Meanwhile the sensor catches up, so that the GPU need not wait for it.
-};
-
-/// Some measured steps.
-struct StepTotals {
-  double steps = 0;
-  Joules joules;
-  Seconds seconds{};
-
-  void add(const StepTotals& other) {
-    *this = {steps + other.steps, joules + other.joules, seconds + other.seconds};
-  }
-  [[nodiscard]] optimize::Measurement per_step(Watts limit) const {
-    return {limit, joules * (1 / steps), seconds / steps};
-  }
 };
 
 struct LimitTable {
@@ -61,8 +48,8 @@ class LimitPolicy {
   /// Skips the search if these settle it. Call it first, with limits that the search has.
   bool adopt(const LimitTable& curve);
   [[nodiscard]] const ProbeSchedule& schedule() const { return schedule_; }
-  /// Takes what came of the order; no steps if it could not be measured. Returns whether that has
-  /// ended a search.
+  /// Takes what came of the schedule; no steps if it could not be measured. Returns whether that
+  /// has ended a search.
   bool observe(const StepTotals& totals);
   /// While a lowered limit is probed: past this, the time since a step began is no step.
   [[nodiscard]] std::optional<Seconds> longest_probe_step() const;

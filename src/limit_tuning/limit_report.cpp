@@ -1,7 +1,8 @@
 #include "limit_tuning/limit_report.h"
 
-#include "base/clock.h"
+#include "base/json.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "report/json.h"
 
 namespace joulemark::detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "limit_tuning/limit_policy.h"
 #include "report/style.h"
 

@@ -29,16 +29,15 @@ std::vector<TuningOptions::Count> TuningOptions::counts() {
 
 void TuningOptions::check() {
   Objective::of(selector, {1});
-  for (const auto& [name, value, least, most] : counts())
-    parse_count(std::to_string(*value), name, least, most);
+  for (const auto& [name, value, least, most] : counts()) check_count(*value, name, least, most);
 }
 
-LimitTuner::LimitTuner(TuningOptions options, TuningLoop loop,
-                       const std::function<std::vector<Device>()>& find)
-    : options_(std::move(options)), loop_(std::move(loop)) {
+LimitTuner::LimitTuner(TuningOptions options, TuningHost host, StepMeter::Source windows,
+                       std::function<void()> synchronize)
+    : options_(std::move(options)), host_(std::move(host)) {
   options_.check();
   try {
-    TunedGpus& gpus = gpus_.emplace(find, loop_.gather, options_.guardian);
+    TunedGpus& gpus = gpus_.emplace(host_);
     const std::vector<Watts> limits = gpus.limits(options_.limit_step);
     if (limits.size() < 2)
       throw Error(text("no limit is allowed at a step of {} W below {} W", options_.limit_step,
@@ -51,13 +50,27 @@ LimitTuner::LimitTuner(TuningOptions options, TuningLoop loop,
         options_.pacing);
     active_ = true;
     use_cache(gpus, policy);
+    if (!windows) {
+      session_ =
+          std::make_unique<Session>(Selection{.devices = gpus.held()}, Settings{},
+                                    Session::Options{.has_windows = true, .clock = host_.clock});
+      windows = StepMeter::windows_of(*session_, [this] { return host_.clock->time(); });
+    }
+    meter_ = std::make_unique<StepMeter>(std::move(windows), own_ids(), std::move(synchronize));
   } catch (const Error& error) {
     give_up(error);
   }
 }
 
+LimitTuner::~LimitTuner() {
+  if (process_.inherited()) std::ignore = session_.release();  // Its locks may be held for good.
+}
+
 std::vector<std::string> LimitTuner::own_ids() const {
-  return gpus_ && active_ ? gpus_->own_ids() : std::vector<std::string>{};
+  std::vector<std::string> ids;
+  if (!gpus_ || !active_) return ids;
+  for (const Device& gpu : gpus_->held()) ids.push_back(gpu.info.id);
+  return ids;
 }
 
 void LimitTuner::use_cache(const TunedGpus& gpus, LimitPolicy& policy) {
@@ -96,9 +109,10 @@ void LimitTuner::write_cache(const TunedGpus& gpus, const LimitPolicy& policy) {
     std::filesystem::create_directories(folder, ignored);
     // Jobs that share the file take turns, where the file system lets them.
     const File turn(folder, O_RDONLY | O_DIRECTORY);
-    for (const Nanos end = now() + 1s;
-         flock(turn.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && now() < end;)
-      usleep(5000);
+    for (const Nanos end = host_.clock->time() + 1s;
+         flock(turn.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+         host_.clock->time() < end;)
+      host_.clock->sleep(5ms);
     const LimitCache cache(cache_content(path));
     if (const auto content =
             cache.with({gpus.description(), options_.workload}, policy.result().curve))
@@ -118,9 +132,9 @@ bool LimitTuner::step() {
   const bool relieved = stall_watchdog_.disarm();
   if (relieved) {
     discard();
-    settled_ = now() + nanos(settling_time);
+    settled_ = host_.clock->time() + nanos(settling_time);
   }
-  if (position_ == schedule.skipped + schedule.measured) close_window(true);
+  if (position_ == schedule.skipped + schedule.measured) pause();
   try {
     if (position_ == schedule.skipped + schedule.measured + schedule.trailing) decide(gpus, policy);
   } catch (const Error& error) {
@@ -129,22 +143,17 @@ bool LimitTuner::step() {
   }
   gpus.set_limit(schedule.limit);
   if (const auto longest = policy.longest_probe_step())
-    stall_watchdog_.arm(now() + nanos(*longest));
+    stall_watchdog_.arm(host_.clock->time() + nanos(*longest));
   if (position_ >= schedule.skipped && position_ < schedule.skipped + schedule.measured &&
-      now() >= settled_) {
-    if (open_steps_ == 0) loop_.open(gpus.own_ids());
-    ++open_steps_;
-  }
+      host_.clock->time() >= settled_)
+    meter_->add_step();
   ++position_;
   return relieved || schedule.limit != before;
 }
 
 void LimitTuner::decide(TunedGpus& gpus, LimitPolicy& policy) {
   constexpr int most_failures = 8;
-  const double steps = std::exchange(kept_steps_, 0);
-  const auto spent = loop_.collect();
-  const StepTotals totals =
-      gpus.combine(spent ? StepTotals{steps, spent->first, spent->second} : StepTotals{});
+  const StepTotals totals = gpus.combine(meter_->collect());
   position_ = 0;
   failures_ = totals.steps > 0 ? 0 : failures_ + 1;
   if (failures_ == most_failures) {
@@ -159,16 +168,13 @@ void LimitTuner::decide(TunedGpus& gpus, LimitPolicy& policy) {
           "The cached curve does not fit these steps, so the limits are searched anew."});
 }
 
-void LimitTuner::close_window(bool keep) {
-  const int steps = std::exchange(open_steps_, 0);
-  if (steps == 0) return;
-  loop_.close(keep);
-  if (keep) kept_steps_ += steps;
+void LimitTuner::pause() {
+  if (meter_) meter_->close(true);
 }
 
-void LimitTuner::pause() { close_window(true); }
-
-void LimitTuner::discard() { close_window(false); }
+void LimitTuner::discard() {
+  if (meter_) meter_->close(false);
+}
 
 void LimitTuner::finish() {
   active_ = false;
@@ -179,9 +185,10 @@ void LimitTuner::finish() {
     warn({"restore-failed", error.what()});
   }
   discard();
+  session_.reset();
 }
 
-void LimitTuner::warn(const Warning& warning) { loop_.warn(warnings_.emplace_back(warning)); }
+void LimitTuner::warn(const Warning& warning) { host_.warn(warnings_.emplace_back(warning)); }
 
 void LimitTuner::give_up(const Error& error) {
   warn({"not-tuned",

@@ -4,63 +4,27 @@
 
 namespace joulemark::detail {
 
-MarkedTuner::MarkedTuner(TuningOptions options, const std::vector<Device>& devices,
-                         std::string step_name, std::function<void(const Warning&)> warn)
-    : step_name_(std::move(step_name)),
-      tuning_(std::move(options), loop(std::move(warn)), [&] { return devices; }) {}
-
-TuningLoop MarkedTuner::loop(std::function<void(const Warning&)> warn) {
-  const auto open = [this](const std::vector<std::string>& ids) {
-    open_ = std::make_shared<WindowRecord>();
-    open_->name = step_name_;
-    open_->start = time_;
-    const std::vector<DeviceInfo>& devices = book_->header().devices;
-    for (const std::string& id : ids)
-      open_->devices.push_back(std::ranges::find(devices, id, &DeviceInfo::id) - devices.begin());
-    book_->open(open_);
-  };
-  const auto close = [this](bool keep) {
-    book_->close(*open_, time_, !keep);
-    if (keep) kept_.push_back(open_);
-  };
-  return {open, close, [this] { return collect(); },
-          [](const std::string& message) { return std::vector{message}; }, std::move(warn)};
-}
-
-std::optional<std::pair<Joules, Seconds>> MarkedTuner::collect() {
-  std::pair<Joules, Seconds> sum;
-  if (!kept_.empty()) session_->await(kept_.back()->end);
-  for (const auto& window : std::exchange(kept_, {})) {
-    const WindowResult& result = book_->result(*window);
-    if (std::ranges::count(result.warnings, "region-gap", &Warning::code) > 0) return std::nullopt;
-    for (const auto& device : result.devices) sum.first += device.second.value_or(Joules{});
-    sum.second += window->end.load() - window->start;
-  }
-  return sum;
-}
-
-Session::Follower MarkedTuner::follower() {
-  if (!tuning_.active()) return {};
-  return {[this](const Header& header) -> Sink& {
-            return *(book_ = std::make_unique<WindowBook>(header));
-          },
-          [this] { book_->upkeep(now()); }};
-}
+MarkedTuner::MarkedTuner(TuningOptions options, TuningHost host, std::string step_name)
+    : clock_(*host.clock),
+      step_name_(std::move(step_name)),
+      tuner_(std::move(options), std::move(host),
+             [this](const auto& ids) { return windows_(ids); }) {}
 
 void MarkedTuner::start(Session& session) {
-  session_ = &session;
-  if (tuning_.active() && !session.marks().folder().empty())
-    thread_ = std::thread([this] { follow(); });
+  if (!tuner_.active()) return;
+  windows_ = StepMeter::windows_of(session, [this] { return time_; });
+  if (session.marks().folder().empty()) return;
+  const auto steps = std::make_shared<StepFollower>(session.marks().folder(), step_name_);
+  following_ = clock_.repeat([this, steps] { return follow(*steps); }, 0ns);
 }
 
-void MarkedTuner::follow() {
-  StepFollower steps(session_->marks().folder(), step_name_);
-  for (Nanos wait{}; stopping_.rings() == 0 && tuning_.active(); stopping_.sleep(0, wait)) {
-    const Nanos begin = now();
-    const std::vector<StepFollower::Edge> edges = steps.poll();
-    wait = std::max<Nanos>(50ms, 20 * (now() - begin));  // A script leaves a file for each mark.
-    for (const StepFollower::Edge& edge : edges) take(edge);
-  }
+Nanos MarkedTuner::follow(StepFollower& steps) {
+  if (!tuner_.active()) return 1h;
+  const Nanos begin = clock_.time();
+  const std::vector<StepFollower::Edge> edges = steps.poll();
+  const Nanos took = clock_.time() - begin;
+  for (const StepFollower::Edge& edge : edges) take(edge);
+  return std::max<Nanos>(50ms, 20 * took);  // A script leaves a file for each mark.
 }
 
 /// An evaluation or a checkpoint is rare, long, and outside the region. A gap that follows every
@@ -83,27 +47,32 @@ void MarkedTuner::take(const StepFollower::Edge& edge) {
   }
   if (follows_pause(edge.time)) {
     time_ = ended_;
-    tuning_.pause();
+    tuner_.pause();
   }
   time_ = begun_ = edge.time;
-  if (edge.time > changed_ && tuning_.step()) changed_ = now();
+  if (edge.time > changed_ && tuner_.step()) changed_ = clock_.time();
 }
 
 void MarkedTuner::finish() {
-  stopping_.ring();
-  if (thread_.joinable()) thread_.join();
-  tuning_.finish();
+  following_.reset();
+  tuner_.finish();
 }
 
 TuningReport MarkedTuner::report() const {
-  TuningReport report = tuning_.report();
-  if (begun_ > 0ns || report.gpus.empty() || !book_) return report;
-  report.result = {};
-  report.warnings.push_back(
-      {"no-steps", text("The command marked no region {}, so nothing was tuned. Mark each step "
-                        "as docs/regions.md shows, or name its region with --step.",
-                        in_quotes(step_name_))});
+  TuningReport report = tuner_.report();
+  if (const auto warning = lack_of_steps()) {
+    report.result = {};
+    report.warnings.push_back(*warning);
+  }
   return report;
+}
+
+std::optional<Warning> MarkedTuner::lack_of_steps() const {
+  if (begun_ > 0ns || !windows_) return std::nullopt;
+  return Warning{"no-steps",
+                 text("The command marked no region {}, so nothing was tuned. Mark each step "
+                      "as docs/regions.md shows, or name its region with --step.",
+                      in_quotes(step_name_))};
 }
 
 }  // namespace joulemark::detail

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "base/time.h"
 #include "mark/layout.h"
 
 namespace joulemark::detail {

@@ -1,16 +1,16 @@
 #include "limit_tuning/tuned_gpus.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "control/tunable.h"
 
 namespace joulemark::detail {
-TunedGpus::TunedGpus(const std::function<std::vector<Device>()>& find, Gather gather,
-                     std::vector<std::string> guardian)
-    : gather_(std::move(gather)) {
+
+TunedGpus::TunedGpus(const TuningHost& host) : gather_(host.gather) {
   const std::string self = unique_suffix();
   std::vector<Device> gpus;
   const auto ranks = from_all_ranks(gather_, [&] {
-    gpus = tunable(find());
+    gpus = tunable(host.find());
     Json listed = Json::array();
     for (const Device& gpu : gpus)
       listed.push_back({{"key", job_wide_key(gpu)},
@@ -33,14 +33,14 @@ TunedGpus::TunedGpus(const std::function<std::vector<Device>()>& find, Gather ga
   std::vector<std::shared_ptr<GpuControl>> controls;
   for (const Device& gpu : gpus) {
     if (holders[job_wide_key(gpu)] != self) continue;
-    own_ids_.push_back(gpu.info.id);
+    held_.push_back(gpu);
     controls.push_back(gpu.control);
   }
   const auto granted = from_all_ranks(gather_, [&] {
     Json listed = Json::array();
     if (controls.empty()) return listed;
     for (const auto& [found, least, most] :
-         lease_.emplace(controls, LeaseClient::Setting::limit, std::move(guardian)).grants())
+         lease_.emplace(controls, LeaseClient::Setting::limit, host.start_guardian).grants())
       listed.push_back({found, least, most});
     return listed;
   });

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/job_ranks.h"
 #include "control/lease_client.h"
+#include "control/tuning_host.h"
 #include "limit_tuning/limit_policy.h"
 
 namespace joulemark::detail {
@@ -12,9 +12,7 @@ namespace joulemark::detail {
 /// once any has failed, so that none is left waiting.
 class TunedGpus {
  public:
-  /// `find` gives this rank's devices, and may throw Error.
-  TunedGpus(const std::function<std::vector<Device>()>& find, Gather gather,
-            std::vector<std::string> guardian);
+  explicit TunedGpus(const TuningHost& host);
 
   /// From the limit that was there, downwards.
   [[nodiscard]] std::vector<Watts> limits(int step) const;
@@ -22,8 +20,8 @@ class TunedGpus {
   [[nodiscard]] Seconds shortest_probe() const { return shortest_probe_; }
   /// As in "2 x NVIDIA A40".
   [[nodiscard]] const std::string& description() const { return description_; }
-  /// The ids of those that this rank measures.
-  [[nodiscard]] const std::vector<std::string>& own_ids() const { return own_ids_; }
+  /// Those that this rank holds and measures.
+  [[nodiscard]] const std::vector<Device>& held() const { return held_; }
   /// Whether this is the rank that speaks for the job.
   [[nodiscard]] bool leads() const { return leads_; }
   /// What the first rank passes.
@@ -43,7 +41,7 @@ class TunedGpus {
   Gather gather_;
   std::optional<LeaseClient> lease_;
   std::vector<LeaseClient::Grant> grants_;  ///< Of all ranks.
-  std::vector<std::string> own_ids_;
+  std::vector<Device> held_;
   std::string description_;
   Seconds shortest_probe_{};
   bool leads_ = false;

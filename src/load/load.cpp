@@ -74,8 +74,8 @@ bool is_bench_folder(const Path& path) {
   return path_exists(path / bench_summary_name) && !is_recording(path);
 }
 
-Recording open_paths(const std::vector<Path>& paths, const LoadOptions& options) {
-  ImportOptions import = import_options(options);
+Recording open_paths(const std::vector<Path>& paths, const ImportOptions& options) {
+  ImportOptions import = options;
   const std::vector<Path> sources = distinct_sources(paths);
   Recording all;
   for (const Path& source : sources) {
@@ -103,12 +103,11 @@ Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window) {
   return report;
 }
 
-Report report_on(Recording recording, const LoadOptions& options, const Settings& settings) {
-  const ImportOptions import = import_options(options);
+Report report_on(Recording recording, const ImportOptions& options, const Settings& settings) {
   recording = narrowed(std::move(recording), settings);
   if (!options.regions.empty())
-    recording = with_regions_file(std::move(recording), options.regions, import);
-  Report report = finished_report(analyze(recording), import.sensor_window);
+    recording = with_regions_file(std::move(recording), options.regions, options);
+  Report report = finished_report(analyze(recording), options.sensor_window);
   if (!options.regions.empty() && report.regions.empty()) {
     throw Error(
         text("no region of {} lies within the readings", in_quotes(options.regions.native())),
@@ -121,5 +120,6 @@ Report report_on(Recording recording, const LoadOptions& options, const Settings
 }  // namespace joulemark::detail
 
 joulemark::Report joulemark::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return detail::report_on(detail::open_paths({path}, options), options);
+  const detail::ImportOptions import = detail::import_options(options);
+  return detail::report_on(detail::open_paths({path}, import), import);
 }

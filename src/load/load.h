@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "import/options.h"
 #include "model/recording.h"
 #include "settings/settings.h"
 
@@ -14,13 +15,13 @@ bool is_recording(const Path& path);
 bool is_bench_folder(const Path& path);
 
 /// Opens recording folders and other tools' logs as one recording. Throws Error.
-Recording open_paths(const std::vector<Path>& paths, const LoadOptions& options);
+Recording open_paths(const std::vector<Path>& paths, const ImportOptions& options);
 
 /// Attributes the regions, and keeps what `timeline` needs.
 Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window = std::nullopt);
 /// The whole analysis, of the devices and with the labels and rates that the settings give. Throws
 /// Error if a regions file or a named device does not fit the recording.
-Report report_on(Recording recording, const LoadOptions& options, const Settings& settings = {});
+Report report_on(Recording recording, const ImportOptions& options, const Settings& settings = {});
 
 /// Only the devices that the settings want, with their labels added.
 Recording narrowed(Recording recording, const Settings& settings);

@@ -17,7 +17,7 @@ Settings settings_from(const MeterOptions& options) {
   set("require", options.require);
   set("output", options.output);
   set("job", options.job);
-  if (options.interval) set("interval", text("{}", options.interval->count()));
+  if (options.interval) settings.set_interval(*options.interval);
   if (options.estimates) settings.wanted.estimates = *options.estimates;
   for (const auto& [key, value] : options.labels) settings.set_label(key, value);
   return settings;

@@ -30,8 +30,13 @@ const WindowResult& LiveWindow::result() const {
     if (record_->result) return *record_->result;
     run_->process_.check();
   }
-  if (!run_->book_->has_result(*record_)) run_->await(record_->end);
-  return run_->book_->result(*record_);
+  if (!run_->session_->windows().has_result(*record_)) run_->await(record_->end);
+  return run_->session_->windows().result(*record_);
+}
+
+std::optional<Joules> LiveWindow::joules() const {
+  const WindowResult& found = result();
+  return record_->gapped ? std::nullopt : sum_of_devices(found);
 }
 
 MeterSession::MeterSession(Selection selection, const Settings& settings,
@@ -41,16 +46,11 @@ MeterSession::MeterSession(Selection selection, const Settings& settings,
     device.sensors.clear();
     device.visible = true;  // Having been chosen by name, it is now one of "gpu" too.
   }
-  const Session::Follower follower{.sink_for = [this](const Header& header) -> Sink& {
-                                     return *(book_ = std::make_unique<WindowBook>(header));
-                                   },
-                                   .regularly =
-                                       [this] {
-                                         book_->upkeep(now());
-                                         log_until(now() - 3s);
-                                       }};
-  session_ = std::make_unique<Session>(std::move(selection), settings, std::move(storage),
-                                       std::vector<std::string>{}, follower);
+  session_ = std::make_unique<Session>(
+      std::move(selection), settings,
+      Session::Options{.storage = std::move(storage), .has_windows = true, .regularly = [this] {
+                         log_until(now() - 3s);
+                       }});
   marks_.emplace(session_->marks().folder());
 }
 
@@ -93,7 +93,7 @@ std::shared_ptr<LiveWindow> MeterSession::open(const std::string& name, const st
   if (stopped_) throw Error("this Meter is not running", "Call start() first");
   record->start =
       marked ? Nanos(mark::stamp(mark::Kind::begin, mark::Name::of(name), task)) : now();
-  book_->open(record);
+  session_->windows().open(record);
   open_.emplace(std::move(record), task);
   return window;
 }
@@ -104,11 +104,11 @@ void MeterSession::close(const std::shared_ptr<WindowRecord>& record, bool cance
   if (!entry) return;
   const std::uint64_t key = mark::key_of(record->name);
   if (cancelled && record->marked) mark::cancel(key, record->start.count(), entry.mapped());
-  book_->close(*record,
-               cancelled || !record->marked
-                   ? now()
-                   : Nanos(mark::stamp(mark::Kind::end, {key}, entry.mapped())),
-               cancelled);
+  session_->windows().close(*record,
+                            cancelled || !record->marked
+                                ? now()
+                                : Nanos(mark::stamp(mark::Kind::end, {key}, entry.mapped())),
+                            cancelled);
   if (log_ && !cancelled) unlogged_.push_back(record);
 }
 
@@ -124,19 +124,19 @@ void MeterSession::log_until(Nanos time) {
     const auto record = std::move(unlogged_.front());
     unlogged_.pop_front();
     lock.unlock();
-    const Header& header = book_->header();
+    const Header& header = session_->header();
     log_->write(record->name, record->start - header.begin + header.wall_begin,
-                record->end.load() - record->start, book_->result(*record));
+                record->end.load() - record->start, session_->windows().result(*record));
   }
 }
 
 std::map<std::string, std::optional<Watts>> MeterSession::power() {
   {
     const std::shared_lock lock(session_mutex_);
-    session_->await(book_->header().begin + 1ns);  // Only just after the start does this wait.
+    session_->await(session_->header().begin + 1ns);  // Only just after the start does this wait.
     session_->read_now();
   }
-  return book_->power();
+  return session_->windows().power(now());
 }
 
 TalliedRun MeterSession::snapshot() {

@@ -4,7 +4,6 @@
 
 #include "base/process.h"
 #include "meter/session.h"
-#include "meter/window_book.h"
 #include "meter/window_log_writer.h"
 
 namespace joulemark::detail {
@@ -23,9 +22,11 @@ class LiveWindow : public std::enable_shared_from_this<LiveWindow> {
   void add_work(std::string_view unit, double amount) const;
 
   [[nodiscard]] const std::string& name() const { return record_->name; }
-  /// These two throw Error while it is open.
+  /// These throw Error while it is open.
   [[nodiscard]] Seconds seconds() const;
   [[nodiscard]] const WindowResult& result() const;
+  /// As `Session::joules_of`.
+  [[nodiscard]] std::optional<Joules> joules() const;
 
  private:
   std::shared_ptr<MeterSession> run_;
@@ -62,7 +63,6 @@ class MeterSession : public std::enable_shared_from_this<MeterSession> {
 
   OwningProcess process_;
   std::vector<Device> devices_;  ///< Without their sensors.
-  std::unique_ptr<WindowBook> book_;
   std::shared_ptr<WindowLogWriter> log_;
 
   std::mutex mutex_;                                             ///< Guards the next three.

@@ -1,34 +1,23 @@
 #include "meter/monitor.h"
 
 #include "analysis/verdict.h"
-#include "base/thread.h"
+#include "base/json.h"
 #include "report/json.h"
 
 namespace joulemark::detail {
 
-Monitor::Watch::Watch(Selection selection, Nanos interval)
-    : recorder(std::move(selection), {.interval = interval}) {
-  recorder.start({&tally.emplace(recorder.header())}, {}, [] {});
-}
-
 Monitor::Monitor(Settings settings) : settings_(std::move(settings)) {
   settings_.wanted.scope = JobScope::none;
   watch_anew();
-  looker_ = background_thread([this] {
-    for (Nanos pause = 1s;; pause = std::min<Nanos>(pause * 5 / 4, 30s)) {
-      stop_looking_.sleep(0, pause);
-      if (stop_looking_.rings() > 0) return;
-      try {
-        if (sensors_appeared()) watch_anew();
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the sensors so far go on.
-      }
-    }
-  });
+  looking_ = system_clock().repeat([this] { return look(); }, 0ns);
 }
 
-Monitor::~Monitor() {
-  stop_looking_.ring();
-  looker_.join();
+Nanos Monitor::look() {
+  try {
+    if (pause_ > 0ns && sensors_appeared()) watch_anew();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the sensors so far go on.
+  }
+  return pause_ = std::clamp<Nanos>(pause_ * 5 / 4, 1s, 30s);
 }
 
 /// Back ends that work are left alone, since finding a sensor means reading it.
@@ -52,17 +41,16 @@ void Monitor::watch_anew() {
     if (selection.backends[name].measured < backend.measured && name != "battery") return;
   }
   auto backends = selection.backends;
-  auto watch = std::make_unique<Watch>(std::move(selection),
-                                       settings_.interval.value_or(Settings::default_interval));
+  auto session = std::make_unique<Session>(std::move(selection), settings_, Session::Options{});
   const std::lock_guard lock(mutex_);
-  if (watch_) devices_state();
+  if (session_) devices_state();
   for (auto& [key, counters] : counters_) {
     counters.highest = {};
     counters.earlier_gaps += std::exchange(counters.gap, 0ns);
   }
   backends_ = std::move(backends);
-  std::swap(watch_, watch);
-  std::ranges::copy(watch_->recorder.header().warnings, std::back_inserter(unsaid_));
+  std::swap(session_, session);
+  std::ranges::copy(session_->header().warnings, std::back_inserter(unsaid_));
 }
 
 Json Monitor::state() {
@@ -74,7 +62,7 @@ Json Monitor::state() {
 }
 
 Json Monitor::devices_state() {
-  RunTally run = watch_->recorder.inspect([this] { return watch_->tally->result(); });
+  RunTally run = session_->snapshot().tally;
   run.end = std::max(run.end, now());  // If every sensor hangs, that is a gap too.
   Json devices = Json::array();
   for (std::size_t device = 0; device < run.devices.size(); ++device)
@@ -83,7 +71,7 @@ Json Monitor::devices_state() {
 }
 
 Json Monitor::device_state(const RunTally& run, std::size_t device) {
-  const Header& header = watch_->recorder.header();
+  const Header& header = session_->header();
   const DeviceInfo& info = header.devices[device];
   const DeviceTally& tally = run.devices[device];
   const Verdict verdict = judge(header, run, device, info.id);

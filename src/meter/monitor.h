@@ -2,10 +2,8 @@
 
 #include <set>
 
-#include "analysis/tally.h"
-#include "base/json.h"
-#include "record/recorder.h"
-#include "settings/settings.h"
+#include "base/json_fwd.h"
+#include "meter/session.h"
 
 namespace joulemark::detail {
 
@@ -14,9 +12,6 @@ namespace joulemark::detail {
 class Monitor {
  public:
   explicit Monitor(Settings settings);
-  ~Monitor();
-  Monitor(const Monitor&) = delete;
-  Monitor& operator=(const Monitor&) = delete;
 
   /// Each device's counters, which never fall, its latest status, which back ends are up, and any
   /// new warning. It takes no new reading, so callers cannot choose the moment of one. Any thread
@@ -33,27 +28,21 @@ class Monitor {
     Nanos earlier_gaps{};        ///< Before the current run.
     std::set<std::string> said;  ///< The codes of warnings.
   };
-  /// A run over one selection of devices.
-  struct Watch {
-    Watch(Selection selection, Nanos interval);
-
-    std::optional<Tally> tally;
-    Recorder recorder;  ///< Last, because its threads use the tally.
-  };
 
   Json devices_state();
   Json device_state(const RunTally& run, std::size_t device);
   [[nodiscard]] bool sensors_appeared() const;
   void watch_anew();
+  Nanos look();
 
   Settings settings_;
+  Nanos pause_{};     ///< Before the next look.
   std::mutex mutex_;  ///< Guards the next four. Only the thread that looks changes the first two.
   std::map<std::string, BackendState> backends_;
-  std::unique_ptr<Watch> watch_;
+  std::unique_ptr<Session> session_;
   std::vector<Warning> unsaid_;
   std::map<std::string, Counters> counters_;  ///< By UUID, or else by id.
-  Doorbell stop_looking_;
-  std::thread looker_;
+  std::unique_ptr<Routine> looking_;
 };
 
 }  // namespace joulemark::detail

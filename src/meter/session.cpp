@@ -31,28 +31,38 @@ class OwnRun final : public Run {
   std::shared_ptr<Storage> storage_;  ///< Keeps a temporary folder in place.
 };
 
+class UnendingTally final : public Tally {
+ public:
+  using Tally::Tally;
+  void end(const Ending& /*ending*/) override {}
+};
+
 }  // namespace
 
-Session::Session(Selection selection, const Settings& settings, std::shared_ptr<Storage> storage,
-                 std::vector<std::string> command, const Follower& follower)
-    : storage_(std::move(storage)),
-      folder_(storage_->add_run(selection.warnings)),
+Session::Session(Selection selection, const Settings& settings, Options options)
+    : clock_(*options.clock),
+      storage_(std::move(options.storage)),
+      folder_(storage_ ? storage_->add_run(selection.warnings) : Path()),
       marks_(folder_, settings.output.empty()) {
   const Launch launch = Launch::current();
   Header header{.rank = launch.rank,
-                .command = std::move(command),
+                .command = std::move(options.command),
                 .labels = settings.labels,
                 .interval = settings.interval.value_or(Settings::default_interval),
                 .ranks = launch.ranks,
                 .launch = launch.step};
-  recorder_ = std::make_unique<Recorder>(std::move(selection), std::move(header));
+  recorder_ = std::make_unique<Recorder>(std::move(selection), std::move(header), clock_);
   header_ = recorder_->header();
   tally_ = std::make_unique<Tally>(header_);
   std::vector<Sink*> sinks{tally_.get()};
-  if (follower.sink_for) sinks.push_back(&follower.sink_for(header_));
+  if (options.counts_past_end)
+    sinks.push_back((unending_ = std::make_unique<UnendingTally>(header_)).get());
+  if (options.has_windows)
+    sinks.push_back((windows_ = std::make_unique<WindowBook>(header_)).get());
   recorder_->start(std::move(sinks), folder_.empty() ? Path() : folder_ / log_name,
-                   [this, regularly = follower.regularly] {
+                   [this, regularly = std::move(options.regularly)] {
                      flush_marks();
+                     if (windows_) windows_->upkeep(clock_.time());
                      if (regularly) regularly();
                    });
 }
@@ -85,6 +95,28 @@ void Session::flush() {
 void Session::flush_marks() {
   const std::lock_guard lock(marks_mutex_);
   marks_.flush();
+}
+
+RunTally Session::past_end() {
+  return recorder_->inspect([this] { return unending_->result(); });
+}
+
+std::shared_ptr<WindowRecord> Session::open_window(std::string name, Nanos start,
+                                                   std::vector<std::size_t> devices) {
+  auto window = std::make_shared<WindowRecord>();
+  window->fitted = !name.empty();
+  window->name = std::move(name);
+  window->devices = std::move(devices);
+  window->start = start;
+  windows_->open(window);
+  return window;
+}
+
+std::optional<Joules> Session::joules_of(WindowRecord& window) {
+  // A sensor is long past an older one, and asking it again would hold up the caller.
+  await(window.end.load() > clock_.time() - 500ms ? window.end.load() : 0ns);
+  const WindowResult& result = windows_->result(window);
+  return window.gapped ? std::nullopt : sum_of_devices(result);
 }
 
 TalliedRun Session::snapshot() {

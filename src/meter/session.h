@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.h"
 #include "meter/storage.h"
+#include "meter/window_book.h"
 #include "record/mark_site.h"
 #include "record/recorder.h"
 
@@ -11,19 +12,21 @@ namespace joulemark::detail {
 /// may call it, except that `stop` must run alone.
 class Session {
  public:
-  /// Something else that follows the run as it goes. Both parts are optional.
-  struct Follower {
-    /// Called once. The sink must outlive the session.
-    std::function<Sink&(const Header&)> sink_for;
+  struct Options {
+    /// Without one, nothing is recorded on disk and there are no marks.
+    std::shared_ptr<Storage> storage;
+    std::vector<std::string> command;
+    bool has_windows = false;
+    bool counts_past_end = false;
     /// Called on a background thread, after each write to the recording.
     std::function<void()> regularly;
+    Clock* clock = &system_clock();
   };
 
   /// The run begins now.
-  Session(Selection selection, const Settings& settings, std::shared_ptr<Storage> storage,
-          std::vector<std::string> command = {}, const Follower& follower = {});
+  Session(Selection selection, const Settings& settings, Options options);
 
-  /// Ends the run ahead of `stop`. Until then, the follower goes on getting samples.
+  /// Ends the run ahead of `stop`. Until then, sampling goes on.
   void end(std::optional<int> exit_status) { recorder_->end(exit_status); }
   void stop(std::optional<int> exit_status = std::nullopt);
   /// For reports made after `stop`.
@@ -31,24 +34,39 @@ class Session {
 
   /// Reads every sensor once, ahead of the schedule.
   void read_now();
-  /// Waits, for a bounded time, until the followers have all energy up to `time`.
+  /// Waits, for a bounded time, until the sensors have accounted for all energy up to `time`.
   void await(Nanos time);
   /// Brings the recording on disk up to date.
   void flush();
 
   [[nodiscard]] const MarkSite& marks() const { return marks_; }
+  [[nodiscard]] const Header& header() const { return header_; }
   /// The run so far, with its totals taken from memory.
   [[nodiscard]] TalliedRun snapshot();
+  /// The totals up to the latest readings, even after `end`. It needs `counts_past_end`.
+  [[nodiscard]] RunTally past_end();
+
+  /// These need `has_windows`.
+  [[nodiscard]] WindowBook& windows() { return *windows_; }
+  /// A window that is no region. `start` may lie up to half a minute back. Windows of one name are
+  /// taken to draw alike, and one without a name is too long to need a fit.
+  std::shared_ptr<WindowRecord> open_window(std::string name, Nanos start,
+                                            std::vector<std::size_t> devices = {0});
+  /// Of a closed one. Waits for a reading that covers its end. Nothing if it has a gap.
+  std::optional<Joules> joules_of(WindowRecord& window);
 
  private:
   void flush_marks();
 
+  Clock& clock_;
   std::shared_ptr<Storage> storage_;
   Path folder_;  ///< Empty if the run is recorded nowhere.
   std::mutex marks_mutex_;
   MarkSite marks_;
   Header header_;
   std::unique_ptr<Tally> tally_;
+  std::unique_ptr<Tally> unending_;
+  std::unique_ptr<WindowBook> windows_;
   std::vector<Warning> late_warnings_;
   std::unique_ptr<Recorder> recorder_;  ///< Last, because its threads use the others.
 };

@@ -18,6 +18,15 @@ Segments unbroken_around(const Segments& segments, Nanos start, Nanos end) {
 
 }  // namespace
 
+std::optional<Joules> sum_of_devices(const WindowResult& result) {
+  Joules sum;
+  for (const auto& [id, joules] : result.devices) {
+    if (!joules) return std::nullopt;
+    sum += *joules;
+  }
+  return sum;
+}
+
 WindowBook::WindowBook(Header header)
     : header_(std::move(header)),
       tally_(header_),
@@ -90,7 +99,7 @@ Marks WindowBook::windows_between(Nanos from, Nanos to) {
   const std::uint32_t track = marks.track_id(0, 0, 0);
   const auto add = [&](const Past& window) {
     if (window.start < to && window.end > from)
-      marks.spans.push_back({window.start, window.end, marks.name_id(window.name), track});
+      marks.spans.push_back({window.start, window.end, marks.name_id({window.name}), track});
   };
   const std::lock_guard lock(windows_mutex_);
   for (const auto& entry : open_) add(entry.second);
@@ -165,18 +174,13 @@ const WindowResult& WindowBook::result(WindowRecord& window) {
   }
   if (result.joules) result.error_joules = resolution.error();
 
-  using enum Resolution::Verdict;
-  const Resolution::Verdict verdict = resolution.verdict();
-  const std::string subject = in_quotes(window.name);
-  result.resolved = verdict == resolved;
-  if (verdict == gap) result.warnings.push_back(region_gap_warning(subject));
-  if (verdict == too_short)
-    result.warnings.push_back(too_short_warning(subject, resolution.longest_period));
-  if (verdict == too_vague) result.warnings.push_back(inseparable_warning(subject));
-  if (resolution.averaged())
-    result.warnings.push_back(averaged_warning(subject, resolution.longest_averaging));
+  ResolutionWarnings doubts;
+  doubts.add(window.name, resolution);
+  result.resolved = resolution.verdict() == Resolution::Verdict::resolved;
+  window.gapped = resolution.verdict() == Resolution::Verdict::gap;
+  result.warnings = doubts.warnings();
   for (const auto& [kind, joules] : estimated)
-    result.warnings.push_back(estimate_warning(subject, kind, joules));
+    result.warnings.push_back(estimate_warning(in_quotes(window.name), kind, joules));
   return window.result.emplace(std::move(result));
 }
 
@@ -213,9 +217,8 @@ void WindowBook::upkeep(Nanos time) {
   }
 }
 
-std::map<std::string, std::optional<Watts>> WindowBook::power() {
+std::map<std::string, std::optional<Watts>> WindowBook::power(Nanos time) {
   const std::lock_guard lock(mutex_);
-  const Nanos time = now();
   std::map<std::string, std::optional<Watts>> powers;
   for (std::size_t device = 0; device < histories_.size(); ++device) {
     std::optional<Watts>& watts = powers[header_.devices[device].id];

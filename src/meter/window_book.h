@@ -25,9 +25,13 @@ struct WindowRecord {
   /// For each of its devices and their curves, the sums at `start`, noted before they are dropped.
   std::vector<std::vector<History::Cumulative>> sums_at_start;
   std::optional<WindowResult> result;
+  bool gapped = false;  ///< Set along with the result.
 
   [[nodiscard]] bool open() const { return end.load() == latest_time; }
 };
+
+/// Whether or not they are in the total. Nothing if one is unknown.
+std::optional<Joules> sum_of_devices(const WindowResult& result);
 
 /// Follows a live run, and works out its windows' energy from the last minute of readings. Memory
 /// stays flat however long the run or a window lasts. Any thread may call it.
@@ -53,9 +57,7 @@ class WindowBook final : public Sink {
   void upkeep(Nanos time);
 
   /// Each device's latest power; empty if it has no recent reading.
-  std::map<std::string, std::optional<Watts>> power();
-
-  [[nodiscard]] const Header& header() const { return header_; }
+  std::map<std::string, std::optional<Watts>> power(Nanos time);
 
  private:
   struct Past {
@@ -71,7 +73,7 @@ class WindowBook final : public Sink {
 
   const Header header_;
 
-  std::mutex mutex_;  ///< Guards the next four members, and windows' `bases` and `result`.
+  std::mutex mutex_;  ///< Guards the next four members, and windows' sums and results.
   Tally tally_;
   std::vector<std::vector<History>> histories_;
   std::vector<std::pair<Basis, std::unique_ptr<WindowFit>>> fits_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "joulemark/report.h"
+
 namespace joulemark::detail {
 namespace {
 

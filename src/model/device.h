@@ -5,9 +5,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "base/clock.h"
-#include "joulemark/report.h"
+#include "base/time.h"
+#include "joulemark/basics.h"
+
+namespace joulemark {
+struct Energy;
+}  // namespace joulemark
 
 namespace joulemark::detail {
 

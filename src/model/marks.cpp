@@ -4,7 +4,7 @@
 
 namespace joulemark::detail {
 
-std::uint32_t Marks::name_id(const std::string& name) {
+std::uint32_t Marks::name_id(const RegionName& name) {
   const auto [entry, added] = name_ids_.try_emplace(name, names.size());
   if (added) names.push_back(name);
   return entry->second;
@@ -19,7 +19,7 @@ std::uint32_t Marks::track_id(std::uint32_t process, std::uint32_t thread, std::
   return entry->second;
 }
 
-RegionName RegionName::split(std::string_view joined) {
+RegionName RegionName::of_mark(std::string_view joined) {
   RegionName parts;
   for (std::string* part : {&parts.name, &parts.phase, &parts.module_type}) {
     *part = joined.substr(0, joined.find('\x1F'));
@@ -28,7 +28,7 @@ RegionName RegionName::split(std::string_view joined) {
   return parts;
 }
 
-std::string RegionName::joined() const {
+std::string RegionName::as_mark() const {
   // Marks cut a name at 1,000 bytes, which must leave room for the other parts.
   return name.substr(0, 700) + '\x1F' + phase + '\x1F' + module_type.substr(0, 200);
 }

@@ -3,22 +3,23 @@
 #include <map>
 #include <string>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
-#include "base/clock.h"
-#include "joulemark/report.h"
+#include "base/time.h"
+#include "joulemark/basics.h"
 
 namespace joulemark::detail {
 
-/// What a mark's name holds: up to three parts, with the unit separator (0x1F) between them.
+/// A region's name, and for a model's layers and kernels, its attributes.
 struct RegionName {
   std::string name;
   std::string phase;  ///< Of training, such as "forward".
   std::string module_type;
 
-  static RegionName split(std::string_view joined);
-  [[nodiscard]] std::string joined() const;
+  /// A mark holds the three as one name, with the unit separator (0x1F) between them.
+  static RegionName of_mark(std::string_view joined);
+  [[nodiscard]] std::string as_mark() const;
+  auto operator<=>(const RegionName&) const = default;
 };
 
 /// The phase of the region around all of a model's passes.
@@ -48,12 +49,12 @@ struct Work {
 /// The regions of all runs that share a clock.
 class Marks {
  public:
-  std::uint32_t name_id(const std::string& name);
+  std::uint32_t name_id(const RegionName& name);
   /// A track is a thread (task 0) or one coroutine on it. Regions nest only within a track, and
   /// those of a coroutine within those of its thread.
   std::uint32_t track_id(std::uint32_t process, std::uint32_t thread, std::uint64_t task);
 
-  std::vector<std::string> names;
+  std::vector<RegionName> names;
   /// For each track, the track of its thread.
   std::vector<std::uint32_t> threads;
   /// Of two with the same start and end, the earlier one contains the later.
@@ -62,7 +63,7 @@ class Marks {
   std::vector<Warning> warnings;
 
  private:
-  std::unordered_map<std::string, std::uint32_t> name_ids_;
+  std::map<RegionName, std::uint32_t> name_ids_;
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>, std::uint32_t> track_ids_;
 };
 

@@ -105,7 +105,7 @@ BatchSizeOptions checked(BatchSizeOptions options) {
     throw UsageError(text("the default, {}, is not one of the sizes", options.default_size),
                      "Add it to them");
   positive(options.expected_runs, "expected_runs");
-  parse_count(std::to_string(options.window), "window", 3, longest_window);
+  check_count(options.window, "window", 3, longest_window);
   objective_of(options);
   return options;
 }

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "base/clock.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 

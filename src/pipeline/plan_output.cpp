@@ -1,5 +1,6 @@
 #include "pipeline/plan_output.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 namespace joulemark::detail {

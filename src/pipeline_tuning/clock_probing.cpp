@@ -1,11 +1,14 @@
 #include "pipeline_tuning/clock_probing.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 namespace joulemark::detail {
 namespace {
 
-Nanos length_of(const GpuWindows::Window& window) { return window->end.load() - window->start; }
+Nanos length_of(const std::shared_ptr<WindowRecord>& window) {
+  return window->end.load() - window->start;
+}
 
 Json as_message(const RankProfile& profile) {
   Json rows = Json::array();
@@ -25,23 +28,26 @@ RankProfile rank_profile_in(const nlohmann::json& rows) {
 
 }  // namespace
 
-ClockProbing::ClockProbing(GpuWindows& windows, const std::vector<int>& clocks, Seconds length)
-    : windows_(windows), length_(nanos(length)) {
+ClockProbing::ClockProbing(Session& session, Clock& clock, const std::vector<int>& clocks,
+                           Seconds length)
+    : session_(session), clock_(clock), length_(nanos(length)) {
   for (const int megahertz : clocks) probes_.push_back({megahertz});
 }
 
 void ClockProbing::add(const TimedOperation& operation) {
   const int part = operation.operation.part();
-  if (!step_.window) step_.window = windows_.open(text("{} MHz", clock()), operation.start);
-  windows_.close(
-      step_.operations.emplace_back(part, windows_.open(text("{}", part), operation.start)).second,
-      operation.end);
+  if (!step_.window)
+    step_.window = session_.open_window(text("{} MHz", megahertz()), operation.start);
+  session_.windows().close(
+      *step_.operations.emplace_back(part, session_.open_window(text("{}", part), operation.start))
+           .second,
+      operation.end, false);
 }
 
 void ClockProbing::end_step(bool whole) {
   Step step = std::exchange(step_, {});
   if (!step.window) return;
-  windows_.close(step.window, step.operations.back().second->end);
+  session_.windows().close(*step.window, step.operations.back().second->end, false);
   if (whole) probes_[current_].steps.push_back(std::move(step));
 }
 
@@ -54,23 +60,25 @@ void ClockProbing::advance(Nanos time) {
 
 // A GPU that waits in a collective spins, and draws more than an idle one. So half of the ranks
 // come late, and then the other half.
-GpuWindows::Window ClockProbing::wait_for_others(const Gather& gather, std::size_t rank) {
-  GpuWindows::Window waiting;
+std::shared_ptr<WindowRecord> ClockProbing::wait_for_others(const Gather& gather,
+                                                            std::size_t rank) {
+  std::shared_ptr<WindowRecord> waiting;
   for (const std::size_t late : {0, 1}) {
-    const Nanos start = now();
-    if (rank % 2 == late) std::this_thread::sleep_for(length_);
+    const Nanos start = clock_.time();
+    if (rank % 2 == late) clock_.sleep(length_);
     const bool alone = gather("").size() == 1;
     if (!alone && rank % 2 == late) continue;
     // The sensor may lag, and the ranks do not come and go at quite the same time.
-    waiting = windows_.open("", start + length_ * 3 / 10);
-    windows_.close(waiting, std::min(now(), start + length_) - length_ * 3 / 20);
+    waiting = session_.open_window("", start + length_ * 3 / 10);
+    session_.windows().close(*waiting, std::min(clock_.time(), start + length_) - length_ * 3 / 20,
+                             false);
     if (alone) break;
   }
   return waiting;
 }
 
-Joules ClockProbing::joules_of(const GpuWindows::Window& window) {
-  if (const auto joules = length_of(window) >= 0ns ? windows_.joules(window) : std::nullopt)
+Joules ClockProbing::joules_of(const std::shared_ptr<WindowRecord>& window) {
+  if (const auto joules = length_of(window) >= 0ns ? session_.joules_of(*window) : std::nullopt)
     return *joules;
   throw Error("a GPU's energy could not be read while it was profiled", "See `joulemark doctor`");
 }
@@ -90,7 +98,7 @@ ClockProbe ClockProbing::seen_in(const Probe& probe) {
 
 MeasuredProfile ClockProbing::finish(const Gather& gather, std::size_t rank, int stages,
                                      const std::vector<int>& clocks) {
-  const GpuWindows::Window waiting = wait_for_others(gather, rank);
+  const std::shared_ptr<WindowRecord> waiting = wait_for_others(gather, rank);
   const auto messages = from_all_ranks(gather, [&] {
     std::vector<ClockProbe> seen;
     for (const Probe& probe : probes_) seen.push_back(seen_in(probe));

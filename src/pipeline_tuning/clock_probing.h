@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/gpu_windows.h"
-#include "control/job_ranks.h"
+#include "control/tuning_host.h"
+#include "meter/session.h"
 #include "pipeline_tuning/probes.h"
 #include "pipeline_tuning/step_driver.h"
 
@@ -15,10 +15,10 @@ struct MeasuredProfile {
 /// Measures one rank's operations at one clock after another, and then its waiting.
 class ClockProbing {
  public:
-  /// `windows` must outlive it. Each probe lasts for at least `length`.
-  ClockProbing(GpuWindows& windows, const std::vector<int>& clocks, Seconds length);
+  /// `session` must outlive it. Each probe lasts for at least `length`.
+  ClockProbing(Session& session, Clock& clock, const std::vector<int>& clocks, Seconds length);
 
-  [[nodiscard]] int clock() const { return probes_[current_].megahertz; }
+  [[nodiscard]] int megahertz() const { return probes_[current_].megahertz; }
   [[nodiscard]] bool done() const { return current_ == probes_.size(); }
 
   void add(const TimedOperation& operation);
@@ -34,19 +34,20 @@ class ClockProbing {
 
  private:
   struct Step {
-    GpuWindows::Window window;
-    std::vector<std::pair<int, GpuWindows::Window>> operations;  ///< With their parts.
+    std::shared_ptr<WindowRecord> window;
+    std::vector<std::pair<int, std::shared_ptr<WindowRecord>>> operations;  ///< With their parts.
   };
   struct Probe {
     int megahertz = 0;
     std::vector<Step> steps;
   };
 
-  GpuWindows::Window wait_for_others(const Gather& gather, std::size_t rank);
-  Joules joules_of(const GpuWindows::Window& window);
+  std::shared_ptr<WindowRecord> wait_for_others(const Gather& gather, std::size_t rank);
+  Joules joules_of(const std::shared_ptr<WindowRecord>& window);
   ClockProbe seen_in(const Probe& probe);
 
-  GpuWindows& windows_;
+  Session& session_;
+  Clock& clock_;
   Nanos length_;
   std::vector<Probe> probes_;
   std::size_t current_ = 0;

@@ -2,18 +2,18 @@
 
 #include <set>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "control/tunable.h"
 #include "pipeline_tuning/probes.h"
 
 namespace joulemark::detail {
 
-PipelineGpu::PipelineGpu(const std::function<std::vector<Device>()>& find, const Gather& gather,
-                         const std::vector<std::string>& guardian) {
+PipelineGpu::PipelineGpu(const TuningHost& host) {
   const char* const name_one = "Name each rank's own, as in devices=f'cuda:{local_rank}'";
   Device gpu;
-  const auto ranks = from_all_ranks(gather, [&] {
-    const std::vector<Device> gpus = tunable(find());
+  const auto ranks = from_all_ranks(host.gather, [&] {
+    const std::vector<Device> gpus = tunable(host.find());
     if (gpus.size() > 1) throw Error(text("a rank has {} GPUs", gpus.size()), name_one);
     gpu = gpus.front();
     clocks = clocks_to_plan(gpu.control->clocks());
@@ -31,11 +31,12 @@ PipelineGpu::PipelineGpu(const std::function<std::vector<Device>()>& find, const
   }
   description = text("{} x {}", ranks.size(), gpu.info.name);
 
-  const auto grants = from_all_ranks(gather, [&] {
-    LeaseClient lease({gpu.control}, LeaseClient::Setting::clock, guardian);
+  const auto grants = from_all_ranks(host.gather, [&] {
+    LeaseClient lease({gpu.control}, LeaseClient::Setting::clock, host.start_guardian);
     const int least = lease.grants().front().least;
-    driver = std::make_unique<StepDriver>(std::move(lease));
-    windows = std::make_unique<GpuWindows>(gpu);
+    driver = std::make_unique<StepDriver>(std::move(lease), *host.clock);
+    session = std::make_unique<Session>(Selection{.devices = {gpu}}, Settings{},
+                                        Session::Options{.has_windows = true, .clock = host.clock});
     return Json(least);
   });
   for (const int least : grants)

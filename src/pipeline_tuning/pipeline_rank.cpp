@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/quantile.h"
 #include "base/text.h"
 
@@ -24,18 +25,18 @@ const ClockPoint& point_of(const PipelineProfile& profile, int part, int megaher
 }  // namespace
 
 void PipelineOptions::check() const {
-  parse_count(std::to_string(wait_steps), "wait_steps", 1, 1000);
-  parse_count(std::to_string(probed_clocks), "probed_clocks", 2, 512);
+  check_count(wait_steps, "wait_steps", 1, 1000);
+  check_count(probed_clocks, "probed_clocks", 2, 512);
 }
 
-PipelineRank::PipelineRank(const PipelineOptions& options, Gather gather,
-                           const std::function<std::vector<Device>()>& find)
+PipelineRank::PipelineRank(const PipelineOptions& options, const TuningHost& host)
     : options_(options),
-      gather_(std::move(gather)),
-      gpu_(find, gather_, options.guardian),
+      gather_(host.gather),
+      clock_(*host.clock),
+      gpu_(host),
       round_length_(options.wait_steps),
-      round_start_(now()),
-      window_(gpu_.windows->open("", round_start_)) {}
+      round_start_(clock_.time()),
+      window_(gpu_.session->open_window("", round_start_)) {}
 
 void PipelineRank::begin_step() {
   if (probing_) probing_->end_step(false);  // Of one that was left.
@@ -56,7 +57,7 @@ void PipelineRank::end_step() {
 void PipelineRank::end_round() {
   constexpr int most_odd_rounds = 16;
   const auto messages = from_all_ranks(gather_, [this] { return round_message(); });
-  gpu_.windows->close(window_, now());
+  gpu_.session->windows().close(*window_, clock_.time(), false);
   book_last_round(messages);
   const std::vector<WholeStep> steps = whole_steps(messages);
   last_round_ = {window_};
@@ -65,7 +66,7 @@ void PipelineRank::end_round() {
     last_round_ = {window_,
                    governor_->state(),
                    governor_->turn(),
-                   {static_cast<int>(steps.size()), now() - round_start_}};
+                   {static_cast<double>(steps.size()), {}, clock_.time() - round_start_}};
   }
   odd_rounds_ = steps.empty() ? odd_rounds_ + 1 : 0;
   if (odd_rounds_ == most_odd_rounds)
@@ -79,8 +80,8 @@ void PipelineRank::end_round() {
                                 : std::min<std::size_t>(
                                       1s / std::max<Nanos>(steps.back().length, 1ms) + 1, 1000);
   steps_.clear();
-  round_start_ = now();
-  window_ = gpu_.windows->open("", round_start_);
+  round_start_ = clock_.time();
+  window_ = gpu_.session->open_window("", round_start_);
 }
 
 Json PipelineRank::round_message() {
@@ -88,7 +89,8 @@ Json PipelineRank::round_message() {
   gpu_.driver->setter().check();
   Json steps = Json::array();
   for (const TimedStep& step : steps_) steps.push_back(step_message(step));
-  const auto joules = last_round_.state ? gpu_.windows->joules(last_round_.window) : std::nullopt;
+  const auto joules =
+      last_round_.state ? gpu_.session->joules_of(*last_round_.window) : std::nullopt;
   return {{"steps", steps},
           {"joules", joules ? Json(joules->value) : Json()},
           {"news", std::exchange(news_, {})}};
@@ -148,7 +150,7 @@ bool PipelineRank::had_pause(const std::vector<nlohmann::json>& messages,
 }
 
 void PipelineRank::book_last_round(const std::vector<nlohmann::json>& messages) {
-  Savings::Steps steps = last_round_.steps;
+  StepTotals steps = last_round_.steps;
   for (const auto& message : messages) {
     if (message.at("joules").is_null()) return;
     steps.joules += {message.at("joules")};
@@ -202,8 +204,9 @@ void PipelineRank::learn_order() {
       role.order.push_back({row.at(0), row.at(1), row.at(2)});
   }
   if (!placement_) {
-    probing_ = std::make_unique<ClockProbing>(
-        *gpu_.windows, clocks_to_probe(gpu_.clocks, options_.probed_clocks), gpu_.probe_length);
+    probing_ = std::make_unique<ClockProbing>(*gpu_.session, clock_,
+                                              clocks_to_probe(gpu_.clocks, options_.probed_clocks),
+                                              gpu_.probe_length);
   }
   placement_ = std::make_unique<Placement>(roles);
   order_ = order;
@@ -214,7 +217,7 @@ void PipelineRank::probe(const std::vector<WholeStep>& steps) {
   Nanos time{};
   for (const WholeStep& step : steps) time += step.length;
   probing_->advance(time);
-  gpu_.driver->keep_clock(probing_->done() ? gpu_.clocks.front() : probing_->clock());
+  gpu_.driver->keep_clock(probing_->done() ? gpu_.clocks.front() : probing_->megahertz());
   if (!probing_->done()) return;
   measured_ =
       std::exchange(probing_, nullptr)->finish(gather_, gpu_.rank, placement_->stages, gpu_.clocks);

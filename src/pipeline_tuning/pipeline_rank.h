@@ -10,7 +10,6 @@ struct PipelineOptions {
   int wait_steps = 2;
   int probed_clocks = 8;
   int replica = 0;
-  std::vector<std::string> guardian;
 
   /// Throws UsageError.
   void check() const;
@@ -24,8 +23,7 @@ struct PipelineOptions {
 /// count from it can be compared across hosts.
 class PipelineRank {
  public:
-  PipelineRank(const PipelineOptions& options, Gather gather,
-               const std::function<std::vector<Device>()>& find);
+  PipelineRank(const PipelineOptions& options, const TuningHost& host);
 
   void begin_step();
   void begin(Instruction instruction, int stage) const { gpu_.driver->begin(instruction, stage); }
@@ -51,10 +49,10 @@ class PipelineRank {
  private:
   /// Its energy is read a round later, so that nobody waits for a sensor.
   struct Round {
-    GpuWindows::Window window;
+    std::shared_ptr<WindowRecord> window;
     std::optional<Governor::State> state;
     int turn = 0;
-    Savings::Steps steps;
+    StepTotals steps;
   };
 
   void end_round();
@@ -73,6 +71,7 @@ class PipelineRank {
 
   PipelineOptions options_;
   Gather gather_;
+  Clock& clock_;
   PipelineGpu gpu_;
   std::optional<Error> failure_;
 
@@ -93,7 +92,7 @@ class PipelineRank {
   Nanos round_start_{};
   int odd_rounds_ = 0;  ///< In a row, in which no step had the known order on all ranks.
   bool disturbed_ = false;
-  GpuWindows::Window window_;
+  std::shared_ptr<WindowRecord> window_;
   Round last_round_;
   PauseWatch pauses_;
   Savings savings_;

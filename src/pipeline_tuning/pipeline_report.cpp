@@ -1,5 +1,6 @@
 #include "pipeline_tuning/pipeline_report.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "report/json.h"
 
@@ -20,11 +21,11 @@ Json profile_rows(const PipelineProfile& profile) {
   return rows;
 }
 
-Json steps_json(const Savings::Steps& steps) {
-  if (steps.count == 0) return {};
-  return {{"steps", steps.count},
-          {"joules_per_step", steps.joules_each().value},
-          {"seconds_per_step", steps.time_each().count()}};
+Json steps_json(const StepTotals& totals) {
+  if (totals.steps == 0) return {};
+  return {{"steps", std::lround(totals.steps)},
+          {"joules_per_step", totals.joules_each().value},
+          {"seconds_per_step", totals.time_each().count()}};
 }
 
 double energy_change(const Savings& savings) {
@@ -51,11 +52,11 @@ std::string pipeline_outcome(const PipelineReport& report, const Style& style) {
         report.slowdown);
   }
   const Savings& savings = report.savings;
-  if (savings.held().count > 0) {
+  if (savings.held().steps > 0) {
     words += text(
-        "As measured over {} steps, a step took {:+.1f}% energy and {:+.1f}% time against the "
+        "As measured over {:.0f} steps, a step took {:+.1f}% energy and {:+.1f}% time against the "
         "highest clocks. ",
-        savings.held().count, energy_change(savings), time_change(savings));
+        savings.held().steps, energy_change(savings), time_change(savings));
   }
   if (savings.saved() == Joules{}) return words + "No saving has been measured.";
   return words + text("In all, measured steps saved {}.", style.energy(savings.saved()));

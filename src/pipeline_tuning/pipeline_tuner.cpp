@@ -5,12 +5,10 @@
 
 namespace joulemark::detail {
 
-PipelineTuner::PipelineTuner(const PipelineOptions& options, Gather gather,
-                             std::function<void(const Warning&)> warn,
-                             const std::function<std::vector<Device>()>& find)
-    : warn_(std::move(warn)) {
+PipelineTuner::PipelineTuner(const PipelineOptions& options, const TuningHost& host)
+    : warn_(host.warn) {
   try {
-    rank_ = std::make_unique<PipelineRank>(options, std::move(gather), find);
+    rank_ = std::make_unique<PipelineRank>(options, host);
   } catch (const Error& error) {
     give_up(error);
   }

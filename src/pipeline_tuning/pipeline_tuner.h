@@ -10,10 +10,7 @@ namespace joulemark::detail {
 /// equally many steps.
 class PipelineTuner {
  public:
-  /// `find` gives this rank's devices.
-  PipelineTuner(const PipelineOptions& options, Gather gather,
-                std::function<void(const Warning&)> warn,
-                const std::function<std::vector<Device>()>& find);
+  PipelineTuner(const PipelineOptions& options, const TuningHost& host);
   ~PipelineTuner();
   PipelineTuner(const PipelineTuner&) = delete;
   PipelineTuner& operator=(const PipelineTuner&) = delete;

@@ -3,8 +3,9 @@
 #include <cmath>
 #include <deque>
 
-#include "base/clock.h"
 #include "base/quantile.h"
+#include "base/time.h"
+#include "control/step_totals.h"
 
 namespace joulemark::detail {
 
@@ -27,23 +28,11 @@ class PauseWatch {
 /// What plans have saved, as measured: whole steps of all GPUs, against the latest baseline.
 class Savings {
  public:
-  struct Steps {
-    int count = 0;
-    Seconds time{};
-    Joules joules;
-
-    void add(const Steps& more) {
-      *this = {count + more.count, time + more.time, joules + more.joules};
-    }
-    [[nodiscard]] Seconds time_each() const { return time / count; }
-    [[nodiscard]] Joules joules_each() const { return joules * (1.0 / count); }
-  };
-
   /// A baseline of another `turn` takes the place of the last.
-  void add_baseline(int turn, const Steps& steps) {
+  void add_baseline(int turn, const StepTotals& totals) {
     if (turn != turn_) forget_baseline();
     turn_ = turn;
-    baseline_.add(steps);
+    baseline_.add(totals);
   }
 
   void forget_baseline() { baseline_ = held_ = {}; }
@@ -56,23 +45,23 @@ class Savings {
 
   /// Steps whose time is far from the baseline's did other work, or waited. What they would have
   /// cost without a plan is unknown, so they save nothing.
-  void add_held(int turn, const Steps& steps) {
-    if (baseline_.count == 0) return;
-    if (turn == plan_turn_) held_.add(steps);
-    if (std::abs(steps.time_each() / baseline_.time_each() - 1) <= 0.05)
-      saved_ += baseline_.joules_each() * steps.count - steps.joules;
+  void add_held(int turn, const StepTotals& totals) {
+    if (baseline_.steps == 0) return;
+    if (turn == plan_turn_) held_.add(totals);
+    if (std::abs(totals.time_each() / baseline_.time_each() - 1) <= 0.05)
+      saved_ += baseline_.joules_each() * totals.steps - totals.joules;
   }
 
-  [[nodiscard]] const Steps& baseline() const { return baseline_; }
-  [[nodiscard]] const Steps& held() const { return held_; }
+  [[nodiscard]] const StepTotals& baseline() const { return baseline_; }
+  [[nodiscard]] const StepTotals& held() const { return held_; }
   /// Over all baselines.
   [[nodiscard]] Joules saved() const { return saved_; }
 
  private:
   int turn_ = -1;
   int plan_turn_ = -1;
-  Steps baseline_;
-  Steps held_;
+  StepTotals baseline_;
+  StepTotals held_;
   Joules saved_;
 };
 

@@ -8,8 +8,8 @@ std::vector<Operation> order_of(const TimedStep& step) {
   return order;
 }
 
-StepDriver::StepDriver(LeaseClient lease)
-    : highest_(lease.grants().front().found), setter_(std::move(lease)) {}
+StepDriver::StepDriver(LeaseClient lease, Clock& clock)
+    : clock_(clock), highest_(lease.grants().front().found), setter_(std::move(lease), clock) {}
 
 void StepDriver::keep_clock(int megahertz) {
   kept_clock_ = megahertz;
@@ -35,7 +35,7 @@ void StepDriver::begin(Instruction instruction, int stage) {
   operation.microbatch = counts_[operation.part()]++;
   const std::size_t index = step_.size();
   if (on_cue_ && (index == order_.size() || order_[index] != operation)) leave_step();
-  const Nanos start = now();
+  const Nanos start = clock_.time();
   step_.push_back({operation, on_cue_ ? cues_[index].megahertz : kept_clock_, start});
   if (!on_cue_) return;
   const Cue& cue = cues_[index];
@@ -43,7 +43,7 @@ void StepDriver::begin(Instruction instruction, int stage) {
 }
 
 const TimedOperation& StepDriver::end() {
-  step_.back().end = now();
+  step_.back().end = clock_.time();
   const std::size_t next = step_.size();
   if (on_cue_ && (next == cues_.size() || cues_[next].megahertz != cues_[next - 1].megahertz))
     setter_.set(cues_[next - 1].next_megahertz);  // It may have ended early.

@@ -22,7 +22,7 @@ std::vector<Operation> order_of(const TimedStep& step);
 /// first operation that is not the expected one, the clock is the highest.
 class StepDriver {
  public:
-  explicit StepDriver(LeaseClient lease);
+  StepDriver(LeaseClient lease, Clock& clock);
 
   /// These two are for the steps to come. `cues` are for `order`, and have a clock and their times.
   void keep_clock(int megahertz);
@@ -39,6 +39,7 @@ class StepDriver {
   [[nodiscard]] ClockSetter& setter() { return setter_; }
 
  private:
+  const Clock& clock_;
   const int highest_;
   ClockSetter setter_;
   int kept_clock_ = highest_;

@@ -4,7 +4,7 @@
 
 #include "format/mark_mirror.h"
 #include "format/scratch.h"
-#include "joulemark/report.h"
+#include "joulemark/basics.h"
 
 namespace joulemark::detail {
 

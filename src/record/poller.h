@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/clock.h"
 #include "record/counter_trial.h"
 #include "record/pacing.h"
 #include "record/read_cost.h"

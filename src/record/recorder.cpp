@@ -1,8 +1,5 @@
 #include "record/recorder.h"
 
-#include <sys/prctl.h>
-
-#include "base/thread.h"
 #include "record/launch.h"
 
 namespace joulemark::detail {
@@ -26,7 +23,8 @@ void share_budgets(std::vector<Device>& devices, Nanos interval) {
 
 }  // namespace
 
-Recorder::Recorder(Selection selection, Header header) : header_(std::move(header)) {
+Recorder::Recorder(Selection selection, Header header, Clock& clock)
+    : clock_(clock), header_(std::move(header)) {
   header_.host = host_name();
   header_.boot = read_word("/proc/sys/kernel/random/boot_id");
   if (header_.boot.empty()) header_.boot = unique_suffix();
@@ -38,7 +36,7 @@ Recorder::Recorder(Selection selection, Header header) : header_(std::move(heade
   Nanos longest_period{};
   for (Device& device : selection.devices) {
     if (!device.sensors.empty()) {
-      pollers.emplace_back(device, header_.channels.size(), header_.interval, system_clock());
+      pollers.emplace_back(device, header_.channels.size(), header_.interval, clock_);
     }
     for (Sensor& sensor : device.sensors) {
       sensor.channel.device = static_cast<std::uint32_t>(header_.devices.size());
@@ -51,30 +49,33 @@ Recorder::Recorder(Selection selection, Header header) : header_(std::move(heade
   }
   patience_ += 3 * longest_period;
 
-  const Nanos before = now();
-  sampler_ = std::make_unique<Sampler>(std::move(pollers));
+  const Nanos before = clock_.time();
+  sampler_ = std::make_unique<Sampler>(std::move(pollers), clock_);
   sampler_->request(Demand::edge(before, 0ns), patience_);
-  header_.begin = now();
+  header_.begin = clock_.time();
   header_.wall_begin = wall_time();
   // Catching the first updates exactly tells how much of the first one predates the run.
   if (longest_period > 5ms)
     sampler_->request(Demand::edge(0ns, header_.begin + longest_period), 0ns);
 }
 
-Recorder::~Recorder() { stop_writer(); }
-
 void Recorder::start(std::vector<Sink*> live, const Path& log, std::function<void()> after_write) {
   live_ = std::move(live);
-  after_write_ = std::move(after_write);
   log_path_ = log;
-  writer_ = background_thread([this] { write_regularly(); });
+  const auto write = [this, after = std::move(after_write)] {
+    flush();
+    after();
+    return flush_interval;
+  };
+  // With this leeway the kernel wakes the writer along with the sampler, while the caches are warm.
+  writer_ = clock_.repeat(write, flush_leeway);
 }
 
 void Recorder::end(std::optional<int> exit_status) {
   // Under the lock, so that no later sample is passed on before the ending.
   const std::lock_guard lock(mutex_);
   if (end_) return;
-  const Ending ending{end_.emplace(now()), exit_status};
+  const Ending ending{end_.emplace(clock_.time()), exit_status};
   sampler_->request(Demand::edge(ending.time, ending.time), 0ns);
   for (Sink* sink : live_) sink->end(ending);
   unwritten_.emplace_back(ending);
@@ -83,7 +84,7 @@ void Recorder::end(std::optional<int> exit_status) {
 std::optional<Warning> Recorder::stop(std::optional<int> exit_status) {
   end(exit_status);
   sampler_->request(Demand::edge(end_.value_or(0ns), end_.value_or(0ns)), patience_);
-  stop_writer();
+  writer_.reset();
   flush();
   const std::scoped_lock lock(log_mutex_, mutex_);
   for (Sink* sink : live_) sink->close();
@@ -92,7 +93,7 @@ std::optional<Warning> Recorder::stop(std::optional<int> exit_status) {
   return log_->failure();
 }
 
-void Recorder::read_now() { sampler_->request({.read_after = now()}, 100ms); }
+void Recorder::read_now() { sampler_->request({.read_after = clock_.time()}, 100ms); }
 
 void Recorder::await(Nanos time) { sampler_->request({time, time}, patience_); }
 
@@ -122,23 +123,6 @@ void Recorder::flush() {
     if (const auto* fault = std::get_if<Fault>(&event)) log_->fault(*fault);
     if (const auto* ending = std::get_if<Ending>(&event)) log_->end(*ending);
   }
-}
-
-void Recorder::write_regularly() {
-  do {
-    flush();
-    after_write_();
-    // With this leeway the kernel wakes us along with the sampler, while the caches are warm.
-    // It holds for the sleep alone, since a sampling thread that `flush` starts would inherit it.
-    prctl(PR_SET_TIMERSLACK, flush_leeway.count());
-    stop_writing_.sleep(0, flush_interval);
-    prctl(PR_SET_TIMERSLACK, 0L);
-  } while (stop_writing_.rings() == 0);
-}
-
-void Recorder::stop_writer() {
-  stop_writing_.ring();
-  if (writer_.joinable()) writer_.join();
 }
 
 }  // namespace joulemark::detail

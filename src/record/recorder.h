@@ -1,10 +1,8 @@
 #pragma once
 
 #include <mutex>
-#include <thread>
 #include <variant>
 
-#include "base/doorbell.h"
 #include "devices/selection.h"
 #include "format/log_writer.h"
 #include "record/sampler.h"
@@ -18,10 +16,7 @@ class Recorder {
  public:
   /// Takes a first reading of everything; the run begins then. `header` supplies the command,
   /// labels, rank and interval.
-  Recorder(Selection selection, Header header);
-  ~Recorder();
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
+  Recorder(Selection selection, Header header, Clock& clock);
 
   [[nodiscard]] const Header& header() const { return header_; }
 
@@ -51,9 +46,8 @@ class Recorder {
   using Event = std::variant<std::vector<Sample>, Fault, Ending>;
 
   void collect();
-  void write_regularly();
-  void stop_writer();
 
+  Clock& clock_;
   Header header_;
   Nanos patience_ = 1s;
   std::optional<Nanos> end_;
@@ -66,9 +60,7 @@ class Recorder {
   std::mutex log_mutex_;  ///< Guards the next two, and is taken before `mutex_`.
   Path log_path_;
   std::optional<LogWriter> log_;
-  std::function<void()> after_write_;
-  Doorbell stop_writing_;
-  std::thread writer_;
+  std::unique_ptr<Routine> writer_;  ///< Last, because it uses the others.
 };
 
 }  // namespace joulemark::detail

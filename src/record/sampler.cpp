@@ -1,12 +1,6 @@
 #include "record/sampler.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-
-#include "base/doorbell.h"
-#include "base/thread.h"
 
 namespace joulemark::detail {
 namespace {
@@ -36,12 +30,18 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   };
   using Lock = std::unique_lock<std::mutex>;
 
+  struct Lane {
+    std::unique_ptr<Routine> routine;
+    Nanos tick{};
+  };
+
+  explicit Shared(Clock& given) : clock(given) {}
+
+  Clock& clock;
   std::mutex mutex;
-  Doorbell wake_lanes;
   std::condition_variable wake_callers;
   std::vector<Slot> slots;
-  std::deque<std::thread> lanes;
-  std::size_t running = 0;
+  std::vector<Lane> lanes;
   std::size_t waiting = 0;  ///< Callers of `request`.
   Batch queue;
   Demand demand;
@@ -53,14 +53,16 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     std::size_t lane = 0;
     while (lane < lanes.size() && std::ranges::count(slots, lane, &Slot::lane) > 0) ++lane;
     if (lane < lanes.size()) {
-      wake_lanes.ring();
+      lanes[lane].routine->wake();
     } else {
       try {
-        lanes.push_back(background_thread([self = shared_from_this(), lane] { self->run(lane); }));
+        lanes.push_back(
+            {clock.repeat([self = shared_from_this(), lane,
+                           batch = Batch()]() mutable { return self->turn(lane, batch); },
+                          0ns)});
       } catch (const std::system_error&) {
         return false;
       }
-      ++running;
     }
     for (Slot& slot : slots) {
       if (moves(slot)) slot.lane = lane;
@@ -74,7 +76,8 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
 
   void rescue_from_hangs() {
     for (const Slot& stuck : slots) {
-      if (stuck.reading_since && now() - *stuck.reading_since > hung_read && has_company(stuck)) {
+      if (stuck.reading_since && clock.time() - *stuck.reading_since > hung_read &&
+          has_company(stuck)) {
         open_lane([&](const Slot& slot) { return slot.lane == stuck.lane && &slot != &stuck; });
       }
     }
@@ -82,7 +85,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
 
   [[gnu::hot]] void serve(Slot& slot, Nanos slack, Lock& lock, Batch& batch) {
     const Demand wanted = demand;
-    slot.reading_since = now();
+    slot.reading_since = clock.time();
     lock.unlock();
     const Nanos took = slot.poller.poll(wanted, slack, batch);
     lock.lock();
@@ -99,7 +102,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
       open_lane([&](const Slot& other) { return &other == &slot; });
     }
     slot.quick_reads = took > slow_read ? 0 : std::min(slot.quick_reads + 1, quick_reads_to_return);
-    if (slot.quick_reads == quick_reads_to_return) rejoin(slot);
+    if (slot.quick_reads == quick_reads_to_return && !stopping) rejoin(slot);
   }
 
   /// Once its costly sensors are read only rarely, a device no longer needs a thread of its own.
@@ -109,7 +112,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
           other.reading_since)
         continue;
       slot.lane = other.lane;
-      wake_lanes.ring();
+      lanes[slot.lane].routine->wake();
     }
   }
 
@@ -121,42 +124,38 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     return cadence;
   }
 
-  [[gnu::hot]] void run(std::size_t lane) {
+  /// Returns the time until the lane's next turn.
+  [[gnu::hot]] Nanos turn(std::size_t lane, Batch& batch) {
     Lock lock(mutex);
-    Batch batch;
-    Nanos tick = now();
-    while (!stopping) {
-      const std::uint32_t seen = wake_lanes.rings();
-      // Sensors update on round periods. Polling a little off them slides across the updates,
-      // and so finds their times far more exactly than one interval.
-      const Nanos cadence = cadence_of(lane) / 1000 * 983;
-      const Nanos time = now();
-      const bool regular = time >= tick;
-      if (regular) tick = time - tick < cadence / 2 ? tick + cadence : time + cadence;
-      const Nanos slack = regular ? cadence / 2 : 0ns;
-      Nanos next_due = time + 1h;
-      bool behind = false;
-      for (Slot& slot : slots) {
-        if (slot.lane != lane || stopping) continue;
-        if (slot.poller.next_due() <= time + slack || !slot.met.includes(demand))
-          serve(slot, slack, lock, batch);
-        if (slot.lane == lane) next_due = std::min(next_due, slot.poller.next_due());
-        behind = behind || (slot.lane == lane && !slot.met.includes(demand));
-      }
-      // Ticks at which nothing would be due are slept through.
-      if (next_due > tick + cadence / 2)
-        tick += (next_due - tick + cadence / 2) / cadence * cadence;
-      if (waiting > 0) wake_callers.notify_all();
-      lock.unlock();
-      wake_lanes.sleep(seen, behind ? std::min(tick - now(), hurried_cadence) : tick - now());
-      lock.lock();
+    if (stopping) return 1h;
+    // Sensors update on round periods. Polling a little off them slides across the updates, and so
+    // finds their times far more exactly than one interval.
+    const Nanos cadence = cadence_of(lane) / 1000 * 983;
+    const Nanos time = clock.time();
+    Nanos tick = lanes[lane].tick;
+    const bool regular = time >= tick;
+    if (regular) tick = time - tick < cadence / 2 ? tick + cadence : time + cadence;
+    const Nanos slack = regular ? cadence / 2 : 0ns;
+    Nanos next_due = time + 1h;
+    bool behind = false;
+    for (Slot& slot : slots) {
+      if (slot.lane != lane) continue;
+      if (slot.poller.next_due() <= time + slack || !slot.met.includes(demand))
+        serve(slot, slack, lock, batch);
+      if (stopping) return 1h;
+      if (slot.lane == lane) next_due = std::min(next_due, slot.poller.next_due());
+      behind = behind || (slot.lane == lane && !slot.met.includes(demand));
     }
-    --running;
-    wake_callers.notify_all();
+    // Ticks at which nothing would be due are slept through.
+    if (next_due > tick + cadence / 2) tick += (next_due - tick + cadence / 2) / cadence * cadence;
+    lanes[lane].tick = tick;
+    if (waiting > 0) wake_callers.notify_all();
+    return behind ? std::min(tick - clock.time(), hurried_cadence) : tick - clock.time();
   }
 };
 
-Sampler::Sampler(std::vector<Poller> pollers) : shared_(std::make_shared<Shared>()) {
+Sampler::Sampler(std::vector<Poller> pollers, Clock& clock)
+    : shared_(std::make_shared<Shared>(clock)) {
   const std::lock_guard lock(shared_->mutex);
   for (Poller& poller : pollers) shared_->slots.push_back({std::move(poller)});
   if (!shared_->open_lane([](const Shared::Slot& /*slot*/) { return true; })) {
@@ -167,11 +166,10 @@ Sampler::Sampler(std::vector<Poller> pollers) : shared_(std::make_shared<Shared>
 Sampler::~Sampler() {
   Shared::Lock lock(shared_->mutex);
   shared_->stopping = true;
-  shared_->wake_lanes.ring();
-  const bool ended =
-      shared_->wake_callers.wait_for(lock, 200ms, [&] { return shared_->running == 0; });
+  const auto lanes = std::exchange(shared_->lanes, {});
   lock.unlock();
-  for (std::thread& lane : shared_->lanes) ended ? lane.join() : lane.detach();
+  const Nanos deadline = shared_->clock.time() + 200ms;
+  for (const Shared::Lane& lane : lanes) lane.routine->stop(deadline);
 }
 
 bool Sampler::request(const Demand& demand, Nanos patience) {
@@ -183,10 +181,13 @@ bool Sampler::request(const Demand& demand, Nanos patience) {
   Shared::Lock lock(shared.mutex);
   if (done()) return true;
   shared.demand.raise_to(demand);
-  shared.wake_lanes.ring();
+  for (const Shared::Lane& lane : shared.lanes) lane.routine->wake();
+  Clock& clock = shared.clock;
   ++shared.waiting;
-  for (const Nanos deadline = now() + patience; now() < deadline; shared.rescue_from_hangs()) {
-    if (shared.wake_callers.wait_for(lock, std::min(hung_read, deadline - now()), done)) break;
+  for (const Nanos deadline = clock.time() + patience; clock.time() < deadline;
+       shared.rescue_from_hangs()) {
+    if (clock.wait(shared.wake_callers, lock, std::min(hung_read, deadline - clock.time()), done))
+      break;
   }
   --shared.waiting;
   return done();

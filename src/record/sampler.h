@@ -13,7 +13,7 @@ namespace joulemark::detail {
 /// move on without it. Any thread may call any function.
 class Sampler {
  public:
-  explicit Sampler(std::vector<Poller> pollers);
+  Sampler(std::vector<Poller> pollers, Clock& clock);
   /// Stops the threads. One that hangs inside a driver is left behind.
   ~Sampler();
   Sampler(const Sampler&) = delete;

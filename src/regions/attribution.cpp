@@ -30,25 +30,6 @@ struct PathSums {
   std::vector<CallEnergy> calls;
 };
 
-/// Names a few regions in one warning, in place of one warning each.
-class NameList {
- public:
-  void add(const std::string& path, Nanos detail = {}) {
-    if (count_++ < 3) names_.push_back(in_quotes(path));
-    longest = std::max(longest, detail);
-  }
-  explicit operator bool() const { return count_ > 0; }
-  [[nodiscard]] std::string str() const {
-    return join(names_, ", ") + (count_ > 3 ? text(" and {} more", count_ - 3) : "");
-  }
-
-  Nanos longest{};
-
- private:
-  std::vector<std::string> names_;
-  std::size_t count_ = 0;
-};
-
 class Attribution {
  public:
   Attribution(Analysis& analysis, const AttributionOptions& options)
@@ -94,10 +75,7 @@ class Attribution {
       const Joules rest = *report_.joules - marked;
       report_.unmarked_joules = rest > marked * 1e-12 ? rest : Joules{};  // Not a rounding error.
     }
-    if (too_short_) warn(too_short_warning(too_short_.str(), too_short_.longest));
-    if (averaged_) warn(averaged_warning(averaged_.str(), averaged_.longest));
-    if (vague_) warn(inseparable_warning(vague_.str()));
-    if (gapped_) warn(region_gap_warning(gapped_.str()));
+    for (const Warning& warning : doubts_.warnings()) warn(warning);
     if (unfinished_) {
       warn({"region-open",
             text("{} was still open when the run ended, and counts up to there. Its code "
@@ -170,7 +148,7 @@ class Attribution {
   void add_subtree(const std::vector<std::vector<PathId>>& children, PathId parent,
                    const std::string& prefix) {
     for (const PathId path : children[parent]) {
-      const std::string name = prefix + RegionName::split(tree_.nodes[path].name).name;
+      const std::string name = prefix + tree_.nodes[path].name.name;
       report_.regions.push_back(describe(path, name));
       analysis_.calls.push_back(std::move(sums_[path].calls));
       add_subtree(children, path, name + "/");
@@ -180,10 +158,9 @@ class Attribution {
   RegionReport describe(PathId path, const std::string& full_name) {
     const RegionTree::Node& node = tree_.nodes[path];
     RegionReport region;
-    RegionName name = RegionName::split(node.name);
-    region.name = std::move(name.name);
-    region.phase = std::move(name.phase);
-    region.module_type = std::move(name.module_type);
+    region.name = node.name.name;
+    region.phase = node.name.phase;
+    region.module_type = node.name.module_type;
     region.path = full_name;
     region.depth = node.depth - 1;
     region.count = node.count;
@@ -207,17 +184,10 @@ class Attribution {
       region.self_joules = sums_[path].self;
       if (!stated) region.error_joules = resolution.error();
     }
-    if (resolution.averaged()) averaged_.add(full_name, resolution.longest_averaging);
-    if (node.unfinished) {
-      unfinished_.add(full_name);
-      return region;
-    }
-    using enum Resolution::Verdict;
-    const Resolution::Verdict verdict = resolution.verdict();
-    region.resolved = verdict == resolved;
-    if (verdict == gap) gapped_.add(full_name);
-    if (verdict == too_short) too_short_.add(full_name, resolution.longest_period);
-    if (verdict == too_vague) vague_.add(full_name);
+    resolution.unfinished = node.unfinished;
+    if (node.unfinished) unfinished_.add(full_name);
+    doubts_.add(full_name, resolution);
+    region.resolved = resolution.verdict() == Resolution::Verdict::resolved;
     return region;
   }
 
@@ -227,10 +197,7 @@ class Attribution {
   RegionTree tree_;
   std::vector<PathSums> sums_;
   std::vector<DeviceSensor> sensors_;
-  NameList too_short_;
-  NameList averaged_;
-  NameList vague_;
-  NameList gapped_;
+  ResolutionWarnings doubts_;
   NameList unfinished_;
 };
 

@@ -25,6 +25,7 @@ void Resolution::add(const DeviceEnergy& part) {
 }
 
 Resolution::Verdict Resolution::verdict() const {
+  if (unfinished) return Verdict::unfinished;
   if (gapped_) return Verdict::gap;
   if (longest_period > 0ns && below_period_ >= joules_ * tolerated) return Verdict::too_short;
   if (!measured_) return Verdict::empty;
@@ -38,19 +39,35 @@ Warning too_short_warning(const std::string& subject, Nanos period) {
                subject, duration_text(period), duration_text(20 * period))};
 }
 
-Warning averaged_warning(const std::string& subject, Nanos averaging) {
-  return {"region-averaged",
-          text("{} ran for less than the {} that each power reading averages, so the figure rests "
-               "on undoing that average. A longer run or an instant reading would be surer.",
-               subject, duration_text(averaging))};
+void ResolutionWarnings::add(const std::string& name, const Resolution& resolution) {
+  using enum Resolution::Verdict;
+  const Resolution::Verdict verdict = resolution.verdict();
+  if (verdict == gap) gapped_.add(name);
+  if (verdict == too_short) too_short_.add(name, resolution.longest_period);
+  if (verdict == too_vague) vague_.add(name);
+  if (resolution.averaged()) averaged_.add(name, resolution.longest_averaging);
 }
 
-Warning inseparable_warning(const std::string& subject) {
-  return {"region-unresolved",
-          text("The sensor cannot tell {} from what ran next to it within 5%. It would help to "
-               "repeat it more often, to vary the order or the lengths of neighboring regions, or "
-               "to run it alone in a loop for a few seconds.",
-               subject)};
+std::vector<Warning> ResolutionWarnings::warnings() const {
+  std::vector<Warning> all;
+  if (too_short_) all.push_back(too_short_warning(too_short_.str(), too_short_.longest));
+  if (averaged_) {
+    all.push_back(
+        {"region-averaged",
+         text("{} ran for less than the {} that each power reading averages, so the figure rests "
+              "on undoing that average. A longer run or an instant reading would be surer.",
+              averaged_.str(), duration_text(averaged_.longest))});
+  }
+  if (vague_) {
+    all.push_back(
+        {"region-unresolved",
+         text("The sensor cannot tell {} from what ran next to it within 5%. It would help to "
+              "repeat it more often, to vary the order or the lengths of neighboring regions, or "
+              "to run it alone in a loop for a few seconds.",
+              vague_.str())});
+  }
+  if (gapped_) all.push_back(region_gap_warning(gapped_.str()));
+  return all;
 }
 
 Warning region_gap_warning(const std::string& subject) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/clock.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "joulemark/report.h"
 #include "regions/uncertainty.h"
 
@@ -20,7 +21,7 @@ struct DeviceEnergy {
 /// Gathers the devices' parts of one region or window, and judges whether its figure is sound.
 class Resolution {
  public:
-  enum class Verdict : std::uint8_t { resolved, empty, gap, too_short, too_vague };
+  enum class Verdict : std::uint8_t { resolved, empty, unfinished, gap, too_short, too_vague };
 
   /// Whether a standard deviation is small enough for its figure to count as resolved.
   static bool tolerable(Joules error, Joules joules) { return error <= joules * tolerated; }
@@ -35,6 +36,7 @@ class Resolution {
   /// The longest period and averaging of the sensors that it was too short for.
   Nanos longest_period{};
   Nanos longest_averaging{};
+  bool unfinished = false;  ///< It never ended.
 
  private:
   static constexpr double tolerated = 0.05;
@@ -47,10 +49,40 @@ class Resolution {
   bool gapped_ = false;
 };
 
+/// Names a few regions in one warning, in place of one warning each.
+class NameList {
+ public:
+  void add(const std::string& path, Nanos detail = {}) {
+    if (count_++ < 3) names_.push_back(in_quotes(path));
+    longest = std::max(longest, detail);
+  }
+  explicit operator bool() const { return count_ > 0; }
+  [[nodiscard]] std::string str() const {
+    return join(names_, ", ") + (count_ > 3 ? text(" and {} more", count_ - 3) : "");
+  }
+
+  Nanos longest{};
+
+ private:
+  std::vector<std::string> names_;
+  std::size_t count_ = 0;
+};
+
+/// Writes the warnings for some regions or windows, from their verdicts.
+class ResolutionWarnings {
+ public:
+  void add(const std::string& name, const Resolution& resolution);
+  [[nodiscard]] std::vector<Warning> warnings() const;
+
+ private:
+  NameList too_short_;
+  NameList averaged_;
+  NameList vague_;
+  NameList gapped_;
+};
+
 /// `subject` is a name in quotes, or a list of them.
 Warning too_short_warning(const std::string& subject, Nanos period);
-Warning averaged_warning(const std::string& subject, Nanos averaging);
-Warning inseparable_warning(const std::string& subject);
 Warning region_gap_warning(const std::string& subject);
 Warning estimate_warning(const std::string& subject, std::string_view kind, Joules joules);
 

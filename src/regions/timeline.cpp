@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include "joulemark/error.h"
 
 namespace joulemark::detail {
 namespace {
@@ -18,7 +19,7 @@ std::uint64_t fingerprint(PathId path) {
 
 }  // namespace
 
-PathId RegionTree::child(PathId parent, const std::string& name) {
+PathId RegionTree::child(PathId parent, const RegionName& name) {
   if (nodes[parent].depth == deepest) {
     overflowed = true;
     parent = nodes[parent].parent;
@@ -26,7 +27,7 @@ PathId RegionTree::child(PathId parent, const std::string& name) {
   std::pair key(parent, name);
   if (nodes.size() > most_paths && !children_.contains(key)) {
     overflowed = true;
-    key.second = "(other regions)";
+    key.second = {"(other regions)"};
     if (nodes[parent].name == key.second) return parent;
   }
   const auto [entry, added] = children_.try_emplace(key, nodes.size());
@@ -140,7 +141,7 @@ class Timeline::Builder {
     if (!span.resumed) ++node.count;
     node.unfinished = node.unfinished || span.unfinished;
     for (std::uint32_t next = span.work; next != 0; next = marks_.work[next - 1].next) {
-      node.work[marks_.names[marks_.work[next - 1].unit]] += marks_.work[next - 1].amount;
+      node.work[marks_.names[marks_.work[next - 1].unit].name] += marks_.work[next - 1].amount;
     }
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "model/marks.h"
@@ -19,7 +20,7 @@ class RegionTree {
   static constexpr std::uint32_t deepest = 64;
 
   struct Node {
-    std::string name;
+    RegionName name;
     PathId parent = 0;
     std::uint32_t depth = 0;
     std::uint64_t count = 0;
@@ -30,13 +31,13 @@ class RegionTree {
 
   /// Past `most_paths`, new names share one child of each parent. Past `deepest`, they go beside
   /// their parent.
-  PathId child(PathId parent, const std::string& name);
+  PathId child(PathId parent, const RegionName& name);
 
   std::vector<Node> nodes{1};
   bool overflowed = false;
 
  private:
-  std::map<std::pair<PathId, std::string>, PathId> children_;
+  std::map<std::pair<PathId, RegionName>, PathId> children_;
 };
 
 /// Which regions are open at each moment on one clock: time, cut into cells at every mark.

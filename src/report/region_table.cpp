@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 namespace {

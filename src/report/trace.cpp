@@ -93,7 +93,7 @@ class TraceWriter {
     sort_outer_first(marks.spans);
     add(naming("process_name", process, 0,
                std::string(trim("regions " + placement.run->header().host))));
-    for (std::string& name : marks.names) name = dump(RegionName::split(name).name);
+    for (RegionName& region : marks.names) region.name = dump(region.name);
     std::vector<std::vector<Nanos>> open_ends(marks.threads.size());
     for (std::size_t track = 0; track < open_ends.size(); ++track)
       add(naming("thread_name", process, process * tracks_apart + track,
@@ -102,8 +102,8 @@ class TraceWriter {
       std::vector<Nanos>& ends = open_ends[span.track];
       while (!ends.empty() && ends.back() <= span.start) ends.pop_back();
       const std::string common =
-          text(R"("name":{},"cat":"region","pid":{},"tid":{})", marks.names[span.name], process,
-               process * tracks_apart + span.track);
+          text(R"("name":{},"cat":"region","pid":{},"tid":{})", marks.names[span.name].name,
+               process, process * tracks_apart + span.track);
       const Nanos start = std::max(span.start + placement.offset, 0ns);
       const Nanos end = std::max(span.end + placement.offset, start);
       if (ends.empty() || span.end <= ends.back()) {

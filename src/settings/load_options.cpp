@@ -21,43 +21,62 @@ DateOrder parse_date_order(std::string_view value) {
   throw UsageError(text("--date-order is {}", in_quotes(value)), "Choose day-first or month-first");
 }
 
+void set_offset(LoadOptions& to, std::string_view value) {
+  to.utc_offset = parse_utc_offset(value);
+  if (to.utc_offset) return;
+  throw UsageError(text("--utc-offset is {}", in_quotes(value)),
+                   "Give hours and minutes ahead of UTC, as in +02:00, -05:00 or 0");
+}
+
+struct LoadOption {
+  Option option;
+  void (*set)(LoadOptions& to, std::string_view value) = nullptr;
+};
+
+constexpr auto all_load_options = std::to_array<LoadOption>({
+    {{"regions", 0, "FILE", "a CSV of name, start and end, or a PyTorch trace", "",
+      Completion::file},
+     [](auto& to, auto value) { to.regions = value; }},
+    {{"sensor-window", 0, "TIME", "what each power reading averages (default: inferred)"},
+     [](auto& to, auto value) { to.sensor_window = parse_duration(value, "--sensor-window"); }},
+    {{"columns", 0, "LIST", "the columns of a log with no header, as in time,gpu,power"},
+     [](auto& to, auto value) { to.columns = value; }},
+    {{"interval", 0, "TIME", "time between the readings of a log with no times"},
+     [](auto& to, auto value) { to.interval = parse_duration(value, "--interval"); }},
+    {{"gpu-count", 0, "N", "how many GPUs take turns in a log that names none"},
+     [](auto& to, auto value) { to.gpu_count = parse_count(value, "--gpu-count", 1, 256); }},
+    {{"log-unit", 0, "UNIT", "the unit of energy in EA2P's report", "J Wh kWh"},
+     [](auto& to, auto value) { to.log_unit = value; }},
+    {{"ranks-per-node", 0, "N", "how many MPI ranks shared a machine in EA2P's report"},
+     [](auto& to, auto value) {
+       to.ranks_per_node = parse_count(value, "--ranks-per-node", 1, 1'000'000);
+     }},
+    {{"date-order", 0, "ORDER", "day-first or month-first, for dates such as 01/02/2024",
+      "day-first month-first"},
+     [](auto& to, auto value) { to.date_order = value; }},
+    {{"utc-offset", 0, "OFFSET", "the zone of a log's local times, such as +02:00"}, set_offset},
+});
+
 }  // namespace
 
-bool set_load_option(LoadOptions& options, std::string_view name, std::string_view value) {
-  const std::string flag = text("--{}", name);
-  if (name == "regions") {
-    options.regions = value;
-  } else if (name == "sensor-window") {
-    options.sensor_window = parse_duration(value, flag);
-  } else if (name == "columns") {
-    options.columns = value;
-  } else if (name == "interval") {
-    options.interval = parse_duration(value, flag);
-  } else if (name == "gpu-count") {
-    options.gpu_count = parse_count(value, flag, 1, 256);
-  } else if (name == "ranks-per-node") {
-    options.ranks_per_node = parse_count(value, flag, 1, 1'000'000);
-  } else if (name == "log-unit") {
-    options.log_unit = parse_unit(value).symbol;
-  } else if (name == "date-order") {
-    parse_date_order(value);
-    options.date_order = value;
-  } else if (name == "utc-offset") {
-    options.utc_offset = parse_utc_offset(value);
-    if (!options.utc_offset)
-      throw UsageError(text("{} is {}", flag, in_quotes(value)),
-                       "Give hours and minutes ahead of UTC, as in +02:00, -05:00 or 0");
-  } else {
-    return false;
+std::vector<Option> load_option_rows() {
+  std::vector<Option> rows;
+  for (const LoadOption& row : all_load_options) rows.push_back(row.option);
+  return rows;
+}
+
+void set_load_option(LoadOptions& options, std::string_view name, std::string_view value) {
+  for (const LoadOption& row : all_load_options) {
+    if (row.option.name == name) row.set(options, value);
   }
-  return true;
 }
 
 ImportOptions import_options(const LoadOptions& options) {
   if (options.gpu_count.value_or(1) < 1 || options.ranks_per_node.value_or(1) < 1) {
     throw UsageError("the number of GPUs or of ranks is below 1", "Correct it, or leave it out");
   }
-  return {.columns = split(options.columns, ','),
+  return {.regions = options.regions,
+          .columns = split(options.columns, ','),
           .interval = checked_time(options.interval, "the interval", 1ms, 1h, "1ms to 1h"),
           .gpus = options.gpu_count,
           .unit = options.log_unit.empty() ? std::nullopt

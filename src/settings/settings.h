@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/options.h"
 #include "devices/selection.h"
 #include "report/style.h"
 
@@ -24,8 +25,12 @@ struct Settings {
   /// Takes an option's long name and its value as typed. False if there is no such option.
   /// Throws UsageError for a bad value.
   bool set(std::string_view name, std::string_view value);
+  void set_interval(Seconds length);
   void set_label(const std::string& key, const std::string& value);
 };
+
+/// The rows of these settings, which are named with spaces between them.
+std::vector<Option> setting_rows(std::string_view names);
 
 /// Applies a JSON file of settings. Throws UsageError, or SystemError if it cannot be read.
 void apply_config(const Path& path, Settings& settings);

@@ -135,7 +135,7 @@ Heading parse_heading(std::string_view cell) {
 }
 
 std::optional<Number> parse_cell_number(std::string_view cell) {
-  if (const auto figure = plain_number(cell)) return result;
+  if (const auto result = plain_number(cell)) return result;
   if (cell.starts_with('+') || cell.starts_with('\'')) cell.remove_prefix(1);
   const std::size_t length = cell.find_last_of("0123456789") + 1;
   const std::string_view number = cell.substr(0, length);

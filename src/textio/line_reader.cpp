@@ -1,25 +1,15 @@
 #include "textio/line_reader.h"
 
+#include <fcntl.h>
+#include <iconv.h>
+#include <zlib.h>
+
 #include <algorithm>
 
 #include "base/errors.h"
 #include "base/text.h"
 
 namespace joulemark::detail {
-namespace {
-
-void append_utf8(std::string& out, char32_t code) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  unsigned trailing = 1;
-  if (code >= 0x800) trailing = code < 0x10000 ? 2 : 3;
-  out += static_cast<char>((0xFF80U >> trailing) | (code >> (6 * trailing)));
-  while (trailing-- > 0) out += static_cast<char>(0x80U | ((code >> (6 * trailing)) & 0x3FU));
-}
-
-}  // namespace
 
 std::uintmax_t size_of_log(const Path& path) {
   std::error_code error;
@@ -35,7 +25,14 @@ std::uintmax_t size_of_log(const Path& path) {
 }
 
 LineReader::LineReader(const Path& path, std::uintmax_t size)
-    : path_(path), file_(open_for_reading(path)), remaining_(size) {}
+    : path_(path),
+      file_(gzdopen(fcntl(open_for_reading(path).descriptor(), F_DUPFD_CLOEXEC, 0), "rb"), gzclose),
+      remaining_(size) {
+  if (!file_)
+    throw SystemError(errno, "cannot read " + in_quotes(path.native()),
+                      "Raise the limit on open files");
+  if (gzdirect(file_.get()) == 0) remaining_ = UINTMAX_MAX;
+}
 
 std::optional<std::string_view> LineReader::next() {
   const auto find = [this](char end, std::size_t& known) {
@@ -93,56 +90,48 @@ std::optional<std::string> LineReader::rest(std::size_t limit) {
 bool LineReader::fill() {
   text_.erase(0, std::exchange(position_, 0));
   next_feed_ = next_return_ = 0;
-  raw_.resize(std::min<std::uintmax_t>(65536, remaining_));
-  std::string_view bytes(raw_.data(), gzip_ ? gzip_->read(raw_) : read_fully(file_, raw_));
-  remaining_ -= bytes.size();
-  if (bytes.empty()) return false;
-  if (encoding_ == Encoding::unknown && !gzip_ && bytes.starts_with("\x1F\x8B")) {
-    gzip_.emplace(path_);
-    remaining_ = UINTMAX_MAX;
-    return fill();
+  const auto wanted = static_cast<unsigned>(std::min<std::uintmax_t>(65536, remaining_));
+  raw_.resize(undecoded_ + wanted);
+  const int count = gzread(file_.get(), raw_.data() + undecoded_, wanted);
+  int code = Z_OK;
+  if (count <= 0) gzerror(file_.get(), &code);
+  if (code == Z_ERRNO)
+    throw SystemError(errno, "cannot read " + in_quotes(path_.native()), "Check the path");
+  if (code != Z_OK) {
+    throw Error(text("{} is compressed, and is cut short or damaged", in_quotes(path_.native())),
+                "Save what is left of it with `gzip -dc FILE > log`, and use that");
   }
-  if (encoding_ == Encoding::unknown) detect_encoding(bytes);
-  if (encoding_ == Encoding::utf8) {
-    text_ += bytes;
-  } else {
-    append_utf16(bytes);
+  if (count <= 0) return false;
+  remaining_ -= count;
+  raw_.resize(undecoded_ + count);
+  if (!std::exchange(begun_, true)) begin(raw_);
+  if (!from_utf16_) {
+    text_ += raw_;
+    return true;
   }
+  std::string decoded(2 * raw_.size(), '\0');
+  char* from = raw_.data();
+  char* to = decoded.data();
+  std::size_t room = decoded.size();
+  undecoded_ = raw_.size();
+  if (iconv(from_utf16_.get(), &from, &undecoded_, &to, &room) == SIZE_MAX && errno == EILSEQ)
+    throw Error(text("{} is damaged UTF-16", in_quotes(path_.native())), "Save it again, as UTF-8");
+  text_.append(decoded.data(), to);
+  raw_.erase(0, raw_.size() - undecoded_);
   return true;
 }
 
-void LineReader::detect_encoding(std::string_view& bytes) {
-  for (const char* magic :
-       {"\x1F\x8B", "PK\x03\x04", "BZh9", "\xFD\x37zXZ", "\x28\xB5\x2F\xFD", "\xD0\xCF\x11\xE0"}) {
-    if (!bytes.starts_with(magic)) continue;
-    throw Error(
-        text("{} is a spreadsheet, or compressed with more than gzip", in_quotes(path_.native())),
-        "Unpack it, or save it as CSV");
-  }
-  const bool wide = bytes.size() >= 4;
-  encoding_ = Encoding::utf8;
-  if (bytes.starts_with("\xFF\xFE") || (wide && bytes[0] != 0 && bytes[1] == 0 && bytes[3] == 0)) {
-    encoding_ = Encoding::utf16_little;
-  }
-  if (bytes.starts_with("\xFE\xFF") || (wide && bytes[1] != 0 && bytes[0] == 0 && bytes[2] == 0)) {
-    encoding_ = Encoding::utf16_big;
-  }
-}
-
-void LineReader::append_utf16(std::string_view bytes) {
-  const std::size_t high = encoding_ == Encoding::utf16_big ? 0 : 1;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const char32_t unit = static_cast<unsigned char>(bytes[i + high]) * 256U +
-                          static_cast<unsigned char>(bytes[i + 1 - high]);
-    const char32_t first = std::exchange(high_surrogate_, 0);
-    if (unit >= 0xD800 && unit < 0xDC00) {
-      high_surrogate_ = unit;
-    } else if (unit >= 0xDC00 && unit < 0xE000) {
-      append_utf8(text_,
-                  first != 0 ? 0x10000 + (first - 0xD800) * 0x400 + (unit - 0xDC00) : 0xFFFD);
-    } else {
-      append_utf8(text_, unit);
-    }
+void LineReader::begin(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<std::intptr_t>(decoder) == -1)
+      throw SystemError(errno, "this system cannot read UTF-16", "Save the file as UTF-8");
+    from_utf16_.reset(decoder, iconv_close);
+  } else if (bytes.substr(0, 16).find('\0') != std::string_view::npos) {
+    throw Error(text("{} is not plain text: it may be a spreadsheet, an archive, or UTF-16 without "
+                     "a byte-order mark",
+                     in_quotes(path_.native())),
+                "Unpack it, or save it as CSV in UTF-8");
   }
 }
 

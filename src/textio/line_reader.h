@@ -1,18 +1,21 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "textio/gzip.h"
+#include "base/file.h"
+
+struct gzFile_s;
 
 namespace joulemark::detail {
 
 /// Throws Error unless it is a readable file. A log is read more than once, so a pipe will not do.
 std::uintmax_t size_of_log(const Path& path);
 
-/// Streams the lines of a text file as UTF-8, whatever its line ends, with or without a byte-order
-/// mark, and from UTF-16 and gzip too. Throws Error for a file that is not text.
+/// Streams the lines of a text file as UTF-8, whatever its line ends. The file may be in gzip, and
+/// is UTF-8 unless a byte-order mark says UTF-16. Throws Error for a file that is not text.
 class LineReader {
  public:
   static constexpr std::size_t longest_line = std::size_t{1} << 20U;
@@ -34,17 +37,15 @@ class LineReader {
   [[nodiscard]] bool terminated() const { return terminated_; }
 
  private:
-  enum class Encoding : std::uint8_t { unknown, utf8, utf16_little, utf16_big };
-
   bool fill();
-  void detect_encoding(std::string_view& bytes);
-  void append_utf16(std::string_view bytes);
+  void begin(std::string_view bytes);
 
   Path path_;
-  File file_;
-  std::optional<GzipStream> gzip_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::uintmax_t remaining_;
-  Encoding encoding_ = Encoding::unknown;
+  bool begun_ = false;
+  std::shared_ptr<void> from_utf16_;  ///< An iconv_t.
+  std::size_t undecoded_ = 0;         ///< The start of a character, at the front of `raw_`.
   std::string raw_;
   std::string text_;
   std::size_t position_ = 0;
@@ -54,7 +55,6 @@ class LineReader {
   std::size_t number_ = 0;
   bool terminated_ = true;
   bool after_return_ = false;
-  char32_t high_surrogate_ = 0;
 };
 
 }  // namespace joulemark::detail

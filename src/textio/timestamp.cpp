@@ -2,147 +2,100 @@
 
 #include <algorithm>
 #include <array>
+#include <clocale>
+#include <ctime>
 
 #include "base/text.h"
 
 namespace joulemark::detail {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr std::string_view digits = "0123456789";
 
-class Scanner {
- public:
-  explicit Scanner(std::string_view input) : rest_(input) {}
+/// Removes from the front of `rest` what the format matches, whatever the program's locale.
+bool take(std::string& rest, const char* format, std::tm& fields) {
+  static auto* const plain = newlocale(LC_ALL_MASK, "C", nullptr);
+  const char* end = strptime_l(rest.c_str(), format, &fields, plain);
+  if (end != nullptr) rest.erase(0, end - rest.c_str());
+  return end != nullptr;
+}
 
-  [[nodiscard]] bool done() const { return rest_.empty(); }
-  [[nodiscard]] char peek() const { return done() ? '\0' : rest_.front(); }
+/// Removes a decimal point or comma and the digits after it, if it starts with one.
+Nanos take_fraction(std::string& rest) {
+  if (!rest.starts_with('.') && !rest.starts_with(',')) return 0ns;
+  const std::size_t end = std::min(rest.find_first_not_of(digits, 1), rest.size());
+  std::string billionths = rest.substr(1, end - 1);
+  billionths.resize(9, '0');
+  rest.erase(0, end);
+  return Nanos(parse_integer(billionths).value_or(0));
+}
 
-  bool skip(std::string_view any_of) {
-    if (done() || any_of.find(peek()) == std::string_view::npos) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  std::string_view take(bool (*accepts)(char)) {
-    std::size_t length = 0;
-    while (length < rest_.size() && accepts(rest_[length])) ++length;
-    const std::string_view run = rest_.substr(0, length);
-    rest_.remove_prefix(length);
-    return run;
-  }
-
-  /// Billionths, from the digits after a decimal point or comma, if there is one.
-  std::int64_t fraction() {
-    if (!skip(".,")) return 0;
-    const std::string_view digits = take(is_digit);
-    std::int64_t value = 0;
-    for (std::size_t i = 0; i < 9; ++i)
-      value = value * 10 + (i < digits.size() ? digits[i] - '0' : 0);
-    return value;
-  }
-
- private:
-  std::string_view rest_;
-};
-
-int small_number(std::string_view digits) {
-  return digits.size() <= 8 ? static_cast<int>(parse_integer(digits).value_or(-1)) : -1;
+std::optional<Nanos> take_offset(std::string& rest) {
+  const int sign = rest.starts_with('-') ? -1 : 1;
+  if (sign < 0 || rest.starts_with('+')) rest.erase(0, 1);
+  std::tm fields{};
+  const std::size_t length = std::min(rest.find_first_not_of(digits), rest.size());
+  const bool taken = length == 4
+                         ? take(rest, "%H%M", fields)
+                         : length <= 2 && (take(rest, "%H:%M", fields) || take(rest, "%H", fields));
+  if (!taken || fields.tm_hour > 14) return std::nullopt;
+  return sign * (fields.tm_hour * 1h + fields.tm_min * 1min);
 }
 
 std::optional<Nanos> parse_epoch(std::string_view cell) {
-  Scanner scanner(cell);
-  const auto whole = parse_integer(scanner.take(is_digit));
-  const std::int64_t billionths = scanner.fraction();
+  const std::string_view front = cell.substr(0, cell.find_first_not_of(digits));
+  const auto whole = parse_integer(front);
+  std::string rest(cell.substr(front.size()));
+  const Nanos fraction = take_fraction(rest);
   if (!whole) return std::nullopt;
-  if (!scanner.done()) {
+  if (!rest.empty()) {
     // Programs write small times such as 1e-05. A Unix time in that form has lost its digits.
     const auto number = parse_number(cell);
     return number && *number < 1e8 ? std::optional(nanos(Seconds(*number))) : std::nullopt;
   }
   std::int64_t unit = 1'000'000'000;
   while (unit > 1 && *whole > latest_time.count() / unit) unit /= 1000;
-  const Nanos time(*whole * unit + billionths * unit / 1'000'000'000);
+  const Nanos time = Nanos(*whole * unit) + fraction * unit / 1'000'000'000;
   return time <= latest_time ? std::optional(time) : std::nullopt;
 }
 
-int month_named(std::string_view word) {
-  constexpr std::string_view months = "janfebmaraprmayjunjulaugsepoctnovdec";
-  const std::size_t at = word.size() >= 3 ? months.find(lower(word.substr(0, 3))) : 1;
-  return at != std::string_view::npos && at % 3 == 0 ? static_cast<int>(at / 3) + 1 : 0;
-}
-
-struct Parts {
-  std::array<std::string_view, 3> date;
-  std::size_t date_count = 0;
-  bool dotted = false;
-  int month = 0;
-  std::optional<Nanos> clock;
+struct TimeOfDay {
+  Nanos time{};
   std::optional<Nanos> zone;
+  std::string date;  ///< What stood before and after it.
 };
 
-bool take_clock(std::string_view hours, Scanner& scanner, Parts& parts) {
-  const int hour = small_number(hours);
-  const int minute = small_number(scanner.take(is_digit));
-  const int second = scanner.skip(":") ? small_number(scanner.take(is_digit)) : 0;
-  if (parts.clock || hour < 0 || hour > 24 || minute < 0 || minute > 59 || second < 0 ||
-      second > 60) {
-    return false;
-  }
-  parts.clock =
-      std::chrono::seconds(hour * 3600 + minute * 60 + second) + Nanos(scanner.fraction());
-  return true;
+std::optional<TimeOfDay> time_of_day_in(std::string_view cell) {
+  const std::size_t start = cell.substr(0, cell.find(':')).find_last_not_of(digits) + 1;
+  std::string rest = lower(cell.substr(start));
+  std::tm fields{};
+  if (!take(rest, "%H:%M:%S", fields) && !take(rest, "%H:%M", fields)) return std::nullopt;
+  TimeOfDay found{fields.tm_hour * 1h + fields.tm_min * 1min + fields.tm_sec * 1s +
+                  take_fraction(rest)};
+  if (take(rest, " pm", fields) && found.time < 12h) found.time += 12h;
+  if (take(rest, " am", fields) && found.time >= 12h) found.time -= 12h;
+  if (take(rest, " z", fields) || take(rest, " utc", fields) || take(rest, " gmt", fields))
+    found.zone = 0ns;
+  rest = trim(rest);
+  if ((rest.starts_with('+') || rest.starts_with('-')) && !(found.zone = take_offset(rest)))
+    return std::nullopt;
+  found.date = lower(cell.substr(0, start)) + " " + rest;
+  return found;
 }
 
-bool take_zone(int sign, Scanner& scanner, Parts& parts) {
-  const std::string_view digits = scanner.take(is_digit);
-  int minutes = scanner.skip(":") ? small_number(scanner.take(is_digit)) : 0;
-  if (digits.size() == 4) minutes = small_number(digits.substr(2));
-  const int hours = small_number(digits.substr(0, 2));
-  if (digits.size() == 3 || digits.size() > 4 || hours < 0 || hours > 14 || minutes < 0 ||
-      minutes > 59)
-    return false;
-  parts.zone = std::chrono::minutes(sign * (hours * 60 + minutes));
-  return true;
-}
-
-void take_word(std::string_view word, Parts& parts) {
-  if (const int month = month_named(word)) parts.month = month;
-  if (!parts.clock) return;
-  const std::string half = lower(word);
-  if (half == "z" || half == "utc" || half == "gmt") parts.zone = 0ns;
-  if (half == "pm" && *parts.clock < 12h) *parts.clock += 12h;
-  if (half == "am" && *parts.clock >= 12h) *parts.clock -= 12h;
-}
-
-bool take_part(Scanner& scanner, Parts& parts) {
-  if (is_letter(scanner.peek())) {
-    take_word(scanner.take(is_letter), parts);
-    return true;
+/// Its numbers and the name of its month, with spaces between them. Words such as the day of the
+/// week and the name of a zone are dropped.
+std::string bare_date(std::string rest) {
+  std::string bare;
+  for (std::tm fields{}; !rest.empty();) {
+    const bool word = rest.front() >= 'a' && rest.front() <= 'z';
+    const std::string piece =
+        rest.substr(0, word ? rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz") : 1);
+    rest.erase(0, piece.size());
+    if (std::string name = piece; word && take(name, "%b", fields)) bare += piece.substr(0, 3);
+    bare += word || contains("/-.,_", piece) ? " " : piece;
   }
-  if (const char sign = scanner.peek(); parts.clock && scanner.skip("+-")) {
-    return take_zone(sign == '+' ? 1 : -1, scanner, parts);
-  }
-  if (!is_digit(scanner.peek())) return scanner.skip(" /-.,_");
-  const std::string_view digits = scanner.take(is_digit);
-  if (scanner.skip(":")) return take_clock(digits, scanner, parts);
-  if (parts.date_count == 0 && digits.size() == 8) {
-    parts.date = {digits.substr(0, 4), digits.substr(4, 2), digits.substr(6)};
-    parts.date_count = 3;
-    return true;
-  }
-  if (parts.date_count == parts.date.size()) return false;
-  parts.dotted = parts.dotted || scanner.peek() == '.';
-  parts.date.at(parts.date_count++) = digits;
-  return true;
-}
-
-std::optional<Parts> parts_of(std::string_view cell) {
-  Parts parts;
-  for (Scanner scanner(cell); !scanner.done();) {
-    if (!take_part(scanner, parts)) return std::nullopt;
-  }
-  return parts;
+  return std::string(trim(bare));
 }
 
 std::optional<Nanos> midnight(int year, int month, int day) {
@@ -173,22 +126,22 @@ std::optional<Nanos> smi_time(std::string_view cell) {
 
 std::optional<Nanos> parse_time_of_day(std::string_view cell) {
   // With one colon it may be minutes and seconds, which is how spreadsheets shorten a timestamp.
-  const auto parts = std::ranges::count(cell, ':') == 2 ? parts_of(cell) : std::nullopt;
-  return parts && parts->date_count == 0 && parts->month == 0 ? parts->clock : std::nullopt;
+  const auto found =
+      std::ranges::count(cell, ':') == 2 && cell.size() < 100 ? time_of_day_in(cell) : std::nullopt;
+  return found && bare_date(found->date).empty() ? std::optional(found->time) : std::nullopt;
 }
 
 std::optional<Nanos> parse_utc_offset(std::string_view words) {
-  Scanner scanner(words);
-  const int sign = scanner.peek() == '-' ? -1 : 1;
-  scanner.skip("+-");
-  Parts parts;
-  return take_zone(sign, scanner, parts) && scanner.done() ? parts.zone : std::nullopt;
+  std::string rest(words);
+  const auto offset = take_offset(rest);
+  return rest.empty() ? offset : std::nullopt;
 }
 
 std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order) {
   if (const auto time = smi_time(cell)) return Timestamp{.time = *time, .local = true};
   // As in 20240314120000, which as a Unix time would be in 1970 or in 2611.
-  if (cell.size() == 14 && cell.starts_with("20") && std::ranges::all_of(cell, is_digit)) {
+  if (cell.size() == 14 && cell.starts_with("20") &&
+      cell.find_first_not_of(digits) == std::string_view::npos) {
     return parse_timestamp(text("{} {}:{}:{}", cell.substr(0, 8), cell.substr(8, 2),
                                 cell.substr(10, 2), cell.substr(12)),
                            order);
@@ -197,23 +150,28 @@ std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order)
     const auto time = parse_epoch(cell);
     return time ? std::optional(Timestamp{*time}) : std::nullopt;
   }
-  const Parts parts = parts_of(cell).value_or(Parts{});
-  if (!parts.clock || parts.date_count != (parts.month == 0 ? 3 : 2)) return std::nullopt;
-
-  Timestamp result{.local = !parts.zone};
-  const bool year_first = parts.date[0].size() == 4;
-  int year = small_number(parts.date.at(year_first ? 0 : parts.date_count - 1));
-  int day = small_number(parts.date.at(year_first ? parts.date_count - 1 : 0));
-  int month = parts.month != 0 ? parts.month : small_number(parts.date[1]);
-  if (parts.month == 0 && !year_first && !parts.dotted) {
-    result.order_matters = true;
-    if (order == DateOrder::month_first) std::swap(day, month);
+  const auto found = cell.size() < 100 ? time_of_day_in(cell) : std::nullopt;
+  if (!found) return std::nullopt;
+  const std::string date = bare_date(found->date);
+  const bool year_first = date.size() > 4 && date.find_first_not_of(digits) >= 4;
+  const bool dotted = contains(found->date, ".");
+  const bool named = std::ranges::any_of(date, [](char letter) { return letter >= 'a'; });
+  const char* const in_numbers = dotted || order == DateOrder::day_first ? "%d %m %Y" : "%m %d %Y";
+  // A space in a format also matches nothing, so the pieces are counted first.
+  const auto pieces =
+      std::ranges::count_if(split(date, ' '), [](const auto& piece) { return !piece.empty(); });
+  if (pieces != 3 && (pieces != 1 || date.size() != 8)) return std::nullopt;
+  for (const char* format : year_first ? std::array{"%Y %m %d", "%Y %b %d"}
+                            : named    ? std::array{"%d %b %Y", "%b %d %Y"}
+                                       : std::array{in_numbers, in_numbers}) {
+    std::tm fields{};
+    if (std::string rest = date; !take(rest, format, fields) || !rest.empty()) continue;
+    const int year = fields.tm_year + 1900;
+    const auto day = midnight(year < 100 ? year + 2000 : year, fields.tm_mon + 1, fields.tm_mday);
+    const Nanos time = day.value_or(0ns) + found->time - found->zone.value_or(0ns);
+    if (day && time >= 0ns) return Timestamp{time, !year_first && !named && !dotted, !found->zone};
   }
-  if (year >= 0 && year < 100) year += 2000;
-  const auto date = midnight(year, month, day);
-  if (!date) return std::nullopt;
-  result.time = *date + *parts.clock - parts.zone.value_or(0ns);
-  return result.time >= 0ns ? std::optional(result) : std::nullopt;
+  return std::nullopt;
 }
 
 }  // namespace joulemark::detail

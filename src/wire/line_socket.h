@@ -2,8 +2,8 @@
 
 #include <sys/un.h>
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "base/time.h"
 
 namespace joulemark::detail {
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/text.h"
 
 namespace joulemark::detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "wire/line_socket.h"
 #include "wire/protocol.h"
 

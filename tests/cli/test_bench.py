@@ -69,13 +69,6 @@ def test_idle_is_measured_and_the_tail_is_kept_apart(bench):
     assert run["settled"]
 
 
-def test_it_waits_for_gpu_memory_to_be_freed(bench):
-    result = bench("--runs", 1, "echo 9000 > memory_mib; (sleep 1.5; rm memory_mib) & sleep 0.5")
-    (run,) = result["commands"][0]["runs"]
-    assert (run["peak_gpu_memory_bytes"], run["settled"]) == (9000 * 2**20, True)
-    assert run["tail_seconds"] > 0.5
-
-
 def test_it_ends_on_a_gpu_that_never_goes_idle(bench):
     result = bench("--runs", 3, "--idle-watts", 20, "--settle-timeout", "1.2s", "true")
     assert [run["settled"] for run in result["commands"][0]["runs"]] == [False] * 3

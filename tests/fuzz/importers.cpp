@@ -13,11 +13,11 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string_view log = fuzz::next_part(input);
   const std::string_view second = fuzz::next_part(input);
   const Path folder = fuzz::fresh_folder();
-  joulemark::LoadOptions options{.log_unit = "Wh", .ranks_per_node = 2};
+  joulemark::detail::ImportOptions options{.unit = joulemark::Joules{3600}, .ranks_per_node = 2};
   Settings settings;
   if (has(0)) options.interval = 1s;
-  if (has(1)) options.columns = "time,gpu,power";
-  if (has(2)) options.gpu_count = 2;
+  if (has(1)) options.columns = {"time", "gpu", "power"};
+  if (has(2)) options.gpus = 2;
   if (has(3)) {
     fuzz::write(folder / "csv/a/power/log1.csv", log);
     fuzz::write(folder / "csv/a/memory/log1.csv", second);

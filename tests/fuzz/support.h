@@ -34,9 +34,9 @@ inline std::string_view next_part(std::string_view& input) {
 }
 
 /// Loads the path and makes every output of it. A refusal is fine; an impossible total is not.
-inline void exercise(const Path& path, const LoadOptions& options, const Settings& settings = {}) {
+inline void exercise(const Path& path, const ImportOptions& options, const Settings& settings = {}) {
   try {
-    const FigureInput input = load_gallery(path, options, settings);
+    const FigureInput input = load_figure_input(path, options, settings);
     const Report& report = input.subjects.front().runs.front();
     const double joules = report.joules.value_or(Joules{}).value;
     if (!std::isfinite(joules) || joules < 0) std::abort();

@@ -159,7 +159,8 @@ def test_a_signal_handler_may_end_it_while_the_ranks_talk(machine, folder, then)
             tuner.on_train_end(); {then}
         signal.signal(signal.SIGUSR1, handle)
         step()
-        jm._ranks.gather = lambda value, _: signal.raise_signal(signal.SIGUSR1) or [value]
+        from joulemark._training import distributed
+        distributed.gather = lambda value, _: signal.raise_signal(signal.SIGUSR1) or [value]
         atexit.register(lambda: print(clock_of("gpu0")))
         step()
     """,

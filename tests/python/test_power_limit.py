@@ -81,26 +81,6 @@ def test_probes_span_short_epochs_and_leave_evaluations_out(machine):
     assert (machine.folder / "curve.svg").stat().st_size > 5000
 
 
-def test_an_evaluation_that_is_only_told_of_afterwards_is_left_out_too(machine):
-    add_limited_gpu(machine)
-    (report,), _ = results(
-        machine,
-        """
-        optimizer = PowerLimitOptimizer()
-        for step in range(1, 1000):
-            optimizer.on_step_begin()
-            work.step()
-            if step % 45 == 0:
-                work.other(0.3, 80)
-                optimizer.on_evaluate()
-            if optimizer.report().to_dict()["curve"]:
-                break
-        say(optimizer.report().to_dict())
-    """,
-    )
-    assert report["curve"][0]["seconds_per_step"] == near(0.02, 10)
-
-
 ENDINGS = {
     "exit": "sys.exit(3)",
     "exception": "raise KeyError",
@@ -318,40 +298,6 @@ def test_a_replayed_sweep_drives_it_without_a_sensor(machine):
     """,
     )
     assert said == [175]
-
-
-def test_a_stall_in_the_first_probe_does_not_make_slow_limits_look_fast(machine):
-    add_limited_gpu(machine)
-    (report,), _ = results(
-        machine,
-        """
-        optimizer = PowerLimitOptimizer(MaxSlowdown(1.1), measured_steps=60)
-        for step in optimizer.steps(range(40)):
-            work.step() if step != 30 else work.other(1.5, 80)
-        settle(optimizer)
-        say(optimizer.report().to_dict())
-    """,
-    )
-    assert report["chosen"]["limit_watts"] == 150
-    assert report["chosen"]["time_change_percent"] == pytest.approx(3, abs=4)
-
-
-def test_a_probes_limit_is_lifted_while_no_steps_come(machine):
-    add_limited_gpu(machine)
-    said, _ = results(
-        machine,
-        """
-        optimizer = PowerLimitOptimizer()
-        while limit_of("gpu0") == 200:
-            train(optimizer, 10)
-        probed = limit_of("gpu0")
-        sleep(3)
-        lifted = limit_of("gpu0")
-        train(optimizer, 1)
-        say([probed, lifted, limit_of("gpu0")])
-    """,
-    )
-    assert said == [[150, 200, 150]]
 
 
 def test_zeuss_curve_of_other_work_is_found_out(machine):

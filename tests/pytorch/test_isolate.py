@@ -30,7 +30,7 @@ SETUP = """
     queue = layers.Queue(late={late})
     if {late}:
         gpu_clock.clock_for = lambda device: gpu_clock.EventClock(queue, device)
-        jm._sync.synchronize = queue.synchronize
+        jm._measure.gpu_sync.synchronize = queue.synchronize
     def figures():
         rows = networks.rows_of(profiler)
         return {{" ".join(key): row for key, row in rows.items()}}

@@ -214,6 +214,28 @@ def test_ranks_that_see_the_same_gpus_deal_them_out(machine):
     ]
 
 
+def test_a_cpu_that_another_ranks_module_covers_counts_once(machine, sysfs):
+    machine.gpus = [Gpu(watts=200, module_watts=300, bus=1 + n, minor=n) for n in range(2)]
+    for socket in range(2):
+        sysfs.power_meter(socket, 100, f"Grace Power Socket {socket}")
+    script = machine.script("""
+        import time, torch
+        from joulemark._training.ledger import Ledger
+        os.environ["CUDA_VISIBLE_DEVICES"] = sys.argv[1]
+        rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
+        ledger = Ledger(None, dict, 0, {})
+        start = time.monotonic()
+        sleep(3)
+        seconds = time.monotonic() - start
+        say(ledger.figures(1, final=True)["joules"] / seconds)
+        torch.distributed.destroy_process_group()
+    """)
+    machine.variables["GLOO_SOCKET_IFNAME"] = "lo"
+    ranks = [machine.start(script, rank, program=sys.executable) for rank in range(2)]
+    assert json.loads(ranks[0].communicate(timeout=120)[0]) == near(1000, 8)
+
+
 def test_ranks_that_get_the_same_batch_each_count_their_part_of_it(tmp_path):
     """This is one of two tensor-parallel ranks."""
     model = Words(0)

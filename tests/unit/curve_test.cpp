@@ -23,7 +23,7 @@ TEST(Counter, ASilenceThatCouldHideAWrapIsAGap) {
   rig.add(rapl_counter(amd_range), [](double t) { return std::fmod(400e6 * t, amd_range); });
   const Report report = rig.report([&](Sink& sink) {
     rig.run(1s, sink);
-    rig.clock.advance(200s);  // The recorder was stopped.
+    rig.clock.sleep(200s);  // The recorder was stopped.
     rig.run(1s, sink);
   });
   EXPECT_NEAR(joules_of(report), 800, 0.01);

@@ -44,7 +44,7 @@ TEST_F(MarkFiles, ManyNamesAcrossManyChunksAllSurvive) {
   const Marks marks = read(run);
   ASSERT_EQ(marks.spans.size(), 20'000);
   for (std::size_t i = 0; i < marks.spans.size(); ++i) {
-    ASSERT_EQ(marks.names[marks.spans[i].name], name_of(i).substr(0, 1000));
+    ASSERT_EQ(marks.names[marks.spans[i].name].name, name_of(i).substr(0, 1000));
     ASSERT_NE(marks.spans[i].work, 0);
   }
   EXPECT_TRUE(marks.warnings.empty());

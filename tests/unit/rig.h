@@ -4,35 +4,10 @@
 #include <cmath>
 
 #include "analysis/analysis.h"
+#include "driven_clock.h"
 #include "record/poller.h"
 
 namespace joulemark::detail {
-
-class ManualClock final : public Clock {
- public:
-  static constexpr Nanos start = 1000s;
-
-  [[nodiscard]] Nanos time() const override { return time_; }
-  [[nodiscard]] Nanos suspended() const override { return suspended_; }
-  [[nodiscard]] Nanos worked() const override { return worked_; }
-  /// Seconds for which the machine has been running.
-  [[nodiscard]] double awake() const { return seconds(time_ - suspended_ - start); }
-
-  void advance(Nanos length) { time_ += length; }
-  void work(Nanos length) {
-    time_ += length;
-    worked_ += length;
-  }
-  void suspend(Nanos length) {
-    time_ += length;
-    suspended_ += length;
-  }
-
- private:
-  Nanos time_ = start;
-  Nanos suspended_{};
-  Nanos worked_{};
-};
 
 /// A run whose events are given by a function.
 class ScriptedRun final : public Run {
@@ -51,7 +26,7 @@ class ScriptedRun final : public Run {
   std::function<void(Sink&)> script_;
 };
 
-/// One device, polled by the real scheduler on a manual clock.
+/// One device, polled by the real scheduler on a driven clock.
 class Rig {
  public:
   /// A sensor whose raw value is a function of the seconds for which the machine has been awake.
@@ -73,7 +48,7 @@ class Rig {
       for (const Fault& fault : batch.faults) sink.fault(fault);
       sink.samples(batch.samples);
       if (clock.time() == end) return;
-      clock.advance(std::min(poller_->cadence(), end - clock.time()));
+      clock.sleep(std::min(poller_->cadence(), end - clock.time()));
     }
   }
 
@@ -96,10 +71,10 @@ class Rig {
     return report([&](Sink& sink) { run(length, sink); });
   }
 
-  ManualClock clock;
+  DrivenClock clock;
   Header header{.host = "node",
                 .boot = "boot",
-                .begin = ManualClock::start,
+                .begin = DrivenClock::start,
                 .interval = 20ms,
                 .devices = {{.id = "cpu:0", .ceiling = socket_ceiling}}};
 

@@ -1,4 +1,4 @@
-// The poller against drivers whose reads do harm or cost time, on a manual clock.
+// The poller against drivers whose reads do harm or cost time, on a driven clock.
 
 #include <random>
 
@@ -37,7 +37,7 @@ class PolledGpu {
       const bool busy = time > begins && std::fmod(time + lead + phase, cycle) < duty * cycle;
       joules_.push_back(joules_.back() + (busy ? 0.4 : 0.07));
     }
-    clock.advance(nanos(Seconds(between(0, 0.1))));
+    clock.sleep(nanos(Seconds(between(0, 0.1))));
   }
 
   /// Returns what it found of the counter.
@@ -72,12 +72,12 @@ class PolledGpu {
       const Nanos cadence = poller.cadence() / 1000 * 983;
       const Nanos next = clock.time() + cadence;
       poller.poll({}, cadence / 2, batch);
-      clock.advance(std::max(next - clock.time(), 0ns));
+      clock.sleep(std::max(next - clock.time(), 0ns));
     }
     return poller.counter_state();
   }
 
-  ManualClock clock;
+  DrivenClock clock;
   std::vector<double> intrusive_reads;
 
  private:

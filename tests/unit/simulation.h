@@ -95,7 +95,7 @@ class Simulation {
     void read_marks(const Extent& /*extent*/, Marks& marks) const override {
       for (const auto& [name, start, end] : spans) {
         marks.spans.push_back({head.begin + nanos(Seconds(start)), head.begin + nanos(Seconds(end)),
-                               marks.name_id(name), marks.track_id(0, 0, 0)});
+                               marks.name_id({name}), marks.track_id(0, 0, 0)});
       }
     }
 

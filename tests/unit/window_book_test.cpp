@@ -79,7 +79,7 @@ TEST(Windows, AHoleInPowerReadingsWidensTheErrorOfAWindowOfAnyLength) {
     window->start = rig.clock.time();
     book.open(window);
     rig.run(length / 2, book);
-    rig.clock.advance(2s);  // The sampler stalls, while the GPU may draw 250 W.
+    rig.clock.sleep(2s);  // The sampler stalls, while the GPU may draw 250 W.
     rig.run(length / 2, book);
     book.close(*window, rig.clock.time(), false);
     rig.run(2s, book);

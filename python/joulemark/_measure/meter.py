@@ -115,7 +115,7 @@ class Meter:
         chosen = listed(devices)
         return Measurement(
             name,
-            lambda own: self._open(own, chosen),
+            lambda named: self._open(named, chosen),
             lambda: None,
             work,
             self._sync if sync is None else sync,
@@ -132,12 +132,12 @@ class Meter:
     def _open(self, name: str, devices: str) -> Source:
         return self._core.open(name, devices)
 
-    def _open_unmarked(self, name: str, devices: str) -> Source:
-        """A window that is no region, so that the user's own keep their paths."""
-        return self._core.open_unmarked(name, devices)
+    def _source(self) -> _core.Meter | _core.Replay:
+        """Where C++ gets this Meter's windows."""
+        return self._core
 
     def _check_devices(self, devices: str) -> None:
-        self._open_unmarked("check", devices).close()
+        self._core.open_unmarked("check", devices).close()
 
 
 def _copy_variables() -> None:

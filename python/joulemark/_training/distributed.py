@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from joulemark import _core
@@ -50,33 +51,49 @@ def own_part(devices: str) -> list[str] | None:
     if not is_one_of_several():
         return None
     found = _core.counted_devices(devices)
-    selectors = {uuid or (socket.gethostname(), name): selector for name, uuid, selector in found}
-    ranks = gather(list(selectors))
-    if sum(name.startswith("gpu") for name, _, _ in found) < 2:
+    selectors: dict[object, str | None] = {
+        uuid or (socket.gethostname(), name): selector for name, uuid, selector in found
+    }
+    ranks = gather(selectors)
+    counted = _each_once(ranks)
+    if sum(name.startswith("gpu") for name, _, selector in found if selector) < 2:
         return None
     readers: dict[object, list[int]] = {}
     for rank, keys in enumerate(ranks):
         for key in keys:
-            readers.setdefault(key, []).append(rank)
+            if key in counted:
+                readers.setdefault(key, []).append(rank)
     turns = {key: able[turn % len(able)] for turn, (key, able) in enumerate(readers.items())}
-    return [selector for key, selector in selectors.items() if turns[key] == _group().get_rank()]
+    rank = _group().get_rank()
+    return [selector for key, selector in selectors.items() if selector and turns.get(key) == rank]
 
 
-def devices_of(meter: Meter | None) -> dict[object, dict[str, Any]]:
-    """The devices in the total so far, under keys that are the same on every rank."""
+def devices_of(meter: Meter | None) -> dict[object, dict[str, Any] | None]:
+    """The devices so far, under keys that are the same on every rank. None is not in the total."""
     devices = json.loads(meter._core.totals().json())["devices"] if meter else []
     return {
-        device["uuid"] or (device["host"], device["id"]): device
+        device["uuid"] or (device["host"], device["id"]): device if device["in_total"] else None
         for device in devices
-        if device["in_total"]
     }
 
 
-def job_total(devices: dict[object, Value], extra: Extra) -> tuple[list[Value], list[Extra]]:
+def _each_once(ranks: Sequence[Mapping[object, Value | None]]) -> dict[object, Value]:
+    """Without those that any rank leaves out, as it does the CPU that its GPU's module covers."""
+    left_out = {key for seen in ranks for key, value in seen.items() if value is None}
+    return {
+        key: value
+        for seen in reversed(ranks)
+        for key, value in seen.items()
+        if value is not None and key not in left_out
+    }
+
+
+def job_total(
+    devices: Mapping[object, Value | None], extra: Extra
+) -> tuple[list[Value], list[Extra]]:
     """All ranks' `devices`, each once, and each rank's `extra`. All ranks must call it together.
 
     Ranks on one host see the same CPU, and often the same GPUs. The lowest rank's value counts.
     """
     ranks = gather((devices, extra))
-    once = {key: value for seen, _ in reversed(ranks) for key, value in seen.items()}
-    return list(once.values()), [told for _, told in ranks]
+    return list(_each_once([seen for seen, _ in ranks]).values()), [told for _, told in ranks]

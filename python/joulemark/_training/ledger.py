@@ -76,15 +76,17 @@ class Ledger:
         }
         return figures | self._rates(entry, final)
 
-    def _energies(self) -> dict[object, dict[str, float]]:
+    def _energies(self) -> dict[object, dict[str, float] | None]:
         return {
-            key: {
+            key: None
+            if device is None
+            else {
                 "measured_joules": device["joules"] * (device["method"] != "estimate"),
                 "estimated_joules": device["joules"] * (device["method"] == "estimate"),
                 "gap_seconds": device["gap_seconds"],
             }
             for key, device in distributed.devices_of(self._meter).items()
-            if device["joules"] is not None
+            if device is None or device["joules"] is not None
         }
 
     def _rates(self, entry: _Entry, final: bool) -> dict[str, float]:

@@ -13,8 +13,6 @@ from joulemark import _core
 from joulemark._training import distributed
 from joulemark.optimize._callback import Callback
 
-GUARDIAN = os.fsencode(Path(_core.__file__).with_name("_guardian"))
-
 running: dict[Callback, int] = {}  # With the process that started each.
 
 
@@ -55,15 +53,17 @@ class Guard:
                 action()
 
 
-class Job:
-    """How C++ reaches the other ranks, and the user."""
+class Ranks:
+    """How C++ reaches the other ranks, the user and a guardian."""
+
+    guardian = os.fsencode(Path(_core.__file__).with_name("_guardian"))
 
     def __init__(self, ordinal: int | None = None) -> None:
         self.speaks = distributed.is_first()
         self._ordinal = ordinal
 
-    def gather(self, own: bytes) -> list[bytes]:
-        return distributed.gather(own, self._ordinal)
+    def gather(self, message: bytes) -> list[bytes]:
+        return distributed.gather(message, self._ordinal)
 
     def warn(self, code: str, message: str) -> None:
         if self.speaks or code == "restore-failed":

@@ -13,46 +13,12 @@ from joulemark._training.gpus import own_gpus
 from joulemark.optimize._callback import Callback
 from joulemark.optimize._limit.report import PowerLimitReport
 from joulemark.optimize._limit.selectors import Selector, parts_of
-from joulemark.optimize._tuning import GUARDIAN, Guard, Job, running
+from joulemark.optimize._tuning import Guard, Ranks, running
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices, FilePath
-    from joulemark._measure.window import Source
 
 _NO_STEP = "the optimizer has seen no step. Use `optimizer.steps(loader)`."
-
-
-class _Loop(Job):
-    """What TuningLoop in src/limit_tuning/limit_tuner.h asks for."""
-
-    def __init__(self, meter: Meter | None) -> None:
-        super().__init__()
-        self.meter = meter
-        self._ids: list[str] = []
-        self._open: Source | None = None
-        self._kept: list[Source] = []
-
-    def open(self, ids: list[str]) -> None:
-        assert self.meter
-        gpu_sync.synchronize()
-        self._ids = ids
-        self._open = self.meter._open_unmarked("power limit", ",".join(ids))
-
-    def close(self, keep: bool) -> None:
-        assert self._open
-        if keep:
-            gpu_sync.synchronize()
-            self._kept.append(self._open)
-        self._open.close()
-
-    def collect(self) -> tuple[float, float] | None:
-        windows, self._kept = self._kept, []
-        results = [window.result() for window in windows if self._ids]
-        parts = [result["devices"][own] for result in results for own in self._ids]
-        codes = {warning["code"] for result in results for warning in result["warnings"]}
-        if None in parts or "region-gap" in codes:
-            return None
-        return sum(filter(None, parts)), sum(window.seconds() for window in windows)
 
 
 class PowerLimitOptimizer(Callback):
@@ -96,15 +62,14 @@ class PowerLimitOptimizer(Callback):
             counts,
             path_bytes(None if cache is None else Path(cache).absolute()),
             os.fsencode(" ".join(sys.argv) if workload is None else workload),
-            GUARDIAN,
         )
         self._devices = listed(devices)
         _core.check_devices(self._devices or "gpu")
-        self._given_meter = meter
+        self._meter = meter
         self._quiet = quiet
         self._displaced = False
-        self._loop = _Loop(meter)
-        self._tuning: _core.LimitTuner | None = None
+        self._ranks = Ranks()
+        self._tuner: _core.LimitTuner | None = None
         self._report: PowerLimitReport | None = None
         self._guard = Guard()
 
@@ -115,47 +80,45 @@ class PowerLimitOptimizer(Callback):
         if self._displaced:
             return
         with self._guard:
-            tuning = self._tuning or self._begin()
+            tuner = self._tuner or self._begin()
             try:
-                tuning.step()
+                tuner.step()
             except BaseException:  # From a selector, another rank's death, or Ctrl-C.
-                tuning.finish()
+                tuner.finish()
                 raise
 
     def on_epoch_end(self) -> None:
-        if self._tuning:
-            self._tuning.pause()
+        if self._tuner:
+            self._tuner.pause()
 
     on_evaluate_begin = on_epoch_end
 
     def on_evaluate(self, metric: float | None = None) -> None:
-        if self._tuning:
-            self._tuning.discard()
+        if self._tuner:
+            self._tuner.discard()
 
     def on_train_end(self) -> None:
         """Restore the limit. It is also called at exit."""
         self._guard.when_free(self._finish)
 
     def _finish(self) -> None:
-        if running.pop(self, None) != os.getpid() or not self._tuning:
+        if running.pop(self, None) != os.getpid() or not self._tuner:
             return
-        self._tuning.finish()
-        self._report, self._tuning = self.report(), None
-        if self._loop.meter and not self._given_meter:
-            self._loop.meter.stop()
-        if self._loop.speaks and not self._quiet:
+        self._tuner.finish()
+        self._report, self._tuner = self.report(), None
+        if self._ranks.speaks and not self._quiet:
             print(self._report._text, end="", file=sys.stderr, flush=True)
 
     def __exit__(self, kind: object = None, *rest: object) -> None:
-        if kind is None and not self._tuning and not self._report:
-            self._loop.warn("not-tuned", f"no limit was tuned, because {_NO_STEP}")
+        if kind is None and not self._tuner and not self._report:
+            self._ranks.warn("not-tuned", f"no limit was tuned, because {_NO_STEP}")
         super().__exit__(kind, *rest)
 
     def report(self) -> PowerLimitReport:
         """Of the training so far, or of the last one."""
         with self._guard.lock:
-            if self._tuning:
-                return PowerLimitReport(*self._tuning.report())
+            if self._tuner:
+                return PowerLimitReport(*self._tuner.report())
         if not self._report:
             raise _core.Error(_NO_STEP)
         return self._report
@@ -163,24 +126,24 @@ class PowerLimitOptimizer(Callback):
     def _begin(self) -> _core.LimitTuner:
         # In a notebook, an exception may have ended an earlier training on the same GPUs.
         for earlier in [
-            own
-            for own in running
-            if isinstance(own, PowerLimitOptimizer)
-            and (own._devices in ("", self._devices) or not self._devices)
+            other
+            for other in running
+            if isinstance(other, PowerLimitOptimizer)
+            and (other._devices in ("", self._devices) or not self._devices)
         ]:
             earlier.on_train_end()
             earlier._displaced = True
         devices = self._devices or own_gpus()
-        self._loop = loop = _Loop(self._given_meter)
-        self._tuning = tuning = _core.LimitTuner(self._options, loop, devices)
+        self._ranks = Ranks()
+        windows = self._meter._source() if self._meter else None
+        self._tuner = tuner = _core.LimitTuner(
+            self._options, self._ranks, devices, windows, gpu_sync.synchronize
+        )
         running[self] = os.getpid()
         try:
-            if tuning.active() and loop.meter:
-                loop.meter._check_devices(",".join(tuning.own_ids()))
-            elif tuning.active():
-                loop.meter = Meter(tuning.own_ids() or devices)
-                loop.meter.start()
+            if tuner.active() and self._meter:
+                self._meter._check_devices(",".join(tuner.own_ids()))
         except BaseException:
-            tuning.finish()
+            tuner.finish()
             raise
-        return tuning
+        return tuner

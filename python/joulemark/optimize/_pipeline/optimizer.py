@@ -11,7 +11,7 @@ from joulemark._measure import gpu_sync
 from joulemark._training.gpus import own_gpus
 from joulemark.optimize._callback import Callback
 from joulemark.optimize._pipeline.schedule import WatchedSchedule
-from joulemark.optimize._tuning import GUARDIAN, Guard, Job, TuningReport, running
+from joulemark.optimize._tuning import Guard, Ranks, TuningReport, running
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
@@ -52,7 +52,6 @@ class PipelineOptimizer(Callback):
             whole(wait_steps, "wait_steps"),
             whole(probed_clocks, "probed_clocks"),
             whole(replica, "replica"),
-            GUARDIAN,
         )
         stage_gpu = self._schedule.gpu() if self._schedule else ""
         self._devices = listed(devices) or stage_gpu
@@ -145,9 +144,9 @@ class PipelineOptimizer(Callback):
 
     def _begin_step(self) -> None:
         if not self._tuning:
-            job = Job(self._ordinal)
-            self._prints = job.speaks and not self._quiet
-            self._tuning = _core.PipelineTuner(self._options, job, self._devices or own_gpus())
+            ranks = Ranks(self._ordinal)
+            self._prints = ranks.speaks and not self._quiet
+            self._tuning = _core.PipelineTuner(self._options, ranks, self._devices or own_gpus())
             running[self] = os.getpid()
             if self._straggler:
                 self._tuning.set_straggler(*self._straggler)

@@ -1,19 +1,12 @@
-#pragma once
-
-#include <functional>
+#include "control/tuning_host.h"
 
 #include "base/json.h"
 #include "joulemark/error.h"
 
 namespace joulemark::detail {
 
-/// Takes this rank's message, and returns those of all ranks, in order.
-using Gather = std::function<std::vector<std::string>(const std::string&)>;
-
-/// All ranks call it together, and get what `make` gave on each. If it throws Error on any, all
-/// throw that, so that none is left waiting.
-inline std::vector<nlohmann::json> from_all_ranks(const Gather& gather,
-                                                  const std::function<Json()>& make) {
+std::vector<nlohmann::json> from_all_ranks(const Gather& gather,
+                                           const std::function<Json()>& make) {
   Json sent;
   try {
     sent = make();
