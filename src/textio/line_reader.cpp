@@ -94,7 +94,7 @@ bool LineReader::fill() {
   raw_.resize(undecoded_ + wanted);
   const int count = gzread(file_.get(), raw_.data() + undecoded_, wanted);
   int code = Z_OK;
-  if (count <= 0) gzerror(file_.get(), &code);
+  gzerror(file_.get(), &code);
   if (code == Z_ERRNO)
     throw SystemError(errno, "cannot read " + in_quotes(path_.native()), "Check the path");
   if (code != Z_OK) {

@@ -152,7 +152,7 @@ def test_repeated_readings_all_count(report):
         lambda text: text.rstrip("\n"),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: f"\ufeff{text}".encode("utf-16-be"),
         lambda text: text.upper(),
         lambda text: gzip.compress(text.encode("utf-16")),
         lambda text: text.replace(", ", "\t"),
@@ -261,10 +261,11 @@ def test_a_clock_that_steps_changes_nothing_or_is_a_gap(report):
         ("timestamp, power.draw\n3, 5\n2, 5\n1, 5\n0, 5\n", "Sort"),
         ("timestamp, power.draw\n0, 5 %\n1, 5 %\n", "not W"),
         (gzip.compress(log().encode())[:-30], "cut short"),
-        (b"PK\x03\x04", "spreadsheet"),
+        (b"PK\x03\x04\x14\0", "spreadsheet"),
+        (log().encode("utf-16-le"), "without a byte-order mark"),
         ("x" * 2_000_000, "1 MiB"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_log_that_cannot_give_energy_says_why(report, content, words):
     assert words in report(content, status=1)
