@@ -31,8 +31,7 @@ target_compile_definitions(fmt_headers INTERFACE FMT_HEADER_ONLY)
 joulemark_find_headers(eigen_headers Eigen/Core cmeel-eigen libeigen3-dev)
 joulemark_find_headers(json_headers nlohmann/json.hpp nlohmann-json nlohmann-json3-dev)
 
-# A wheel takes it along, since the copy that pip fetched for the build goes away.
-set(ZLIB_USE_STATIC_LIBS ${SKBUILD})
+# Once installed, joulemark uses the system's libz.so.1, as Python does.
 find_package(ZLIB)
 if(NOT ZLIB_FOUND)
   message(FATAL_ERROR "zlib was not found. Run `pip install cmeel-zlib` or install zlib1g-dev.")

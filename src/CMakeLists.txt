@@ -11,13 +11,31 @@ target_include_directories(joulemark_private INTERFACE . ${PROJECT_SOURCE_DIR}/i
 target_include_directories(joulemark_private SYSTEM INTERFACE ${ZLIB_INCLUDE_DIRS})
 target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json_headers)
 
-# One target for each folder. The other arguments are the folders upstream of it, the only ones
-# whose headers it may include; scripts/check-layers reads these calls and enforces that.
+# Much of the compiler's time goes to templates that all folders share. So JOULEMARK_MERGED makes one
+# file of each of these groups, and one of the other folders. Larger files would need too much memory.
+set(group_fit analysis regions)
+set(group_data base model textio format record import)
+set(group_tuning daemon optimize pipeline control limit_tuning pipeline_tuning)
+
+# The other arguments are the folders upstream of it, the only ones whose headers it may include.
+# scripts/check-layers reads these calls and enforces that.
 function(joulemark_folder name)
+  set(target joulemark_${name})
+  if(JOULEMARK_MERGED AND NOT name STREQUAL "mark")
+    set(target joulemark_others)
+    foreach(group fit data tuning)
+      if(name IN_LIST group_${group})
+        set(target joulemark_${group})
+      endif()
+    endforeach()
+  endif()
+  if(NOT TARGET ${target})
+    add_library(${target} OBJECT)
+    target_link_libraries(${target} PUBLIC joulemark_private)
+    target_sources(joulemark PRIVATE $<TARGET_OBJECTS:${target}>)
+  endif()
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  add_library(joulemark_${name} OBJECT ${sources})
-  target_link_libraries(joulemark_${name} PUBLIC joulemark_private)
-  target_sources(joulemark PRIVATE $<TARGET_OBJECTS:joulemark_${name}>)
+  target_sources(${target} PRIVATE ${sources})
 endfunction()
 
 joulemark_folder(base)
@@ -50,9 +68,16 @@ joulemark_folder(pipeline_tuning base report meter pipeline control)
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")
 
+if(JOULEMARK_MERGED)
+  target_compile_options(joulemark_tuning PRIVATE ${JOULEMARK_COLD_OPTIONS})
+  target_compile_options(joulemark_others PRIVATE ${JOULEMARK_COLD_OPTIONS})
+  set(fit_target joulemark_fit)
+else()
+  set(fit_target joulemark_regions)
+endif()
 # Unoptimized, Eigen is too slow for the tests that simulate hundreds of runs.
 if(NOT JOULEMARK_SANITIZE STREQUAL "thread")
-  target_compile_options(joulemark_regions PRIVATE $<$<CONFIG:Debug>:-O2>)
+  target_compile_options(${fit_target} PRIVATE $<$<CONFIG:Debug>:-O2>)
 endif()
 
 # mark.h alone, for other languages. Linking as C proves that it needs only the C library.

@@ -12,10 +12,10 @@
 
 namespace joulemark {
 
-namespace detail {
+namespace detail::inline meter_folder {
 class MeterImpl;
 class LiveWindow;
-}  // namespace detail
+}  // namespace detail::inline meter_folder
 
 /// Each member means what the command-line option of that name does. Unset ones come from
 /// `config`, then from the defaults.

@@ -15,9 +15,9 @@
 // The structures mirror the JSON result (docs/results.md). An unknown figure is empty, never zero.
 namespace joulemark {
 
-namespace detail {
+namespace detail::inline analysis_folder {
 struct Analysis;
-}  // namespace detail
+}  // namespace detail::inline analysis_folder
 
 /// The range in which an estimate is likely to lie. It is not a confidence interval.
 struct Band {

@@ -3,9 +3,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE batch_sizes.cpp layers.cpp module.cpp optimize.cpp pipeline.cpp region_type.cpp)
 target_link_libraries(_core PRIVATE joulemark joulemark_private)
+target_compile_options(_core PRIVATE ${JOULEMARK_COLD_OPTIONS})
 # These warnings are for our own code.
 target_compile_options(nanobind-static PRIVATE -w)
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 # The mark client leaves handlers for fork and thread exit behind.
 target_link_options(_core PRIVATE -Wl,-z,nodelete)
 

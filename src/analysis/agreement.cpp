@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 constexpr Nanos long_enough = 450ms;
@@ -45,4 +45,4 @@ void Agreement::add_count(const Segment& segment) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

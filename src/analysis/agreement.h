@@ -3,7 +3,7 @@
 #include "analysis/segment.h"
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// Watches for a moment of steady power in which a counter and the power readings agree.
 ///
@@ -33,4 +33,4 @@ class Agreement {
   bool seen_ = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

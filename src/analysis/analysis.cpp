@@ -7,7 +7,7 @@
 #include "analysis/verdict.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 /// One physical device, across runs.
@@ -392,4 +392,4 @@ Analysis analyze(const std::vector<TalliedRun>& runs) {
   return std::move(ledger).finish();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -3,7 +3,7 @@
 #include "analysis/tally.h"
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// What one run contributes for one of its devices.
 struct Contribution {
@@ -65,4 +65,4 @@ struct TalliedRun {
 /// The same for this process's own runs, one after another, which were tallied as they went.
 Analysis analyze(const std::vector<TalliedRun>& runs);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

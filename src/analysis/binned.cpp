@@ -1,6 +1,6 @@
 #include "analysis/binned.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 void Bin::add(double value, double length) {
   low = seconds > 0 ? std::min(low, value) : value;
@@ -51,4 +51,4 @@ std::vector<std::optional<double>> Binned::total_watts(const Report& report, boo
   return total;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

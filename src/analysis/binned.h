@@ -2,7 +2,7 @@
 
 #include "analysis/power_steps.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// One quantity in one stretch of time. Keeping the extremes is what lets a day fit in a picture
 /// without losing a peak.
@@ -39,4 +39,4 @@ struct Binned {
   std::size_t count_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

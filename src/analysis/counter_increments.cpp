@@ -1,6 +1,6 @@
 #include "analysis/counter_increments.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 namespace {
 
@@ -128,4 +128,4 @@ void CounterIncrements::finish(Segments& out, const Incidents& incidents) {
   anchor_.reset();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

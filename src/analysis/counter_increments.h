@@ -2,7 +2,7 @@
 
 #include "analysis/segment.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// Turns the readings of an energy counter into one segment for each of its updates.
 ///
@@ -52,4 +52,4 @@ class CounterIncrements {
   std::optional<Segment> first_increment_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 /// A sound counter and sound readings have been seen to differ by 4%.
@@ -66,4 +66,4 @@ CrossCheck cross_check(const Header& header, std::size_t device, const DeviceTal
   return best;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -2,7 +2,7 @@
 
 #include "analysis/tally.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// What a device's power readings say of its counter.
 struct CrossCheck {
@@ -14,4 +14,4 @@ struct CrossCheck {
 
 CrossCheck cross_check(const Header& header, std::size_t device, const DeviceTally& tally);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

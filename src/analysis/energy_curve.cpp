@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 /// A constant model needs only the times of readings, so any channel will do.
@@ -188,4 +188,4 @@ void EnergyCurve::finish(Nanos run_end, Segments& out) {
   bridge_until(Nanos::max(), out);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -5,7 +5,7 @@
 #include "analysis/counter_increments.h"
 #include "analysis/excursion_filter.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// What a curve is for. A power reading that trails is moved to the middle of the time that it
 /// averages for totals, and stays at its own time for the sensor fit.
@@ -72,4 +72,4 @@ class EnergyCurve {
   double busy_carried_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 ExcursionFilter::ExcursionFilter(const Channel& channel)
     : scale_(channel.scale), range_(channel.range), period_(channel.period) {}
@@ -41,4 +41,4 @@ bool ExcursionFilter::drop_excursion(const Sample& sample, double jump) {
   return false;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

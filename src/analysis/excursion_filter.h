@@ -4,7 +4,7 @@
 
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// Takes out the readings of a counter that jumps away from its course and soon jumps back. The
 /// readings on either side still give the energy in between.
@@ -63,4 +63,4 @@ class ExcursionFilter {
   std::deque<Held> held_;  ///< From a jump on.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

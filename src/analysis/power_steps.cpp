@@ -2,7 +2,7 @@
 
 #include "analysis/segments.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 bool is_steady(const Segment& step) {
@@ -76,4 +76,4 @@ Nanos extent_of(const Report& report) {
   return end;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -4,7 +4,7 @@
 
 #include "analysis/analysis.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// A device's power over a short stretch, as it is best shown.
 struct PowerStep {
@@ -27,4 +27,4 @@ void for_each_power_step(const Report& report, const std::function<void(const Po
 /// From the recording's beginning to the end of its last run.
 Nanos extent_of(const Report& report);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

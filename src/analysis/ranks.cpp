@@ -5,7 +5,7 @@
 #include "analysis/share_account.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 constexpr std::size_t most_named = 20;
@@ -141,4 +141,4 @@ void check_ranks(Analysis& analysis) {
                             listed(missing))});
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -5,7 +5,7 @@
 
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// Energy spent over a stretch of time. A curve is a sequence of them, in order and without
 /// overlap. Time that no segment covers is a gap.
@@ -45,4 +45,4 @@ struct Incidents {
   bool moved = false;          ///< Whether the counter ever changed.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -1,6 +1,6 @@
 #include "analysis/segments.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 class CurveSink final : public Sink {
@@ -63,4 +63,4 @@ void visit_segments(const RunPlacement& placement, const SegmentVisitor& visit, 
   sink.finish(placement.end);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -5,7 +5,7 @@
 #include "analysis/analysis.h"
 #include "analysis/energy_curve.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// `device` is an index into the run's own devices.
 using SegmentVisitor = std::function<void(std::size_t device, const Segment&, const Status&)>;
@@ -15,4 +15,4 @@ using SegmentVisitor = std::function<void(std::size_t device, const Segment&, co
 void visit_segments(const RunPlacement& placement, const SegmentVisitor& visit,
                     Purpose purpose = Purpose::totals);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

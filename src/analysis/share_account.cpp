@@ -2,7 +2,7 @@
 
 #include "analysis/analysis.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 /// For a run whose energy another one has counted: the best curve that it has itself.
@@ -105,4 +105,4 @@ std::optional<Joules> job_joules(const Report& report) {
   return sum;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

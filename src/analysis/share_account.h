@@ -2,7 +2,7 @@
 
 #include "analysis/tally.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// The job's share of one physical device, across runs. Times are on the recording's timeline.
 class ShareAccount {
@@ -37,4 +37,4 @@ bool is_attributed(const DeviceReport& device);
 /// Nothing unless each is attributed.
 std::optional<Joules> job_joules(const Report& report);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -1,6 +1,6 @@
 #include "analysis/share_split.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 /// The kernel counts in ticks of 10 ms, which say little about a shorter stretch.
@@ -90,4 +90,4 @@ ShareTotals ShareSplit::finish(Nanos run_end) {
   return totals_;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

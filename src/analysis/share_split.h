@@ -4,7 +4,7 @@
 
 #include "analysis/segment.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 struct ShareTotals {
   /// From when the device counts for this run. What is left of its energy is unattributed.
@@ -59,4 +59,4 @@ class ShareSplit {
   ShareTotals totals_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 std::optional<double> Statistic::mean() const {
   return time.count() > 0 ? std::optional(integral / time.count()) : latest;
@@ -47,4 +47,4 @@ void Status::merge(const Status& later) {
   for (std::size_t i = 0; i < quantity_count; ++i) statistics_.at(i).merge(later.statistics_.at(i));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

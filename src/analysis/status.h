@@ -4,7 +4,7 @@
 
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// A quantity other than energy or power, over a run.
 struct Statistic {
@@ -40,4 +40,4 @@ class Status {
   std::array<std::optional<Sample>, quantity_count> previous_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -1,6 +1,6 @@
 #include "analysis/tally.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 constexpr double idle_below_percent = 5;
@@ -138,4 +138,4 @@ RunTally Tally::result() const {
   return result;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

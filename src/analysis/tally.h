@@ -5,7 +5,7 @@
 #include "analysis/share_split.h"
 #include "analysis/status.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// The sum of one curve over a run.
 struct CurveTotals {
@@ -95,4 +95,4 @@ class Tally : public Sink {
   Segments scratch_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

@@ -5,7 +5,7 @@
 #include "analysis/cross_check.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 namespace {
 
 constexpr double tolerated_disagreement = 0.06;
@@ -207,4 +207,4 @@ Verdict judge(const Header& header, const RunTally& run, std::size_t device,
   return Judge(header, run, device, id).decide();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

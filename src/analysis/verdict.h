@@ -2,7 +2,7 @@
 
 #include "analysis/tally.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline analysis_folder {
 
 /// Which of a device's curves to believe for one run, and what the user must know about it.
 struct Verdict {
@@ -33,4 +33,4 @@ struct Verdict {
 /// `id` is what the warnings call the device.
 Verdict judge(const Header& header, const RunTally& run, std::size_t device, const std::string& id);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline analysis_folder

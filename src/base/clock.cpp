@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "base/thread.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 namespace {
 
 class ThreadRoutine final : public Routine {
@@ -88,4 +88,4 @@ Clock& system_clock() {
   return *clock;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -6,7 +6,7 @@
 
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// Work that is done again and again in the background. Destroying it waits for the current turn.
 class Routine {
@@ -43,4 +43,4 @@ class Clock {
 /// signals.
 Clock& system_clock();
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

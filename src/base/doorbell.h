@@ -9,7 +9,7 @@
 
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// A sleep that another thread can cut short. It takes one system call where a condition variable
 /// takes two, which is a fifth of all that an idle sampler does.
@@ -34,4 +34,4 @@ class Doorbell {
   static_assert(sizeof rings_ == 4);
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

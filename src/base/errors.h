@@ -6,7 +6,7 @@
 
 #include "joulemark/error.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// The request itself is malformed, whatever the machine or the data.
 class UsageError : public Error {
@@ -31,4 +31,4 @@ class SystemError : public Error {
   int code_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

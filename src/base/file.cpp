@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 namespace {
 
 SystemError write_failure(int code, const Path& path) {
@@ -164,4 +164,4 @@ void replace_file(const Path& path, std::string_view content) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 using Path = std::filesystem::path;
 
@@ -57,4 +57,4 @@ void check_replaceable(const Path& path);
 /// Readers see the old content or the new, never a part. Pipes and devices are written in place.
 void replace_file(const Path& path, std::string_view content);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -1,6 +1,6 @@
 #include "base/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
@@ -16,4 +16,4 @@ std::string_view reason_of(const nlohmann::json::exception& error) {
   return what.substr(what.find(']') + 2, 200);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -8,7 +8,7 @@
 
 #include "base/json_fwd.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// Bytes that are not UTF-8, as command lines may hold, become U+FFFD.
 std::string dump(const Json& json, int indent = -1);
@@ -25,4 +25,4 @@ Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json(nullptr);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

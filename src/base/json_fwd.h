@@ -2,8 +2,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 using Json = nlohmann::ordered_json;
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

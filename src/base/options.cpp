@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 std::optional<CommandLine> read_command_line(std::string_view program,
                                              std::span<const Option> options,
@@ -58,4 +58,4 @@ std::string options_help(std::span<const Option> options) {
   return out + text("  {:<26}show this help\n", "-h, --help");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 enum class Completion : std::uint8_t { none, file, folder, command };
 
@@ -38,4 +38,4 @@ std::optional<CommandLine> read_command_line(std::string_view program,
 
 std::string options_help(std::span<const Option> options);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -7,7 +7,7 @@
 
 #include "joulemark/error.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// For exec: it ends with null, and lasts as long as the strings do.
 inline std::vector<char*> pointers_to(std::vector<std::string>& strings) {
@@ -41,4 +41,4 @@ class OwningProcess {
   unsigned generation_ = generation();
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

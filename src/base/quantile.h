@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// The value that `part` of the others lie below, rounding down. Zero if there are none.
 template <class Value>
@@ -20,4 +20,4 @@ Value median(std::vector<Value> values) {
   return quantile(std::move(values), 0.5);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -7,7 +7,7 @@
 
 #include "base/errors.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
@@ -127,4 +127,4 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

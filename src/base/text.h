@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
 
@@ -48,4 +48,4 @@ std::string in_quotes(std::string_view value);
 /// The variable's value, or nothing if it is unset. Set and empty is a value.
 std::optional<std::string> environment(const char* name);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// Blocks every signal in this thread for as long as it lives.
 class SignalBlock {
@@ -34,4 +34,4 @@ std::thread background_thread(Work work) {
   });
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

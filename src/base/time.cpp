@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 Nanos read_clock(clockid_t clock) noexcept {
   timespec time{};
@@ -42,4 +42,4 @@ std::string duration_text(Seconds time) {
   return text("{}:{:02}:{:02} h", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -7,7 +7,7 @@
 
 #include "joulemark/units.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 using namespace std::chrono_literals;
 
@@ -34,4 +34,4 @@ Nanos parse_duration(std::string_view value, std::string_view what);
 /// Three significant digits in a fitting unit, for people.
 std::string duration_text(Seconds time);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

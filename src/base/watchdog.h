@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline base_folder {
 
 /// Calls a function in the background, within a quarter of a second after a deadline.
 class Watchdog {
@@ -39,4 +39,4 @@ class Watchdog {
   std::unique_ptr<Routine> watching_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline base_folder

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "load/load.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline bench_folder {
 namespace {
 
 /// The highest mean over a tenth of a second, which is as fast as a GPU's sensor.
@@ -260,4 +260,4 @@ Bench run_bench(const SignalGate& gate, const Selection& selection, const Settin
   return BenchRunner(gate, selection, settings, options, observer).run();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline bench_folder

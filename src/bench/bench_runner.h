@@ -4,7 +4,7 @@
 #include "compare/bench.h"
 #include "record/child.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline bench_folder {
 
 struct BenchOptions {
   std::vector<BenchCommand> commands;  ///< Without runs.
@@ -33,4 +33,4 @@ class BenchObserver {
 Bench run_bench(const SignalGate& gate, const Selection& selection, const Settings& settings,
                 const BenchOptions& options, BenchObserver& observer);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline bench_folder

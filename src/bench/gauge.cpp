@@ -2,7 +2,7 @@
 
 #include "analysis/verdict.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline bench_folder {
 
 Level Gauge::after(Nanos wait) const {
   sleep(wait);
@@ -40,4 +40,4 @@ std::optional<Watts> Level::watts_since(const RunTally& earlier, Basis Device::*
   return total;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline bench_folder

@@ -2,7 +2,7 @@
 
 #include "meter/session.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline bench_folder {
 
 /// What a session's devices have spent and hold so far. It covers the measured devices in the
 /// total, or else the estimated ones.
@@ -35,4 +35,4 @@ struct Gauge {
   [[nodiscard]] Level after(Nanos wait) const;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline bench_folder

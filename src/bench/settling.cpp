@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline bench_folder {
 namespace {
 
 constexpr auto by_readings = &Level::Device::read;
@@ -78,4 +78,4 @@ Settling settle(const Gauge& gauge, const Rest& rest, Nanos patience,
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline bench_folder

@@ -3,7 +3,7 @@
 #include "bench/gauge.h"
 
 // Waiting for a machine to come to rest. Every wait has a limit.
-namespace joulemark::detail {
+namespace joulemark::detail::inline bench_folder {
 
 /// What the machine draws and holds while no command runs.
 struct Rest {
@@ -32,4 +32,4 @@ struct Settling {
 Settling settle(const Gauge& gauge, const Rest& rest, Nanos patience,
                 const std::function<void(Nanos)>& waiting);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline bench_folder

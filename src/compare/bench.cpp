@@ -5,7 +5,7 @@
 #include "analysis/analysis.h"
 #include "analysis/share_account.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 namespace {
 
 using Value = std::optional<double>;
@@ -132,4 +132,4 @@ std::vector<Comparison> comparisons(const Bench& bench) {
   return result;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

@@ -5,7 +5,7 @@
 
 // What `joulemark bench` found. Power, idle energy, tails and verdicts are about the measured
 // devices. Only where there are none are they about the estimates.
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 
 struct Repetition {
   Report report;
@@ -75,4 +75,4 @@ std::vector<Comparison> comparisons(const Bench& bench);
 /// Those from running it, then what the runs show, then one of each kind from their reports.
 std::vector<Warning> all_warnings(const Bench& bench);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "compare/change_text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 namespace {
 
 /// The metrics that people are shown, less those that no run has.
@@ -231,4 +231,4 @@ std::string bench_json(const Bench& bench) {
   return dump(json, 2) + "\n";
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

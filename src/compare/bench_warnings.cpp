@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "compare/bench.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 namespace {
 
 class Inspector {
@@ -149,4 +149,4 @@ std::vector<Warning> all_warnings(const Bench& bench) {
   return warnings;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

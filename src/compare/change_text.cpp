@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 
 std::string percent_text(double part) {
   return text("{:+.{}f}%", 100 * part, std::abs(part) < 0.01 ? 2 : 1);
@@ -48,4 +48,4 @@ Json change_json(const std::optional<RelativeChange>& change) {
           {"detectable", interval ? Json(change->detectable()) : Json()}};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

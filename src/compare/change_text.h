@@ -6,7 +6,7 @@
 #include "report/style.h"
 
 // How bench and diff show the figures of repeated runs.
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 
 /// Such as "+10.2%".
 std::string percent_text(double part);
@@ -19,4 +19,4 @@ std::string spread_text(const std::optional<Spread>& spread, Metric::Kind kind, 
 Json spread_json(const std::optional<Spread>& spread);
 Json change_json(const std::optional<RelativeChange>& change);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

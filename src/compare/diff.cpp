@@ -5,7 +5,7 @@
 #include "analysis/analysis.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 namespace {
 
 /// A figure's values in the runs of one side.
@@ -179,4 +179,4 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
   return diff;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

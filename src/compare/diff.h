@@ -3,7 +3,7 @@
 #include "compare/statistics.h"
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 
 /// Something that was measured, once or several times.
 struct Subject {
@@ -55,4 +55,4 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
 /// Whether its recorder was killed, or its command failed.
 bool has_failed(const Report& run);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "compare/change_text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 namespace {
 
 constexpr std::size_t most_region_differences = 50;
@@ -114,4 +114,4 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
          "\n";
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 namespace {
 
 double median_of(std::vector<double> values) {
@@ -98,4 +98,4 @@ std::optional<double> trend_in(std::span<const double> values) {
   return slope * (count - 1);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline compare_folder {
 
 /// What repeated runs gave for one figure.
 struct Spread {
@@ -47,4 +47,4 @@ std::vector<std::size_t> outliers_in(std::span<const double> values);
 /// explain it.
 std::optional<double> trend_in(std::span<const double> values);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline compare_folder

@@ -2,7 +2,7 @@
 
 #include "base/quantile.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 ClockSetter::ClockSetter(LeaseClient lease, Clock& clock)
     : clock_(clock),
@@ -65,4 +65,4 @@ Nanos ClockSetter::work() {
   return 0ns;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "control/lease_client.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 /// Changes a held GPU's clock on a thread of its own, because a change takes milliseconds. Only the
 /// latest wish counts. After a failure it changes nothing more.
@@ -45,4 +45,4 @@ class ClockSetter {
   std::unique_ptr<Routine> working_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

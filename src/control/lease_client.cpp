@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 LeaseClient::LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Setting setting,
                          const std::function<File()>& start_guardian)
@@ -125,4 +125,4 @@ void LeaseClient::release() {
   link_.reset();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

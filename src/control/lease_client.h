@@ -3,7 +3,7 @@
 #include "devices/control.h"
 #include "wire/link.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 /// The client's side of the lease of some GPUs, from joulemarkd or else from a guardian. However
 /// this process ends, their settings go back. Its functions throw Error.
@@ -47,4 +47,4 @@ class LeaseClient {
   Watts limit_{1e9};
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

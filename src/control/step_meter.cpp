@@ -1,10 +1,8 @@
 #include "control/step_meter.h"
 
 #include "base/text.h"
-#include "meter/meter_impl.h"
-#include "meter/replay.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 namespace {
 
 constexpr const char* window_name = "power limit";
@@ -76,4 +74,4 @@ StepTotals StepMeter::collect() {
   return sum;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

@@ -3,12 +3,10 @@
 #include <functional>
 
 #include "control/step_totals.h"
-#include "meter/session.h"
+#include "meter/meter_impl.h"
+#include "meter/replay.h"
 
-namespace joulemark::detail {
-
-class MeterImpl;
-class Replay;
+namespace joulemark::detail::inline control_folder {
 
 /// Measures chosen steps of a loop. Steps that follow each other share one window.
 class StepMeter {
@@ -47,4 +45,4 @@ class StepMeter {
   int kept_steps_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

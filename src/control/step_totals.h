@@ -2,7 +2,7 @@
 
 #include "joulemark/units.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 /// The sum of some measured steps.
 struct StepTotals {
@@ -17,4 +17,4 @@ struct StepTotals {
   [[nodiscard]] Seconds time_each() const { return seconds / steps; }
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

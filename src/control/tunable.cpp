@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 std::vector<Device> tunable(std::vector<Device> devices) {
   std::erase_if(devices, [](const Device& device) {
@@ -39,4 +39,4 @@ std::string job_wide_key(const Device& gpu) {
   return key.starts_with("GPU-") ? key : text("{}/{}", host_name(), key);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

@@ -2,7 +2,7 @@
 
 #include "devices/control.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 /// The GPUs among the devices. Throws Error if there is none, or one cannot be both set and
 /// measured.
@@ -14,4 +14,4 @@ Seconds probe_length_for(const Device& gpu);
 /// The same on every rank that sees this GPU, and on no other.
 std::string job_wide_key(const Device& gpu);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

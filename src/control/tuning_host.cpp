@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "joulemark/error.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 std::vector<nlohmann::json> from_all_ranks(const Gather& gather,
                                            const std::function<Json()>& make) {
@@ -21,4 +21,4 @@ std::vector<nlohmann::json> from_all_ranks(const Gather& gather,
   return all;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

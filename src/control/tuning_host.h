@@ -6,7 +6,7 @@
 #include "base/json_fwd.h"
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline control_folder {
 
 /// Takes this rank's message, and returns those of all ranks, in order.
 using Gather = std::function<std::vector<std::string>(const std::string&)>;
@@ -27,4 +27,4 @@ struct TuningHost {
 /// throw that, so that none is left waiting.
 std::vector<nlohmann::json> from_all_ranks(const Gather& gather, const std::function<Json()>& make);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline control_folder

@@ -13,7 +13,7 @@
 #include "daemon/rate_limit.h"
 #include "wire/protocol.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 namespace {
 
 constexpr Nanos longest_message_time = 5s;
@@ -175,4 +175,4 @@ void converse(LineSocket& socket, const Service& service, int process, const std
   conversation.end();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

@@ -5,7 +5,7 @@
 #include "devices/control.h"
 #include "wire/line_socket.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 
 struct Range {
   int least = 1;
@@ -31,4 +31,4 @@ void converse(LineSocket& socket, const Service& service, int process, const std
 /// The line that refuses a request.
 std::string refusal_line(const Error& error);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

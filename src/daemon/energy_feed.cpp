@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 
 EnergyFeed::EnergyFeed(const std::vector<Device>& devices) {
   for (const Device& device : devices) {
@@ -52,4 +52,4 @@ Json EnergyFeed::counts() const {
           {"next_ns", std::max(next_ - now(), 0ns).count()}};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

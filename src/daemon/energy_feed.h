@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 
 /// The CPUs' and memories' counters, made coarse.
 ///
@@ -32,4 +32,4 @@ class EnergyFeed {
   Nanos next_{};
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

@@ -19,7 +19,7 @@
 #include "devices/discovery.h"
 #include "wire/link.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 namespace {
 
 Path usable_journal_folder() {
@@ -123,4 +123,4 @@ int guard() {
   return 1;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 
 /// `command` must lead to `guard`. Returns the socket to it. Throws Error.
 File start_guardian(std::vector<std::string> command);
@@ -21,4 +21,4 @@ int guard();
 std::vector<Path> journal_folders();
 std::vector<Path> others_journal_folders();
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

@@ -12,7 +12,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 namespace {
 
 Path journal_of(const GpuControl& gpu, const Path& folder) {
@@ -143,4 +143,4 @@ void prepare_journal_folder(const Path& folder) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "devices/control.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 
 /// The sole right to change one GPU's settings.
 class Lease {
@@ -55,4 +55,4 @@ std::vector<Path> journals_in(const Path& folder);
 /// Makes the folder for journals. Throws Error if anybody else could write to it.
 void prepare_journal_folder(const Path& folder);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline daemon_folder {
 
 /// Allows so many events a second, after a burst.
 class RateLimit {
@@ -27,4 +27,4 @@ class RateLimit {
   Nanos paid_until_{};
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline daemon_folder

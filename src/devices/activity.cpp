@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "devices/usage.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 /// Seconds for which a device was busy, cumulative.
@@ -219,4 +219,4 @@ std::vector<std::string> add_activity(const System& system, JobScope scope, int 
   return scopes;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

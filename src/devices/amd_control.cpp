@@ -8,7 +8,7 @@
 #include "devices/control.h"
 #include "devices/drm.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 class AmdControl final : public GpuControl {
@@ -68,4 +68,4 @@ std::shared_ptr<GpuControl> amd_control(const DrmCard& card) {
   return std::make_shared<AmdControl>(card);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -4,7 +4,7 @@
 
 #include "devices/attribute.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 struct MetricsVersion {
@@ -67,4 +67,4 @@ bool has_apu_metrics(const Path& metrics) {
   return format == 2 || format == 3;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -9,7 +9,7 @@
 #include "devices/drm.h"
 #include "devices/visibility.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 Sensor amd_power(const Path& path) {
@@ -182,4 +182,4 @@ Finding find_amdgpu(const System& system) {
   return finding;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -12,7 +12,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 [[gnu::hot]] std::optional<std::int64_t> leading_integer(std::string_view content) {
@@ -87,4 +87,4 @@ std::vector<int> parse_cpu_list(std::string_view list) {
   return cpus;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -6,7 +6,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// The kernel's own files give fresh content through an old descriptor. Elsewhere, as under a
 /// relocated sysfs root, a file may be replaced and must be opened anew.
@@ -42,4 +42,4 @@ std::optional<std::int64_t> keyed_integer(std::string_view content, std::string_
 /// The numbers in a list such as "0-3,8".
 std::vector<int> parse_cpu_list(std::string_view list);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

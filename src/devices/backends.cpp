@@ -5,7 +5,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 Device make_device(std::string id, std::string name) {
   Device device;
@@ -34,4 +34,4 @@ Finding found(std::vector<Device> devices, std::string remedy) {
   return finding;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

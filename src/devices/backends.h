@@ -5,7 +5,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 Finding find_nvml(const System& system);
 Finding find_amdgpu(const System& system);
@@ -27,4 +27,4 @@ Finding absent(std::string reason, std::string remedy = "Nothing to do on other 
 /// Ok if any of the devices is measured; otherwise failed or denied, with the first one's error.
 Finding found(std::vector<Device> devices, std::string remedy);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -4,7 +4,7 @@
 #include "devices/attribute.h"
 #include "devices/backends.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 /// Microwatts drawn from one battery. Drivers disagree about the sign.
@@ -63,4 +63,4 @@ Finding find_battery(const System& system) {
   return found(std::move(devices), "Unplug the machine to measure all of it through its battery");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "devices/attribute.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 /// This process's groups for a controller, with all their ancestors, in both cgroup versions.
@@ -116,4 +116,4 @@ std::optional<CgroupLimit> memory_limit(const System& system) {
   return tightest(enclosing_groups(system, "memory"), memory_limit_of);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

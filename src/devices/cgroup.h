@@ -2,7 +2,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// The tightest limit that any cgroup around this process sets, and that group's usage.
 struct CgroupLimit {
@@ -23,4 +23,4 @@ struct CgroupUsage {
 /// The innermost group around this process, or its Slurm job's. Nothing if other jobs share it.
 std::optional<CgroupUsage> own_cgroup(const System& system);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -5,7 +5,7 @@
 #include "devices/sensor.h"
 #include "joulemark/error.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// Changes one GPU's settings, which outlive this process. Use it only through a Lease, which puts
 /// them back. Each function throws Error on failure.
@@ -34,4 +34,4 @@ class GpuControl {
 struct DrmCard;
 std::shared_ptr<GpuControl> amd_control(const DrmCard& card);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

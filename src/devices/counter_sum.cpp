@@ -4,7 +4,7 @@
 #include <cmath>
 #include <thread>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 class DieSum {
@@ -65,4 +65,4 @@ Sensor sum_of_dies(std::vector<Sensor> dies, bool may_mirror) {
   return {channel, [sum] { return sum->read(); }};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -2,7 +2,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// One counter for a socket whose dies have one each. They must share a scale and a range.
 ///
@@ -10,4 +10,4 @@ namespace joulemark::detail {
 /// seen to differ from the first, and then with all its energy since it was first read.
 Sensor sum_of_dies(std::vector<Sensor> dies, bool may_mirror);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

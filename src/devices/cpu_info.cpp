@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "devices/backends.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 namespace {
 
@@ -72,4 +72,4 @@ Device rapl_device(std::string_view domain, int socket) {
                      domain == "core" ? "Cores" : "Integrated GPU and uncore");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

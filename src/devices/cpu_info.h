@@ -2,7 +2,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 struct CpuInfo {
   std::string model = "CPU";
@@ -23,4 +23,4 @@ std::optional<int> socket_of(const System& system, int cpu);
 /// A RAPL domain as a device: "package", "dram", "psys", or a part of the package.
 Device rapl_device(std::string_view domain, int socket);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

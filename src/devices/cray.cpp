@@ -4,7 +4,7 @@
 #include "devices/attribute.h"
 #include "devices/backends.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 // Each figure comes from a single file, so the `freshness` check for groups of reads is not needed.
 Finding find_cray(const System& system) {
@@ -34,4 +34,4 @@ Finding find_cray(const System& system) {
   return found(std::move(devices), "Ask an administrator for read access to that folder");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

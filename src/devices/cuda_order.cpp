@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 using Uuid = std::array<unsigned char, 16>;
@@ -91,4 +91,4 @@ std::optional<std::vector<std::string>> ask_cuda_for_order() {
   return uuids;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

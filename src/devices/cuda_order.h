@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// The UUIDs of the GPUs that CUDA shows this job, by ordinal; nothing if CUDA cannot be asked.
 ///
@@ -12,4 +12,4 @@ namespace joulemark::detail {
 /// process has started it already. Only machines with unlike GPUs need to ask.
 std::optional<std::vector<std::string>> ask_cuda_for_order();
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -6,7 +6,7 @@
 #include "devices/backends.h"
 #include "wire/link.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 constexpr Nanos daemon_patience = 2s;
@@ -97,4 +97,4 @@ Finding find_daemon(const System& /*system*/) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -8,7 +8,7 @@
 #include "devices/backends.h"
 #include "devices/estimate.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 struct Backend {
@@ -150,4 +150,4 @@ Inventory discover(System system, const std::vector<std::string>& backends, bool
   return inventory;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

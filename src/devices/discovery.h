@@ -5,7 +5,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 struct Inventory {
   /// Every device once, under its final id. There is always a CPU and a RAM device.
@@ -23,4 +23,4 @@ bool is_gpu_driver(std::string_view backend);
 /// looked for only if `with_gpus`.
 Inventory discover(System system, const std::vector<std::string>& backends, bool with_gpus);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "devices/attribute.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 bool DrmCard::asleep() const { return read_word(device / "power/runtime_status") == "suspended"; }
 
@@ -35,4 +35,4 @@ std::vector<DrmCard> drm_cards(const System& system, const std::vector<std::stri
   return cards;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

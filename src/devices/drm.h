@@ -2,7 +2,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// A graphics card that has a hardware monitor.
 struct DrmCard {
@@ -20,4 +20,4 @@ struct DrmCard {
 /// The cards whose monitor has one of these names, in PCI order.
 std::vector<DrmCard> drm_cards(const System& system, const std::vector<std::string>& drivers);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

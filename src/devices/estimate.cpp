@@ -8,7 +8,7 @@
 #include "devices/cpu_info.h"
 #include "devices/usage.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 /// What a kind of processor draws at full load.
@@ -107,4 +107,4 @@ void add_usage_and_models(const System& system, std::vector<Device>& devices) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

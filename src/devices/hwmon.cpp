@@ -6,7 +6,7 @@
 #include "devices/attribute.h"
 #include "devices/backends.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 constexpr const char* ask_for_access =
@@ -124,4 +124,4 @@ Finding find_acpi(const System& system) {
   return found(std::move(devices), "Check that the firmware's power monitoring is turned on");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -5,7 +5,7 @@
 #include "devices/backends.h"
 #include "devices/drm.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 /// Under xe, the first counter is the card and the second is the package on it. The first may be
@@ -65,4 +65,4 @@ Finding find_intel_gpu(const System& system) {
   return found(std::move(devices), "Ask an administrator for read access to that file");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

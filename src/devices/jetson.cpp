@@ -4,7 +4,7 @@
 #include "devices/attribute.h"
 #include "devices/backends.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 struct Rail {
@@ -89,4 +89,4 @@ Finding find_jetson(const System& system) {
   return found(std::move(devices), "Ask an administrator for read access to the rails' files");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

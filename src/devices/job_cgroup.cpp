@@ -4,7 +4,7 @@
 #include "devices/cgroup.h"
 #include "devices/job_processes.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 class JobCgroup final : public JobProcesses {
@@ -55,4 +55,4 @@ std::unique_ptr<JobProcesses> job_cgroup(const System& system) {
               "one with JobAcctGatherType=jobacct_gather/cgroup");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -2,7 +2,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 enum class JobScope : std::uint8_t { tree, cgroup, none };
 
@@ -28,4 +28,4 @@ std::unique_ptr<JobProcesses> job_cgroup(const System& system);
 /// The owner of a process that is not the job's, as far as is known.
 JobProcesses::Owner other_if_alive(int process);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -7,7 +7,7 @@
 #include "devices/nvml_sensors.h"
 #include "devices/visibility.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 struct NvidiaCard {
@@ -230,4 +230,4 @@ Finding find_nvml(const System& system) {
   return finding;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -12,7 +12,7 @@
 #include "devices/counter_sum.h"
 #include "devices/cpu_info.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 // The kernel counts 2^-32 J in 64 unsigned bits, which 400 W fill in four months. No chip has a
@@ -88,4 +88,4 @@ Finding find_perf(const System& system) {
                "from --cap-add PERFMON; otherwise see powercap");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

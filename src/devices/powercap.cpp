@@ -9,7 +9,7 @@
 #include "devices/counter_sum.h"
 #include "devices/cpu_info.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 struct Domain {
@@ -120,4 +120,4 @@ Finding find_powercap(const System& system) {
                "coarsely for the power side channel CVE-2020-8694: see docs/daemon.md");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -14,7 +14,7 @@
 #include "devices/attribute.h"
 #include "devices/job_processes.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 struct ProcessStat {
@@ -185,4 +185,4 @@ std::unique_ptr<JobProcesses> process_tree(const System& system) {
   return std::make_unique<ProcessTree>(system);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

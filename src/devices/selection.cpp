@@ -10,7 +10,7 @@
 #include "devices/activity.h"
 #include "devices/attribute.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 bool is_selector(std::string_view selector) {
@@ -277,4 +277,4 @@ Selection select_here(const Wanted& wanted) {
   return selection;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -3,7 +3,7 @@
 #include "devices/discovery.h"
 #include "devices/job_processes.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// What the user asked to have measured.
 struct Wanted {
@@ -44,4 +44,4 @@ Selection select(const Inventory& inventory, const Wanted& wanted);
 /// Discovers this machine's devices, and selects from them.
 Selection select_here(const Wanted& wanted);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 bool gives_energy(const Sensor& sensor) { return tells_energy(sensor.channel.quantity); }
@@ -41,4 +41,4 @@ System System::current() {
   return {.sysfs = std::filesystem::absolute(root)};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 struct Reading {
   Outcome outcome = Outcome::ok;
@@ -102,4 +102,4 @@ struct System {
   static System current();
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

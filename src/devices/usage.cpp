@@ -12,7 +12,7 @@
 #include "devices/cgroup.h"
 #include "devices/cpu_info.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 /// Calls `visit(cpu, busy ticks)` for each "cpuN" line of /proc/stat.
@@ -160,4 +160,4 @@ MemoryShare memory_share(const System& system) {
   return share;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

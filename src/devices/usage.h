@@ -3,7 +3,7 @@
 #include "devices/attribute.h"
 
 // How much of the CPUs and the memory this job may use, and how much is in use.
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 struct CpuShare {
   double cpus = 0;       ///< Logical CPUs, after affinity and cgroup quota.
@@ -50,4 +50,4 @@ struct MemoryShare {
 
 MemoryShare memory_share(const System& system);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

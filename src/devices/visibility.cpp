@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 namespace {
 
 const RuntimeGpu* gpu_named(const std::string& entry, const std::vector<RuntimeGpu>& gpus) {
@@ -55,4 +55,4 @@ void set_ordinals(std::vector<Device>& devices, const std::vector<RuntimeGpu>& v
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

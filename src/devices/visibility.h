@@ -6,7 +6,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline devices_folder {
 
 /// A GPU as a compute runtime sees it.
 struct RuntimeGpu {
@@ -23,4 +23,4 @@ std::vector<RuntimeGpu> apply_visibility(const char* variable, std::vector<Runti
 /// Hides all devices but `visible`, and gives those their ordinals.
 void set_ordinals(std::vector<Device>& devices, const std::vector<RuntimeGpu>& visible);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline devices_folder

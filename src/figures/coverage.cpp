@@ -2,7 +2,7 @@
 
 #include "regions/timeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline figures_folder {
 
 std::vector<std::vector<double>> coverage(const Analysis& analysis,
                                           const std::vector<std::string>& paths, Nanos width,
@@ -37,4 +37,4 @@ std::vector<std::vector<double>> coverage(const Analysis& analysis,
   return parts;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline figures_folder

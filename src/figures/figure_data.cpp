@@ -11,7 +11,7 @@
 #include "report/region_table.h"
 #include "report/summary.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline figures_folder {
 namespace {
 
 constexpr std::size_t time_bins = 1500;
@@ -343,4 +343,4 @@ std::string figure_data(const FigureInput& input, EnergyUnit unit) {
   return dump(json);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline figures_folder

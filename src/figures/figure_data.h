@@ -3,7 +3,7 @@
 #include "compare/diff.h"
 #include "report/style.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline figures_folder {
 
 /// What is to be shown side by side, or alone.
 struct FigureInput {
@@ -18,4 +18,4 @@ struct FigureInput {
 /// printable.
 std::string figure_data(const FigureInput& input, EnergyUnit unit);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline figures_folder

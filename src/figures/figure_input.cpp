@@ -7,7 +7,7 @@
 #include "report/json.h"
 #include "textio/json_file.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline figures_folder {
 namespace {
 
 class GalleryLoader {
@@ -87,4 +87,4 @@ FigureInput load_figure_input(const Path& path, const ImportOptions& options,
   return loader.from_json(path);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline figures_folder

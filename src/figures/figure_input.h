@@ -4,7 +4,7 @@
 #include "import/options.h"
 #include "settings/settings.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline figures_folder {
 
 /// What one path holds to compare or to show: a subject for each command of a bench, and otherwise
 /// one. Besides recordings and logs, it may be a JSON result, which has no samples. Throws Error.
@@ -16,4 +16,4 @@ inline std::string name_within(const std::string& path, const std::string& name)
   return name == path ? name : path + ": " + name;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline figures_folder

@@ -5,7 +5,7 @@
 #include "footprint/intensity_file.h"
 #include "report/samples.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline footprint_folder {
 namespace {
 
 constexpr Joules one_kwh{3.6e6};
@@ -88,7 +88,7 @@ void check_rates(const Rates& rates) {
   if (!rates.carbon_intensity_file.empty()) read_intensity_file(rates.carbon_intensity_file);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline footprint_folder
 
 joulemark::Report joulemark::with_footprint(Report report, const Rates& given) {
   detail::check_ranges(given);

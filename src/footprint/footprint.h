@@ -2,7 +2,7 @@
 
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline footprint_folder {
 
 /// Takes an option's long name and its value as typed. False if there is no such option. Throws
 /// UsageError for a bad value.
@@ -11,4 +11,4 @@ bool set_rate(Rates& rates, std::string_view name, std::string_view value);
 /// Throws now what `with_footprint` would throw, so that no work is wasted.
 void check_rates(const Rates& rates);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline footprint_folder

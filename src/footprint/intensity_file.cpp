@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "textio/csv_rows.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline footprint_folder {
 namespace {
 
 using Period = IntensitySeries::Period;
@@ -87,4 +87,4 @@ IntensitySeries read_intensity_file(const Path& path) {
   return series;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline footprint_folder

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline footprint_folder {
 
 /// A grid's carbon intensity over time.
 struct IntensitySeries {
@@ -20,4 +20,4 @@ struct IntensitySeries {
 /// ones. Throws Error.
 IntensitySeries read_intensity_file(const Path& path);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline footprint_folder

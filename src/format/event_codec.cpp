@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 // NOLINTNEXTLINE(*-avoid-c-arrays)
 NLOHMANN_JSON_SERIALIZE_ENUM(Fault::Kind, {{Fault::Kind::failure, "failure"},
@@ -204,4 +204,4 @@ std::optional<Ending> decode_ending(std::string_view payload) {
   });
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -7,7 +7,7 @@
 #include "model/recording.h"
 
 // The JSON payloads of a sample log. A decoder returns nothing for a malformed payload.
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 std::string encode(const Header& header);
 std::string encode(const Fault& fault);
@@ -17,4 +17,4 @@ std::optional<Header> decode_header(std::string_view payload);
 std::optional<Fault> decode_fault(std::string_view payload, std::size_t channel_count);
 std::optional<Ending> decode_ending(std::string_view payload);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -13,7 +13,7 @@
 #include "format/frame.h"
 #include "format/log_reader.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 namespace {
 
 constexpr std::string_view manifest_name = "manifest.json";
@@ -154,4 +154,4 @@ Recording open_folder(const Path& path) {
   return recording;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

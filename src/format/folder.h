@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 /// The right to add runs to a recording folder.
 class RecordingFolder {
@@ -39,4 +39,4 @@ bool is_part_of_recording(const Path& file);
 /// Opens a recording folder, or the subfolder of one run. Throws Error if it is neither.
 Recording open_folder(const Path& path);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 std::uint32_t checksum(std::string_view bytes) {
   return static_cast<std::uint32_t>(
@@ -21,4 +21,4 @@ void append_frame(std::string& log, FrameKind kind, std::string_view payload) {
   std::memcpy(&log[start], &prefix, sizeof prefix);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -35,4 +35,4 @@ inline constexpr std::size_t largest_payload = std::size_t{16} << 20U;
 std::uint32_t checksum(std::string_view bytes);
 void append_frame(std::string& log, FrameKind kind, std::string_view payload);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

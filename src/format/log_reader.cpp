@@ -11,7 +11,7 @@
 #include "format/mark_reader.h"
 #include "format/sample_codec.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 namespace {
 
 struct Frame {
@@ -165,4 +165,4 @@ std::shared_ptr<const Run> open_log(const Path& path) {
   return std::make_shared<LoggedRun>(path, size, std::move(*header));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -7,7 +7,7 @@
 #include "format/event_codec.h"
 #include "format/sample_codec.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 LogWriter::LogWriter(const Path& path, const Header& header)
     : path_(path), file_(path, O_WRONLY | O_CREAT | O_EXCL) {
@@ -45,4 +45,4 @@ void LogWriter::fail(int code) {
            in_quotes(path_.native()), errno_text(code))};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -6,7 +6,7 @@
 #include "format/frame.h"
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 /// Appends a run's events to a new sample log, each with one write and no buffering.
 ///
@@ -34,4 +34,4 @@ class LogWriter final : public Sink {
   std::optional<Warning> failure_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

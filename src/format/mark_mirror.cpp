@@ -10,7 +10,7 @@
 
 #include "mark/layout.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 namespace {
 
 int write_at(const File& file, std::size_t offset, std::string_view bytes) {
@@ -100,4 +100,4 @@ int MarkMirror::copy_tail(const File& from, const File& to, Tail& tail) {
   return 0;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

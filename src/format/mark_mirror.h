@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 /// Whether storing into a mapped file there is safe. On a network file system it can stall, and on
 /// one that copies on write, a full disk raises SIGBUS although the space was reserved.
@@ -40,4 +40,4 @@ class MarkMirror {
   std::string buffer_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

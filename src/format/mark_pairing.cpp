@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 namespace {
 
 /// The end of a span that is to be removed.
@@ -198,4 +198,4 @@ void MarkPairing::finish(const Extent& extent) {
   marks_.spans.resize(marks_.spans.size() - removed.size());
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -5,7 +5,7 @@
 #include "mark/layout.h"
 #include "model/marks.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 /// Pairs the beginnings and ends of one run's marks into spans.
 ///
@@ -72,4 +72,4 @@ class MarkPairing {
   std::size_t first_work_ = marks_.work.size();
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "format/mark_pairing.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 namespace {
 
 enum class Ended : std::uint8_t { whole, damaged, out_of_space };
@@ -96,4 +96,4 @@ void read_mark_files(const Path& run, const Extent& extent, Marks& marks) {
   pairing.finish(extent);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -1,6 +1,6 @@
 #include "format/sample_codec.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 namespace {
 
 // A sample starts with a tag: its channel, then one bit for "a time follows", then its form.
@@ -82,4 +82,4 @@ bool decode_samples(std::string_view payload, std::size_t channel_count,
   return true;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

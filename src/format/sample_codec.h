@@ -7,7 +7,7 @@
 
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 /// The payload of a samples frame: times and values as differences, in variable-length integers.
 std::string encode_samples(std::span<const Sample> samples);
@@ -16,4 +16,4 @@ std::string encode_samples(std::span<const Sample> samples);
 bool decode_samples(std::string_view payload, std::size_t channel_count,
                     std::vector<Sample>& samples);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

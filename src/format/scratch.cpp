@@ -8,7 +8,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 namespace {
 
 /// It holds the host's name, because locks may not cross a network file system.
@@ -73,4 +73,4 @@ ScratchFolder::~ScratchFolder() {
   rmdir(path_.parent_path().c_str());
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline format_folder {
 
 /// A private temporary folder that is removed with this object.
 ///
@@ -25,4 +25,4 @@ class ScratchFolder {
   File lock_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline format_folder

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "import/stated_run.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 constexpr Joules kilowatt_hour{3.6e6};
@@ -162,4 +162,4 @@ Recording read_codecarbon(CsvRows& rows, const ImportOptions& options) {
   return recording;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "import/stated_run.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 bool is_duration(const Heading& heading) {
@@ -193,4 +193,4 @@ Recording read_ea2p(CsvRows& rows, const ImportOptions& options) {
   return Ea2pReader(rows, options).read();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

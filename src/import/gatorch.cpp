@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "import/stated_run.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 /// One column: the joules of each call of one module in one direction.
@@ -113,4 +113,4 @@ Recording read_gatorch(CsvRows& rows, const ImportOptions& options) {
   return {{stated_run(std::move(header), std::move(layout.windows))}, rows.damage()};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

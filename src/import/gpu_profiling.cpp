@@ -6,7 +6,7 @@
 #include "import/smi_log.h"
 #include "textio/csv_rows.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 constexpr std::string_view summary_suffix = "_profile.txt";
@@ -171,4 +171,4 @@ Recording read_gpu_profiling(const Path& folder, ImportOptions options) {
   return recording;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

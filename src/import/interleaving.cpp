@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 constexpr std::size_t most_gpus = 16;
@@ -47,4 +47,4 @@ Interleaving detect_interleaving(std::span<const LoggedPower> rows) {
   return {};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 struct LoggedPower {
   Nanos time{};
@@ -20,4 +20,4 @@ struct Interleaving {
 /// only a fraction of the true energy.
 Interleaving detect_interleaving(std::span<const LoggedPower> rows);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "textio/timestamp.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 /// What the user says about a log that does not say it itself.
 struct ImportOptions {
@@ -36,4 +36,4 @@ struct ImportOptions {
   int first_gpu = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -11,7 +11,7 @@
 #include "import/window_log.h"
 #include "textio/json_file.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 std::optional<Recording> import_totals(const Path& path, const ImportOptions& options) {
@@ -51,4 +51,4 @@ Recording import_log(const Path& path, const ImportOptions& options) {
   return with_regions_file({{open_smi_log(path, numbered)}}, *records, numbered);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -10,7 +10,7 @@
 #include "textio/line_reader.h"
 #include "textio/timestamp.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 /// The first cell of the first row that starts with a time.
@@ -105,4 +105,4 @@ Marks read_pygpuenergy_records(const Path& path, Nanos log_begin) {
   return marks;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -6,7 +6,7 @@
 
 // PyGPUEnergy leaves an nvidia-smi log for each use in one folder. Beside them are the records of
 // the last use's regions, and t0.txt, which is the first time in that use's log.
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 /// Whether the file is JSON of the records' shape.
 bool is_pygpuenergy_records(const Path& path);
@@ -21,4 +21,4 @@ std::optional<Path> pygpuenergy_records_of(const Path& log);
 /// again gives those.
 Marks read_pygpuenergy_records(const Path& path, Nanos log_begin);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

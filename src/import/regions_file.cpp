@@ -8,7 +8,7 @@
 #include "textio/csv_rows.h"
 #include "textio/json_file.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 /// March 1973. No log is that old, and no run lasts that long.
@@ -159,4 +159,4 @@ Recording with_regions_file(Recording recording, const Path& path, const ImportO
   return recording;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

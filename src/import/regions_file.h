@@ -4,7 +4,7 @@
 #include "import/options.h"
 #include "model/recording.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 /// Gives the recording the regions of a CSV with the columns name, start and end, of
 /// PyGPUEnergy's records or of a PyTorch profiler trace, in place of its own marks. Throws Error
@@ -14,4 +14,4 @@ namespace joulemark::detail {
 /// recording began, unless its own times are such numbers too.
 Recording with_regions_file(Recording recording, const Path& path, const ImportOptions& options);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -8,7 +8,7 @@
 #include "import/smi_table.h"
 #include "textio/line_reader.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 constexpr std::size_t lines_to_search = 200;
@@ -216,4 +216,4 @@ SmiLayout find_layout(const Path& path, const ImportOptions& options) {
   return layout;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

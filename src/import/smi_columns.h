@@ -5,7 +5,7 @@
 #include "model/device.h"
 #include "textio/cells.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 struct SmiColumn {
   std::size_t position = 0;
@@ -42,4 +42,4 @@ std::string_view uncommented(std::string_view line);
 /// Looks at the start of the file. Throws Error if it is no such log, or lacks what energy needs.
 SmiLayout find_layout(const Path& path, const ImportOptions& options);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -8,7 +8,7 @@
 #include "textio/line_reader.h"
 #include "textio/timestamp.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 using Column = std::vector<std::string>;
@@ -135,4 +135,4 @@ std::vector<std::string> guess_columns(const Path& path) {
   return names.empty() ? by_units(columns) : names;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

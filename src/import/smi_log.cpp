@@ -10,7 +10,7 @@
 #include "import/interleaving.h"
 #include "import/smi_rows.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 constexpr std::size_t most_logged_gpus = 256;
@@ -391,4 +391,4 @@ std::shared_ptr<const Run> open_smi_log(const Path& path, const ImportOptions& o
                                   options);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -5,7 +5,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 /// The unit as a multiple of the quantity's own; nothing if it is no unit of that quantity.
@@ -153,4 +153,4 @@ std::optional<double> SmiRows::value(Quantity quantity, const SmiColumn& column)
                 "Save the file with decimal points and without grouping");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -5,7 +5,7 @@
 #include "textio/line_reader.h"
 #include "textio/timestamp.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 /// A log with all that is needed to read its rows the same way each time.
 struct SmiFile {
@@ -58,4 +58,4 @@ class SmiRows {
   std::string first_problem_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "textio/timestamp.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 // The two lines that matter:
 //   |   0  NVIDIA A40             On  |   00000000:31:00.0 Off |                    0 |
@@ -40,4 +40,4 @@ bool SmiTable::take(std::string_view line, Cells& cells) {
   return true;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -4,7 +4,7 @@
 
 #include "textio/cells.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 /// Turns the tables that plain `nvidia-smi` draws into rows, one for each GPU in each table.
 class SmiTable {
@@ -27,4 +27,4 @@ class SmiTable {
   Cells words_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

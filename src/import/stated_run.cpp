@@ -6,7 +6,7 @@
 
 #include "joulemark/error.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 /// The energy of each stretch between two edges, which is assigned once. The work for a window
@@ -136,4 +136,4 @@ void RowClock::note_overlap(Header& header) const {
        "they measured one machine, the total counts it more than once."});
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

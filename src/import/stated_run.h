@@ -3,7 +3,7 @@
 #include "model/recording.h"
 
 // Other tools' totals as a run, so that every output serves them as it serves readings.
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 struct StatedSpan {
   std::string name;
@@ -37,4 +37,4 @@ class RowClock {
   bool overlapped_ = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

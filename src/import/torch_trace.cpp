@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "import/trace_events.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 using Event = TraceEvents::Event;
@@ -151,4 +151,4 @@ Marks read_torch_trace(const Path& path) {
               "Give a trace of torch.profiler, with CUDA among its activities or with_stack=True");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "textio/line_reader.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 /// The names of templated kernels run to thousands of bytes, and may differ only at their end.
@@ -168,4 +168,4 @@ TraceEvents read_trace_events(const Path& path) {
   return std::move(events);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

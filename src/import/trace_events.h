@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "model/marks.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 /// What a PyTorch profiler trace says about kernels and modules. Times are Unix times.
 struct TraceEvents {
@@ -28,4 +28,4 @@ struct TraceEvents {
 /// Streams the file, which may be compressed, and keeps only those events. Throws Error.
 TraceEvents read_trace_events(const Path& path);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "textio/csv_rows.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 namespace {
 
 /// Undoes the guard that keeps a spreadsheet from running a name as a formula.
@@ -112,4 +112,4 @@ std::shared_ptr<const Run> as_run(WindowLog log, const ImportOptions& options) {
   return stated_run(std::move(header), std::move(log.windows), 100ms);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

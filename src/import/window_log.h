@@ -5,7 +5,7 @@
 #include "import/stated_run.h"
 
 // Zeus's window log: start_time,window_name,elapsed_time,gpu0_energy,... in seconds and joules.
-namespace joulemark::detail {
+namespace joulemark::detail::inline import_folder {
 
 struct WindowLog {
   std::vector<std::string> devices;
@@ -19,4 +19,4 @@ WindowLog read_window_log(const Path& path);
 
 std::shared_ptr<const Run> as_run(WindowLog log, const ImportOptions& options = {});
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline import_folder

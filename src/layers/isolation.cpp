@@ -9,7 +9,7 @@
 #include "model/marks.h"
 #include "regions/resolution.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 namespace {
 
 /// How far a layer's power alone may be expected to differ from its power among the others, for
@@ -244,4 +244,4 @@ Report with_isolation(Report watched, const Report& replayed, const Replays& rep
   return Isolation(std::move(watched), replayed, replays).apply();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

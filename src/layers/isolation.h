@@ -2,7 +2,7 @@
 
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 
 /// For a module's name and a phase, the region in which it, or one just like it, ran alone, and the
 /// number of its calls there.
@@ -13,4 +13,4 @@ using Replays =
 /// that to the energy of the passes. The totals stay as they are.
 Report with_isolation(Report watched, const Report& replayed, const Replays& replays);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

@@ -8,7 +8,7 @@
 #include "report/csv_row.h"
 #include "report/region_table.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 namespace {
 
 std::string share_text(Joules part, const Report& report) {
@@ -219,4 +219,4 @@ void passes_csv(const Report& report, const std::function<void(std::string_view)
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

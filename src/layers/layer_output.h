@@ -6,7 +6,7 @@
 #include "layers/rows.h"
 #include "report/style.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 
 /// Reads "module", "type", "phase" or "device". Throws UsageError.
 Grouping parse_grouping(std::string_view name);
@@ -21,4 +21,4 @@ Json layers_json(const Report& report, Grouping grouping);
 std::string layers_csv(const Report& report, Grouping grouping);
 void passes_csv(const Report& report, const std::function<void(std::string_view)>& write);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

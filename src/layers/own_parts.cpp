@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 
 std::vector<OwnPart> own_parts(const Report& report) {
   std::vector<OwnPart> parts(report.regions.size());
@@ -28,4 +28,4 @@ std::vector<OwnPart> own_parts(const Report& report) {
   return parts;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

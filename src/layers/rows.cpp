@@ -5,7 +5,7 @@
 #include "layers/own_parts.h"
 #include "regions/attribution.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 namespace {
 
 /// The regions that only hold a phase's modules together have no row.
@@ -212,4 +212,4 @@ std::vector<PassPart> pass_parts(const Report& report) {
   return parts;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

@@ -2,7 +2,7 @@
 
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 
 /// A module in one phase, or a group of them.
 struct LayerRow {
@@ -41,4 +41,4 @@ struct PassPart {
 /// Fits the report's samples again, to find the energy of every call. In order of passes.
 std::vector<PassPart> pass_parts(const Report& report);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 
 struct LayerTracker::Frame {
   const Label* label = nullptr;
@@ -250,4 +250,4 @@ void LayerTracker::resolve(const std::vector<std::int64_t>& times) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

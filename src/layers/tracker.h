@@ -16,7 +16,7 @@
 #include "mark/client.h"
 #include "model/marks.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline layers_folder {
 
 class LayerTracker {
  public:
@@ -139,4 +139,4 @@ class LayerTracker {
   std::int64_t last_time_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline layers_folder

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "optimize/objective.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 namespace {
 
 constexpr const char* cache_format = "joulemark-power-limits";
@@ -103,4 +103,4 @@ std::optional<std::string> LimitCache::with(const CurveKey& key, const LimitTabl
   return content;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

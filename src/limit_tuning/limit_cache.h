@@ -6,7 +6,7 @@
 
 #include "limit_tuning/limit_policy.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 inline constexpr std::size_t largest_limit_cache = 4U << 20U;
 
@@ -37,4 +37,4 @@ class LimitCache {
   bool of_zeus_ = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -6,7 +6,7 @@
 
 #include "optimize/objective.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 namespace {
 
 optimize::Measurement per_step(const StepTotals& totals, Watts limit) {
@@ -172,4 +172,4 @@ TuningResult LimitPolicy::result() const {
   return result;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -3,7 +3,7 @@
 #include "control/step_totals.h"
 #include "joulemark/optimize.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 /// For a driver to apply a limit, and for the clocks to follow.
 inline constexpr Seconds settling_time{0.3};
@@ -83,4 +83,4 @@ class LimitPolicy {
   TuningResult result_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -5,7 +5,7 @@
 #include "base/time.h"
 #include "report/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 namespace {
 
 struct StepChange {
@@ -83,4 +83,4 @@ std::string tuning_text(const TuningReport& report, const Style& style) {
               wrapped(conclusion(result, style), "  "));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -4,7 +4,7 @@
 #include "limit_tuning/limit_policy.h"
 #include "report/style.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 struct TuningReport {
   std::string gpus;
@@ -16,4 +16,4 @@ Json tuning_json(const TuningReport& report);
 /// Without the warnings. Empty if tuning never began.
 std::string tuning_text(const TuningReport& report, const Style& style);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "optimize/objective.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 namespace {
 
 /// Empty if there is no such file yet. Throws SystemError.
@@ -201,4 +201,4 @@ TuningReport LimitTuner::report() const {
           warnings_};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

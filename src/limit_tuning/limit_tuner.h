@@ -7,7 +7,7 @@
 #include "limit_tuning/limit_report.h"
 #include "limit_tuning/tuned_gpus.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 struct TuningOptions {
   optimize::Selector selector;
@@ -81,4 +81,4 @@ class LimitTuner {
                            }};
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 MarkedTuner::MarkedTuner(TuningOptions options, TuningHost host, std::string step_name)
     : clock_(*host.clock),
@@ -75,4 +75,4 @@ std::optional<Warning> MarkedTuner::lack_of_steps() const {
                       in_quotes(step_name_))};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

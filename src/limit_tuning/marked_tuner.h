@@ -5,7 +5,7 @@
 #include "limit_tuning/limit_tuner.h"
 #include "limit_tuning/step_follower.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 /// Tunes the power limit for another process, by the steps that it marks.
 class MarkedTuner {
@@ -41,4 +41,4 @@ class MarkedTuner {
   std::unique_ptr<Routine> following_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

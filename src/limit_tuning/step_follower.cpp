@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 namespace {
 
 bool is_alive(int thread) { return thread > 0 && (getpgid(thread) >= 0 || errno != ESRCH); }
@@ -82,4 +82,4 @@ std::vector<StepFollower::Edge> StepFollower::poll() {
   return edges;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

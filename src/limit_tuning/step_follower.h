@@ -6,7 +6,7 @@
 #include "base/time.h"
 #include "mark/layout.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 /// Follows one region in the marks of a running program, as they are written.
 ///
@@ -49,4 +49,4 @@ class StepFollower {
   int leader_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "control/tunable.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 TunedGpus::TunedGpus(const TuningHost& host) : gather_(host.gather) {
   const std::string self = unique_suffix();
@@ -98,4 +98,4 @@ void TunedGpus::release() {
   if (auto lease = std::exchange(lease_, std::nullopt)) lease->release();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -4,7 +4,7 @@
 #include "control/tuning_host.h"
 #include "limit_tuning/limit_policy.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline limit_tuning_folder {
 
 /// The GPUs of all of a job's ranks, as one. The first rank that has a GPU holds and measures it.
 ///
@@ -49,4 +49,4 @@ class TunedGpus {
   std::optional<Error> failure_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline limit_tuning_folder

@@ -11,7 +11,7 @@
 #include "regions/attribution.h"
 #include "settings/load_options.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline load_folder {
 namespace {
 
 /// Several files of one tool may stand for the same thing.
@@ -117,7 +117,7 @@ Report report_on(Recording recording, const ImportOptions& options, const Settin
   return with_footprint(std::move(report), settings.rates);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline load_folder
 
 joulemark::Report joulemark::load(const std::filesystem::path& path, const LoadOptions& options) {
   const detail::ImportOptions import = detail::import_options(options);

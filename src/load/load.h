@@ -5,7 +5,7 @@
 #include "model/recording.h"
 #include "settings/settings.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline load_folder {
 
 /// What `bench -o` calls its JSON.
 inline constexpr const char* bench_summary_name = "summary.json";
@@ -26,4 +26,4 @@ Report report_on(Recording recording, const ImportOptions& options, const Settin
 /// Only the devices that the settings want, with their labels added.
 Recording narrowed(Recording recording, const Settings& settings);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline load_folder

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "load/load.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline load_folder {
 namespace {
 
 /// Passes on the events of the channels that are kept, under their new numbers.
@@ -105,4 +105,4 @@ Recording narrowed(Recording recording, const Settings& settings) {
   return recording;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline load_folder

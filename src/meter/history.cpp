@@ -1,6 +1,6 @@
 #include "meter/history.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 void History::count(const Segment& segment, Nanos until, Cumulative& sum) const {
   const Segment part = segment.within(segment.start, until);
@@ -41,4 +41,4 @@ History::Cumulative History::until(Nanos time) const {
   return sum;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -5,7 +5,7 @@
 #include "analysis/energy_curve.h"
 #include "regions/sensor_traits.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// The latest stretch of one curve of a live run, and the sum of all before it.
 class History {
@@ -46,4 +46,4 @@ class History {
   Segments scratch_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

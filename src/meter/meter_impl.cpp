@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "load/load.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 namespace {
 
 Settings settings_from(const MeterOptions& options) {
@@ -136,4 +136,4 @@ Report MeterImpl::report(bool whole) const {
                : analyze(runs).report;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

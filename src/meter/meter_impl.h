@@ -5,7 +5,7 @@
 #include "joulemark/meter.h"
 #include "meter/meter_session.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// What stands behind Meter, in C++ and in Python.
 ///
@@ -60,4 +60,4 @@ class MeterImpl {
   std::multimap<std::string, Named> named_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "mark/client.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 void LiveWindow::close(bool cancelled) {
   if (!run_->process_.inherited()) run_->close(record_, cancelled);
@@ -167,4 +167,4 @@ TalliedRun MeterSession::stop() {
   return session_->snapshot();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

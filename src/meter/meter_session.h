@@ -6,7 +6,7 @@
 #include "meter/session.h"
 #include "meter/window_log_writer.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 class MeterSession;
 
@@ -75,4 +75,4 @@ class MeterSession : public std::enable_shared_from_this<MeterSession> {
   std::optional<OwnMarks> marks_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "report/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 Monitor::Monitor(Settings settings) : settings_(std::move(settings)) {
   settings_.wanted.scope = JobScope::none;
@@ -113,4 +113,4 @@ Json Monitor::device_state(const RunTally& run, std::size_t device) {
   return json;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

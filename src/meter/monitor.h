@@ -5,7 +5,7 @@
 #include "base/json_fwd.h"
 #include "meter/session.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// Counts the devices' energy for as long as it lives, in constant memory and with nothing on disk.
 /// It keeps looking for the sensors that it lacks, as their driver may not be ready yet.
@@ -45,4 +45,4 @@ class Monitor {
   std::unique_ptr<Routine> looking_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -4,7 +4,7 @@
 #include "load/load.h"
 #include "regions/resolution.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 namespace {
 
 bool is_named(const std::string& id, const std::string& devices) {
@@ -81,4 +81,4 @@ Report Replay::report() const {
   return finished_report(analyze(Recording{{as_run(played_)}}));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

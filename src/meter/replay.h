@@ -4,7 +4,7 @@
 
 #include "import/window_log.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// Hands out the rows of a window log as if they were being measured.
 class Replay {
@@ -29,4 +29,4 @@ class Replay {
   std::map<std::string, std::deque<std::size_t>> waiting_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -4,7 +4,7 @@
 #include "format/mark_reader.h"
 #include "record/launch.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 namespace {
 
 /// A run of this process. Its header is in memory, and its events are on disk if they fitted.
@@ -128,4 +128,4 @@ TalliedRun Session::snapshot() {
   return {std::make_shared<OwnRun>(std::move(header), folder_, storage_), std::move(totals)};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

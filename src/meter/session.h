@@ -6,7 +6,7 @@
 #include "record/mark_site.h"
 #include "record/recorder.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// One run on this machine, from its first reading to its report. After construction, any thread
 /// may call it, except that `stop` must run alone.
@@ -71,4 +71,4 @@ class Session {
   std::unique_ptr<Recorder> recorder_;  ///< Last, because its threads use the others.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "record/launch.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 Storage::Storage(const Settings& settings) {
   const bool temporary = settings.output.empty();
@@ -36,4 +36,4 @@ void Storage::discard() {
   if (folder_) folder_->discard();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

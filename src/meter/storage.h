@@ -4,7 +4,7 @@
 #include "format/scratch.h"
 #include "settings/settings.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// Where runs are recorded: the user's folder, or a temporary one that goes with this object.
 ///
@@ -27,4 +27,4 @@ class Storage {
   std::string failure_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

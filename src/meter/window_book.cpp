@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "meter/window_fit.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 namespace {
 
 /// The run of segments without a gap that holds the whole stretch; none if there is no such run.
@@ -237,4 +237,4 @@ std::map<std::string, std::optional<Watts>> WindowBook::power(Nanos time) {
   return powers;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

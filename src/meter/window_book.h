@@ -8,7 +8,7 @@
 #include "model/marks.h"
 #include "regions/resolution.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 class WindowFit;
 
@@ -85,4 +85,4 @@ class WindowBook final : public Sink {
   std::deque<Past> past_;  ///< In order of ending.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

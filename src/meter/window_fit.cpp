@@ -1,6 +1,6 @@
 #include "meter/window_fit.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 DeviceEnergy interpolated_energy(History::Cumulative before, History::Cumulative after,
                                  Nanos length, const SensorTraits& traits) {
@@ -48,4 +48,4 @@ DeviceEnergy WindowFit::energy(Nanos start, Nanos end) const {
           .averaging = fit_.averaging()};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

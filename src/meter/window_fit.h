@@ -4,7 +4,7 @@
 #include "regions/resolution.h"
 #include "regions/stretch_fit.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// The energy between two sums of a curve, with its edges interpolated.
 DeviceEnergy interpolated_energy(History::Cumulative before, History::Cumulative after,
@@ -38,4 +38,4 @@ class WindowFit {
   Nanos to_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "report/csv_row.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 WindowLogWriter::WindowLogWriter(const Path& path, const std::vector<Device>& devices)
     : path_(path), file_(path, O_WRONLY | O_CREAT | O_APPEND) {
@@ -50,4 +50,4 @@ std::optional<Warning> WindowLogWriter::failure() {
                                           in_quotes(path_.native()), errno_text(error_))};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -4,7 +4,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline meter_folder {
 
 /// Writes windows in Zeus's layout, which has columns for GPUs only.
 class WindowLogWriter {
@@ -24,4 +24,4 @@ class WindowLogWriter {
   int error_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline meter_folder

@@ -5,7 +5,7 @@
 
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline model_folder {
 namespace {
 
 constexpr std::array<std::string_view, quantity_count> quantity_names{
@@ -52,4 +52,4 @@ std::string_view kind_of(std::string_view id) { return id.substr(0, id.find_firs
 
 bool is_part(std::string_view id) { return id.find('/') != std::string_view::npos; }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline model_folder

@@ -14,7 +14,7 @@ namespace joulemark {
 struct Energy;
 }  // namespace joulemark
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline model_folder {
 
 /// What a channel measures. A raw value times the channel's scale is in the unit given here.
 enum class Quantity : std::uint8_t {
@@ -142,4 +142,4 @@ std::string_view kind_of(std::string_view id);
 /// Whether the id names a part of another device, as "cpu:0/core" does.
 bool is_part(std::string_view id);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline model_folder

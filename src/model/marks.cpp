@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline model_folder {
 
 std::uint32_t Marks::name_id(const RegionName& name) {
   const auto [entry, added] = name_ids_.try_emplace(name, names.size());
@@ -40,4 +40,4 @@ void sort_outer_first(std::vector<Span>& spans) {
   if (!std::ranges::is_sorted(spans, before)) std::ranges::stable_sort(spans, before);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline model_folder

@@ -8,7 +8,7 @@
 #include "base/time.h"
 #include "joulemark/basics.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline model_folder {
 
 /// A region's name, and for a model's layers and kernels, its attributes.
 struct RegionName {
@@ -75,4 +75,4 @@ struct Extent {
   bool crashed = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline model_folder

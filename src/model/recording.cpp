@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline model_folder {
 
 const Channel* Header::channel(std::size_t device, Quantity quantity) const {
   for (const Channel& candidate : channels) {
@@ -25,4 +25,4 @@ Nanos busy_time_interval(Nanos interval) {
   return std::clamp<Nanos>(5 * interval, 200ms, std::max<Nanos>(interval, 1s));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline model_folder

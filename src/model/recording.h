@@ -14,7 +14,7 @@
 #include "model/device.h"
 #include "model/marks.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline model_folder {
 
 enum class Outcome : std::uint8_t {
   ok,
@@ -120,4 +120,4 @@ struct Recording {
   bool repetitions = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline model_folder

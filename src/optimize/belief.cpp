@@ -1,6 +1,6 @@
 #include "optimize/belief.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 Belief::Belief(std::vector<double> means,
                const std::function<double(std::size_t, std::size_t)>& covariance)
@@ -34,4 +34,4 @@ void Belief::observe_above(std::size_t index, double value, double noise_varianc
           spread / shrink - variance(index));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 /// Of the standard normal distribution.
 inline double normal_density(double z) {
@@ -35,4 +35,4 @@ class Belief {
   std::vector<std::vector<double>> covariances_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

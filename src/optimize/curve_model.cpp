@@ -2,7 +2,7 @@
 
 #include "optimize/belief.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 namespace {
 
 /// Zero until a limit comes within about a tenth of the free draw, whose peaks it then cuts.
@@ -62,4 +62,4 @@ std::vector<Forecast> forecast(const std::vector<Watts>& limits,
   return forecasts;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

@@ -2,7 +2,7 @@
 
 #include "joulemark/optimize.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 /// What a probe of one limit would probably show.
 struct Forecast {
@@ -18,4 +18,4 @@ std::vector<Forecast> forecast(const std::vector<Watts>& limits,
                                const std::vector<optimize::Measurement>& measurements,
                                Watts max_watts);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

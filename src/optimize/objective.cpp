@@ -5,7 +5,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 Objective Objective::of(const optimize::Selector& selector, Watts max_watts) {
   Objective objective{.max_watts = {positive(max_watts.value, "max_watts")}};
@@ -28,4 +28,4 @@ double positive(double value, const char* what) {
   throw UsageError(text("{} is {}", what, value), "Give a finite number above zero");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

@@ -4,7 +4,7 @@
 
 #include "joulemark/optimize.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 /// What the optimizers minimize.
 struct Objective {
@@ -23,4 +23,4 @@ struct Objective {
 /// Throws UsageError, which names `what`, unless it is finite and above zero.
 double positive(double value, const char* what);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

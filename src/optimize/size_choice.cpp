@@ -5,7 +5,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 namespace {
 
 using optimize::BatchSizeOptions;
@@ -164,4 +164,4 @@ std::optional<int> best_size(const BatchSizeOptions& options, const TrialResults
   return best ? std::optional(options.sizes[*best]) : std::nullopt;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

@@ -4,7 +4,7 @@
 
 #include "optimize/size_model.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 struct StudyState {
   const TrialResults& results;  ///< Those in the window.
@@ -22,4 +22,4 @@ optimize::Trial next_trial(const optimize::BatchSizeOptions& options, const Stud
 std::optional<int> best_size(const optimize::BatchSizeOptions& options,
                              const TrialResults& results);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

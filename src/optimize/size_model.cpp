@@ -1,6 +1,6 @@
 #include "optimize/size_model.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 namespace {
 
 /// How a logarithm varies from one doubling of the size to the next.
@@ -130,4 +130,4 @@ SizeModel::Estimate SizeModel::estimate(std::size_t size) const {
           epoch_cost_.variance(size) + epochs_.variance(size) + attempts_variance, epochs_noise_};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

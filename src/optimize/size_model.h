@@ -3,7 +3,7 @@
 #include "optimize/belief.h"
 #include "optimize/objective.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 /// Oldest first.
 using TrialResults = std::deque<std::pair<optimize::Trial, optimize::TrialResult>>;
@@ -67,4 +67,4 @@ class SizeModel {
   double epochs_noise_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

@@ -5,7 +5,7 @@
 
 #include "base/errors.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 StopRule::StopRule(const Limits& limits, const Objective& objective)
     : limits_(limits), objective_(objective) {
@@ -42,4 +42,4 @@ std::optional<std::string> StopRule::check(int epochs, Joules joules, Seconds ti
   return std::nullopt;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

@@ -4,7 +4,7 @@
 
 #include "optimize/objective.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline optimize_folder {
 
 /// When a training is to stop.
 class StopRule {
@@ -41,4 +41,4 @@ class StopRule {
   Spent latest_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline optimize_folder

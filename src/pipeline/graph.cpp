@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "pipeline/pipeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 namespace {
 
 using OperationKey = std::tuple<int, Instruction, int>;
@@ -104,4 +104,4 @@ Nanos OperationGraph::length(const std::vector<Nanos>& times) const {
   return end;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

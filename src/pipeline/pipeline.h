@@ -5,7 +5,7 @@
 
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 
 enum class Instruction : std::uint8_t { forward, backward };
 
@@ -64,4 +64,4 @@ struct OperationGraph {
   int gpus = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "textio/csv_rows.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 namespace {
 
 constexpr std::size_t most_clocks = 512;
@@ -101,4 +101,4 @@ Schedule read_schedule(const Path& path) {
   return schedule;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 
 Json plan_json(const PipelinePlan& plan) {
   Json frontier = Json::array();
@@ -52,4 +52,4 @@ std::string plan_text(const PipelinePlan& plan, const Style& style) {
       table_text(totals), wrapped(saving, "  "));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

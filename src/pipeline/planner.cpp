@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 namespace {
 
 using Picks = std::vector<const ClockPoint*>;
@@ -146,4 +146,4 @@ PipelinePlan plan_pipeline(const PipelineProfile& profile, const Schedule& sched
   return plan;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

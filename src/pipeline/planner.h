@@ -4,7 +4,7 @@
 
 #include "pipeline/relaxation.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 
 struct PlannedOperation {
   Operation operation;
@@ -34,4 +34,4 @@ struct PipelinePlan {
 PipelinePlan plan_pipeline(const PipelineProfile& profile, const Schedule& schedule, Watts blocking,
                            std::optional<Nanos> deadline);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

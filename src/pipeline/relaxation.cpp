@@ -11,7 +11,7 @@
 #include <limits>
 #include <map>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 namespace {
 
 using Price = std::int64_t;
@@ -243,4 +243,4 @@ Relaxation relax(const OperationGraph& graph, const std::vector<const Choices*>&
   return result;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

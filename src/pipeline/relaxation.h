@@ -2,7 +2,7 @@
 
 #include "pipeline/pipeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 
 /// The clocks worth choosing for an operation, fastest first. Each is slower and cheaper than the
 /// one before. Their joules are less what the GPU would have drawn while waiting for that time.
@@ -25,4 +25,4 @@ struct Relaxation {
 Relaxation relax(const OperationGraph& graph, const std::vector<const Choices*>& choices,
                  Nanos deadline);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

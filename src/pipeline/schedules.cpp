@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "pipeline/pipeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_folder {
 namespace {
 
 void check_size(int stages, int microbatches) {
@@ -68,4 +68,4 @@ Schedule interleaved(int stages, int microbatches, int chunks) {
   return schedule;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_folder

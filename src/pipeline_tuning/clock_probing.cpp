@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 namespace {
 
 Nanos length_of(const std::shared_ptr<WindowRecord>& window) {
@@ -114,4 +114,4 @@ MeasuredProfile ClockProbing::finish(const Gather& gather, std::size_t rank, int
   return {job_profile(ranks, stages, clocks, blocking), blocking};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -5,7 +5,7 @@
 #include "pipeline_tuning/probes.h"
 #include "pipeline_tuning/step_driver.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 struct MeasuredProfile {
   PipelineProfile profile;
@@ -55,4 +55,4 @@ class ClockProbing {
   Step step_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 std::vector<Cue> cues_for(std::vector<Cue> cues, int highest, Nanos delay) {
   const Nanos shortest = std::max<Nanos>(2 * delay, 10ms);  // joulemarkd takes 200 a second.
@@ -25,4 +25,4 @@ std::vector<Cue> cues_for(std::vector<Cue> cues, int highest, Nanos delay) {
   return cues;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -2,7 +2,7 @@
 
 #include "pipeline/pipeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// The clock of one of a GPU's operations, and what follows it.
 struct Cue {
@@ -18,4 +18,4 @@ struct Cue {
 /// follows the last operation.
 std::vector<Cue> cues_for(std::vector<Cue> cues, int highest, Nanos delay);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

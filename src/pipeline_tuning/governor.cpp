@@ -5,7 +5,7 @@
 
 #include "base/quantile.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 namespace {
 
 /// Differences below this part of a time are taken for noise.
@@ -155,4 +155,4 @@ void Governor::request_plans() {
   enter(State::planning);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -4,7 +4,7 @@
 
 #include "pipeline/pipeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// One step of all replicas. Its times count from the first operation of any.
 struct WholeStep {
@@ -92,4 +92,4 @@ class Governor {
   double overrun_ = 1;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

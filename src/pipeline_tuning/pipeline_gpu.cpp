@@ -7,7 +7,7 @@
 #include "control/tunable.h"
 #include "pipeline_tuning/probes.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 PipelineGpu::PipelineGpu(const TuningHost& host) {
   const char* const name_one = "Name each rank's own, as in devices=f'cuda:{local_rank}'";
@@ -46,4 +46,4 @@ PipelineGpu::PipelineGpu(const TuningHost& host) {
                 "An administrator can widen joulemarkd's --clocks");
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -4,7 +4,7 @@
 #include "meter/session.h"
 #include "pipeline_tuning/step_driver.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// A rank's GPU, held and measured. All ranks make one together. Throws the same Error on all.
 struct PipelineGpu {
@@ -18,4 +18,4 @@ struct PipelineGpu {
   std::unique_ptr<StepDriver> driver;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -7,7 +7,7 @@
 #include "base/quantile.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 namespace {
 
 Nanos nanos_in(const nlohmann::json& count) { return Nanos(count.get<std::int64_t>()); }
@@ -274,4 +274,4 @@ PipelineReport PipelineRank::report() const {
           .savings = savings_};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -4,7 +4,7 @@
 #include "pipeline_tuning/pipeline_report.h"
 #include "pipeline_tuning/shared_plans.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 struct PipelineOptions {
   int wait_steps = 2;
@@ -98,4 +98,4 @@ class PipelineRank {
   Savings savings_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "report/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 namespace {
 
 Json profile_rows(const PipelineProfile& profile) {
@@ -90,4 +90,4 @@ std::string pipeline_text(const PipelineReport& report, const Style& style) {
               wrapped(pipeline_outcome(report, style), "  "));
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -5,7 +5,7 @@
 #include "pipeline_tuning/savings.h"
 #include "report/style.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// What tuning a pipeline's clocks has found.
 struct PipelineReport {
@@ -26,4 +26,4 @@ Json pipeline_json(const PipelineReport& report);
 /// Without the warnings. Empty if tuning never began.
 std::string pipeline_text(const PipelineReport& report, const Style& style);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -3,7 +3,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 PipelineTuner::PipelineTuner(const PipelineOptions& options, const TuningHost& host)
     : warn_(host.warn) {
@@ -106,4 +106,4 @@ PipelineReport PipelineTuner::report() const {
   return report;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

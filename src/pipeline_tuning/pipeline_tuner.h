@@ -3,7 +3,7 @@
 #include "base/process.h"
 #include "pipeline_tuning/pipeline_rank.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// Tunes the clocks of a pipeline's GPUs. Whatever goes wrong with them ends the tuning with a
 /// warning on every rank, and leaves the training running. All ranks make one together, and take
@@ -47,4 +47,4 @@ class PipelineTuner {
   int operations_ = 0;  ///< In this step.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 namespace {
 
 int lowest_stage(const Role& role) {
@@ -46,4 +46,4 @@ Placement::Placement(const std::vector<Role>& roles) {
   std::ignore = OperationGraph(schedule, stages);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

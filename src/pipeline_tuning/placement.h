@@ -2,7 +2,7 @@
 
 #include "pipeline/pipeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// What one rank does in a step.
 struct Role {
@@ -23,4 +23,4 @@ struct Placement {
   std::vector<std::size_t> replica_of_rank;  ///< Indices of `replica_names`.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -7,7 +7,7 @@
 #include "base/quantile.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 namespace {
 
 Nanos total_time(const ClockProbe::Part& part) {
@@ -119,4 +119,4 @@ PipelineProfile scaled(PipelineProfile profile, const std::vector<double>& scale
   return profile;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

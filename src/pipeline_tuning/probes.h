@@ -6,7 +6,7 @@
 
 #include "pipeline/pipeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// Of `clocks`, highest first, those down to half of the highest. Below that, no GPU that we know
 /// of saves energy.
@@ -43,4 +43,4 @@ PipelineProfile job_profile(const std::vector<RankProfile>& ranks, int stages,
 /// With each part taking that many times as long, at the same power.
 PipelineProfile scaled(PipelineProfile profile, const std::vector<double>& scales);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -7,7 +7,7 @@
 #include "base/time.h"
 #include "control/step_totals.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// Tells which rounds had a pause between their steps, as for a checkpoint or a stalled loader.
 class PauseWatch {
@@ -65,4 +65,4 @@ class Savings {
   Joules saved_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -4,7 +4,7 @@
 #include "base/thread.h"
 #include "pipeline/plan_output.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 SharedPlans::SharedPlans(const Placement& placement, std::size_t rank,
                          const MeasuredProfile& measured,
@@ -54,4 +54,4 @@ std::optional<SharedPlans::RankPlan> SharedPlans::collect(const Gather& gather) 
   return rank_plan;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -6,7 +6,7 @@
 #include "pipeline_tuning/governor.h"
 #include "pipeline_tuning/placement.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 /// The making of the replicas' plans. The first rank with each request plans for all that have it.
 /// That can take many seconds, so it has a thread of its own, which nobody ever waits for.
@@ -34,4 +34,4 @@ class SharedPlans {
   Nanos patience_ = 250ms;  ///< Most plans are done by then, so the first call waits for it.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

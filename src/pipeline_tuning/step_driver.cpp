@@ -1,6 +1,6 @@
 #include "pipeline_tuning/step_driver.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 std::vector<Operation> order_of(const TimedStep& step) {
   std::vector<Operation> order;
@@ -60,4 +60,4 @@ TimedStep StepDriver::end_step() {
   return std::exchange(step_, {});
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

@@ -5,7 +5,7 @@
 #include "control/clock_setter.h"
 #include "pipeline_tuning/cues.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline pipeline_tuning_folder {
 
 struct TimedOperation {
   Operation operation;
@@ -51,4 +51,4 @@ class StepDriver {
   bool on_cue_ = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline pipeline_tuning_folder

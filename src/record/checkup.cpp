@@ -5,7 +5,7 @@
 
 #include "record/poller.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 Nanos quantile(std::vector<Nanos>& values, double part) {
@@ -106,4 +106,4 @@ std::vector<Checkup> check_up(const Inventory& inventory, Nanos interval) {
   return checkups;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

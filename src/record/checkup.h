@@ -2,7 +2,7 @@
 
 #include "devices/discovery.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// How one energy or power sensor behaved when it was read rapidly.
 struct Checkup {
@@ -31,4 +31,4 @@ struct Checkup {
 /// Watches all measured devices at once, for a second or two.
 std::vector<Checkup> check_up(const Inventory& inventory, Nanos interval);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

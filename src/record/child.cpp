@@ -14,7 +14,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 std::vector<std::string> with_inherited(const std::vector<std::string>& variables) {
@@ -193,4 +193,4 @@ void Child::terminate_orphans(bool in_any_case) const {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

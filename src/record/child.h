@@ -11,7 +11,7 @@
 #include "base/time.h"
 #include "joulemark/error.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// Holds back this process's signals, so that they can be taken one by one with no handler. For
 /// joulemark's own programs only. Make it before any thread; it is never undone.
@@ -71,4 +71,4 @@ class Child {
   bool interrupted_ = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 /// At the usual pace, a counter that reads lower keeps three quarters.
@@ -135,4 +135,4 @@ void CounterTrial::judge_watch() {
   begin(trusty_ && exact_ ? Stage::spoiled : Stage::reading);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

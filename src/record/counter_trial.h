@@ -2,7 +2,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// Finds out whether a counter keeps up while it is read often.
 ///
@@ -88,4 +88,4 @@ class CounterTrial {
   double watts_while_read_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

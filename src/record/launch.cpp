@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 std::string variable(const char* name) { return environment(name).value_or("").substr(0, 256); }
@@ -61,4 +61,4 @@ Launch Launch::current() {
   return launch;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

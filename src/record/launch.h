@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// What launchers say about this process. It comes from the environment alone, because asking a
 /// scheduler from every rank would flood it.
@@ -20,4 +20,4 @@ struct Launch {
   static Launch current();
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "mark/client.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 /// The folders that the environment names, innermost first.
@@ -96,4 +96,4 @@ OwnMarks::~OwnMarks() {
   export_folders(folders);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -6,7 +6,7 @@
 #include "format/scratch.h"
 #include "joulemark/basics.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// Where programs write their marks for one run: the run's own folder if that is on a plain local
 /// disk, and otherwise a local folder from which they are copied.
@@ -45,4 +45,4 @@ class OwnMarks {
   Path folder_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -4,7 +4,7 @@
 
 #include "record/counter_trial.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 using enum Pace::Duty;
@@ -140,4 +140,4 @@ std::vector<Pace> plan_paces(std::span<const SensorCost> sensors, Nanos interval
   return paces;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -4,7 +4,7 @@
 
 #include "devices/sensor.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// How one sensor is read.
 struct Pace {
@@ -36,4 +36,4 @@ bool should_thin(std::span<const SensorCost> sensors, Nanos interval, double bud
 std::vector<Pace> plan_paces(std::span<const SensorCost> sensors, Nanos interval, double budget,
                              CounterState counter);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 void Demand::raise_to(const Demand& other) {
   for (const auto part :
@@ -230,4 +230,4 @@ void Poller::adapt(Batch& out) {
   return all;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -7,7 +7,7 @@
 #include "record/pacing.h"
 #include "record/read_cost.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 struct Batch {
   std::vector<Sample> samples;
@@ -100,4 +100,4 @@ class Poller {
   Nanos suspended_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// The CPU time that one read of a sensor takes. A driver may spin for milliseconds.
 class ReadCost {
@@ -43,4 +43,4 @@ class ReadCost {
   Nanos longest_{};
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -2,7 +2,7 @@
 
 #include "record/launch.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 /// With the time since a sensor was last read, these keep what a crash loses under a second.
@@ -125,4 +125,4 @@ void Recorder::flush() {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -7,7 +7,7 @@
 #include "format/log_writer.h"
 #include "record/sampler.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// Samples the selected devices for one run, into a live sink and a sample log.
 ///
@@ -63,4 +63,4 @@ class Recorder {
   std::unique_ptr<Routine> writer_;  ///< Last, because it uses the others.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

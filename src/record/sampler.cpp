@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 namespace {
 
 /// The time between readings while a demand is unmet.
@@ -201,4 +201,4 @@ Batch Sampler::take() {
   return batch;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -4,7 +4,7 @@
 
 #include "record/poller.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline record_folder {
 
 /// Runs pollers on background threads, and queues what they read.
 ///
@@ -29,4 +29,4 @@ class Sampler {
   std::shared_ptr<Shared> shared_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline record_folder

@@ -7,7 +7,7 @@
 #include "regions/device_fit.h"
 #include "regions/resolution.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// One path's sums for one device, across runs.
@@ -214,4 +214,4 @@ void attribute(Analysis& analysis, const AttributionOptions& options) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -2,7 +2,7 @@
 
 #include "analysis/analysis.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 struct AttributionOptions {
   /// Replaces whatever is known, or would be inferred, about power readings' averaging.
@@ -15,4 +15,4 @@ struct AttributionOptions {
 /// a region gets a device's energy whichever of them counted it.
 void attribute(Analysis& analysis, const AttributionOptions& options = {});
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

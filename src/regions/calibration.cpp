@@ -5,7 +5,7 @@
 #include "regions/fitted_power.h"
 #include "regions/utilization.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// An account whose deviance is this far above another's is out of the question.
@@ -193,4 +193,4 @@ std::vector<Candidate> Calibrator::recall_rivals(const FitModel& model) const {
   return rivals;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

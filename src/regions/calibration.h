@@ -4,7 +4,7 @@
 
 #include "regions/timing_search.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// Finds a sensor's timing, and carries what it has learned from one stretch to the next.
 class Calibrator {
@@ -47,4 +47,4 @@ class Calibrator {
   std::size_t next_search_ = 1;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 void CallReservoir::offer(const Span& span, PathId path) {
   if (all_) {
@@ -80,4 +80,4 @@ void CallReservoir::Pass::finish(double scale) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -5,7 +5,7 @@
 #include "analysis/analysis.h"
 #include "regions/timeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// A random sample of each region's calls, of bounded size, and the energy of each.
 class CallReservoir {
@@ -68,4 +68,4 @@ class CallReservoir {
   std::vector<Call> calls_;  ///< In order of their starts.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

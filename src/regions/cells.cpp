@@ -5,7 +5,7 @@
 
 #include "base/quantile.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// In updates of the sensor.
@@ -115,4 +115,4 @@ void Cells::split_by_episode() {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -3,7 +3,7 @@
 #include "regions/stairs.h"
 #include "regions/timeline.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// The marks of one stretch, arranged by what may be expected to draw the same power.
 ///
@@ -56,4 +56,4 @@ class Cells {
   void split_by_episode();
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// In updates of the sensor.
@@ -203,4 +203,4 @@ std::optional<Nanos> DeviceFit::averaging() const {
   return traits().longest_averaging();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

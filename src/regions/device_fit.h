@@ -5,7 +5,7 @@
 #include "regions/call_reservoir.h"
 #include "regions/stretch_fit.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// What one device spent on one path.
 struct PathEnergy {
@@ -72,4 +72,4 @@ class DeviceFit {
   std::vector<PathId> paths_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 using Hold = std::span<const Update>;
@@ -101,4 +101,4 @@ void find_suspects(std::vector<Update>& updates, double jump) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -4,7 +4,7 @@
 
 #include "regions/series.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// Where values last for several readings, one that lasts for a single reading is no update.
 Segments without_blips(std::span<const Segment> segments);
@@ -19,4 +19,4 @@ std::size_t drop_frozen(std::vector<Update>& updates, bool noisy);
 /// Marks lone spikes, and values that stood still before a change of `jump` watts or more.
 void find_suspects(std::vector<Update>& updates, double jump);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -7,7 +7,7 @@
 
 #include "regions/utilization.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// The columns beside the levels. The roles with the most time get them.
@@ -288,4 +288,4 @@ void FitModel::add_sensor_terms() {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

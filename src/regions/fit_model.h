@@ -9,7 +9,7 @@
 #include "regions/cells.h"
 #include "regions/series.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// What a term stands for. The terms of a family have a usual size in common.
 enum class Family : std::uint8_t {
@@ -140,4 +140,4 @@ class FitModel {
   void add_sensor_terms();
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -3,7 +3,7 @@
 #include <array>
 #include <numeric>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 using enum FitModel::Form;
@@ -178,4 +178,4 @@ TermValues exposure(const FitModel& model, const Timing& timing,
   return weights;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

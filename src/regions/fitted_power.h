@@ -2,7 +2,7 @@
 
 #include "regions/solution.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// The power that a solution stands for, on the clock of the marks.
 class FittedPower {
@@ -32,4 +32,4 @@ class FittedPower {
 TermValues exposure(const FitModel& model, const Timing& timing,
                     std::span<const Interval> intervals);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

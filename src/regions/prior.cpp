@@ -2,7 +2,7 @@
 
 #include "base/quantile.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// Standard deviations, in parts of the mean power or of the contrast.
@@ -217,4 +217,4 @@ void Prior::widen_holes(std::vector<double>& wide) const {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

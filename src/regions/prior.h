@@ -4,7 +4,7 @@
 
 #include "regions/solution.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// How large a model's terms are taken to be, before the readings decide their signs and sizes.
 ///
@@ -56,4 +56,4 @@ class Prior {
   std::vector<double> variances_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

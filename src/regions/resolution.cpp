@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 void Resolution::add(const DeviceEnergy& part) {
   // Up to this part of the time may lack readings. What it would have held then counts as error.
@@ -83,4 +83,4 @@ Warning estimate_warning(const std::string& subject, std::string_view kind, Joul
                joules.value, subject, kind)};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

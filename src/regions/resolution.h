@@ -5,7 +5,7 @@
 #include "joulemark/report.h"
 #include "regions/uncertainty.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// One device's part of a region or window.
 struct DeviceEnergy {
@@ -86,4 +86,4 @@ Warning too_short_warning(const std::string& subject, Nanos period);
 Warning region_gap_warning(const std::string& subject);
 Warning estimate_warning(const std::string& subject, std::string_view kind, Joules joules);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <utility>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// Slots end where updates do, apart from rounding.
@@ -175,4 +175,4 @@ void Response::add_columns() {
     columns.row(row) -= columns.row(row - 1);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -4,7 +4,7 @@
 
 #include "regions/fit_model.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
@@ -50,4 +50,4 @@ class Response {
   std::vector<std::uint32_t> first_rows_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// What NVIDIA's cards average, as measured by Yang, Adámek and Armour (SC24). With some drivers
@@ -101,4 +101,4 @@ Joules SensorTraits::hole_error(const Segment& segment) const {
   return std::max(swing, segment.joules / segment.length()) * 0.3 * (segment.length() - usual);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

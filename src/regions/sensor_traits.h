@@ -2,7 +2,7 @@
 
 #include "analysis/segment.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// What is known about a sensor and its device before looking at the readings.
 struct SensorTraits {
@@ -53,4 +53,4 @@ inline double blind_part(Seconds averaging, Seconds period) {
 /// By what part the power of that time may be misjudged, however long a region lasts.
 inline constexpr double blind_error = 0.02;
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -5,7 +5,7 @@
 #include "base/quantile.h"
 #include "regions/false_readings.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// An update that happened between two readings. Times are in seconds from the series' start.
@@ -346,4 +346,4 @@ Series recover_updates(std::span<const Segment> segments, const SensorTraits& tr
   return series;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

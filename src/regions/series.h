@@ -6,7 +6,7 @@
 #include "regions/sensor_traits.h"
 #include "regions/stairs.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// One value that the sensor published: the mean power of a counter's step from `start` to `end`,
 /// or a power reading, for which both are the time of the update.
@@ -56,4 +56,4 @@ struct Series {
 /// and those that no reading saw are left out.
 Series recover_updates(std::span<const Segment> segments, const SensorTraits& traits);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 using Eigen::Index;
@@ -174,4 +174,4 @@ std::vector<Pull> Solution::pulls() const {
   return pulls;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -5,7 +5,7 @@
 #include "regions/response.h"
 #include "regions/uncertainty.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// A number for each local term and each column of a model.
 struct TermValues {
@@ -63,4 +63,4 @@ class Solution {
   double log_determinant_ = 0;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// A stretch of time, in seconds from the start of a fit's readings.
 struct Interval {
@@ -49,4 +49,4 @@ class Stairs {
   std::vector<double> sums_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -2,7 +2,7 @@
 
 #include "regions/unseen.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 double total_length(std::span<const Interval> intervals) {
@@ -188,4 +188,4 @@ Uncertainty StretchFit::doubt(std::span<const Interval> intervals, Joules joules
   return error;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

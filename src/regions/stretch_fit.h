@@ -3,7 +3,7 @@
 #include "regions/calibration.h"
 #include "regions/fitted_power.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// The sensor fit of one stretch of readings without a gap. Reports and live windows both use it.
 class StretchFit {
@@ -79,4 +79,4 @@ class StretchFit {
   mutable std::vector<std::pair<double, FittedPower>> rivals_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -4,7 +4,7 @@
 #include <queue>
 #include "joulemark/error.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 constexpr std::size_t most_owners = 20'000'000;
@@ -233,4 +233,4 @@ void Timeline::open_paths(StateId state, std::vector<PathId>& paths) const {
   paths.erase(std::ranges::unique(paths).begin(), paths.end());
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

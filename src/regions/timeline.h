@@ -6,7 +6,7 @@
 
 #include "model/marks.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// A region's place in the tree. Path 0 is the root, which stands for unmarked time.
 using PathId = std::uint32_t;
@@ -94,4 +94,4 @@ class Timeline {
   std::vector<std::size_t> first_owner_{0, 1};
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -1,6 +1,6 @@
 #include "regions/timing_search.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 double shift_of(const Timing& timing) { return timing.lag + timing.delay; }
@@ -210,4 +210,4 @@ std::vector<Timing> TimingSearch::bounds(const Candidate& best) const {
   return result;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -2,7 +2,7 @@
 
 #include "regions/prior.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// One account of a stretch's readings.
 struct Candidate {
@@ -56,4 +56,4 @@ class TimingSearch {
   double fine_;      ///< The same for lags, which must tell one short cell from the next.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

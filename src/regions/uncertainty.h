@@ -4,7 +4,7 @@
 
 #include "joulemark/units.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// The error of an energy, split by how it adds up over separate fits.
 struct Uncertainty {
@@ -27,4 +27,4 @@ struct Uncertainty {
   [[nodiscard]] Joules total() const { return {std::sqrt(variance + bias * bias)}; }
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -5,7 +5,7 @@
 
 #include "base/quantile.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 namespace {
 
 /// How many times stronger than usual such a load is likely to be. A GPU that is busy for half of
@@ -84,4 +84,4 @@ Uncertainty unseen_load(const Series& series, std::span<const Interval> interval
   return error;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

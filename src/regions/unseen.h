@@ -4,7 +4,7 @@
 #include "regions/stairs.h"
 #include "regions/uncertainty.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// The error from loads that the readings cannot show, however well a model fits them.
 ///
@@ -14,4 +14,4 @@ namespace joulemark::detail {
 Uncertainty unseen_load(const Series& series, std::span<const Interval> intervals, double watts,
                         double blind);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

@@ -2,7 +2,7 @@
 
 #include "base/quantile.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 std::optional<Watts> idle_power(const Series& series) {
   std::vector<double> watts;
@@ -42,4 +42,4 @@ std::optional<LoopContrast> contrast_from_utilization(const Series& series, cons
   return LoopContrast{episode, (as_marked < as_unmarked ? extra : -extra) / usual};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

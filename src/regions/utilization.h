@@ -3,7 +3,7 @@
 #include "regions/cells.h"
 #include "regions/series.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline regions_folder {
 
 /// The usual power of the updates at which the device did nothing, if there are several.
 std::optional<Watts> idle_power(const Series& series);
@@ -19,4 +19,4 @@ struct LoopContrast {
 std::optional<LoopContrast> contrast_from_utilization(const Series& series, const Cells& cells,
                                                       Watts idle);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline regions_folder

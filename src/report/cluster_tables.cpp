@@ -6,7 +6,7 @@
 #include "analysis/share_account.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 namespace {
 
 constexpr std::size_t most_device_rows = 40;
@@ -100,4 +100,4 @@ Table rank_table(const Report& report, const Style& style) {
   return table;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

@@ -2,7 +2,7 @@
 
 #include "report/csv_row.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 namespace {
 
 std::string header_line(std::string_view columns, const Labels& keys) {
@@ -126,4 +126,4 @@ void samples_csv(const Report& report, const std::function<void(std::string_view
   });
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

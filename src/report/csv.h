@@ -6,7 +6,7 @@
 #include "report/samples.h"
 
 // Every row of a table has the same columns.
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 std::string devices_csv(const Report& report);
 std::string regions_csv(const Report& report);
@@ -26,4 +26,4 @@ class SamplesCsv {
 /// Streams a row for each segment and each gap. A device's rows add up to its joules.
 void samples_csv(const Report& report, const std::function<void(std::string_view)>& write);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

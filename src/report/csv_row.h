@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "model/device.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 /// Builds one row. An unknown figure is an empty cell. Text that a spreadsheet would run as a
 /// formula gets a leading apostrophe.
@@ -54,4 +54,4 @@ class CsvRow {
   std::string line_;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

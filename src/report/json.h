@@ -3,7 +3,7 @@
 #include "base/json_fwd.h"
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 Json result_json(const Report& report);
 Json warnings_json(const std::vector<Warning>& warnings);
@@ -12,4 +12,4 @@ Json warnings_json(const std::vector<Warning>& warnings);
 /// nlohmann's exceptions.
 Report result_from_json(const nlohmann::json& json);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

@@ -3,7 +3,7 @@
 #include "model/device.h"
 #include "report/json.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 namespace {
 
 using Stored = nlohmann::json;
@@ -108,4 +108,4 @@ Report result_from_json(const nlohmann::json& json) {
   return report;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

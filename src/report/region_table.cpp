@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 namespace {
 
 Row region_row(const RegionReport& region, const Style& style, bool timed) {
@@ -65,4 +65,4 @@ Table region_table(const Report& report, const Style& style, std::size_t most) {
   return {std::move(rows), "lrrrrrrl"};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

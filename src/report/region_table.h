@@ -2,7 +2,7 @@
 
 #include "report/style.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 /// The positions of the `most` costliest regions, in order. They still form a tree.
 std::vector<std::size_t> costliest_regions(const Report& report, std::size_t most);
@@ -16,4 +16,4 @@ std::string name_cell(const std::string& name, const std::string& phase, std::si
 /// Empty beside a figure that is mostly an estimate, where the fit's small error would mislead.
 std::string error_cell(std::optional<Joules> error, Joules joules, bool mostly_measured);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

@@ -2,7 +2,7 @@
 
 #include "analysis/segments.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 void for_each_sample(const Report& report,
                      const std::function<void(const SegmentRow&, const RunPlacement&)>& visit) {
@@ -34,7 +34,7 @@ void for_each_sample(const Report& report,
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder
 
 std::map<std::string, std::vector<joulemark::PowerSample>> joulemark::timeline(
     const Report& report) {

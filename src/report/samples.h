@@ -4,7 +4,7 @@
 
 #include "analysis/analysis.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 /// One device over a stretch of time.
 struct SegmentRow {
@@ -20,4 +20,4 @@ struct SegmentRow {
 void for_each_sample(const Report& report,
                      const std::function<void(const SegmentRow&, const RunPlacement&)>& visit);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 namespace {
 
 std::size_t columns_of(std::string_view cell) {
@@ -115,4 +115,4 @@ std::string wrapped(const std::string& sentence, std::string_view indent) {
   return result;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

@@ -8,7 +8,7 @@
 #include "joulemark/report.h"
 
 // How figures and tables look to people.
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 struct EnergyUnit {
   std::string_view symbol = "J";
@@ -53,4 +53,4 @@ std::string warnings_text(const std::vector<Warning>& warnings, const Style& sty
 /// Breaks a sentence into lines of about 100 columns; all but the first start with `indent`.
 std::string wrapped(const std::string& sentence, std::string_view indent);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

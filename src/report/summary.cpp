@@ -7,7 +7,7 @@
 #include "report/cluster_tables.h"
 #include "report/region_table.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 namespace {
 
 std::string method_text(const DeviceReport& device, const Style& style) {
@@ -151,6 +151,6 @@ std::string summary(const Report& report, const Style& style) {
   return out + warnings_text(report.warnings, style);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder
 
 std::string joulemark::to_text(const Report& report) { return detail::summary(report, {}); }

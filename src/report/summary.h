@@ -2,7 +2,7 @@
 
 #include "report/style.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 
 /// What was measured, and for how long.
 std::string headline(const Report& report);
@@ -16,4 +16,4 @@ Table footprint_table(const Report& report, const Style& style);
 /// The report for people.
 std::string summary(const Report& report, const Style& style);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline report_folder {
 namespace {
 
 /// The format's times are in microseconds.
@@ -133,4 +133,4 @@ void write_trace(const Report& report, const std::function<void(std::string_view
   TraceWriter(report, write).write_all();
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline report_folder

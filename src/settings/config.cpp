@@ -6,7 +6,7 @@
 #include "settings/settings.h"
 #include "textio/line_reader.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline settings_folder {
 namespace {
 
 using Config = nlohmann::json;
@@ -97,4 +97,4 @@ void apply_config(const Path& path, Settings& settings) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline settings_folder

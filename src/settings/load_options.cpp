@@ -5,7 +5,7 @@
 #include "report/style.h"
 #include "textio/timestamp.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline settings_folder {
 namespace {
 
 std::optional<Nanos> checked_time(std::optional<Seconds> time, const char* what, Nanos low,
@@ -91,4 +91,4 @@ ImportOptions import_options(const LoadOptions& options) {
               checked_time(options.sensor_window, "the sensor window", 1ms, 10s, "1ms to 10s")};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline settings_folder

@@ -4,7 +4,7 @@
 #include "import/options.h"
 #include "joulemark/report.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline settings_folder {
 
 std::vector<Option> load_option_rows();
 
@@ -15,4 +15,4 @@ void set_load_option(LoadOptions& options, std::string_view name, std::string_vi
 /// Throws UsageError for a value that is out of range.
 ImportOptions import_options(const LoadOptions& options);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline settings_folder

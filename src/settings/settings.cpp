@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "footprint/footprint.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline settings_folder {
 namespace {
 
 std::string not_empty(std::string_view name, std::string_view value) {
@@ -113,4 +113,4 @@ void Settings::set_label(const std::string& key, const std::string& value) {
   labels[key] = value;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline settings_folder

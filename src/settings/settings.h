@@ -4,7 +4,7 @@
 #include "devices/selection.h"
 #include "report/style.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline settings_folder {
 
 /// How to measure. The command line, a config file and MeterOptions all fill it through `set`,
 /// so that a name means the same everywhere.
@@ -35,4 +35,4 @@ std::vector<Option> setting_rows(std::string_view names);
 /// Applies a JSON file of settings. Throws UsageError, or SystemError if it cannot be read.
 void apply_config(const Path& path, Settings& settings);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline settings_folder

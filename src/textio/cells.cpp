@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 namespace {
 
 constexpr std::string_view no_break_space = "\xC2\xA0";
@@ -166,4 +166,4 @@ std::optional<Number> parse_cell_number(std::string_view cell) {
   return result;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

@@ -6,7 +6,7 @@
 #include <vector>
 
 // The cells of a table, as programs write them and as spreadsheets save them again.
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 
 using Cells = std::vector<std::string_view>;
 
@@ -40,4 +40,4 @@ struct Number {
 };
 std::optional<Number> parse_cell_number(std::string_view cell);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 namespace {
 
 /// Spreadsheets drop the time of day from midnight.
@@ -135,4 +135,4 @@ Error CsvRows::refusal(const std::string& problem, const std::string& remedy) co
   return {text("line {} of {} {}", lines_.number(), in_quotes(path_.native()), problem), remedy};
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

@@ -7,7 +7,7 @@
 #include "textio/line_reader.h"
 #include "textio/timestamp.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 
 /// Streams a table that has a header and may hold users' text, with line breaks inside quotes.
 class CsvRows {
@@ -79,4 +79,4 @@ class CsvRows {
   bool ended_in_decimals_ = false;  ///< Of the row before.
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

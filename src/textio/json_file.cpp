@@ -5,7 +5,7 @@
 #include "joulemark/error.h"
 #include "textio/line_reader.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 
 std::string json_start(const Path& path) {
   size_of_log(path);
@@ -27,4 +27,4 @@ void read_json(const Path& path, std::string_view what,
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

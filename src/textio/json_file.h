@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 
 /// A file's first few thousand characters from its first bracket on. Empty if it is not JSON.
 std::string json_start(const Path& path);
@@ -16,4 +16,4 @@ std::string json_start(const Path& path);
 void read_json(const Path& path, std::string_view what,
                const std::function<void(const nlohmann::json&)>& use);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

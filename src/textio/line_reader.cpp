@@ -9,7 +9,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 
 std::uintmax_t size_of_log(const Path& path) {
   std::error_code error;
@@ -135,4 +135,4 @@ void LineReader::begin(std::string_view bytes) {
   }
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

@@ -9,7 +9,7 @@
 
 struct gzFile_s;
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 
 /// Throws Error unless it is a readable file. A log is read more than once, so a pipe will not do.
 std::uintmax_t size_of_log(const Path& path);
@@ -57,4 +57,4 @@ class LineReader {
   bool after_return_ = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

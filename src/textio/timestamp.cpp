@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 namespace {
 
 constexpr std::string_view digits = "0123456789";
@@ -174,4 +174,4 @@ std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order)
   return std::nullopt;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

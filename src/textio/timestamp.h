@@ -5,7 +5,7 @@
 
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline textio_folder {
 
 /// How to read a date such as 01/02/2024.
 enum class DateOrder : std::uint8_t { month_first, day_first };
@@ -26,4 +26,4 @@ std::optional<Nanos> parse_time_of_day(std::string_view cell);
 /// Reads how far a zone is ahead of UTC, as in "+08:00", "-5" or "0".
 std::optional<Nanos> parse_utc_offset(std::string_view words);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline textio_folder

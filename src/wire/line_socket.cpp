@@ -10,7 +10,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline wire_folder {
 namespace {
 
 /// False after the deadline, or if `other` is readable. A descriptor of -1 never is.
@@ -104,4 +104,4 @@ sockaddr_un address_of(const Path& socket) {
   return address;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline wire_folder

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/time.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline wire_folder {
 
 /// One end of a Unix stream socket that carries lines. Every wait has a deadline, and a peer that
 /// has gone raises no signal.
@@ -35,4 +35,4 @@ class LineSocket {
 /// Throws Error if the path is too long for one.
 sockaddr_un address_of(const Path& socket);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline wire_folder

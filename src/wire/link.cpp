@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline wire_folder {
 namespace {
 
 File connected_to(const Path& path) {
@@ -55,4 +55,4 @@ nlohmann::json Link::ask(const Request& request, Nanos patience, const File& pro
   throw Error(cause, remedy);
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline wire_folder

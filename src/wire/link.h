@@ -4,7 +4,7 @@
 #include "wire/line_socket.h"
 #include "wire/protocol.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline wire_folder {
 
 /// JOULEMARK_SOCKET, or the default.
 Path daemon_socket();
@@ -26,4 +26,4 @@ class Link {
   bool broken_ = false;
 };
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline wire_folder

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline wire_folder {
 namespace {
 
 constexpr std::array<std::string_view, 7> verbs{"devices", "energy", "range",  "hold",
@@ -46,4 +46,4 @@ std::string encode(const Request& request) {
   return has_amount(request.verb) ? text("{} {}", line, request.amount) : line;
 }
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline wire_folder

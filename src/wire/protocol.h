@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-namespace joulemark::detail {
+namespace joulemark::detail::inline wire_folder {
 
 inline constexpr const char* default_socket = "/run/joulemark/socket";
 inline constexpr std::size_t longest_request = 128;
@@ -28,4 +28,4 @@ struct Request {
 std::optional<Request> parse_request(std::string_view line);
 std::string encode(const Request& request);
 
-}  // namespace joulemark::detail
+}  // namespace joulemark::detail::inline wire_folder

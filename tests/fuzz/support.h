@@ -34,7 +34,8 @@ inline std::string_view next_part(std::string_view& input) {
 }
 
 /// Loads the path and makes every output of it. A refusal is fine; an impossible total is not.
-inline void exercise(const Path& path, const ImportOptions& options, const Settings& settings = {}) {
+inline void exercise(const Path& path, const ImportOptions& options,
+                     const Settings& settings = {}) {
   try {
     const FigureInput input = load_figure_input(path, options, settings);
     const Report& report = input.subjects.front().runs.front();
