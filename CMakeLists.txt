@@ -9,7 +9,7 @@ option(JOULEMARK_TESTS "Build the tests and benchmarks" OFF)
 option(JOULEMARK_PYTHON "Build the Python extension, as pip always does" OFF)
 option(JOULEMARK_FUZZ "Build the fuzz targets, which need clang" OFF)
 option(JOULEMARK_MERGED "Compile the library as few files, which is quickest from nothing" OFF)
-option(JOULEMARK_WERROR "Treat warnings as errors" OFF)
+option(JOULEMARK_WERROR "Turn on warnings, as errors" OFF)
 set(JOULEMARK_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -31,18 +31,19 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
-                    -Wno-missing-field-initializers -ffunction-sections -fdata-sections -fno-plt)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # When optimizing, GCC 12 raises these falsely inside std::string.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
-  if(CMAKE_UNITY_BUILD AND JOULEMARK_WERROR)
-    # A quarter less time, for up to 2 GB in each compiler.
-    add_compile_options(--param=ggc-min-heapsize=1500000)
-  endif()
-endif()
+add_compile_options(-ffunction-sections -fdata-sections -fno-plt)
 if(JOULEMARK_WERROR)
-  add_compile_options(-Werror)
+  add_compile_options(-Werror -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                      -Wno-missing-field-initializers)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # When optimizing, GCC 12 raises the first two falsely inside std::string. The third has it collect
+  # its garbage less often.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized --param=ggc-min-heapsize=700000)
+endif()
+find_program(JOULEMARK_CCACHE ccache)
+if(JOULEMARK_CCACHE AND NOT SKBUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${JOULEMARK_CCACHE})
 endif()
 if(JOULEMARK_SANITIZE)
   add_compile_options(-fsanitize=${JOULEMARK_SANITIZE} -fno-sanitize-recover=all

@@ -118,7 +118,7 @@ class Machine:
         return {
             **kept,
             "PATH": f"{Path(EXECUTABLE).parent}:{os.environ['PATH']}",
-            "PYTHONPATH": str(ROOT / "tests"),
+            "PYTHONPATH": f"{ROOT}/tests:{os.environ.get('PYTHONPATH', '')}".rstrip(":"),
             "TMPDIR": str(self.temporary),
             "JOULEMARK_SYSFS_ROOT": str(self.sysfs.root),
             "JOULEMARK_SOCKET": str(self.socket),

@@ -193,8 +193,8 @@ void serve(const DaemonOptions& options) {
     if (finding.state != Availability::ok && finding.state != Availability::absent)
       log_line(finding.reason);
   }
-  log_line(text("serving {} counters and {} GPUs on {}", feed.devices().at("devices").size(),
-                service.gpus.size(), options.socket.native()));
+  log_line(text("serving {} counters and {} GPUs on {}", feed.size(), service.gpus.size(),
+                options.socket.native()));
   // A driver that hangs must not stop the counters.
   const auto caring = system_clock().repeat([&] { return caretaker.restore_abandoned(); }, 0ns);
   std::array<pollfd, 2> watched{

@@ -12,3 +12,8 @@ target_link_options(_core PRIVATE -Wl,-z,nodelete)
 # The package has its own, because it cannot know where pip has put `joulemark`.
 add_executable(_guardian guardian.cpp)
 joulemark_program(_guardian)
+
+# A package that runs from the build folder, once the Python files are linked into it.
+set(package ${PROJECT_BINARY_DIR}/package/joulemark)
+set_target_properties(_core _guardian PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
+                                                 RUNTIME_OUTPUT_DIRECTORY ${package})

@@ -20,7 +20,7 @@ EnergyFeed::EnergyFeed(const std::vector<Device>& devices) {
 Nanos EnergyFeed::tick() {
   constexpr Joules grain{0.01};
   if (now() < next_) return next_;
-  Json counts = Json::object();
+  std::map<std::string, std::int64_t> counts;
   for (const Device& device : devices_) {
     const Sensor& sensor = device.sensors.front();
     const auto step = std::max<std::int64_t>(std::llround(grain.value / sensor.channel.scale), 1);

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "devices/sensor.h"
 
 namespace joulemark::detail::inline daemon_folder {
@@ -21,6 +21,7 @@ class EnergyFeed {
   /// Reads the counters if that is due, and returns when it next is. One thread calls it.
   Nanos tick();
 
+  [[nodiscard]] std::size_t size() const { return devices_.size(); }
   [[nodiscard]] Json devices() const;
   [[nodiscard]] Json counts() const;
 
@@ -28,7 +29,7 @@ class EnergyFeed {
   std::vector<Device> devices_;  ///< Each with its counter alone.
   std::string instance_ = unique_suffix();
   mutable std::mutex mutex_;  ///< Guards the next two.
-  Json counts_ = Json::object();
+  std::map<std::string, std::int64_t> counts_;
   Nanos next_{};
 };
 

@@ -23,11 +23,12 @@ bool take(std::string& rest, const char* format, std::tm& fields) {
 /// Removes a decimal point or comma and the digits after it, if it starts with one.
 Nanos take_fraction(std::string& rest) {
   if (!rest.starts_with('.') && !rest.starts_with(',')) return 0ns;
-  const std::size_t end = std::min(rest.find_first_not_of(digits, 1), rest.size());
-  std::string billionths = rest.substr(1, end - 1);
-  billionths.resize(9, '0');
+  std::size_t end = 1;
+  Nanos fraction{};
+  for (Nanos unit = 100ms; rest[end] >= '0' && rest[end] <= '9'; unit /= 10)
+    fraction += (rest[end++] - '0') * unit;
   rest.erase(0, end);
-  return Nanos(parse_integer(billionths).value_or(0));
+  return fraction;
 }
 
 std::optional<Nanos> take_offset(std::string& rest) {
@@ -106,20 +107,26 @@ std::optional<Nanos> midnight(int year, int month, int day) {
                    : std::nullopt;
 }
 
-/// Reads nvidia-smi's own "2023/07/14 10:10:26.905" several times faster than any other spelling.
-std::optional<Nanos> smi_time(std::string_view cell) {
-  constexpr std::string_view shape = "0000/00/00 00:00:00.000";
-  if (cell.size() != shape.size()) return std::nullopt;
+/// Reads "2023/07/14 10:10:26.905" and "2023-07-14T10:10:26Z", which logs have by the million,
+/// many times faster than `strptime` does.
+std::optional<Timestamp> usual_time(std::string_view cell) {
+  constexpr std::string_view shape = "0000?00?00?00:00:00";
+  if (cell.size() < shape.size() || !contains("/-", cell.substr(4, 1)) || cell[7] != cell[4] ||
+      !contains(" T", cell.substr(10, 1)))
+    return std::nullopt;
   bool fits = true;
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    fits &= static_cast<unsigned char>(cell[i] - shape[i]) <= (shape[i] == '0' ? 9 : 0);
-  }
-  if (!fits) return std::nullopt;
+  for (std::size_t i = 0; i < shape.size(); ++i)
+    fits &= shape[i] == '?' ||
+            static_cast<unsigned char>(cell[i] - shape[i]) <= (shape[i] == '0' ? 9 : 0);
+  std::string rest(cell.substr(shape.size()));
+  const Nanos fraction = take_fraction(rest);
+  const bool local = rest.empty();
+  if (!fits || (!local && rest != "Z" && rest != "+00:00")) return std::nullopt;
   const auto pair = [&](std::size_t at) { return (cell[at] - '0') * 10 + (cell[at + 1] - '0'); };
   const auto day = midnight(pair(0) * 100 + pair(2), pair(5), pair(8));
   if (!day || pair(11) > 23 || pair(14) > 59 || pair(17) > 59) return std::nullopt;
-  return *day + pair(11) * 1h + pair(14) * 1min + pair(17) * 1s +
-         (pair(20) * 10 + (cell[22] - '0')) * 1ms;
+  return Timestamp{.time = *day + pair(11) * 1h + pair(14) * 1min + pair(17) * 1s + fraction,
+                   .local = local};
 }
 
 }  // namespace
@@ -138,7 +145,7 @@ std::optional<Nanos> parse_utc_offset(std::string_view words) {
 }
 
 std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order) {
-  if (const auto time = smi_time(cell)) return Timestamp{.time = *time, .local = true};
+  if (const auto time = usual_time(cell)) return time;
   // As in 20240314120000, which as a Unix time would be in 1970 or in 2611.
   if (cell.size() == 14 && cell.starts_with("20") &&
       cell.find_first_not_of(digits) == std::string_view::npos) {

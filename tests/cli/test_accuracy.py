@@ -21,6 +21,7 @@ def run_of(*parts):
 
 
 @needs_data
+@pytest.mark.slow
 def test_real_logs_agree_with_an_external_meter():
     figures = real_figures(DATA / "regions")
     score = Score.of(figures)
@@ -32,6 +33,7 @@ def test_real_logs_agree_with_an_external_meter():
         assert Score.of(members).mean <= Score.of(members).trapezoid + 0.02, name
 
 
+@pytest.mark.slow
 def test_awkward_runs_get_honest_errors():
     figures = [f for name in SCENARIOS for i in range(3) for f in simulated_figures(name, 7, i)]
     score = Score.of(figures)

@@ -29,6 +29,7 @@ def bench(machine):
     return call
 
 
+@pytest.mark.real_clock
 def test_a_true_tenth_is_found(bench):
     result = bench(
         "--runs", 6, "--idle-watts", 100, "-n", "a", "-n", "b", f"{LOAD} 300 1", f"{LOAD} 330 1"
@@ -58,6 +59,7 @@ def test_commands_take_turns_after_their_warm_ups(bench, machine):
     assert result["commands"][0]["above_idle_joules"] is None
 
 
+@pytest.mark.real_clock
 def test_idle_is_measured_and_the_tail_is_kept_apart(bench):
     # The GPU stays at 250 W for a second after the command has ended.
     result = bench("--runs", 1, "--calculate-idle", f"{LOAD} 250 1.6 & sleep 0.6")
@@ -69,6 +71,7 @@ def test_idle_is_measured_and_the_tail_is_kept_apart(bench):
     assert run["settled"]
 
 
+@pytest.mark.real_clock
 def test_it_ends_on_a_gpu_that_never_goes_idle(bench):
     result = bench("--runs", 3, "--idle-watts", 20, "--settle-timeout", "1.2s", "true")
     assert [run["settled"] for run in result["commands"][0]["runs"]] == [False] * 3
@@ -76,6 +79,7 @@ def test_it_ends_on_a_gpu_that_never_goes_idle(bench):
     assert "not-settled" in result["codes"]
 
 
+@pytest.mark.real_clock
 def test_an_idle_figure_taken_beside_other_work_is_flagged(bench, machine):
     machine.write("utilization", "80")
     assert "idle-busy" in bench(*QUICK, "--runs", 1, "--calculate-idle", "true")["codes"]
@@ -90,6 +94,7 @@ def test_a_failing_command_ends_it_and_keeps_the_finished_runs(bench, machine):
 
 
 @pytest.mark.parametrize("guard", ["", "trap '' INT;"])
+@pytest.mark.real_clock
 def test_ctrl_c_ends_it_and_keeps_the_finished_runs(machine, guard):
     machine.gpus = [Gpu()]
     script = f"{guard} echo >> n; [ $(wc -l < n) -lt 3 ] || {{ sleep 600 & echo $! > slow; wait; }}"
@@ -105,6 +110,7 @@ def test_ctrl_c_ends_it_and_keeps_the_finished_runs(machine, guard):
         os.kill(int(slow.read_text()), 0)
 
 
+@pytest.mark.real_clock
 def test_it_warns_of_outliers_heat_and_throttling(bench, machine):
     machine.write("clock_events", "32")
     script = "echo >> n; n=$(wc -l < n); echo $((50 + 3 * n)) > celsius; sleep 0.2"
@@ -113,6 +119,7 @@ def test_it_warns_of_outliers_heat_and_throttling(bench, machine):
     assert {"outliers", "thermal-drift", "throttled"} <= set(result["codes"])
 
 
+@pytest.mark.real_clock
 def test_the_folder_keeps_everything(bench, machine):
     result = bench(
         *QUICK, "-r", 2, "-o", "out", "--markdown", "b.md", "-n", "<b>|*", "sleep 0.2", "sleep 0.3"
@@ -132,12 +139,14 @@ def test_the_folder_keeps_everything(bench, machine):
     assert [c["energy"]["detectable"] for c in json.loads(diff)["comparisons"]] == [False, False]
 
 
+@pytest.mark.real_clock
 def test_without_sensors_the_verdict_is_about_estimates(machine):
     text = machine.call("bench", "-r", 3, "sleep 0.05", "sleep 0.6").stdout
     assert "estimated energy" in " ".join(text.split())
     assert "measured" not in text
 
 
+@pytest.mark.real_clock
 def test_other_programs_on_the_cpu_are_pointed_out(machine):
     machine.start("-c", "while :; do :; done", program="sh")
     bench = ["bench", "-r1", "--devices=cpu", "sleep 1"]
@@ -169,6 +178,7 @@ def test_bad_usage_runs_nothing(machine, arguments):
     assert not (machine.folder / "ran").exists()
 
 
+@pytest.mark.real_clock
 def test_the_peak_is_not_lost_in_slow_readings(bench, machine):
     machine.gpus[0].lacks = "instant"
     (run,) = bench(*QUICK, "-r", 1, f"{LOAD} 400 0.95")["commands"][0]["runs"]

@@ -10,6 +10,7 @@ MACHINES = DATA / "machines"
 
 
 @pytest.mark.parametrize(("name", "watts"), [("a100", 49.68), ("t4", 33.51), ("gb200", 920)])
+@pytest.mark.real_clock
 def test_an_nvidia_machine_gives_the_watts_in_its_capture(machine, name, watts):
     machine.gpus = gpus_of(MACHINES / f"qx-{name}.xml")
     result = machine.run(script="sleep 1.5")
@@ -17,6 +18,7 @@ def test_an_nvidia_machine_gives_the_watts_in_its_capture(machine, name, watts):
     assert result["complete"]
 
 
+@pytest.mark.real_clock
 def test_each_of_eight_cards_gives_its_own_watts(machine):
     machine.gpus = gpus_of(MACHINES / "qx-h100.xml")
     result = machine.run("--devices", "gpu", script="sleep 1.5")
@@ -24,6 +26,7 @@ def test_each_of_eight_cards_gives_its_own_watts(machine):
     assert watts == near([gpu.watts for gpu in machine.gpus], 2)
 
 
+@pytest.mark.real_clock
 def test_an_amd_or_intel_card_gives_the_watts_in_its_files_or_the_reason_why_not(machine, sysfs):
     machines = cards_in(MACHINES / "amd-intel-sysfs.tar.gz")
     assert len(machines) == 25

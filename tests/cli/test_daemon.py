@@ -89,6 +89,7 @@ def root_only_counters(sysfs):
 
 @needs_root
 @pytest.mark.usefixtures("root_only_counters")
+@pytest.mark.real_clock
 def test_a_member_measures_the_cpu_through_the_daemon_unprompted(machine):
     start_daemon(machine)
     program = become_user(machine, f"--groups={GROUP}")
@@ -118,6 +119,7 @@ def test_a_user_outside_the_group_is_refused(machine, mode):
     assert "add you to joulemarkd's group" in result.text
 
 
+@pytest.mark.real_clock
 def test_counters_are_coarse_however_often_a_client_asks(machine, sysfs):
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)
     start_daemon(machine)
@@ -131,6 +133,7 @@ def test_counters_are_coarse_however_often_a_client_asks(machine, sysfs):
 
 
 @pytest.mark.tsan
+@pytest.mark.real_clock
 def test_a_restart_of_the_daemon_is_a_gap_and_measuring_goes_on(machine, sysfs):
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)
     daemon = start_daemon(machine)
@@ -148,6 +151,7 @@ def test_a_restart_of_the_daemon_is_a_gap_and_measuring_goes_on(machine, sysfs):
 
 @pytest.mark.asan
 @pytest.mark.tsan
+@pytest.mark.real_clock
 def test_bad_clients_are_dropped_and_disturb_no_other(machine, sysfs):
     add_gpu(machine)
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)

@@ -8,6 +8,7 @@ from harness import near
 
 @pytest.mark.asan
 @pytest.mark.tsan
+@pytest.mark.real_clock
 def test_it_measures_each_sensors_update_period(machine):
     machine.gpus = [Gpu(noise=2), Gpu(period=0.02, latency=0.003, lacks="instant average power")]
     sensors, text = machine.doctor()

@@ -32,6 +32,7 @@ def reads_so_far(machine):
 @pytest.mark.parametrize(
     "card", [{}, A100, H100, {"lacks": "instant"}, {"jitter": 0.015}, A100 | {"counter_cpu": 0.003}]
 )
+@pytest.mark.real_clock
 def test_a_counter_that_reads_lower_does_not_lower_the_result(machine, options, card):
     disturbed(machine, **card)
     result = machine.run("-o", "out", *options, script="sleep 3")
@@ -44,11 +45,13 @@ def test_a_counter_that_reads_lower_does_not_lower_the_result(machine, options, 
 
 @pytest.mark.asan
 @pytest.mark.tsan
+@pytest.mark.real_clock
 def test_such_a_counter_does_not_lower_a_very_short_run(machine):
     disturbed(machine)
     assert machine.run(script="sleep 0.15").watts("gpu:0") == near(400, 15)
 
 
+@pytest.mark.real_clock
 def test_another_program_that_reads_the_counter_keeps_nearly_all(machine):
     disturbed(machine)
     ((start, first),) = machine.python(READ_COUNTER)
@@ -57,6 +60,7 @@ def test_another_program_that_reads_the_counter_keeps_nearly_all(machine):
     assert (last - first) / (end - start) == near(400, 4)
 
 
+@pytest.mark.real_clock
 def test_a_long_average_does_not_lose_the_start_of_a_load(machine):
     load = machine.write("load", "")
     disturbed(machine, watts=100, load=str(machine.folder / load))
@@ -65,6 +69,7 @@ def test_a_long_average_does_not_lose_the_start_of_a_load(machine):
     assert result.joules("gpu:0") == near(100 * result["seconds"] + 900, 3)
 
 
+@pytest.mark.real_clock
 def test_windows_are_right_from_the_first_on_such_a_driver(machine):
     load = machine.write("load", "")
     disturbed(machine, load=str(machine.folder / load))
@@ -80,6 +85,7 @@ def test_windows_are_right_from_the_first_on_such_a_driver(machine):
     assert reads_so_far(machine) < 90
 
 
+@pytest.mark.slow
 def test_bench_still_sees_a_commands_tail_on_such_a_driver(machine):
     machine.variables["FAKE_GPU_LOAD"] = machine.write("load", "")
     disturbed(machine, watts=100, load="load")
@@ -91,17 +97,20 @@ def test_bench_still_sees_a_commands_tail_on_such_a_driver(machine):
 @pytest.mark.parametrize(
     "fault", [{"frozen": (-1, 1.5)}, {"spike": (0.2, 0.5), "spike_joules": 100}]
 )
+@pytest.mark.real_clock
 def test_a_counter_that_begins_oddly_is_still_found_out(machine, fault):
     disturbed(machine, **A100, **fault)
     assert machine.run(script="sleep 6").watts("gpu:0") == near(400, 1)
 
 
 @pytest.mark.parametrize("oddity", [{"period": 0.5}, {"frozen": (-1, 0.7)}])
+@pytest.mark.slow
 def test_a_harmless_counter_that_is_slow_to_start_is_not_blamed(machine, oddity):
     machine.gpus = [Gpu(**oddity)]
     assert "while it was being read" not in machine.run(script="sleep 4").text
 
 
+@pytest.mark.real_clock
 def test_the_rows_of_watch_add_up_where_the_counter_is_read_rarely(machine):
     machine.gpus = [square_wave(wave_period=2.6, counter_cpu=0.003)]
     options = ["--devices", "gpu", "--duration", "4s", "--format", "csv", "--json", "total"]
@@ -110,6 +119,7 @@ def test_the_rows_of_watch_add_up_where_the_counter_is_read_rarely(machine):
     assert sum(float(row["joules"]) for row in rows) == near(total, 0.01)
 
 
+@pytest.mark.real_clock
 def test_doctor_says_that_reads_lower_the_counter_and_stops_them(machine):
     disturbed(machine)
     sensors, text = machine.doctor()
@@ -119,6 +129,7 @@ def test_doctor_says_that_reads_lower_the_counter_and_stops_them(machine):
     assert reads_so_far(machine) < 90
 
 
+@pytest.mark.real_clock
 def test_a_counter_far_below_the_readings_gives_way_to_them(machine):
     machine.gpus = [Gpu(counter_gain=gain) for gain in (0.57, 0.85, 0.97)]
     result = machine.run("--devices", "gpu", script="sleep 2")
@@ -128,6 +139,7 @@ def test_a_counter_far_below_the_readings_gives_way_to_them(machine):
 
 
 @pytest.mark.parametrize("gain", [0.92, 1.3])
+@pytest.mark.real_clock
 def test_a_disagreement_that_cannot_be_settled_is_in_the_error(machine, gain):
     machine.gpus = [Gpu(watts=200, counter_gain=gain)]
     source = """
@@ -148,6 +160,7 @@ def test_a_disagreement_that_cannot_be_settled_is_in_the_error(machine, gain):
         assert not resolved
 
 
+@pytest.mark.real_clock
 def test_readings_that_miss_most_of_the_time_do_not_overrule_the_counter(machine):
     machine.gpus = [square_wave(wave_period=0.1, **card) for card in (A100, H100)]
     result = machine.run("--devices", "gpu", script="sleep 3")
@@ -155,6 +168,7 @@ def test_readings_that_miss_most_of_the_time_do_not_overrule_the_counter(machine
 
 
 @pytest.mark.parametrize(("gain", "resolved"), [(1, True), (0.7, False)])
+@pytest.mark.real_clock
 def test_a_steady_moment_settles_whether_blind_readings_or_the_counter_are_off(
     machine, gain, resolved
 ):
@@ -175,6 +189,7 @@ def test_a_steady_moment_settles_whether_blind_readings_or_the_counter_are_off(
     assert abs(region["joules"] - 195 * region["seconds"]) < max(2 * region["error_joules"], 30)
 
 
+@pytest.mark.real_clock
 def test_a_costly_counter_gives_the_total_and_power_readings_the_regions(machine):
     load = machine.write("load", "")
     machine.gpus = [
@@ -208,6 +223,7 @@ def test_a_costly_counter_gives_the_total_and_power_readings_the_regions(machine
 
 
 @pytest.mark.parametrize("cost", ["counter_cpu", "call_cpu"])
+@pytest.mark.real_clock
 def test_windows_stay_right_where_calls_are_costly(machine, cost):
     machine.gpus = [Gpu(**{cost: 0.003}) for _ in range(4)]
     windows = machine.python("""
@@ -219,6 +235,7 @@ def test_windows_stay_right_where_calls_are_costly(machine, cost):
     assert windows == near([1200] * 3, 4)
 
 
+@pytest.mark.real_clock
 def test_beside_a_costly_counter_windows_do_not_rest_on_blind_readings(machine):
     machine.gpus = [square_wave(wave_period=0.1, counter_cpu=0.003, **H100)]
     (watts,) = machine.python("""
@@ -244,6 +261,7 @@ def module_of_two(serial, **changes):
         ("12", {"lacks": "average"}),
     ],
 )
+@pytest.mark.real_clock
 def test_a_module_of_two_gpus_counts_once(machine, visible, watts, serials, changes):
     machine.gpus = [gpu for serial in serials for gpu in module_of_two(serial, **changes)]
     machine.variables["CUDA_VISIBLE_DEVICES"] = visible
@@ -251,6 +269,7 @@ def test_a_module_of_two_gpus_counts_once(machine, visible, watts, serials, chan
     assert result["joules"] / result["seconds"] == near(watts)
 
 
+@pytest.mark.real_clock
 def test_a_gpu_whose_partner_is_withheld_is_read_alone(machine):
     machine.gpus = module_of_two("1")[:1]
     result = machine.run(script="sleep 1.5")
@@ -259,6 +278,7 @@ def test_a_gpu_whose_partner_is_withheld_is_read_alone(machine):
 
 
 @pytest.mark.parametrize("told_by", ["numa_node", "minor"])
+@pytest.mark.real_clock
 def test_a_job_that_sees_one_of_four_modules_drops_that_modules_cpu(machine, sysfs, told_by):
     machine.gpus = [Gpu(watts=230, module_watts=300, bus=1, minor=2 * (told_by == "minor"))]
     if told_by == "numa_node":
@@ -281,6 +301,7 @@ def test_a_job_that_sees_one_of_four_modules_drops_that_modules_cpu(machine, sys
         {"spike": (1, 1.2), "spike_joules": -100},
     ],
 )
+@pytest.mark.real_clock
 def test_false_readings_of_a_laptops_gpu_are_not_believed(machine, fault):
     machine.gpus = [Gpu(watts=30, limit_watts=150, most_watts=150, **fault)]
     gpu = machine.run(script="sleep 2").devices["gpu:0"]

@@ -37,6 +37,7 @@ def test_without_sensors_the_command_runs_and_everything_is_called_an_estimate(m
         assert float(row["low_joules"]) < float(row["joules"]) < float(row["high_joules"])
 
 
+@pytest.mark.real_clock
 def test_the_cpu_estimate_follows_real_utilization(machine):
     machine.prefix = ["taskset", "-c", "0"]
     result = machine.run("-o", "out", script="timeout 1 sh -c 'while :; do :; done'; true")
@@ -108,6 +109,7 @@ def model_for(machine, sysfs, row, rated):
 
 @needs_data
 @pytest.mark.parametrize("by", estimates.SIZES)
+@pytest.mark.real_clock
 def test_the_cpu_estimate_is_the_fitted_one_and_near_real_processors(machine, sysfs, by):
     rows, servers = map(estimates.rows_of, ("rapl_by_load.csv", "specpower_wall.csv"))
     size, band = estimates.SIZES[by], estimates.BANDS[by]

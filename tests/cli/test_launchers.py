@@ -60,6 +60,7 @@ def places(result):
 
 @needs_program("ip")
 @pytest.mark.parametrize("place", ["inside", "around"])
+@pytest.mark.slow
 def test_torchrun_on_two_hosts(machine, hosts, place):
     torchrun = f"{sys.executable} -m torch.distributed.run --nnodes 2 --nproc-per-node 2"
     torchrun += " --master-addr 127.0.0.1 --no-python --node-rank"
@@ -76,6 +77,7 @@ def test_torchrun_on_two_hosts(machine, hosts, place):
 
 @needs_program("ip")
 @needs_program("mpirun.openmpi")
+@pytest.mark.slow
 def test_mpirun_on_two_hosts(machine, hosts):
     cases = "".join(f'{host.name}) shift; exec {host.login()} sh -c "$*";;' for host in hosts)
     agent = machine.folder / machine.write("agent", f"#!/bin/sh\ncase $1 in {cases} esac")
@@ -93,6 +95,7 @@ def test_mpirun_on_two_hosts(machine, hosts):
 @needs_root
 @needs_program("ip")
 @needs_program("slurmctld")
+@pytest.mark.real_clock
 def test_srun_with_four_ranks_counts_the_node_once(machine, sysfs):
     spool = sysfs.folder("slurm", conf=SLURM_CONF.format(folder=sysfs.root / "slurm"))
     machine.variables["SLURM_CONF"] = str(spool / "conf")

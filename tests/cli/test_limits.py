@@ -93,6 +93,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("limit", REFUSALS)
+@pytest.mark.slow
 def test_a_command_refuses(machine, limit):
     arguments, words = REFUSALS[limit]
     process = machine.start(*arguments(machine))
@@ -118,6 +119,7 @@ def test_a_huge_cache_is_not_used(machine):
     assert "4 MiB" in machine.call("tune", "--cache", huge(machine, "{"), "true").stderr
 
 
+@pytest.mark.slow
 def test_regions_past_their_limits_are_cut_or_merged(machine):
     machine.call(
         "run",

@@ -17,6 +17,7 @@ def counts(result):
 
 
 @pytest.mark.asan
+@pytest.mark.real_clock
 def test_a_shell_script_gets_a_tree_with_the_unmarked_rest(machine):
     machine.gpus = [Gpu(watts=300)]
     script = """joulemark mark begin build
@@ -114,6 +115,7 @@ def test_a_forked_child_does_not_end_its_parents_region(machine):
     assert "mark-unmatched" not in result.codes
 
 
+@pytest.mark.real_clock
 def test_marks_survive_sigkill(machine):
     source = """
         for _ in range(5000):

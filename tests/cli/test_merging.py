@@ -35,6 +35,7 @@ def change_header(log, change):
 
 @pytest.mark.asan
 @pytest.mark.parametrize("skew", [3600, -86400 * 400])
+@pytest.mark.real_clock
 def test_a_host_whose_clock_is_off_changes_neither_energy_nor_time(machine, skew):
     for rank in [start_rank(machine, rank, "sleep", 1, ranks=2) for rank in range(2)]:
         rank.wait()
@@ -55,6 +56,7 @@ def test_a_host_whose_clock_is_off_changes_neither_energy_nor_time(machine, skew
     assert "node1" in after.text
 
 
+@pytest.mark.real_clock
 def test_the_parts_of_a_requeued_job_add_up_without_the_wait_between_them(machine):
     start_rank(machine, 0, "sleep", 0.6, ranks=1).wait()
     time.sleep(0.6)
@@ -125,6 +127,7 @@ def test_a_task_of_a_job_array_asks_no_controller(machine):
     assert machine.report("out")["runs"][0]["rank"] == 0
 
 
+@pytest.mark.real_clock
 def test_two_machines_with_one_name_both_count(machine, sysfs):
     sysfs.rapl("intel-rapl:0", "package-0", watts=100)
     for rank in [

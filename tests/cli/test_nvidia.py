@@ -50,6 +50,7 @@ def test_ordinals_follow_the_variable_and_indices_follow_nvidia_smi(machine):
 
 @pytest.mark.parametrize("lacks", ["", "slice_list"])
 @pytest.mark.parametrize("visible", ["MIG-1" + uuid_of(1)[5:], f"MIG-{uuid_of(1)}/3/0"])
+@pytest.mark.real_clock
 def test_a_mig_slice_resolves_to_its_shared_parent(machine, visible, lacks):
     machine.gpus = [Gpu(), Gpu(watts=150, mig_slices=2, lacks=f"utilization {lacks}")]
     machine.variables["CUDA_VISIBLE_DEVICES"] = visible
@@ -100,6 +101,7 @@ def test_two_jobs_that_each_see_gpu_zero_record_different_uuids(machine):
     ("lacks", "window"),
     [("counter", 0.1), ("counter instant", 1), ("counter instant average", None)],
 )
+@pytest.mark.real_clock
 def test_a_card_without_a_counter_is_integrated(machine, lacks, window):
     machine.gpus = [Gpu(watts=150, lacks=lacks)]
     result = machine.run()
@@ -118,6 +120,7 @@ def test_a_card_without_a_counter_is_integrated(machine, lacks, window):
         ({"lacks": "counter instant average power"}, "Not Supported"),
     ],
 )
+@pytest.mark.real_clock
 def test_a_failing_gpu_is_null_with_its_error_and_the_others_go_on(machine, fault, error):
     machine.gpus = [Gpu(**fault), Gpu(watts=200)]
     result = machine.run("--devices", "gpu")
@@ -143,6 +146,7 @@ def test_a_driver_that_does_not_start_is_reported_and_the_command_runs(machine):
         ({"spike": (1.0, 1.15)}, "readings-rejected"),
     ],
 )
+@pytest.mark.real_clock
 def test_power_readings_bridge_a_faulty_counter(machine, fault, code):
     machine.gpus = [Gpu(watts=200, **fault)]
     result = machine.run(script="sleep 2.2")
@@ -151,6 +155,7 @@ def test_power_readings_bridge_a_faulty_counter(machine, fault, code):
     assert result["complete"]
 
 
+@pytest.mark.real_clock
 def test_a_reset_without_power_readings_is_a_gap(machine):
     machine.gpus = [Gpu(watts=200, reset_at=1.05, lacks="instant average power")]
     result = machine.run(script="sleep 2")
@@ -160,6 +165,7 @@ def test_a_reset_without_power_readings_is_a_gap(machine):
 
 @pytest.mark.asan
 @pytest.mark.tsan
+@pytest.mark.real_clock
 def test_a_lost_gpu_is_a_gap_and_sampling_resumes(machine):
     machine.gpus = [Gpu(watts=200, lost=(1, 2))]
     result = machine.run(script="sleep 2.6")
@@ -173,6 +179,7 @@ def test_a_lost_gpu_is_a_gap_and_sampling_resumes(machine):
 @pytest.mark.parametrize("fault", [{"latency": 0.05}, {"hung": (1.2, 1e9)}])
 @pytest.mark.asan
 @pytest.mark.tsan
+@pytest.mark.real_clock
 def test_a_slow_or_hung_sensor_does_not_hold_up_the_others(machine, sysfs, fault):
     machine.gpus = [Gpu(**fault)]
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)
@@ -184,6 +191,7 @@ def test_a_slow_or_hung_sensor_does_not_hold_up_the_others(machine, sysfs, fault
     assert sum(start > 2.2 for start in starts) > 20  # Of 40, once a hang has been noticed.
 
 
+@pytest.mark.real_clock
 def test_a_varying_load_is_within_one_percent_of_the_truth(machine):
     machine.gpus = [gpu := square_wave(noise=2)]
     stamp = "cut -d' ' -f1 /proc/uptime"
@@ -193,6 +201,7 @@ def test_a_varying_load_is_within_one_percent_of_the_truth(machine):
     assert result.joules("gpu:0") == near(gpu.wave_joules(began, began + result["seconds"]))
 
 
+@pytest.mark.real_clock
 def test_a_long_interval_loses_nothing(machine, sysfs):
     machine.gpus = [Gpu(watts=300)]
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)
@@ -209,6 +218,7 @@ def test_a_command_shorter_than_an_update_is_not_zero(machine):
 
 
 @pytest.mark.parametrize("lacks", ["", "gpu_scope"])
+@pytest.mark.real_clock
 def test_a_module_counter_already_contains_its_cpu(machine, sysfs, lacks):
     machine.gpus = [Gpu(watts=400, module_watts=100, lacks=lacks)]
     sysfs.power_meter(0, 100, "Grace Power Socket 0")
@@ -219,6 +229,7 @@ def test_a_module_counter_already_contains_its_cpu(machine, sysfs, lacks):
     assert machine.run("--devices", "cpu").devices["cpu:0"]["in_total"]
 
 
+@pytest.mark.real_clock
 def test_two_gpus_on_one_module_do_not_each_count_it(machine, sysfs):
     machine.gpus = [Gpu(watts=400, module_watts=500), Gpu(watts=400, module_watts=500)]
     sysfs.power_meter(0, 100, "Grace Power Socket 0")
@@ -254,6 +265,7 @@ def test_ranks_on_different_modules_count_each_cpu_once(machine, sysfs):
     assert machine.report("out", "--devices", "cpu")["joules"] > 190
 
 
+@pytest.mark.real_clock
 def test_a_gpu_that_is_lost_at_the_start_is_measured_when_it_returns(machine):
     machine.gpus = [Gpu(watts=200, lost=(-1, 0.7))]
     assert machine.run(script="sleep 2").devices["gpu:0"]["mean_watts"] == near(200, 10)

@@ -160,6 +160,7 @@ def test_the_bound_and_the_frontier_are_the_linear_programs_optimum(machine, sch
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_tiny_plans_are_within_a_hundredth_of_the_best_of_all(machine, seed):
     profile = random_profile(machine, seed, stages=2, clocks=3)
     orders = one_forward_one_backward(2, 2)

@@ -17,6 +17,7 @@ def test_amd_energy_sums_sockets_and_not_cores(machine, sysfs):
     assert [device["joules"] for device in result["devices"]] == pytest.approx([60, 70])
 
 
+@pytest.mark.real_clock
 def test_grace_counts_the_socket_with_its_memory_once(machine, sysfs):
     for number, (part, watts) in enumerate(
         {"Module": 600, "Grace": 100, "CPU": 70, "SysIO": 5}.items()
@@ -42,6 +43,7 @@ def test_a_servers_meter_that_reads_160_kilowatts_is_not_believed(machine, sysfs
     assert "impossible" in machine.run().devices["platform"]["error"]
 
 
+@pytest.mark.real_clock
 def test_several_whole_machine_sensors_are_listed_apart(machine, sysfs):
     sysfs.power_meter(0, 450, interval_ms=1000)
     sysfs.rapl("intel-rapl:1", "psys", watts=90)
@@ -89,12 +91,14 @@ def test_thors_input_is_read_from_its_own_chip(machine, sysfs):
     assert in_total(machine.run()) == {"platform": 40}
 
 
+@pytest.mark.real_clock
 def test_older_jetsons_give_milliwatts(machine, sysfs):
     folder = "bus/i2c/drivers/ina3221x/6-0040/iio:device0"
     sysfs.folder(folder, rail_name_0="POM_5V_IN", in_power0_input=4500)
     assert machine.run().watts("platform") == near(4.5)
 
 
+@pytest.mark.real_clock
 def test_cray_counters_fill_in_what_nothing_else_measures(machine, sysfs):
     for prefix, watts in {"": 1500, "cpu_": 200, "memory_": 100, "accel0_": 400}.items():
         sysfs.write(f"cray/pm_counters/{prefix}power", f"{watts} W 1700000000 us")
@@ -112,6 +116,7 @@ def test_cray_counters_fill_in_what_nothing_else_measures(machine, sysfs):
 @pytest.mark.parametrize(
     "files", [{"power_now": 12_000_000}, {"voltage_now": 12_000_000, "current_now": -1_000_000}]
 )
+@pytest.mark.real_clock
 def test_a_battery_measures_the_machine_only_while_it_discharges(machine, sysfs, files):
     battery = sysfs.folder("class/power_supply/BAT0", type="Battery", status="Discharging", **files)
     sysfs.folder(

@@ -20,6 +20,7 @@ def spends(*amounts):
     return f"{writes(*stirs)}; sleep 0.1; {writes(*changes)}; sleep 0.1"
 
 
+@pytest.mark.real_clock
 def test_five_seconds_of_a_gpu_and_a_wrapping_counter_are_within_one_percent(machine, sysfs):
     machine.gpus = [Gpu(watts=300), Gpu(watts=120, period=0.02, architecture=5)]
     sysfs.rapl("intel-rapl:0", "package-0", watts=80, start=INTEL_RANGE - 200_000_000)
@@ -39,6 +40,7 @@ def test_a_wrap_adds_the_energy_on_both_sides(machine, sysfs):
     assert result.joules("cpu:0") == pytest.approx(643.329, abs=1e-3)
 
 
+@pytest.mark.real_clock
 def test_a_fall_with_no_known_range_is_a_gap(machine, sysfs):
     counter = sysfs.rapl("intel-rapl:0", "package-0", start=4_000_000_000)
     counter.with_name("max_energy_range_uj").unlink()
@@ -74,6 +76,7 @@ def test_the_mmio_copy_counts_only_where_the_ordinary_zone_is_missing(machine, s
     assert (result.joules("cpu:0"), result["measured_joules"]) == (near(100), near(107))
 
 
+@pytest.mark.real_clock
 def test_dies_that_mirror_one_counter_count_once(machine, sysfs):
     first = sysfs.rapl("intel-rapl:0", "package-0-die-0", watts=68)
     second = sysfs.rapl("intel-rapl:1", "package-0-die-1")
@@ -83,6 +86,7 @@ def test_dies_that_mirror_one_counter_count_once(machine, sysfs):
 
 
 @pytest.mark.parametrize("start", [START, INTEL_RANGE - 10_000_000])
+@pytest.mark.real_clock
 def test_independent_dies_add_up(machine, sysfs, start):
     sysfs.rapl("intel-rapl:0", "package-0-die-0", watts=60)
     sysfs.rapl("intel-rapl:1", "package-0-die-1", watts=70, start=start)
@@ -102,6 +106,7 @@ def test_sockets_go_by_name_and_each_has_its_own_dram(machine, sysfs):
     assert result["joules"] == near(446)
 
 
+@pytest.mark.real_clock
 def test_a_root_only_counter_gives_a_labelled_estimate_and_one_hint(machine, sysfs):
     machine.gpus = [Gpu(watts=200)]
     for socket in range(2):
@@ -128,6 +133,7 @@ def test_a_missing_sysfs_root_is_refused(machine):
     assert "not a folder" in machine.call("run", "true", status=125).stderr
 
 
+@pytest.mark.real_clock
 def test_a_counter_that_is_missing_for_a_while_continues_its_count(machine, sysfs):
     counter = sysfs.rapl("intel-rapl:0", "package-0")
     absence = f"rm {counter}; sleep 0.1; {writes((counter, START + 30_000_000))}; sleep 0.1"
@@ -152,6 +158,7 @@ def fake_perf(sysfs):
     sysfs.folder("bus/event_source/devices/power", type=1, cpumask=0, **events)
 
 
+@pytest.mark.real_clock
 def test_perf_stands_in_for_powercap_and_is_never_added_to_it(machine, sysfs):
     fake_perf(sysfs)
     perf = machine.doctor()[0]["perf"]
@@ -165,6 +172,7 @@ def test_perf_stands_in_for_powercap_and_is_never_added_to_it(machine, sysfs):
 
 
 @pytest.mark.parametrize("joules", [700, 30, -700])
+@pytest.mark.real_clock
 def test_a_count_that_is_off_for_a_moment_adds_nothing(machine, sysfs, joules):
     counter = sysfs.rapl("intel-rapl:0", "package-0")
     sysfs.moving(counter, lambda t: int(1e6 * (1000 + 12 * t + joules * (1 < t < 1.2))))

@@ -39,6 +39,7 @@ def test_a_recording_reports_just_what_the_run_did(machine, sysfs):
     assert machine.run("-o", "a/b", "--label", "k=v") == machine.report("a/b")
 
 
+@pytest.mark.real_clock
 def test_killing_the_recorder_loses_at_most_the_last_second(machine):
     machine.gpus = [Gpu(watts=300)]
     lasted = kill_recorder_after(machine, 3.4, "-o", "out")
@@ -91,6 +92,7 @@ def test_of_runs_that_race_for_a_folder_one_wins(machine):
     assert sorted(process.wait() for process in racers) == [0] + [125] * 11
 
 
+@pytest.mark.real_clock
 def test_64_ranks_leave_64_intact_runs_and_count_the_gpu_once(machine):
     machine.gpus = [Gpu(watts=300)]
     ranks = []
@@ -109,6 +111,7 @@ def test_64_ranks_leave_64_intact_runs_and_count_the_gpu_once(machine):
 
 
 @pytest.mark.parametrize("limit", [0, 100, 4000])
+@pytest.mark.real_clock
 def test_a_file_size_limit_warns_and_leaves_the_totals_right(machine, limit):
     machine.gpus = [Gpu(watts=300), Gpu()]
     done = machine.call(
@@ -121,6 +124,7 @@ def test_a_file_size_limit_warns_and_leaves_the_totals_right(machine, limit):
     assert result.watts("gpu:0") == near(300, 3)
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_warns_and_keeps_what_was_written(machine):
     if subprocess.run(["unshare", "-rm", "true"], check=False).returncode != 0:
         pytest.skip("mounting a small disk needs namespaces")

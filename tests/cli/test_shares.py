@@ -10,6 +10,8 @@ import pytest
 from fakes.gpus import Gpu, uuid_of
 from harness import Result, near, wait_for
 
+pytestmark = pytest.mark.real_clock
+
 # Works for argv[1] seconds of CPU time in each of 30 tenths of a second.
 PACED = """
 import sys, time

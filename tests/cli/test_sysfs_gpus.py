@@ -19,6 +19,7 @@ def gpus_of(machine):
         {"power1_input": 0xFFFFFFFF, "power1_average": 200_000_000},
     ],
 )
+@pytest.mark.real_clock
 def test_whichever_amd_power_file_works_is_used(machine, sysfs, files):
     status = {"gpu_busy_percent": 75, "mem_info_vram_used": 2**30}
     sysfs.card(0, "amdgpu", device=status, temp1_input=55000, freq1_input=1_700_000_000, **files)
@@ -43,6 +44,7 @@ def test_a_sentinel_is_never_integrated(machine, sysfs):
         (4, 13, "power"),
     ],
 )
+@pytest.mark.real_clock
 def test_an_amd_counter_is_used_only_while_it_agrees(
     machine, sysfs, content, counted_watts, method
 ):
@@ -68,6 +70,7 @@ def test_amd_throttling_is_read_where_the_table_tells(machine, sysfs):
 
 
 @pytest.mark.parametrize("visible", [None, "1", "0,1"])
+@pytest.mark.real_clock
 def test_an_mi250_is_one_shared_card(machine, sysfs, visible):
     sysfs.card(0, "amdgpu", device=MI250, power1_average=89_000_000)
     sysfs.card(1, "amdgpu", device=MI250, power1_average=0)
@@ -111,6 +114,7 @@ def test_an_apu_and_its_cpu_count_once(machine, sysfs):
     assert result["measured_joules"] == result.joules("cpu:0")
 
 
+@pytest.mark.real_clock
 def test_a_package_that_rests_below_a_watt_is_still_measured(machine, sysfs):
     sysfs.card(0, "amdgpu", power1_input=900_000, in1_label="vddnb")
     sysfs.rapl("intel-rapl:0", "package-0")  # It is frozen.
@@ -127,12 +131,14 @@ def test_a_desktops_integrated_gpu_does_not_stand_for_the_cpu(machine, sysfs, mo
 
 
 @pytest.mark.parametrize("stuck_at", [0, 5_000_000])
+@pytest.mark.real_clock
 def test_an_intel_card_is_read_by_the_counter_that_moves(machine, sysfs, stuck_at):
     card = sysfs.card(0, "xe", energy1_input=stuck_at)
     sysfs.moving(f"{card}/hwmon/hwmon0/energy2_input", lambda t: int(1e9 + 120e6 * t))
     assert machine.run(script="sleep 1.5").watts("gpu:0") == near(120, 5)
 
 
+@pytest.mark.real_clock
 def test_an_intel_card_is_not_believed_far_above_its_limit(machine, sysfs):
     card = sysfs.card(0, "xe", power1_cap=190_000_000)
     false_seconds = lambda t: min(max(t - 1, 0), 0.5)  # noqa: E731
@@ -153,6 +159,7 @@ def test_a_sleeping_gpu_is_not_woken(machine, sysfs):
 
 
 @pytest.mark.parametrize(("driver", "file"), [("i915", "energy1_input"), ("xe", "energy2_input")])
+@pytest.mark.real_clock
 def test_an_intel_card_is_numbered_after_the_others(machine, sysfs, driver, file):
     sysfs.card(1, "amdgpu", power1_input=10**8)
     card = sysfs.card(0, driver)

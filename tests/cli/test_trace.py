@@ -44,6 +44,7 @@ def test_a_gap_has_a_track_and_is_never_zero_watts(machine):
 
 
 @pytest.mark.parametrize("lacks", ["", "instant average power"])
+@pytest.mark.real_clock
 def test_steady_power_looks_steady_and_estimates_are_named(machine, lacks):
     machine.gpus = [Gpu(watts=300, lacks=lacks)]
     machine.run("-o", "out", script="joulemark mark begin a; sleep 1.5; joulemark mark end a")

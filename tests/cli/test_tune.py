@@ -10,7 +10,7 @@ from fakes.curves import MADE_UP, add_limited_gpu, excess, limit_of, limits_set,
 from fakes.daemon import needs_no_real_gpu
 from harness import DATA, ROOT, needs_data, wait_for
 
-pytestmark = needs_no_real_gpu
+pytestmark = [needs_no_real_gpu, pytest.mark.real_clock]
 
 CACHED = ("--cache", "cache.json", "--workload", "w")
 

@@ -11,6 +11,7 @@ from fakes.gpus import Gpu
 from harness import Result, near
 
 
+@pytest.mark.real_clock
 def test_in_a_pipe_it_prints_lines_and_the_total_at_ctrl_c(machine):
     machine.gpus = [Gpu(watts=250)]
     process = machine.start("watch", "--interval", "300ms", "--json", "total.json")
@@ -26,6 +27,7 @@ def test_in_a_pipe_it_prints_lines_and_the_total_at_ctrl_c(machine):
     assert Result((machine.folder / "total.json").read_text()).watts("gpu:0") == near(250, 3)
 
 
+@pytest.mark.real_clock
 def test_csv_rows_give_the_power_of_their_stretch(machine):
     machine.gpus = [Gpu(watts=250)]
     options = ["--interval", "400ms", "--duration", "2s", "--format", "csv", "--label", "a=b"]
@@ -55,6 +57,7 @@ def test_it_ends_with_its_total_when_the_reader_leaves(machine):
     assert "estimated" in process.stderr.read()
 
 
+@pytest.mark.real_clock
 def test_csv_rows_show_a_gap_as_a_gap(machine):
     machine.gpus = [Gpu(watts=300, lost=(0.8, 1.9))]
     options = [

@@ -1,6 +1,6 @@
-"""All that is public, line by line, against tests/golden/surface.
+"""What the manual shows, line by line, against tests/golden/surface.
 
-A line that has been released must stay true for good. To add some, run this with
+A line may go only with an upgrade step in CHANGELOG.md. To add some, run this with
 JOULEMARK_UPDATE_SURFACE=1, which never removes any.
 """
 
@@ -24,16 +24,30 @@ from joulemark.torch import LayerProfiler
 from servers import Server
 
 MADE_ONLY_BY_US = ("Report", ".Window")
+MANUAL = " ".join(
+    path.read_text()
+    for pattern in ("README.md", "docs/*.md", "examples/*.*")
+    for path in ROOT.glob(pattern)
+)
+WORDS = set(re.findall(r"\w+", MANUAL) + re.findall(r"(?<![\w-])--?\w[\w-]*", MANUAL))
+
+
+def subject_of(line):
+    """The flag, parameter, function, member or key that a line is about."""
+    for pattern in (r" (--?\w[\w-]*)$", r"\(\w+: \**(\w+)", r"(\w+)\(", r"(\w+)(?: = .*|\W*)$"):
+        if found := re.search(pattern, line):
+            return found[1]
 
 
 def check(name, found):
     path = ROOT / "tests/golden/surface" / f"{name}.txt"
+    shown = {line for line in found if subject_of(line) in WORDS}
     promised = set(path.read_text().splitlines())
     if os.environ.get("JOULEMARK_UPDATE_SURFACE"):
-        promised |= set(found)
+        promised |= shown
         path.write_text("".join(f"{line}\n" for line in sorted(promised)))
-    assert not promised - set(found), "these are promised, and gone"
-    assert not set(found) - promised, "these would become public for good"
+    assert not promised - shown, "these are promised, and gone from the product or the manual"
+    assert not shown - promised, "the manual shows these, so they are to be promised"
 
 
 def options_in(help_text):
@@ -45,7 +59,9 @@ def test_commands_and_flags(machine):
     commands = re.findall(r"^  (\w+)  ", machine.call("--help").stdout, re.MULTILINE)
     helps = {f"joulemark {name}": machine.call(name, "--help").stdout for name in commands}
     helps["joulemarkd"] = machine.call("--help", program=DAEMON).stdout
-    check("flags", [f"{name} {own}" for name, text in helps.items() for own in options_in(text)])
+    check(
+        "flags", [f"{name} {entry}" for name, text in helps.items() for entry in options_in(text)]
+    )
 
 
 def parameters_of(function):
@@ -54,9 +70,9 @@ def parameters_of(function):
         parameters = inspect.signature(function).parameters.values()
     except ValueError:
         return
-    for position, own in enumerate(own for own in parameters if own.name != "self"):
-        place = "keyword" if own.kind == own.KEYWORD_ONLY else position
-        yield f"({place}: {own.replace(annotation=own.empty)})"
+    for position, entry in enumerate(entry for entry in parameters if entry.name != "self"):
+        place = "keyword" if entry.kind == entry.KEYWORD_ONLY else position
+        yield f"({place}: {entry.replace(annotation=entry.empty)})"
 
 
 def is_ours(thing):
@@ -75,7 +91,7 @@ def attributes_of(made):
 def described(name, thing, seen):
     yield name
     if callable(thing) and not name.endswith(MADE_ONLY_BY_US):
-        yield from (name + own for own in parameters_of(thing))
+        yield from (name + entry for entry in parameters_of(thing))
     if not inspect.isclass(thing) or thing in seen:
         return
     seen.add(thing)
@@ -92,9 +108,9 @@ def described(name, thing, seen):
 def test_python():
     found, seen = [], set()
     modules = [
-        own.name
-        for own in pkgutil.walk_packages(joulemark.__path__, "joulemark.")
-        if "._" not in own.name
+        entry.name
+        for entry in pkgutil.walk_packages(joulemark.__path__, "joulemark.")
+        if "._" not in entry.name
     ]
     for module in map(importlib.import_module, ["joulemark", *sorted(modules)]):
         for name in module.__all__:
@@ -133,31 +149,29 @@ def declarations_in(source):
             owner = named[1]
         private = re.search(r"detail::(LiveWindow|MeterImpl|Analysis)", statement)
         if statement and not private and not statement.startswith(("}", "namespace")):
-            yield f"{owner}: {statement}"
+            yield f"{owner}: {statement}".removeprefix(": ")
         if statement.endswith("};") and statement.count("}") > statement.count("{"):
             owner = ""
 
 
 def test_c_and_cpp():
     headers = (ROOT / "include/joulemark").iterdir()
-    check(
-        "headers",
-        [f"{path.name} {own}" for path in headers for own in declarations_in(path.read_text())],
-    )
+    check("headers", [line for path in headers for line in declarations_in(path.read_text())])
 
 
 def test_routes(machine):
     spec = Server(machine).ok("/openapi.json")
     routes = [
-        f"{method.upper()} {path} {own}".strip()
+        f"{method.upper()} {path} {entry}".strip()
         for path, methods in spec["paths"].items()
         for method, route in methods.items()
-        for own in ["", *(parameter["name"] for parameter in route.get("parameters", []))]
+        for entry in ["", *(parameter["name"] for parameter in route.get("parameters", []))]
     ]
     schemas = spec["components"]["schemas"].items()
     check(
         "routes",
-        routes + [f"{name}.{key}" for name, own in schemas for key in own.get("properties", [])],
+        routes
+        + [f"{name}.{key}" for name, entry in schemas for key in entry.get("properties", [])],
     )
 
 
@@ -165,7 +179,7 @@ def keys_in(value, path):
     if isinstance(value, list):
         for item in value:
             yield from keys_in(item, f"{path}[]")
-    # A bench holds whole results, and these others are keyed by users' own words.
+    # A bench holds whole results, and these others are keyed by users' entry words.
     elif isinstance(value, dict) and not re.search(
         r"\.(result|labels|work|joules_per_unit|regions\[]\.devices)$", path
     ):

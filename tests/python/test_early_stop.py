@@ -36,6 +36,7 @@ def test_it_stops_at_the_target_or_the_last_epoch(options, expected):
     ("budget", "reason"),
     [("max_seconds=3.7", "seconds"), ("max_joules=370", "joules"), ("max_cost=740", "cost")],
 )
+@pytest.mark.slow
 def test_it_stops_before_the_epoch_that_would_cross_a_budget(machine, budget, reason):
     machine.gpus = [Gpu(watts=100, limit_watts=300)]
     assert machine.python(f"""

@@ -1,7 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from fakes.scenarios import SCENARIOS
 from scoring import Score, live_figures
+
+pytestmark = pytest.mark.real_clock
 
 
 def test_awkward_runs_get_honest_errors_through_the_counter():

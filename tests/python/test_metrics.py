@@ -44,6 +44,7 @@ def scrape(address):
     return {key: sample.value for key, sample in values(fetch(f"http://{address}/metrics")).items()}
 
 
+@pytest.mark.real_clock
 def test_counters_follow_the_true_power_and_keep_estimates_and_parts_apart(machine, sysfs):
     machine.gpus = [Gpu(watts=300)]
     sysfs.rapl("intel-rapl:0", "package-0", watts=80, start=INTEL_RANGE - 250_000_000)
@@ -63,6 +64,7 @@ def test_counters_follow_the_true_power_and_keep_estimates_and_parts_apart(machi
     }
 
 
+@pytest.mark.real_clock
 def test_a_driver_that_is_not_ready_at_the_start_is_found_later(machine, sysfs):
     machine.gpus = [Gpu(watts=300, ready_at=4)]
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)
@@ -77,6 +79,7 @@ def test_a_driver_that_is_not_ready_at_the_start_is_found_later(machine, sysfs):
     assert growth["measured_joules_total", "cpu:0"] == near(80 * seconds, 6)
 
 
+@pytest.mark.real_clock
 def test_counters_never_fall_and_no_series_is_added_when_a_gpu_misbehaves(machine):
     machine.gpus = [Gpu(reset_at=3), Gpu(lost=(3, 4), lacks="counter"), Gpu(spike=(3, 3.3))]
     address = serve(machine, "--devices", "gpu")

@@ -52,6 +52,7 @@ def said_by(machine, source):
     return out.split(), err
 
 
+@pytest.mark.real_clock
 def test_a_plan_that_turns_out_slow_gives_way_to_the_highest_clock(machine, folder):
     machine.prefix = FAVORED
     start_daemon(machine, "--clocks", "900-2000")
@@ -70,6 +71,7 @@ def test_a_plan_that_turns_out_slow_gives_way_to_the_highest_clock(machine, fold
     assert clock_of(folder) == 0
 
 
+@pytest.mark.real_clock
 def test_a_new_number_of_microbatches_is_planned_without_a_new_profile(machine, folder):
     out, said = said_by(
         machine,
@@ -83,6 +85,7 @@ def test_a_new_number_of_microbatches_is_planned_without_a_new_profile(machine, 
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.real_clock
 def test_the_clock_is_released_however_the_job_ends(machine, folder, ending):
     process = engine(machine, "until(lambda _: False)")
     wait_for(lambda: 0 < clock_of(folder) < HIGHEST)
@@ -102,6 +105,7 @@ def test_the_clock_is_released_however_the_job_ends(machine, folder, ending):
         ("no backward", "the order lacks the backward"),
     ],
 )
+@pytest.mark.real_clock
 def test_training_goes_on_after_one_message_if_it_cannot_be_tuned(machine, folder, trouble, words):
     work = {"no operations": "pass", "no backward": "tuner.begin('forward', 0); tuner.end()"}
     if trouble == "privilege":
@@ -123,6 +127,7 @@ def test_training_goes_on_after_one_message_if_it_cannot_be_tuned(machine, folde
     assert words in said
 
 
+@pytest.mark.real_clock
 def test_a_pause_spoils_no_figure_and_a_stragglers_plan_has_its_own(machine, folder):
     machine.prefix = FAVORED
     (usual, stretched, remedy), _ = said_by(

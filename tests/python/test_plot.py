@@ -115,6 +115,7 @@ def test_options_and_rates_in_python(machine):
 @pytest.mark.parametrize(
     ("kind", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")]
 )
+@pytest.mark.slow
 def test_the_command_writes_each_format(machine, log, kind, start):
     machine.write("random.py", "raise SystemExit('imported from the current folder')")
     assert not machine.call("plot", *log, "--figure", "regions", "-o", f"a.{kind}").stdout
@@ -148,6 +149,7 @@ def test_names_stay_text_in_csv(machine, log):
 
 
 @needs_program("chromium")
+@pytest.mark.slow
 def test_the_report_in_a_browser(machine, log):
     from playwright.sync_api import sync_playwright
 
@@ -177,6 +179,7 @@ def test_the_report_in_a_browser(machine, log):
     assert "gpu:0\t200.0 J\t4%\t4 s" in text
 
 
+@pytest.mark.slow
 def test_a_missing_device_is_not_shown_as_a_saving(machine):
     machine.write("both.log", samples.DMON)
     machine.write("one.log", samples.DMON.replace("1    100", "1      -"))

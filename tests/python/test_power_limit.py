@@ -53,6 +53,7 @@ def write_cache(machine, **changes):
     return rows
 
 
+@pytest.mark.real_clock
 def test_probes_span_short_epochs_and_leave_evaluations_out(machine):
     gpu = add_limited_gpu(machine)
     (report,), text = results(
@@ -252,6 +253,7 @@ def test_the_golden_cache_of_version_1_is_used(machine):
     assert results(machine, BRIEF)[0] == [[150, True]]
 
 
+@pytest.mark.real_clock
 def test_zeuss_cache_is_used_and_never_written(machine):
     add_limited_gpu(machine)
     rows = [
@@ -300,6 +302,7 @@ def test_a_replayed_sweep_drives_it_without_a_sensor(machine):
     assert said == [175]
 
 
+@pytest.mark.slow
 def test_zeuss_curve_of_other_work_is_found_out(machine):
     add_limited_gpu(machine)
     rows = [

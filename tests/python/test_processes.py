@@ -36,6 +36,7 @@ def test_it_starts_from_any_thread_and_installs_no_handler(machine):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.real_clock
 def test_eight_workers_measure_for_themselves_and_for_the_parent(machine, method):
     machine.gpus = [Gpu(watts=300)]
     watts, report = machine.python(f"""
@@ -57,6 +58,7 @@ def test_eight_workers_measure_for_themselves_and_for_the_parent(machine, method
 
 
 @pytest.mark.parametrize("output", [None, "out"])
+@pytest.mark.real_clock
 def test_a_forked_childs_exit_neither_stops_the_parent_nor_repeats_it(machine, output):
     machine.gpus = [Gpu(watts=300)]
     complaint, report = machine.python(f"""

@@ -7,6 +7,7 @@ from harness import Result, near
 
 
 @pytest.mark.parametrize(("length", "count", "limit"), [(0.01, 2000, 0.15), (0.2, 400, 0.035)])
+@pytest.mark.slow
 def test_windows_at_random_times_on_a_square_wave(machine, length, count, limit):
     machine.gpus = [gpu := square_wave()]
     (windows,) = machine.python(f"""
@@ -33,6 +34,7 @@ def test_windows_at_random_times_on_a_square_wave(machine, length, count, limit)
 
 
 @pytest.mark.parametrize("length", [0.001, 0.01, 0.2])
+@pytest.mark.real_clock
 def test_back_to_back_windows_sum_to_the_total(machine, length):
     machine.gpus = [square_wave()]
     ((parts, slivers, whole),) = machine.python(f"""
@@ -49,6 +51,7 @@ def test_back_to_back_windows_sum_to_the_total(machine, length):
     assert sum(parts) == near(whole * (1 - slivers), 0.5)
 
 
+@pytest.mark.real_clock
 def test_a_window_below_the_resolution_is_about_right_and_says_so(machine):
     machine.gpus = [Gpu(watts=300)]
     ((joules, seconds, resolved, codes), report) = machine.python("""
@@ -87,6 +90,7 @@ def test_an_estimate_is_called_one_and_a_report_has_its_totals(machine):
     assert totals.items() <= result.items()
 
 
+@pytest.mark.real_clock
 def test_interleaved_regions_are_told_apart_through_the_real_sampler(machine):
     (machine.folder / "load").touch()
     load = str(machine.folder / "load")
@@ -112,6 +116,7 @@ def test_interleaved_regions_are_told_apart_through_the_real_sampler(machine):
         assert region["resolved"]
 
 
+@pytest.mark.real_clock
 def test_windows_overlap_choose_devices_and_stay_fixed(machine, sysfs):
     machine.gpus = [Gpu(watts=100), Gpu(watts=200)]
     sysfs.rapl("intel-rapl:0", "package-0", watts=50)
@@ -134,6 +139,7 @@ def test_windows_overlap_choose_devices_and_stay_fixed(machine, sysfs):
     assert machine.report("out") == report
 
 
+@pytest.mark.real_clock
 def test_leaving_a_window_never_waits_and_reading_it_gives_up(machine):
     machine.gpus = [Gpu(hung=(1.5, 1e9))]
     assert machine.python("""
@@ -145,6 +151,7 @@ def test_leaving_a_window_never_waits_and_reading_it_gives_up(machine):
     """) == [[None, False, True]]
 
 
+@pytest.mark.real_clock
 def test_an_exception_closes_the_window_and_a_pause_is_not_counted(machine):
     machine.gpus = [Gpu(watts=300)]
     (report,) = machine.python("""

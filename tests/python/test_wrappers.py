@@ -83,6 +83,7 @@ def test_a_generator_counts_once_and_only_while_it_runs(machine):
         assert 0.19 < region["seconds"] < 0.7
 
 
+@pytest.mark.real_clock
 def test_steps_keep_waiting_apart_and_give_joules_per_unit(machine):
     machine.gpus = [Gpu(watts=300)]
     result = machine.run_python(
@@ -113,6 +114,7 @@ def test_steps_keep_waiting_apart_and_give_joules_per_unit(machine):
     assert "region-open" not in result.codes
 
 
+@pytest.mark.real_clock
 def test_a_report_gives_tables_and_a_timeline_after_its_meter_is_gone(machine):
     machine.gpus = [Gpu(watts=300)]
     regions, devices, joules, timeline, text = machine.python("""
@@ -146,6 +148,7 @@ def test_the_cell_magic_prints_a_summary_even_for_a_failed_cell(machine):
     assert " Wh" in out
 
 
+@pytest.mark.slow
 def test_the_example_runs(machine):
     result = machine.run(script=f"{sys.executable} {ROOT / 'examples/regions.py'}")
     assert result.regions["train/step"]["joules_per_unit"]["samples"] > 0

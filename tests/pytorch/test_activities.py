@@ -119,6 +119,7 @@ def test_a_profiler_that_was_lost_while_attached_makes_way():
     assert not torch.nn.modules.module._has_any_global_hook()
 
 
+@pytest.mark.real_clock
 def test_a_long_run_keeps_an_even_sample_of_its_losses():
     model, x = nn.Linear(8, 8), batch()
     with LayerProfiler(model, loss=functional.mse_loss) as profiler:

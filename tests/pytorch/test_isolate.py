@@ -22,6 +22,8 @@ from networks import (
     step,
 )
 
+pytestmark = pytest.mark.real_clock
+
 SETUP = """
     import torch, networks
     from fakes import layers

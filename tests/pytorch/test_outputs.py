@@ -31,6 +31,7 @@ def events_in(folder):
     return EventAccumulator(str(folder), {"scalars": 0, "histograms": 0}).Reload()
 
 
+@pytest.mark.real_clock
 def test_every_grouping_adds_up_and_passes_add_up_to_their_rows(profiler):
     assert rows_of(profiler, "type")["Slow", "forward"]["count"] == 10
     assert rows_of(profiler, "phase")["backward", "backward"]["count"] == 5
@@ -63,6 +64,7 @@ def test_names_stay_text_in_csv_and_html(profiler, tmp_path):
     assert "The costliest layers" in page
 
 
+@pytest.mark.real_clock
 def test_tensorboard_reads_what_a_profiler_writes(profiler, tmp_path):
     profiler.to_tensorboard(tmp_path / "board")
     events = events_in(tmp_path / "board")

@@ -22,7 +22,7 @@ from fakes.stages import (
 )
 from harness import DATA, FAVORED, ROOT, near
 
-pytestmark = needs_no_real_gpu
+pytestmark = [needs_no_real_gpu, pytest.mark.real_clock]
 
 IMPORTS = """
 from pipeline_job import *

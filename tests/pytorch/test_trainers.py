@@ -45,6 +45,7 @@ def hf_trainer(model, folder, callbacks=(), **options):
     return transformers.Trainer(model, arguments, train_dataset=SAMPLES, callbacks=[*callbacks])
 
 
+@pytest.mark.real_clock
 def test_distilgpt2_under_the_trainer_is_unchanged_bit_for_bit(tmp_path):
     plain, model = distilgpt2(), distilgpt2()
     expected = hf_trainer(plain, tmp_path, max_steps=3).train().training_loss
@@ -65,6 +66,7 @@ def test_distilgpt2_under_the_trainer_is_unchanged_bit_for_bit(tmp_path):
 
 
 @pytest.mark.parametrize("restore", [False, True])
+@pytest.mark.real_clock
 def test_the_trainers_own_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path, restore):
     options = {"save_strategy": "steps", "save_steps": 3, "gradient_accumulation_steps": 2}
     options |= {"report_to": ["tensorboard"], "restore_callback_states_from_checkpoint": restore}
@@ -124,6 +126,7 @@ def fit(model, folder, steps, checkpoint=None):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+@pytest.mark.real_clock
 def test_lightnings_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path):
     model = Lit(0.3)
     with LayerProfiler(model) as profiler:
@@ -141,6 +144,7 @@ def test_lightnings_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path):
     assert resumed["joules"] == near(last["joules"] + 2 * resumed["joules_per_step"], 10)
 
 
+@pytest.mark.real_clock
 def test_the_golden_states_of_version_1_are_carried_on(tmp_path):
     golden = json.loads((ROOT / "tests/golden/checkpoint-v1.json").read_text())
     _, checkpoint = fit(Lit(0), tmp_path / "lit", 1)
@@ -165,6 +169,7 @@ def test_the_golden_states_of_version_1_are_carried_on(tmp_path):
         assert {key: log[key] for key in golden["lightning"]} == near(golden["lightning"], 10)
 
 
+@pytest.mark.real_clock
 def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine):
     script = machine.script("""
         import time, torch
@@ -190,6 +195,7 @@ def test_two_ranks_count_their_shared_devices_once_and_all_their_samples(machine
     assert "joules_per_token" not in figures
 
 
+@pytest.mark.real_clock
 def test_ranks_that_see_the_same_gpus_deal_them_out(machine):
     machine.gpus = [Gpu(watts=100 * (index + 1)) for index in range(3)]
     script = machine.script("""
@@ -214,6 +220,7 @@ def test_ranks_that_see_the_same_gpus_deal_them_out(machine):
     ]
 
 
+@pytest.mark.real_clock
 def test_a_cpu_that_another_ranks_module_covers_counts_once(machine, sysfs):
     machine.gpus = [Gpu(watts=200, module_watts=300, bus=1 + n, minor=n) for n in range(2)]
     for socket in range(2):
@@ -236,6 +243,7 @@ def test_a_cpu_that_another_ranks_module_covers_counts_once(machine, sysfs):
     assert json.loads(ranks[0].communicate(timeout=120)[0]) == near(1000, 8)
 
 
+@pytest.mark.real_clock
 def test_ranks_that_get_the_same_batch_each_count_their_part_of_it(tmp_path):
     """This is one of two tensor-parallel ranks."""
     model = Words(0)

@@ -16,6 +16,8 @@ from joulemark.optimize import Callback, EarlyStop
 from joulemark.torch import huggingface
 from joulemark.torch.lightning import Adapter
 
+pytestmark = pytest.mark.real_clock
+
 FIRST = "v100", "imagenet", "resnet50", "adadelta", 32
 SECOND = "v100", "cifar100", "shufflenetv2", "adadelta", 128
 

@@ -9,6 +9,7 @@ from fakes.gpus import Gpu
 from harness import EXECUTABLE, ROOT, Result, near
 
 
+@pytest.mark.real_clock
 def test_one_command_starts_the_fakes(machine):
     arguments = ["--watts", "250", "joulemark", "run", "--json", "-", "sleep", "2.5"]
     result = Result(
@@ -22,6 +23,7 @@ def test_one_command_starts_the_fakes(machine):
     ("driver", "status", "kept"),
     [({}, 0, 100), ({"counter_gain": 0.7}, 1, 100), ({"read_loss": 0.01, "reads": "reads"}, 0, 50)],
 )
+@pytest.mark.real_clock
 def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, driver, status, kept):
     load = machine.folder / "load"
     load.touch()
@@ -40,6 +42,7 @@ def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, driver,
     assert len(json.loads((machine.folder / "out/experiments.json").read_text())["polling"]) == 12
 
 
+@pytest.mark.real_clock
 def test_the_check_of_layers_fails_a_device_that_makes_the_host_wait(machine):
     script = ROOT / "scripts/gpu_layers.py"
     out = machine.call(script, "cpu", 256, program=sys.executable, status=1).stdout
@@ -52,6 +55,7 @@ def test_the_check_of_layers_fails_a_device_that_makes_the_host_wait(machine):
     ("path", "line", "words"),
     [
         ("src/base/a.h", '#include "report/a.h"', "may not include from report/"),
+        ("src/base/a.h", "\nnamespace joulemark::detail {", "inline base_folder"),
         ("src/CMakeLists.txt", "joulemark_folder(a b)\njoulemark_folder(b a)", "each other"),
         ("python/joulemark/_a.py", "def late():\n  from joulemark._b.c import name", "each other"),
         ("python/joulemark/_a.py", "import joulemark._b.d", "joulemark._b"),

@@ -51,6 +51,7 @@ def trials(machine, columns="batch_size, state, epochs"):
         return database.execute(f"SELECT {columns} FROM trials ORDER BY number").fetchall()
 
 
+@pytest.mark.real_clock
 def test_a_run_is_measured_and_the_next_is_stopped_before_twice_its_cost(machine):
     assert run(machine, "train(new_run(), seconds=1)") == ([[32, "target"]], "")
     ((joules, seconds, estimated),) = trials(machine, "joules, seconds, estimated")
@@ -135,6 +136,7 @@ def test_a_wrong_token_stops_the_script_at_once(machine):
 
 
 @needs_no_real_gpu
+@pytest.mark.real_clock
 def test_two_ranks_share_one_trial_and_a_power_limit(machine):
     machine.gpus = []
     gpus = [add_limited_gpu(machine) for _ in range(2)]
