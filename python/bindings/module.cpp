@@ -144,10 +144,6 @@ void bind_meter(nb::module_& module) {
            [](MeterImpl& meter, const std::string& name, const std::string& devices) {
              return meter.open(name, devices, current_task());
            })
-      .def("open_unmarked",
-           [](MeterImpl& meter, const std::string& name, const std::string& devices) {
-             return meter.open(name, devices, 0, false);
-           })
       .def("begin", [](MeterImpl& meter, const std::string& name,
                        const std::string& devices) { meter.begin(name, devices, current_task()); })
       .def("end", [](MeterImpl& meter,

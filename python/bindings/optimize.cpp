@@ -109,8 +109,6 @@ void bind_tuning(nb::module_& module) {
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::keep_alive<1, 3>(),
           nb::keep_alive<1, 5>())
-      .def("own_ids", &LimitTuner::own_ids)
-      .def("active", &LimitTuner::active)
       .def("step", [](LimitTuner& tuner) { return unlocked([&] { return tuner.step(); }); })
       .def("pause", &LimitTuner::pause)
       .def("discard", &LimitTuner::discard)

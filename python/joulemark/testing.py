@@ -47,9 +47,6 @@ class ReplayMeter(Meter):
     def _source(self) -> _core.Replay:
         return self._replay
 
-    def _check_devices(self, devices: str) -> None:
-        self._replay.check_devices(devices)
-
 
 class _NamedReplays:
     def __init__(self, replay: _core.Replay) -> None:

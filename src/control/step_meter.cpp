@@ -40,6 +40,7 @@ StepMeter::Source StepMeter::windows_of(MeterImpl& meter) {
 
 StepMeter::Source StepMeter::windows_of(Replay& replay) {
   return [&replay](const Ids& ids) -> Window {
+    replay.check_devices(join(ids, ","));
     const auto row = std::make_shared<std::pair<Seconds, WindowResult>>();
     return {[=, &replay](bool /*kept*/) { *row = replay.play(window_name, join(ids, ",")); },
             [=] { return totals_of(ids, sum_of_devices(row->second), row->first); }};

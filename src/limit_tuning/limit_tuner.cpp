@@ -56,7 +56,9 @@ LimitTuner::LimitTuner(TuningOptions options, TuningHost host, StepMeter::Source
                                     Session::Options{.has_windows = true, .clock = host_.clock});
       windows = StepMeter::windows_of(*session_, [this] { return host_.clock->time(); });
     }
-    meter_ = std::make_unique<StepMeter>(std::move(windows), own_ids(), std::move(synchronize));
+    std::vector<std::string> ids;
+    for (const Device& gpu : gpus.held()) ids.push_back(gpu.info.id);
+    meter_ = std::make_unique<StepMeter>(std::move(windows), ids, std::move(synchronize));
   } catch (const Error& error) {
     give_up(error);
   }
@@ -64,13 +66,6 @@ LimitTuner::LimitTuner(TuningOptions options, TuningHost host, StepMeter::Source
 
 LimitTuner::~LimitTuner() {
   if (process_.inherited()) std::ignore = session_.release();  // Its locks may be held for good.
-}
-
-std::vector<std::string> LimitTuner::own_ids() const {
-  std::vector<std::string> ids;
-  if (!gpus_ || !active_) return ids;
-  for (const Device& gpu : gpus_->held()) ids.push_back(gpu.info.id);
-  return ids;
 }
 
 void LimitTuner::use_cache(const TunedGpus& gpus, LimitPolicy& policy) {

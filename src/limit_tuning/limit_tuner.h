@@ -40,8 +40,6 @@ class LimitTuner {
   LimitTuner(const LimitTuner&) = delete;
   LimitTuner& operator=(const LimitTuner&) = delete;
 
-  /// Of the GPUs that this rank will measure.
-  [[nodiscard]] std::vector<std::string> own_ids() const;
   [[nodiscard]] bool active() const { return active_; }
 
   /// A step begins, which ends the one before. Returns whether it has just changed the limit.

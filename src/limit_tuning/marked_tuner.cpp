@@ -1,5 +1,6 @@
 #include "limit_tuning/marked_tuner.h"
 
+#include "base/quantile.h"
 #include "base/text.h"
 
 namespace joulemark::detail::inline limit_tuning_folder {
@@ -34,9 +35,7 @@ bool MarkedTuner::follows_pause(Nanos begin) {
   if (begun_ == 0ns) return false;
   periods_.push_back(begin - begun_);
   if (periods_.size() > remembered) periods_.pop_front();
-  std::vector sorted(periods_.begin(), periods_.end());
-  std::ranges::sort(sorted);
-  const Nanos usual = sorted[(sorted.size() - 1) / 2];
+  const Nanos usual = median(std::vector(periods_.begin(), periods_.end()));
   return ended_ > begun_ && begin - ended_ > std::max<Nanos>(100ms, 5 * usual);
 }
 

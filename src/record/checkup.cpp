@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <future>
 
+#include "base/quantile.h"
 #include "record/poller.h"
 
 namespace joulemark::detail::inline record_folder {
 namespace {
-
-Nanos quantile(std::vector<Nanos>& values, double part) {
-  std::ranges::sort(values);
-  return values[static_cast<std::size_t>(part * static_cast<double>(values.size() - 1))];
-}
 
 struct Watched {
   Checkup checkup;
@@ -80,7 +76,7 @@ std::vector<Checkup> watch_device(const Device& device, Nanos interval) {
   }
   std::vector<Checkup> checkups;
   for (Watched& one : watched) {
-    one.checkup.latency = quantile(one.latencies, 0.5);
+    one.checkup.latency = median(one.latencies);
     one.checkup.cpu_time /= std::ssize(one.latencies);
     // An update that repeats the value looks like a double step, so the longer ones mislead.
     if (!one.steps.empty()) one.checkup.period = quantile(one.steps, 0.4);

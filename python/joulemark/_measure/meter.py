@@ -136,9 +136,6 @@ class Meter:
         """Where C++ gets this Meter's windows."""
         return self._core
 
-    def _check_devices(self, devices: str) -> None:
-        self._core.open_unmarked("check", devices).close()
-
 
 def _copy_variables() -> None:
     """Python keeps its own copy of the environment, which programs pass on to their children."""

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from joulemark import _core
 from joulemark._training import distributed
@@ -83,3 +83,55 @@ class TuningReport:
     def __repr__(self) -> str:
         warnings = [warning["message"] for warning in self.to_dict()["warnings"]]
         return "\n".join([*self._text.splitlines(), *warnings])
+
+
+Tuner = TypeVar("Tuner", _core.LimitTuner, _core.PipelineTuner)
+Report = TypeVar("Report", bound=TuningReport)
+
+
+class TuningOptimizer(Callback, Generic[Tuner, Report]):
+    """Has a tuner from a training's first step to its end."""
+
+    def __init__(self, make_report: type[Report], no_step: str, quiet: bool) -> None:
+        self._make_report = make_report
+        self._no_step = f"the optimizer has seen no step. {no_step}."
+        self._quiet = quiet
+        self._ranks = Ranks()
+        self._tuner: Tuner | None = None
+        self._report: Report | None = None
+        self._guard = Guard()
+
+    def on_evaluate_begin(self) -> None:
+        if self._tuner:
+            self._tuner.pause()
+
+    on_epoch_end = on_evaluate_begin
+
+    def on_train_end(self) -> None:
+        """Put the GPUs' settings back. It is also called at exit."""
+        self._guard.when_free(self._finish)
+
+    def report(self) -> Report:
+        """Of the training so far, or of the last one."""
+        with self._guard.lock:
+            if self._tuner:
+                return self._make_report(*self._tuner.report())
+        if not self._report:
+            raise _core.Error(self._no_step)
+        return self._report
+
+    def _advance(self, step: Callable[[], object]) -> None:
+        try:
+            step()
+        except BaseException:  # From a selector, another rank's death, or Ctrl-C.
+            if self._tuner:
+                self._tuner.finish()
+            raise
+
+    def _finish(self) -> None:
+        if running.pop(self, None) != os.getpid() or not self._tuner:
+            return
+        self._tuner.finish()
+        self._report, self._tuner = self.report(), None
+        if self._ranks.speaks and not self._quiet:
+            print(self._report._text, end="", file=sys.stderr, flush=True)

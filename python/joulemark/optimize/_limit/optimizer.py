@@ -10,18 +10,15 @@ from joulemark._arguments import listed, path_bytes, whole
 from joulemark._measure import gpu_sync
 from joulemark._measure.meter import Meter
 from joulemark._training.gpus import own_gpus
-from joulemark.optimize._callback import Callback
 from joulemark.optimize._limit.report import PowerLimitReport
 from joulemark.optimize._limit.selectors import Selector, parts_of
-from joulemark.optimize._tuning import Guard, Ranks, running
+from joulemark.optimize._tuning import Ranks, TuningOptimizer, running
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices, FilePath
 
-_NO_STEP = "the optimizer has seen no step. Use `optimizer.steps(loader)`."
 
-
-class PowerLimitOptimizer(Callback):
+class PowerLimitOptimizer(TuningOptimizer[_core.LimitTuner, PowerLimitReport]):
     """Finds the best power limit during the first steps of training, and holds it.
 
     It needs only `on_step_begin`, which `steps(loader)` sends. It searches again when the work
@@ -50,6 +47,7 @@ class PowerLimitOptimizer(Callback):
         meter: Meter | None = None,
         quiet: bool = False,
     ) -> None:
+        super().__init__(PowerLimitReport, "Use `optimizer.steps(loader)`", quiet)
         counts = (
             whole(wait_steps, "wait_steps"),
             whole(warmup_steps, "warmup_steps"),
@@ -66,12 +64,7 @@ class PowerLimitOptimizer(Callback):
         self._devices = listed(devices)
         _core.check_devices(self._devices or "gpu")
         self._meter = meter
-        self._quiet = quiet
         self._displaced = False
-        self._ranks = Ranks()
-        self._tuner: _core.LimitTuner | None = None
-        self._report: PowerLimitReport | None = None
-        self._guard = Guard()
 
     def on_train_begin(self) -> None:
         self._displaced = False
@@ -80,48 +73,16 @@ class PowerLimitOptimizer(Callback):
         if self._displaced:
             return
         with self._guard:
-            tuner = self._tuner or self._begin()
-            try:
-                tuner.step()
-            except BaseException:  # From a selector, another rank's death, or Ctrl-C.
-                tuner.finish()
-                raise
-
-    def on_epoch_end(self) -> None:
-        if self._tuner:
-            self._tuner.pause()
-
-    on_evaluate_begin = on_epoch_end
+            self._advance((self._tuner or self._begin()).step)
 
     def on_evaluate(self, metric: float | None = None) -> None:
         if self._tuner:
             self._tuner.discard()
 
-    def on_train_end(self) -> None:
-        """Restore the limit. It is also called at exit."""
-        self._guard.when_free(self._finish)
-
-    def _finish(self) -> None:
-        if running.pop(self, None) != os.getpid() or not self._tuner:
-            return
-        self._tuner.finish()
-        self._report, self._tuner = self.report(), None
-        if self._ranks.speaks and not self._quiet:
-            print(self._report._text, end="", file=sys.stderr, flush=True)
-
     def __exit__(self, kind: object = None, *rest: object) -> None:
         if kind is None and not self._tuner and not self._report:
-            self._ranks.warn("not-tuned", f"no limit was tuned, because {_NO_STEP}")
+            self._ranks.warn("not-tuned", f"no limit was tuned, because {self._no_step}")
         super().__exit__(kind, *rest)
-
-    def report(self) -> PowerLimitReport:
-        """Of the training so far, or of the last one."""
-        with self._guard.lock:
-            if self._tuner:
-                return PowerLimitReport(*self._tuner.report())
-        if not self._report:
-            raise _core.Error(_NO_STEP)
-        return self._report
 
     def _begin(self) -> _core.LimitTuner:
         # In a notebook, an exception may have ended an earlier training on the same GPUs.
@@ -140,10 +101,4 @@ class PowerLimitOptimizer(Callback):
             self._options, self._ranks, devices, windows, gpu_sync.synchronize
         )
         running[self] = os.getpid()
-        try:
-            if tuner.active() and self._meter:
-                self._meter._check_devices(",".join(tuner.own_ids()))
-        except BaseException:
-            tuner.finish()
-            raise
         return tuner

@@ -2,16 +2,14 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from typing import TYPE_CHECKING, Literal
 
 from joulemark import _core
 from joulemark._arguments import listed, whole
 from joulemark._measure import gpu_sync
 from joulemark._training.gpus import own_gpus
-from joulemark.optimize._callback import Callback
 from joulemark.optimize._pipeline.schedule import WatchedSchedule
-from joulemark.optimize._tuning import Guard, Ranks, TuningReport, running
+from joulemark.optimize._tuning import Ranks, TuningOptimizer, TuningReport, running
 
 if TYPE_CHECKING:
     from joulemark._arguments import Devices
@@ -21,7 +19,7 @@ class PipelineReport(TuningReport):
     """The profile, the plan and the measured saving. Printing it gives the summary."""
 
 
-class PipelineOptimizer(Callback):
+class PipelineOptimizer(TuningOptimizer[_core.PipelineTuner, PipelineReport]):
     """Lowers the GPU clock of a pipeline's operations wherever that does not delay a step.
 
     Make one on every rank. With a `schedule` of torch.distributed.pipelining, it follows each call
@@ -46,6 +44,8 @@ class PipelineOptimizer(Callback):
         quiet: bool = False,
     ) -> None:
         self._schedule = None if schedule is None else WatchedSchedule(schedule)
+        remedy = "Ask after one" if self._schedule else "Use its `steps(loader)`"
+        super().__init__(PipelineReport, remedy, quiet)
         if replica is None:
             replica = self._schedule.replica() if self._schedule else 0
         self._options = _core.PipelineOptions(
@@ -59,12 +59,7 @@ class PipelineOptimizer(Callback):
         named = re.fullmatch(r"cuda:(\d+)", stage_gpu or self._devices)
         self._ordinal = int(named[1]) if named else None
         self._sync = sync
-        self._prints = False
-        self._quiet = quiet
         self._straggler: tuple[float, int | None] | None = None
-        self._tuning: _core.PipelineTuner | None = None
-        self._report: PipelineReport | None = None
-        self._guard = Guard()
         if self._schedule:
             self._schedule.attach(self)
 
@@ -86,15 +81,15 @@ class PipelineOptimizer(Callback):
             raise _core.UsageError(
                 f"the instruction is {instruction!r}. Give 'forward' or 'backward'."
             )
-        if tuning := self._tuning:
-            self._wait_for_gpu(tuning)
-            tuning.begin(instruction == "backward", whole(stage, "stage"))
+        if tuner := self._tuner:
+            self._wait_for_gpu(tuner)
+            tuner.begin(instruction == "backward", whole(stage, "stage"))
 
     def end(self) -> None:
         """That work has been queued, and its result has yet to be sent."""
-        if tuning := self._tuning:
-            self._wait_for_gpu(tuning)
-            tuning.end()
+        if tuner := self._tuner:
+            self._wait_for_gpu(tuner)
+            tuner.end()
 
     def set_straggler(self, slowdown: float | None, replica: int | None = None) -> None:
         """Another pipeline's steps take `slowdown` times as long as usual; None when that is over.
@@ -105,68 +100,39 @@ class PipelineOptimizer(Callback):
             raise _core.UsageError(f"slowdown is {slowdown}. Give a factor from 1 to 100, or None.")
         straggler = float(slowdown or 1), None if replica is None else whole(replica, "replica")
         with self._guard.lock:
-            if self._tuning:
-                self._tuning.set_straggler(*straggler)
+            if self._tuner:
+                self._tuner.set_straggler(*straggler)
             self._straggler = straggler
-
-    def on_evaluate_begin(self) -> None:
-        if self._tuning:
-            self._tuning.pause()
-
-    on_epoch_end = on_evaluate_begin
 
     def on_evaluate(self, metric: float | None = None) -> None:
         self.on_evaluate_begin()
 
-    def on_train_end(self) -> None:
-        """Release the clock, and let go of the schedule. It is also called at exit."""
-        self._guard.when_free(self._finish)
-
     def _finish(self) -> None:
         if self._schedule:
             self._schedule.detach()
-        if running.pop(self, None) != os.getpid() or not self._tuning:
-            return
-        self._tuning.finish()
-        self._report, self._tuning = self.report(), None
-        if self._prints:
-            print(self._report._text, end="", file=sys.stderr, flush=True)
-
-    def report(self) -> PipelineReport:
-        """Of the training so far, or of the last one."""
-        with self._guard.lock:
-            if self._tuning:
-                return PipelineReport(*self._tuning.report())
-        if not self._report:
-            remedy = "Ask after one" if self._schedule else "Use its `steps(loader)`"
-            raise _core.Error(f"the optimizer has seen no step. {remedy}.")
-        return self._report
+        super()._finish()
 
     def _begin_step(self) -> None:
-        if not self._tuning:
-            ranks = Ranks(self._ordinal)
-            self._prints = ranks.speaks and not self._quiet
-            self._tuning = _core.PipelineTuner(self._options, ranks, self._devices or own_gpus())
+        if not self._tuner:
+            self._ranks = Ranks(self._ordinal)
+            self._tuner = _core.PipelineTuner(
+                self._options, self._ranks, self._devices or own_gpus()
+            )
             running[self] = os.getpid()
             if self._straggler:
-                self._tuning.set_straggler(*self._straggler)
+                self._tuner.set_straggler(*self._straggler)
         with self._guard:
-            self._tuning.begin_step()
+            self._tuner.begin_step()
 
     def _end_step(self) -> None:
         with self._guard:
-            if not (tuning := self._tuning):
-                return
-            try:
-                tuning.end_step()
-            except BaseException:  # From another rank's death, or Ctrl-C.
-                tuning.finish()
-                raise
+            if self._tuner:
+                self._advance(self._tuner.end_step)
 
     def _refuse(self, cause: str, remedy: str) -> None:
-        if self._tuning:
-            self._tuning.refuse(cause, remedy)
+        if self._tuner:
+            self._tuner.refuse(cause, remedy)
 
-    def _wait_for_gpu(self, tuning: _core.PipelineTuner) -> None:
-        if self._sync and tuning.in_step():
+    def _wait_for_gpu(self, tuner: _core.PipelineTuner) -> None:
+        if self._sync and tuner.in_step():
             gpu_sync.synchronize_stream(self._ordinal)
