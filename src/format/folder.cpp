@@ -124,11 +124,7 @@ bool is_part_of_recording(const Path& file) {
 Recording open_folder(const Path& path) {
   open_for_reading(path);  // Names the cause if the folder is off limits.
   const auto manifest = read_manifest(path);
-  if (manifest && manifest->version > format_version) {
-    throw Error(text("{} has format version {}, and this joulemark reads up to version {}",
-                     in_quotes(path.native()), manifest->version, format_version),
-                "Upgrade joulemark");
-  }
+  if (manifest) check_format_version(path, manifest->version);
   const bool single = path_exists(path / log_name);
   const std::vector<Path> runs = single ? std::vector{path} : list_folder(path, run_prefix);
   const auto has_log = [](const Path& run) { return path_exists(run / log_name); };

@@ -147,17 +147,20 @@ class LoggedRun final : public Run {
 
 }  // namespace
 
+void check_format_version(const Path& path, double version) {
+  if (version <= format_version) return;
+  throw Error(text("{} has format version {}, and this joulemark reads up to version {}",
+                   in_quotes(path.native()), version, format_version),
+              "Upgrade joulemark");
+}
+
 std::shared_ptr<const Run> open_log(const Path& path) {
   File file = open_for_reading(path);
   const std::size_t size = size_of(file);
   FrameReader reader(std::move(file), size);
   const std::string magic(reader.take(log_magic.size()));
   if (magic.size() < log_magic.size() || !magic.starts_with(log_magic.substr(0, 7))) return nullptr;
-  if (const int version = static_cast<unsigned char>(magic.back()); version > format_version) {
-    throw Error(text("{} has format version {}, and this joulemark reads up to version {}",
-                     in_quotes(path.native()), version, format_version),
-                "Upgrade joulemark");
-  }
+  check_format_version(path, static_cast<unsigned char>(magic.back()));
   const auto frame = reader.next();
   if (!frame || frame->kind != FrameKind::header) return nullptr;
   auto header = decode_header(frame->payload);
