@@ -154,11 +154,8 @@ Recording read_codecarbon(CsvRows& rows, const ImportOptions& options) {
                            [](const TrackedRun& run) { return run.end - run.window.length; });
   Recording recording{.damage = rows.damage()};
   RowClock clock;
-  for (TrackedRun& run : runs) {
-    run.window.start = clock.place(run.end, run.window.length);
-    clock.note_overlap(run.header);
-    recording.runs.push_back(stated_run(std::move(run.header), {std::move(run.window)}));
-  }
+  for (TrackedRun& run : runs)
+    recording.runs.push_back(clock.run_of(std::move(run.header), std::move(run.window), run.end));
   return recording;
 }
 

@@ -104,9 +104,8 @@ class Ea2pReader {
                                    "ram:0 counts as an estimate: EA2P has a model for memory, and "
                                    "its report does not say whether that was used."});
       }
-      row.window.start = clocks[row.node].place(row.end, row.window.length);
-      clocks[row.node].note_overlap(header);
-      recording.runs.push_back(stated_run(std::move(header), {std::move(row.window)}));
+      recording.runs.push_back(
+          clocks[row.node].run_of(std::move(header), std::move(row.window), row.end));
     }
     return recording;
   }

@@ -117,23 +117,21 @@ std::shared_ptr<const Run> stated_run(Header header, std::vector<StatedSpan> win
   return std::make_shared<StatedRun>(std::move(header), std::move(windows), period);
 }
 
-Nanos RowClock::place(Nanos end, Nanos length) {
-  overlapped_ = overlapped_ || end - length < stated_end_ - 2s;
+std::shared_ptr<const Run> RowClock::run_of(Header header, StatedSpan window, Nanos end) {
+  overlapped_ = overlapped_ || end - window.length < stated_end_ - 2s;
   stated_end_ = std::max(stated_end_, end);
-  const Nanos start = std::max(end - length, free_from_);
-  free_from_ = start + length;
+  window.start = std::max(end - window.length, free_from_);
+  free_from_ = window.start + window.length;
   if (free_from_ > latest_time)
     throw Error("the rows' times are too long", "Correct the durations");
-  return start;
-}
-
-void RowClock::note_overlap(Header& header) const {
-  if (!overlapped_) return;
-  header.date_doubt = "rows overlap in time. Give the intensity as a figure, or split the file";
-  header.warnings.push_back(
-      {"rows-overlap",
-       "Some rows overlap in time, and were added as if one had followed the other. If "
-       "they measured one machine, the total counts it more than once."});
+  if (overlapped_) {
+    header.date_doubt = "rows overlap in time. Give the intensity as a figure, or split the file";
+    header.warnings.push_back(
+        {"rows-overlap",
+         "Some rows overlap in time, and were added as if one had followed the other. If "
+         "they measured one machine, the total counts it more than once."});
+  }
+  return stated_run(std::move(header), {std::move(window)});
 }
 
 }  // namespace joulemark::detail::inline import_folder

@@ -26,10 +26,9 @@ std::shared_ptr<const Run> stated_run(Header header, std::vector<StatedSpan> win
 /// Gives rows that are known only by their end and length a time each, so that none overlap.
 class RowClock {
  public:
-  /// Rows must come in the order of their starts. Returns the start.
-  Nanos place(Nanos end, Nanos length);
-  /// Says so in the header, if some rows have overlapped by more than rounding explains.
-  void note_overlap(Header& header) const;
+  /// Rows must come in the order of their starts. The header says so if some have overlapped by
+  /// more than rounding explains.
+  std::shared_ptr<const Run> run_of(Header header, StatedSpan window, Nanos end);
 
  private:
   Nanos free_from_{};
