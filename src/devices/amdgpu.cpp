@@ -54,12 +54,12 @@ Device amd_device(const DrmCard& card, int number) {
     const double most = parse_number(read_word(card.hwmon / "power1_cap_max")).value_or(0);
     if (most > 0) device.info.limit = {most * 1e-6};
   }
+  const std::string model = read_word(card.device / "device");
   device.integrated = (!asleep && has_apu_metrics(metrics)) ||
                       read_word(card.hwmon / "in1_label") == "vddnb" ||
-                      read_word(card.device / "device") == "0x74a0";  // MI300A
+                      model == "0x74a0";  // MI300A
   // Most tell the whole package's power. In Ryzen 7000 and 9000 desktops, whose package never rests
   // below 10 W, some tell only their own, which at rest is a few milliwatts.
-  const std::string model = read_word(card.device / "device");
   const std::int64_t least_microwatts =
       model == "0x164e" || model == "0x13c0" ? 10'000'000 : 250'000;
   if (device.integrated && device.measured() &&

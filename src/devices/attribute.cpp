@@ -67,6 +67,10 @@ std::optional<std::int64_t> read_integer(const Path& path) {
   return leading_integer(read_word(path));
 }
 
+Watts read_microwatts(const Path& path) {
+  return {static_cast<double>(read_integer(path).value_or(0)) * 1e-6};
+}
+
 std::optional<std::int64_t> keyed_integer(std::string_view content, std::string_view key) {
   for (auto at = content.find(key); at != std::string_view::npos; at = content.find(key, at + 1)) {
     if (at == 0 || content[at - 1] == '\n') return leading_integer(content.substr(at + key.size()));

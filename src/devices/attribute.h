@@ -37,6 +37,8 @@ Sensor file_sensor(const Path& path, Channel channel);
 
 /// The first word of a file as an integer, once.
 std::optional<std::int64_t> read_integer(const Path& path);
+/// The same for a file of microwatts. Zero if it cannot be read.
+Watts read_microwatts(const Path& path);
 /// The integer after `key` at the start of a line, as in /proc/meminfo.
 std::optional<std::int64_t> keyed_integer(std::string_view content, std::string_view key);
 /// The numbers in a list such as "0-3,8".

@@ -38,7 +38,7 @@ auto of_kind(std::string_view kind) {
 
 bool measures(const std::vector<Device>& devices, std::string_view kind) {
   return std::ranges::any_of(devices, [&](const Device& device) {
-    return of_kind(kind)(device) && device.measured() && !is_part(device.info.id);
+    return whole_of_kind(kind)(device) && device.measured();
   });
 }
 
@@ -84,11 +84,7 @@ void add_placeholders(Inventory& inventory) {
   std::string reason = "the back ends chosen with --sensors do not measure it";
   if (powercap != inventory.findings.end()) reason = powercap->reason;
   for (const std::string kind : {"cpu", "ram"}) {
-    if (std::ranges::any_of(inventory.devices, [&](const Device& device) {
-          return of_kind(kind)(device) && !is_part(device.info.id);
-        })) {
-      continue;
-    }
+    if (std::ranges::any_of(inventory.devices, whole_of_kind(kind))) continue;
     inventory.devices.push_back(make_device(kind + ":0", kind == "ram" ? "Memory" : ""));
     inventory.devices.back().info.error =
         reason.empty() ? "this machine's RAPL has no counter for it" : reason;

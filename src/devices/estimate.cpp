@@ -70,7 +70,7 @@ PowerModel memory_model(const MemoryShare& share, double busy_gibibytes, double 
 std::vector<Device*> wholes_of_kind(std::vector<Device>& devices, std::string_view kind) {
   std::vector<Device*> matching;
   for (Device& device : devices) {
-    if (kind_of(device.info.id) == kind && !is_part(device.info.id)) matching.push_back(&device);
+    if (whole_of_kind(kind)(device)) matching.push_back(&device);
   }
   return matching;
 }

@@ -113,7 +113,7 @@ Finding find_acpi(const System& system) {
     const std::string id = devices.empty() ? "platform" : text("platform/acpi{}", devices.size());
     Device& device = devices.emplace_back(make_device(id, "ACPI power meter"));
     // Firmware that cannot cap gives zero or all ones.
-    const Watts cap{static_cast<double>(read_integer(meter / "power1_cap_max").value_or(0)) * 1e-6};
+    const Watts cap = read_microwatts(meter / "power1_cap_max");
     if (cap >= Watts{100} && cap < machine_ceiling) device.info.limit = cap;
     device.probe(meter_power(meter));
   }

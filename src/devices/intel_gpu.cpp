@@ -23,11 +23,11 @@ bool only_package_counts(const Path& hwmon) {
 
 /// The sustained limit can be raised, and may be off. The critical one is twice its default.
 std::optional<Watts> highest_limit_in(const Path& hwmon) {
-  double most = 0;
+  Watts most;
   for (const char* file :
        {"power1_crit", "power1_rated_max", "power1_max", "power1_cap", "power2_max"})
-    most = std::max(most, static_cast<double>(read_integer(hwmon / file).value_or(0)) * 1e-6);
-  return most > 0 ? std::optional(Watts{most}) : std::nullopt;
+    most = std::max(most, read_microwatts(hwmon / file));
+  return most > Watts{} ? std::optional(most) : std::nullopt;
 }
 
 }  // namespace

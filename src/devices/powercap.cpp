@@ -63,7 +63,7 @@ Sensor zone_counter(const Path& zone) {
 /// These files stay readable where the counter is not.
 std::optional<Watts> rated_power(const Path& zone) {
   for (const char* file : {"constraint_0_max_power_uw", "constraint_0_power_limit_uw"}) {
-    const Watts power{static_cast<double>(read_integer(zone / file).value_or(0)) * 1e-6};
+    const Watts power = read_microwatts(zone / file);
     // Firmware writes 4,095 W for "no limit".
     if (power >= Watts{1} && power <= Watts{1000}) return power;
   }

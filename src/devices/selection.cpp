@@ -268,9 +268,7 @@ Selection select_here(const Wanted& wanted) {
   system.with_hidden_gpus = std::ranges::any_of(wanted.devices, by_index);
   const Inventory inventory = discover(system, wanted.sensors, wanted.includes_gpus());
   Selection selection = select(inventory, wanted);
-  const auto sockets = std::ranges::count_if(inventory.devices, [](const Device& device) {
-    return kind_of(device.info.id) == "cpu" && !is_part(device.info.id);
-  });
+  const auto sockets = std::ranges::count_if(inventory.devices, whole_of_kind("cpu"));
   selection.scopes =
       add_activity(system, wanted.scope, static_cast<int>(sockets), selection.devices);
   selection.kernel_sensors = is_kernels_own(File(system.sysfs, O_RDONLY));

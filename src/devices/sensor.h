@@ -74,6 +74,13 @@ struct Device {
   [[nodiscard]] bool measured() const;
 };
 
+/// Picks the devices of a kind, and not their parts.
+inline auto whole_of_kind(std::string_view kind) {
+  return [kind](const Device& device) {
+    return kind_of(device.info.id) == kind && !is_part(device.info.id);
+  };
+}
+
 enum class Availability : std::uint8_t { ok, absent, denied, masked, failed };
 
 std::string_view name_of(Availability state);
