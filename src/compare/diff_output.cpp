@@ -36,13 +36,10 @@ std::vector<std::string> notes_on(const RegionDifference& region) {
 std::vector<const RegionDifference*> most_changed(const Diff& diff) {
   std::vector<const RegionDifference*> shown;
   for (const RegionDifference& region : diff.regions) shown.push_back(&region);
-  std::ranges::stable_sort(shown, std::greater{}, [](const RegionDifference* region) {
+  return greatest(std::move(shown), most_region_differences, [](const RegionDifference* region) {
     return std::pair(region->exceeds, std::abs(region->after.value_or(Spread{}).mean -
                                                region->before.value_or(Spread{}).mean));
   });
-  shown.resize(std::min(shown.size(), most_region_differences));
-  std::ranges::sort(shown);
-  return shown;
 }
 
 Json difference_json(const Difference& difference) {

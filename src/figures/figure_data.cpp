@@ -66,11 +66,8 @@ std::vector<std::size_t> drawn_devices(const Report& report) {
     if (report.devices[i].joules && (report.devices[i].in_total || !report.joules))
       drawn.push_back(i);
   }
-  std::ranges::stable_sort(drawn, std::greater{},
-                           [&](std::size_t i) { return report.devices[i].joules; });
-  drawn.resize(std::min(drawn.size(), most_drawn_devices));
-  std::ranges::sort(drawn);
-  return drawn;
+  return greatest(std::move(drawn), most_drawn_devices,
+                  [&](std::size_t i) { return report.devices[i].joules; });
 }
 
 /// The change, its interval and a note.

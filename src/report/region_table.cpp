@@ -49,11 +49,8 @@ std::vector<std::size_t> costliest_regions(const Report& report, std::size_t mos
   std::vector<std::size_t> shown(report.regions.size());
   std::iota(shown.begin(), shown.end(), 0);
   // A parent comes first, and never has less than its children.
-  std::ranges::stable_sort(shown, std::greater{},
-                           [&](std::size_t region) { return report.regions[region].joules; });
-  shown.resize(std::min(shown.size(), most));
-  std::ranges::sort(shown);
-  return shown;
+  return greatest(std::move(shown), most,
+                  [&](std::size_t region) { return report.regions[region].joules; });
 }
 
 Table region_table(const Report& report, const Style& style, std::size_t most) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,6 +48,15 @@ struct Table {
 };
 /// Its lines, each indented and ended.
 std::string table_text(Table table);
+
+/// The `most` positions with the greatest keys, in ascending order. Of equals, the first stay.
+template <class Position, class Key>
+std::vector<Position> greatest(std::vector<Position> positions, std::size_t most, Key key) {
+  std::ranges::stable_sort(positions, std::greater{}, key);
+  positions.resize(std::min(positions.size(), most));
+  std::ranges::sort(positions);
+  return positions;
+}
 /// A paragraph for each, after a blank line.
 std::string warnings_text(const std::vector<Warning>& warnings, const Style& style);
 
