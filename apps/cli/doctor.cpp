@@ -1,10 +1,9 @@
-#include <unistd.h>
-
 #include "base/json.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
 #include "record/checkup.h"
+#include "report/json.h"
 
 namespace joulemark::cli {
 namespace {
@@ -72,8 +71,7 @@ std::string diagnosis_text(const Diagnosis& diagnosis, const detail::Style& styl
     if (!device.measured() && diagnosis.reason().empty())
       rows.push_back({device.info.id, "failed", device.info.error});
   }
-  for (const std::string& line : detail::table_lines(rows, "lll")) out += "  " + line + "\n";
-  return out;
+  return out + detail::table_text({rows, "lll"});
 }
 
 /// How `run` would get the device's energy.
@@ -105,13 +103,10 @@ Json diagnosis_json(const Diagnosis& diagnosis) {
          {"poll_seconds", checkup->cadence ? Json(detail::seconds(*checkup->cadence)) : Json()},
          {"spoiled", checkup->spoiled()}});
   }
-  const auto or_null = [](const std::string& words) {
-    return words.empty() ? Json() : Json(words);
-  };
   return {{"sensor", diagnosis.finding.backend},
           {"state", diagnosis.state()},
-          {"reason", or_null(diagnosis.reason())},
-          {"remedy", or_null(diagnosis.remedy())},
+          {"reason", detail::unless_empty(diagnosis.reason())},
+          {"remedy", detail::unless_empty(diagnosis.remedy())},
           {"channels", channels}};
 }
 
@@ -120,8 +115,7 @@ Json diagnosis_json(const Diagnosis& diagnosis) {
 int doctor_command(const Arguments& arguments) {
   const detail::Settings& settings = arguments.settings;
   check_target(settings.json);
-  const bool json_only = settings.json == "-";
-  const detail::Style style = style_for(json_only ? STDERR_FILENO : STDOUT_FILENO, settings);
+  const detail::Style style = summary_style(settings);
   const detail::Inventory inventory =
       discover(detail::System::current(), settings.wanted.sensors, true);
   const std::vector<Checkup> checkups = check_up(inventory, detail::Settings::default_interval);
@@ -152,8 +146,8 @@ int doctor_command(const Arguments& arguments) {
                                {"in_total", info.in_total}});
   }
   out += "\n" + style.bold("`joulemark run` would report:") + "\n";
-  for (const std::string& line : detail::table_lines(rows, "lll")) out += "  " + line + "\n";
-  json_only ? tell(out) : print(out);
+  out += detail::table_text({rows, "lll"});
+  show_summary(settings, out);
   for (const Finding& finding : inventory.findings) tell_warnings(finding.warnings);
   write_json(settings, detail::dump(json, 2) + "\n");
   select(inventory, {.required = settings.wanted.required});

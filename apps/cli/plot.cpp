@@ -29,8 +29,7 @@ int plot_command(const Arguments& arguments) {
   if (const auto folder = arguments.option("tensorboard"))
     drawings.push_back({"tensorboard", *folder});
   if (drawings.empty() || !drawing.file.empty()) drawings.push_back(drawing);
-  if (drawings.back().figure != "tensorboard" && kind != ".html" && kind != ".png" &&
-      kind != ".svg" && kind != ".pdf") {
+  if (drawings.back().figure != "tensorboard" && kind != ".html" && !is_picture(drawing.file)) {
     throw detail::UsageError("plot needs -o FILE, ending in .html, .png, .svg or .pdf",
                              "For example, add -o report.html");
   }

@@ -33,9 +33,13 @@ bool draw(const detail::SignalGate& gate, const std::string& data,
   return status == 0;
 }
 
+bool is_picture(const detail::Path& file) {
+  const std::string kind = detail::lower(file.extension().native());
+  return kind == ".png" || kind == ".svg" || kind == ".pdf";
+}
+
 detail::Path picture_named(const std::string& name) {
-  const std::string kind = detail::lower(detail::Path(name).extension().native());
-  if (name.empty() || kind == ".png" || kind == ".svg" || kind == ".pdf") return name;
+  if (name.empty() || is_picture(name)) return name;
   throw detail::UsageError("--plot is " + detail::in_quotes(name),
                            "Name a file that ends in .png, .svg or .pdf");
 }

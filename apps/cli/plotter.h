@@ -18,6 +18,7 @@ struct Drawing {
 bool draw(const detail::SignalGate& gate, const std::string& data,
           const std::vector<Drawing>& drawings);
 
+bool is_picture(const detail::Path& file);
 /// For --plot, whose value may be empty. Throws UsageError unless it ends as a picture's name does.
 detail::Path picture_named(const std::string& name);
 /// As `draw`, but a missing extra is an Error too.

@@ -167,7 +167,7 @@ Json command_json(const BenchCommand& command, const Bench& bench) {
     for (const Metric& metric : metrics()) entry[metric.key] = or_null(metric.of(run, bench));
     entry["counted"] = footing.admits(run);
     entry["settled"] = run.settled;
-    entry["recording"] = run.recording.empty() ? Json() : Json(run.recording);
+    entry["recording"] = unless_empty(run.recording);
     entry["result"] = result_json(run.report);
     runs.push_back(std::move(entry));
   }
@@ -210,7 +210,7 @@ std::string bench_markdown(const Bench& bench, const Style& style) {
 std::string bench_json(const Bench& bench) {
   Json json{{"schema", 1},
             {"complete", bench.stopped.empty()},
-            {"stopped", bench.stopped.empty() ? Json() : Json(bench.stopped)},
+            {"stopped", unless_empty(bench.stopped)},
             {"labels", bench.labels},
             {"idle_watts", bench.idle ? Json(bench.idle->value) : Json()},
             {"compared", compared_metric(bench).key},

@@ -8,6 +8,7 @@ namespace {
 
 using detail::Json;
 using detail::or_null;
+using detail::unless_empty;
 
 template <class Unit>
 Json amount(const std::optional<detail::Amount<Unit>>& value) {
@@ -15,8 +16,6 @@ Json amount(const std::optional<detail::Amount<Unit>>& value) {
 }
 
 Json amount(const std::optional<Seconds>& time) { return time ? Json(time->count()) : Json(); }
-
-Json unless_empty(const std::string& words) { return words.empty() ? Json() : Json(words); }
 
 Json share_json(const std::optional<DeviceShare>& share) {
   if (!share) return nullptr;
@@ -120,6 +119,8 @@ Json footprint_json(const Footprint& footprint) {
 }
 
 }  // namespace
+
+Json detail::unless_empty(const std::string& words) { return words.empty() ? Json() : Json(words); }
 
 Json detail::warnings_json(const std::vector<Warning>& warnings) {
   return list_json(warnings, warning_json);

@@ -7,6 +7,8 @@ namespace joulemark::detail::inline report_folder {
 
 Json result_json(const Report& report);
 Json warnings_json(const std::vector<Warning>& warnings);
+/// Null for empty text.
+Json unless_empty(const std::string& words);
 
 /// Reads a result back, as far as comparisons and pictures need it. It has no samples. Throws
 /// nlohmann's exceptions.
