@@ -14,9 +14,9 @@ void bind_pipeline(nb::module_& module) {
   nb::class_<PipelineOptions>(module, "PipelineOptions")
       .def("__init__",
            [](PipelineOptions* options, int wait_steps, int probed_clocks, int replica) {
-             PipelineOptions given{wait_steps, probed_clocks, replica};
+             const PipelineOptions given{wait_steps, probed_clocks, replica};
              given.check();
-             new (options) PipelineOptions(std::move(given));
+             new (options) PipelineOptions(given);
            });
   nb::class_<PipelineTuner>(module, "PipelineTuner")
       .def(

@@ -1,5 +1,6 @@
 #include "analysis/excursion_filter.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace joulemark::detail::inline analysis_folder {

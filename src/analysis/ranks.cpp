@@ -1,7 +1,5 @@
 #include "analysis/ranks.h"
 
-#include <set>
-
 #include "analysis/share_account.h"
 #include "base/text.h"
 

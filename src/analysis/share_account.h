@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/tally.h"
+#include "joulemark/report.h"
 
 namespace joulemark::detail::inline analysis_folder {
 

@@ -1,7 +1,6 @@
 #include "analysis/status.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace joulemark::detail::inline analysis_folder {
 

@@ -1,7 +1,5 @@
 #include "analysis/verdict.h"
 
-#include <cmath>
-
 #include "analysis/cross_check.h"
 #include "base/text.h"
 

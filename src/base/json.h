@@ -20,9 +20,15 @@ nlohmann::json parse_json(std::string_view content);
 /// An exception's message without its code, and not too long.
 std::string_view reason_of(const nlohmann::json::exception& error);
 
+/// An amount or a duration becomes its number.
 template <class Value>
 Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json(nullptr);
+  if constexpr (requires { value->value; })
+    return value ? Json(value->value) : Json();
+  else if constexpr (requires { value->count(); })
+    return value ? Json(value->count()) : Json();
+  else
+    return value ? Json(*value) : Json();
 }
 
 }  // namespace joulemark::detail::inline base_folder

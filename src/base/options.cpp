@@ -35,7 +35,7 @@ std::optional<CommandLine> read_command_line(std::string_view program,
     if (code == 'h') return std::nullopt;
     const std::string_view word = words[optind - (optarg == words[optind - 1] ? 2 : 1)];
     if (code == ':') throw UsageError(text("{} needs a value", in_quotes(word)), see_help);
-    if (code == '?' && optopt > 0 && optopt < first_code)
+    if (code == '?' && optopt > 0 && optopt < first_code && optopt != 'h')
       throw unknown(text("-{}", static_cast<char>(optopt)), see_help);
     if (code == '?') throw unknown(word, see_help);
     const std::string name = std::ranges::find(table, code, &option::val)->name;

@@ -212,7 +212,7 @@ std::string bench_json(const Bench& bench) {
             {"complete", bench.stopped.empty()},
             {"stopped", unless_empty(bench.stopped)},
             {"labels", bench.labels},
-            {"idle_watts", bench.idle ? Json(bench.idle->value) : Json()},
+            {"idle_watts", or_null(bench.idle)},
             {"compared", compared_metric(bench).key},
             {"confidence", bench_confidence},
             {"comparisons", Json::array()},

@@ -57,17 +57,17 @@ Json difference_json(const Difference& difference) {
 }  // namespace
 
 std::string diff_text(const Diff& diff, const Style& style) {
-  using Kind = Metric::Kind;
   Table table{{{"", "old", "new", "change", "95% interval", ""}}, "lrrrrl"};
   table.rows.push_back(difference_row(diff.measured ? "measured" : "estimated", diff.energy,
-                                      Kind::energy, style, !diff.measured));
+                                      Metric::Kind::energy, style, !diff.measured));
   if (diff.estimated)
-    table.rows.push_back(
-        difference_row("estimated", *diff.estimated, Kind::energy, style, true, {"not compared"}));
-  if (diff.time) table.rows.push_back(difference_row("time", *diff.time, Kind::time, style, false));
+    table.rows.push_back(difference_row("estimated", *diff.estimated, Metric::Kind::energy, style,
+                                        true, {"not compared"}));
+  if (diff.time)
+    table.rows.push_back(difference_row("time", *diff.time, Metric::Kind::time, style, false));
   if (!diff.regions.empty()) table.rows.push_back({"by region:"});
   for (const RegionDifference* region : most_changed(diff))
-    table.rows.push_back(difference_row("  " + region->path, *region, Kind::energy, style,
+    table.rows.push_back(difference_row("  " + region->path, *region, Metric::Kind::energy, style,
                                         !diff.measured, notes_on(*region)));
   std::string out = style.bold(text("joulemark: from {} to {}", in_quotes(diff.before_name),
                                     in_quotes(diff.after_name))) +

@@ -78,7 +78,7 @@ Watts Lease::found_limit() const {
 void Lease::write(Journal journal) {
   Json ours = Json::array();
   for (const Watts limit : journal.ours) ours.push_back(limit.value);
-  replace_file(path_, dump({{"found_watts", journal.found ? Json(journal.found->value) : Json()},
+  replace_file(path_, dump({{"found_watts", or_null(journal.found)},
                             {"set_watts", ours},
                             {"clock_locked", journal.clock}}));
   journal_ = std::move(journal);

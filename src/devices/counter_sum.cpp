@@ -1,6 +1,5 @@
 #include "devices/counter_sum.h"
 
-#include <algorithm>
 #include <cmath>
 #include <thread>
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "devices/cgroup.h"
 #include "devices/job_processes.h"
+#include "joulemark/error.h"
 
 namespace joulemark::detail::inline devices_folder {
 namespace {

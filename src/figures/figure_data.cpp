@@ -1,7 +1,5 @@
 #include "figures/figure_data.h"
 
-#include <cmath>
-
 #include "analysis/binned.h"
 #include "base/json.h"
 #include "compare/change_text.h"

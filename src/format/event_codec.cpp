@@ -107,7 +107,7 @@ Json channel_out(const Channel& channel) {
           {"scale", channel.scale},
           {"range", channel.range},
           {"period_ns", channel.period.count()},
-          {"window_ns", channel.averaging ? Json(channel.averaging->count()) : Json()},
+          {"window_ns", or_null(channel.averaging)},
           {"suspect", channel.suspect},
           {"source", channel.source}};
 }

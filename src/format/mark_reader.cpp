@@ -1,7 +1,6 @@
 #include "format/mark_reader.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/text.h"
 #include "format/mark_pairing.h"

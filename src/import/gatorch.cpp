@@ -80,10 +80,7 @@ Recording read_gatorch(CsvRows& rows, const ImportOptions& options) {
         .push_back({rows.titles()[i], rows.headings()[i].name == "loss.forward" ||
                                           rows.headings()[i].name == "loss.backward"});
   rows.skip_cut_row();
-  while (rows.next()) {
-    if (rows.cells().size() > rows.headings().size())
-      throw rows.refusal("has more cells than the header",
-                         "Put numbers that hold commas in quotes");
+  while (rows.next_fitting("Put numbers that hold commas in quotes")) {
     for (std::size_t i = first; i < rows.cells().size(); ++i) {
       if (lower(rows.cell(i)) == "nan") continue;
       if (const auto joules = rows.amount(rows.cell(i), "joules", most_stated_joules))

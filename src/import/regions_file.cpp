@@ -43,11 +43,7 @@ Marks read_regions(const Path& path, Nanos origin) {
 
   Marks marks;
   const std::uint32_t track = marks.track_id(0, 0, 0);
-  while (rows.next()) {
-    if (rows.cells().size() > rows.headings().size()) {
-      throw rows.refusal("has more cells than the header",
-                         "Put names and numbers that hold commas in quotes");
-    }
+  while (rows.next_fitting("Put names and numbers that hold commas in quotes")) {
     const Span span{time_in(start_column), time_in(end_column),
                     marks.name_id({cell_text(rows.cell(name_column))}), track};
     if (rows.cell(name_column).empty()) throw rows.refusal("has no name", "Name every region");

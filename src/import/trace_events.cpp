@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "joulemark/error.h"
 #include "textio/line_reader.h"
 
 namespace joulemark::detail::inline import_folder {

@@ -177,7 +177,7 @@ Json layers_json(const Report& report, Grouping grouping) {
              {"joules", row.joules.value},
              {"joules_per_call",
               row.count > 0 ? Json(row.joules.value / static_cast<double>(row.count)) : Json()},
-             {"error_joules", row.error_joules ? Json(row.error_joules->value) : Json()},
+             {"error_joules", or_null(row.error_joules)},
              {"resolved", row.resolved},
              {"isolated", row.isolated},
              {"self_seconds", row.self_seconds.count()},

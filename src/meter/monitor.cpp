@@ -96,17 +96,14 @@ Json Monitor::device_state(const RunTally& run, std::size_t device) {
     const bool settled = run.end - header.begin > 2s && warning.code != "short-run";
     if (settled && counters.said.insert(warning.code).second) unsaid_.push_back(warning);
   }
-  const auto joules = [](std::optional<Joules> amount) {
-    return amount ? Json(amount->value) : Json();
-  };
   Json json{{"device", info.id},
             {"kind", kind_of(info.id)},
             {"name", info.name},
             {"uuid", info.uuid},
             {"disagrees", counters.measured ? Json(verdict.disagrees ? 1 : 0) : Json()},
             {"gap_seconds", seconds(counters.earlier_gaps + counters.gap)},
-            {info.in_total ? "measured_joules" : "overlapping_joules", joules(counters.measured)},
-            {"estimated_joules", joules(counters.estimated)}};
+            {info.in_total ? "measured_joules" : "overlapping_joules", or_null(counters.measured)},
+            {"estimated_joules", or_null(counters.estimated)}};
   for (const Quantity quantity : {Quantity::utilization, Quantity::memory, Quantity::temperature,
                                   Quantity::clock, Quantity::throttle})
     json[name_of(quantity)] = or_null(tally.status[quantity].latest);

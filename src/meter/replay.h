@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "import/window_log.h"
+#include "joulemark/report.h"
 
 namespace joulemark::detail::inline meter_folder {
 

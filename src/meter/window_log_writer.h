@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "devices/sensor.h"
+#include "joulemark/report.h"
 
 namespace joulemark::detail::inline meter_folder {
 

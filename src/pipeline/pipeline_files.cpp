@@ -11,10 +11,7 @@ namespace {
 constexpr std::size_t most_clocks = 512;
 
 bool next_whole_row(CsvRows& rows) {
-  if (!rows.next()) return false;
-  if (rows.cells().size() > rows.headings().size())
-    throw rows.refusal("has more cells than the header", "Write numbers with decimal points");
-  return true;
+  return rows.next_fitting("Write numbers with decimal points");
 }
 
 double number_in(const CsvRows& rows, std::string_view column, std::string_view unit, double most) {

@@ -91,9 +91,7 @@ Json PipelineRank::round_message() {
   for (const TimedStep& step : steps_) steps.push_back(step_message(step));
   const auto joules =
       last_round_.state ? gpu_.session->joules_of(*last_round_.window) : std::nullopt;
-  return {{"steps", steps},
-          {"joules", joules ? Json(joules->value) : Json()},
-          {"news", std::exchange(news_, {})}};
+  return {{"steps", steps}, {"joules", or_null(joules)}, {"news", std::exchange(news_, {})}};
 }
 
 Json PipelineRank::step_message(const TimedStep& step) const {

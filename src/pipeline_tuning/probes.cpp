@@ -1,6 +1,5 @@
 #include "pipeline_tuning/probes.h"
 
-#include <cmath>
 #include <numeric>
 
 #include "base/errors.h"

@@ -1,6 +1,5 @@
 #include "pipeline_tuning/shared_plans.h"
 
-#include "base/json.h"
 #include "base/thread.h"
 #include "pipeline/plan_output.h"
 

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/json.h"
 #include "pipeline_tuning/clock_probing.h"
 #include "pipeline_tuning/governor.h"
 #include "pipeline_tuning/placement.h"

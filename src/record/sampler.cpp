@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "joulemark/error.h"
+
 namespace joulemark::detail::inline record_folder {
 namespace {
 

@@ -10,19 +10,12 @@ using detail::Json;
 using detail::or_null;
 using detail::unless_empty;
 
-template <class Unit>
-Json amount(const std::optional<detail::Amount<Unit>>& value) {
-  return value ? Json(value->value) : Json();
-}
-
-Json amount(const std::optional<Seconds>& time) { return time ? Json(time->count()) : Json(); }
-
 Json share_json(const std::optional<DeviceShare>& share) {
   if (!share) return nullptr;
   return {{"method", "attributed"},
-          {"job_joules", amount(share->job)},
-          {"others_joules", amount(share->others)},
-          {"idle_joules", amount(share->idle)},
+          {"job_joules", or_null(share->job)},
+          {"others_joules", or_null(share->others)},
+          {"idle_joules", or_null(share->idle)},
           {"unattributed_joules", share->unattributed.value},
           {"reason", unless_empty(share->reason)}};
 }
@@ -37,22 +30,22 @@ Json device_json(const DeviceReport& device) {
           {"method", device.method ? Json(detail::name_of(*device.method)) : Json()},
           {"in_total", device.in_total},
           {"shared", device.shared},
-          {"joules", amount(device.joules)},
-          {"mean_watts", amount(device.mean_watts)},
+          {"joules", or_null(device.joules)},
+          {"mean_watts", or_null(device.mean_watts)},
           {"low_joules", band ? Json(band->low.value) : Json()},
           {"high_joules", band ? Json(band->high.value) : Json()},
           {"gap_seconds", device.gap.count()},
           {"error", unless_empty(device.error)},
           {"rejected_readings", device.rejected_readings},
-          {"sensor_window_seconds", amount(device.sensor_window)},
+          {"sensor_window_seconds", or_null(device.sensor_window)},
           {"mean_utilization_percent", or_null(device.mean_utilization_percent)},
           {"mean_memory_bytes", or_null(device.mean_memory_bytes)},
           {"peak_memory_bytes", or_null(device.peak_memory_bytes)},
           {"peak_temperature_celsius", or_null(device.peak_temperature_celsius)},
           {"mean_clock_mhz", or_null(device.mean_clock_mhz)},
-          {"throttled_seconds", amount(device.throttled)},
-          {"low_utilization_joules", amount(device.low_utilization_joules)},
-          {"low_utilization_seconds", amount(device.low_utilization)},
+          {"throttled_seconds", or_null(device.throttled)},
+          {"low_utilization_joules", or_null(device.low_utilization_joules)},
+          {"low_utilization_seconds", or_null(device.low_utilization)},
           {"share", share_json(device.share)}};
 }
 
@@ -63,16 +56,16 @@ Json region_json(const RegionReport& region) {
   Json per_unit = Json::object();
   for (const auto& [unit, count] : region.work) per_unit[unit] = each(count);
   Json devices = Json::object();
-  for (const auto& [id, joules] : region.devices) devices[id] = amount(joules);
+  for (const auto& [id, joules] : region.devices) devices[id] = or_null(joules);
   Json json{{"name", region.name},
             {"path", region.path},
             {"count", region.count},
             {"seconds", region.seconds.count()},
-            {"joules", amount(region.joules)},
-            {"measured_joules", amount(region.measured_joules)},
-            {"estimated_joules", amount(region.estimated_joules)},
-            {"self_joules", amount(region.self_joules)},
-            {"error_joules", amount(region.error_joules)},
+            {"joules", or_null(region.joules)},
+            {"measured_joules", or_null(region.measured_joules)},
+            {"estimated_joules", or_null(region.estimated_joules)},
+            {"self_joules", or_null(region.self_joules)},
+            {"error_joules", or_null(region.error_joules)},
             {"resolved", region.resolved},
             {"joules_per_call", each(static_cast<double>(region.count))},
             {"work", region.work},
@@ -89,7 +82,7 @@ Json run_json(const RunReport& run) {
   return {{"host", unless_empty(run.host)}, {"rank", or_null(run.rank)},
           {"command", run.command},         {"exit_status", or_null(run.exit_status)},
           {"labels", run.labels},           {"seconds", run.seconds.count()},
-          {"finished", run.finished},       {"job_joules", amount(run.job_joules)}};
+          {"finished", run.finished},       {"job_joules", or_null(run.job_joules)}};
 }
 
 Json warning_json(const Warning& warning) {
@@ -105,7 +98,8 @@ Json list_json(const std::vector<Item>& items, Json (*convert)(const Item&)) {
 
 Json footprint_json(const Footprint& footprint) {
   const Rates& rates = footprint.rates;
-  Json json{{"pue", rates.pue.value_or(1)}, {"facility_joules", amount(footprint.facility_joules)}};
+  Json json{{"pue", rates.pue.value_or(1)},
+            {"facility_joules", or_null(footprint.facility_joules)}};
   if (rates.carbon_intensity || !rates.carbon_intensity_file.empty()) {
     json["carbon_intensity"] = or_null(rates.carbon_intensity);
     json["carbon_intensity_column"] = unless_empty(footprint.intensity_column);
@@ -130,10 +124,10 @@ Json detail::result_json(const Report& report) {
   Json json{{"schema", 1},
             {"seconds", report.seconds.count()},
             {"complete", report.complete},
-            {"joules", amount(report.joules)},
-            {"measured_joules", amount(report.measured_joules)},
-            {"estimated_joules", amount(report.estimated_joules)},
-            {"unmarked_joules", amount(report.unmarked_joules)},
+            {"joules", or_null(report.joules)},
+            {"measured_joules", or_null(report.measured_joules)},
+            {"estimated_joules", or_null(report.estimated_joules)},
+            {"unmarked_joules", or_null(report.unmarked_joules)},
             {"labels", report.labels},
             {"devices", list_json(report.devices, device_json)},
             {"regions", list_json(report.regions, region_json)},

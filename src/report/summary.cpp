@@ -1,7 +1,5 @@
 #include "report/summary.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "model/device.h"
 #include "report/cluster_tables.h"

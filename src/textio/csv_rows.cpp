@@ -90,6 +90,12 @@ bool CsvRows::next() {
   return false;
 }
 
+bool CsvRows::next_fitting(const std::string& remedy) {
+  if (!next()) return false;
+  if (cells_.size() > headings_.size()) throw refusal("has more cells than the header", remedy);
+  return true;
+}
+
 std::size_t CsvRows::width_of(std::string_view row) const {
   row = row.substr(0, row.find_last_not_of(' ') + 1);
   return cells_.size() + row.size() - (row.find_last_not_of(separator_) + 1);

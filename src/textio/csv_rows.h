@@ -43,6 +43,8 @@ class CsvRows {
   /// which `what` says what was expected.
   [[nodiscard]] std::optional<double> amount(std::string_view content, std::string_view what,
                                              double most) const;
+  /// As `next`, but it refuses a row with more cells than the header.
+  bool next_fitting(const std::string& remedy);
   /// Whether the row has more cells than the header, counting empty ones at its end.
   [[nodiscard]] bool overlong() const { return width_ > header_width_; }
 

@@ -114,8 +114,8 @@ bool LineReader::fill() {
   char* to = decoded.data();
   std::size_t room = decoded.size();
   undecoded_ = raw_.size();
-  if (iconv(from_utf16_.get(), &from, &undecoded_, &to, &room) == SIZE_MAX && errno == EILSEQ)
-    throw Error(text("{} is damaged UTF-16", in_quotes(path_.native())), "Save it again, as UTF-8");
+  while (iconv(from_utf16_.get(), &from, &undecoded_, &to, &room) == SIZE_MAX && errno == EILSEQ)
+    from[0] = from[1] = '?';  // Half a character becomes a whole one, which is no digit.
   text_.append(decoded.data(), to);
   raw_.erase(0, raw_.size() - undecoded_);
   return true;

@@ -1,7 +1,6 @@
 #include "textio/timestamp.h"
 
 #include <algorithm>
-#include <array>
 #include <clocale>
 #include <ctime>
 
@@ -60,43 +59,58 @@ std::optional<Nanos> parse_epoch(std::string_view cell) {
   return time <= latest_time ? std::optional(time) : std::nullopt;
 }
 
-struct TimeOfDay {
+/// A cell that has a time of day, taken apart.
+struct Pieces {
   Nanos time{};
   std::optional<Nanos> zone;
-  std::string date;  ///< What stood before and after it.
+  std::string numbers;       ///< Those of the date, each with a space after it.
+  bool dotted = false;       ///< A dot follows one of them.
+  std::optional<int> month;  ///< If it is named. January is 0.
+
+  /// Words such as the day of the week and the name of a zone mean nothing.
+  void add_word(std::string word) {
+    if (word == "pm" && time < 12h) time += 12h;
+    if (word == "am" && time >= 12h) time -= 12h;
+    if (word == "z" || word == "utc" || word == "gmt") zone = 0ns;
+    if (std::tm fields{}; take(word, "%b", fields)) month = fields.tm_mon;
+  }
+
+  /// Takes what stands before the time, or after it, where a sign begins an offset.
+  bool add(std::string rest, bool after) {
+    while (!rest.empty()) {
+      const std::size_t number = rest.find_first_not_of(digits);
+      const std::size_t word = rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
+      if (after && contains("+-", rest.substr(0, 1))) {
+        zone = take_offset(rest);
+        if (!zone) return false;
+      } else if (rest.starts_with("a.m.") || rest.starts_with("p.m.")) {
+        rest.erase(1, 1);
+      } else {
+        if (number > 0) numbers += rest.substr(0, number) + " ";
+        dotted = dotted || (number > 0 && number == rest.find('.'));
+        if (word > 0) add_word(rest.substr(0, word));
+        if (number == 0 && word == 0 && !contains(" /-.,_", rest.substr(0, 1))) return false;
+        rest.erase(0, std::max<std::size_t>({number, word, 1}));
+      }
+    }
+    return true;
+  }
 };
 
-std::optional<TimeOfDay> time_of_day_in(std::string_view cell) {
+std::optional<Pieces> pieces_of(std::string_view cell) {
+  if (cell.size() > 100) return std::nullopt;
   const std::size_t start = cell.substr(0, cell.find(':')).find_last_not_of(digits) + 1;
   std::string rest = lower(cell.substr(start));
   std::tm fields{};
-  if (!take(rest, "%H:%M:%S", fields) && !take(rest, "%H:%M", fields)) return std::nullopt;
-  TimeOfDay found{fields.tm_hour * 1h + fields.tm_min * 1min + fields.tm_sec * 1s +
-                  take_fraction(rest)};
-  if (take(rest, " pm", fields) && found.time < 12h) found.time += 12h;
-  if (take(rest, " am", fields) && found.time >= 12h) found.time -= 12h;
-  if (take(rest, " z", fields) || take(rest, " utc", fields) || take(rest, " gmt", fields))
-    found.zone = 0ns;
-  rest = trim(rest);
-  if ((rest.starts_with('+') || rest.starts_with('-')) && !(found.zone = take_offset(rest)))
+  if (take(rest, "24:%M:%S", fields) || take(rest, "24:%M", fields)) {
+    fields.tm_hour = 24;
+  } else if (!take(rest, "%H:%M:%S", fields) && !take(rest, "%H:%M", fields)) {
     return std::nullopt;
-  found.date = lower(cell.substr(0, start)) + " " + rest;
-  return found;
-}
-
-/// Its numbers and the name of its month, with spaces between them. Words such as the day of the
-/// week and the name of a zone are dropped.
-std::string bare_date(std::string rest) {
-  std::string bare;
-  for (std::tm fields{}; !rest.empty();) {
-    const bool word = rest.front() >= 'a' && rest.front() <= 'z';
-    const std::string piece =
-        rest.substr(0, word ? rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz") : 1);
-    rest.erase(0, piece.size());
-    if (std::string name = piece; word && take(name, "%b", fields)) bare += piece.substr(0, 3);
-    bare += word || contains("/-.,_", piece) ? " " : piece;
   }
-  return std::string(trim(bare));
+  Pieces pieces{fields.tm_hour * 1h + fields.tm_min * 1min + fields.tm_sec * 1s +
+                take_fraction(rest)};
+  const bool whole = pieces.add(lower(cell.substr(0, start)), false) && pieces.add(rest, true);
+  return whole ? std::optional(pieces) : std::nullopt;
 }
 
 std::optional<Nanos> midnight(int year, int month, int day) {
@@ -133,9 +147,9 @@ std::optional<Timestamp> usual_time(std::string_view cell) {
 
 std::optional<Nanos> parse_time_of_day(std::string_view cell) {
   // With one colon it may be minutes and seconds, which is how spreadsheets shorten a timestamp.
-  const auto found =
-      std::ranges::count(cell, ':') == 2 && cell.size() < 100 ? time_of_day_in(cell) : std::nullopt;
-  return found && bare_date(found->date).empty() ? std::optional(found->time) : std::nullopt;
+  const auto found = std::ranges::count(cell, ':') == 2 ? pieces_of(cell) : std::nullopt;
+  return found && found->numbers.empty() && !found->month ? std::optional(found->time)
+                                                          : std::nullopt;
 }
 
 std::optional<Nanos> parse_utc_offset(std::string_view words) {
@@ -157,28 +171,25 @@ std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order)
     const auto time = parse_epoch(cell);
     return time ? std::optional(Timestamp{*time}) : std::nullopt;
   }
-  const auto found = cell.size() < 100 ? time_of_day_in(cell) : std::nullopt;
+  auto found = pieces_of(cell);
   if (!found) return std::nullopt;
-  const std::string date = bare_date(found->date);
-  const bool year_first = date.size() > 4 && date.find_first_not_of(digits) >= 4;
-  const bool dotted = contains(found->date, ".");
-  const bool named = std::ranges::any_of(date, [](char letter) { return letter >= 'a'; });
-  const char* const in_numbers = dotted || order == DateOrder::day_first ? "%d %m %Y" : "%m %d %Y";
-  // A space in a format also matches nothing, so the pieces are counted first.
-  const auto pieces =
-      std::ranges::count_if(split(date, ' '), [](const auto& piece) { return !piece.empty(); });
-  if (pieces != 3 && (pieces != 1 || date.size() != 8)) return std::nullopt;
-  for (const char* format : year_first ? std::array{"%Y %m %d", "%Y %b %d"}
-                            : named    ? std::array{"%d %b %Y", "%b %d %Y"}
-                                       : std::array{in_numbers, in_numbers}) {
-    std::tm fields{};
-    if (std::string rest = date; !take(rest, format, fields) || !rest.empty()) continue;
-    const int year = fields.tm_year + 1900;
-    const auto day = midnight(year < 100 ? year + 2000 : year, fields.tm_mon + 1, fields.tm_mday);
-    const Nanos time = day.value_or(0ns) + found->time - found->zone.value_or(0ns);
-    if (day && time >= 0ns) return Timestamp{time, !year_first && !named && !dotted, !found->zone};
-  }
-  return std::nullopt;
+  const std::size_t first_length = found->numbers.find(' ');
+  const bool year_first = first_length == 4 || first_length == 8;
+  const bool order_matters = !year_first && !found->month && !found->dotted;
+  const char* format = year_first ? "%Y %m %d " : "%d %m %Y ";
+  if (order_matters && order == DateOrder::month_first) format = "%m %d %Y ";
+  if (found->month) format = year_first ? "%Y %d " : "%d %Y ";
+  // A space in a format also matches nothing, so the numbers are counted first.
+  const int count = first_length == 8 ? 1 : 3 - static_cast<int>(found->month.has_value());
+  std::tm fields{.tm_mon = found->month.value_or(0)};
+  if (std::ranges::count(found->numbers, ' ') != count || !take(found->numbers, format, fields) ||
+      !found->numbers.empty())
+    return std::nullopt;
+  const int year = fields.tm_year + 1900;
+  const auto day = midnight(year < 100 ? year + 2000 : year, fields.tm_mon + 1, fields.tm_mday);
+  const Nanos time = day.value_or(0ns) + found->time - found->zone.value_or(0ns);
+  return day && time >= 0ns ? std::optional(Timestamp{time, order_matters, !found->zone})
+                            : std::nullopt;
 }
 
 }  // namespace joulemark::detail::inline textio_folder

@@ -33,7 +33,7 @@ struct TunedLoop {
   }
 
   /// Calls `epoch` until the search is over, and returns its result.
-  TuningResult search(const std::function<void()>& epoch) {
+  TuningResult search(const std::function<void()>& epoch) const {
     while (tuner.report().result.held_steps == 0 && gpu.clock.awake() < 600) epoch();
     return tuner.report().result;
   }
