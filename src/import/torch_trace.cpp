@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "import/trace_events.h"
+#include "joulemark/error.h"
 
 namespace joulemark::detail::inline import_folder {
 namespace {
