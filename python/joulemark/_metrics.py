@@ -4,7 +4,6 @@ import dataclasses
 import json
 import signal
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from joulemark._core import Error, Monitor
+from joulemark._messages import tell
 
 _DEVICE_LABELS = ("device", "kind", "name", "uuid")
 _STALLED_CLIENT_SECONDS = 10
@@ -77,14 +77,10 @@ class _Devices(Collector):
         yield written
 
 
-def _tell(message: str) -> None:
-    print(f"joulemark: {message}", file=sys.stderr, flush=True)
-
-
 def _state_of(monitor: Monitor) -> Any:
     state = json.loads(monitor.state())
     for warning in state["warnings"]:
-        _tell(warning["message"])
+        tell(warning["message"])
     return state
 
 
@@ -95,7 +91,7 @@ def _serve(registry: prometheus_client.CollectorRegistry, host: str, port: int) 
         server, _ = prometheus_client.start_http_server(port, host, registry)
     except (OSError, UnicodeError) as error:
         raise Error(f"cannot listen on {shown}:{port}: {error}. Choose another --listen.") from None
-    _tell(f"serving http://{shown}:{server.server_port}/metrics")
+    tell(f"serving http://{shown}:{server.server_port}/metrics")
     while True:
         signal.pause()
 
@@ -109,7 +105,7 @@ def _write(registry: prometheus_client.CollectorRegistry, path: str, every: floa
             failing = False
         except OSError as error:
             if not failing:
-                _tell(f"cannot write {path!r}: {error.strerror}. Counting goes on.")
+                tell(f"cannot write {path!r}: {error.strerror}. Counting goes on.")
             failing = True
         time.sleep(every)
 
@@ -128,7 +124,7 @@ def main(arguments: list[str]) -> int:
         else:
             _serve(registry, *plan["address"])
     except Error as error:
-        _tell(str(error))
+        tell(error)
         return 1
     except KeyboardInterrupt:
         pass

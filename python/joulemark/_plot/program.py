@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from joulemark._core import Error
+from joulemark._messages import tell
 from joulemark._plot import limits, plan
 from joulemark._plot.output import save
 
@@ -25,7 +26,7 @@ def main(arguments: list[str]) -> int:
             else:
                 save(gallery, Path(path), name)
     except (Error, OSError) as error:
-        print(f"joulemark: {error}", file=sys.stderr)
+        tell(error)
         return 1
     except KeyboardInterrupt:
         return 1

@@ -1,6 +1,5 @@
 """The routes."""
 
-import sys
 from typing import Annotated, Any
 
 import sqlalchemy
@@ -11,6 +10,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from joulemark import _core
+from joulemark._messages import tell
 from joulemark._server import bodies
 from joulemark._server.database import Database
 from joulemark._server.guard import Guard, answer_to
@@ -95,7 +95,7 @@ def _refuse(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, _core.UsageError):
         cause, _, remedy = str(error).rstrip(".").rpartition(". ")
         return answer_to(Refusal(422, cause, remedy))
-    print(f"joulemark: the database failed: {getattr(error, 'orig', error)}", file=sys.stderr)
+    tell(f"the database failed: {getattr(error, 'orig', error)}")
     return answer_to(Refusal(503, "the database is not available", "Try again"))
 
 

@@ -5,13 +5,13 @@ import gc
 import json
 import os
 import socket
-import sys
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 
 from joulemark._core import Error
+from joulemark._messages import tell
 from joulemark._server.app import make_app
 from joulemark._server.database import Database
 from joulemark._server.guard import is_loopback
@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> int:
             plan["database"] or os.environ.get("JOULEMARK_DATABASE") or DEFAULT_DATABASE
         )
     except Error as error:
-        print(f"joulemark: {error}", file=sys.stderr)
+        tell(error)
         return 1
     config = uvicorn.Config(
         make_app(database, token),
@@ -72,11 +72,7 @@ def main(arguments: list[str]) -> int:
         timeout_graceful_shutdown=10,
     )
     shown = f"[{host}]" if ":" in host else host
-    print(
-        f"joulemark: serving http://{shown}:{listener.getsockname()[1]}/",
-        file=sys.stderr,
-        flush=True,
-    )
+    tell(f"serving http://{shown}:{listener.getsockname()[1]}/")
     gc.freeze()  # Or a collection would now and then take 50 ms over all that was imported.
     with contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -7,7 +7,6 @@ import http.client
 import json
 import os
 import random
-import sys
 import time
 import urllib.error
 import urllib.parse
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from joulemark._core import Error, UsageError
+from joulemark._messages import tell
 from joulemark._trials.definition import Definition, Progress, Refusal
 
 _LONGEST_REPLY = 2**20
@@ -73,10 +73,6 @@ class Connection:
             raise refusal from None
 
 
-def _tell(message: str) -> None:
-    print(f"joulemark: {message}", file=sys.stderr, flush=True)
-
-
 class RemoteStudy:
     """A folder holds the last known size, and each result until the server has it."""
 
@@ -105,7 +101,7 @@ class RemoteStudy:
             with contextlib.suppress(OSError, ValueError):
                 if (size := int((self._folder / "size").read_text())) in self._definition.sizes:
                     self.batch_size = size
-            _tell(f"{error}. Training goes on with the batch size {self.batch_size}.")
+            tell(f"{error}. Training goes on with the batch size {self.batch_size}.")
             return self.batch_size, None, self._definition.max_watts
         self.batch_size, self._registered = answer["batch_size"], True
         self._note_best(answer)
@@ -128,7 +124,7 @@ class RemoteStudy:
                 if kept
                 else f"is lost, as {self._folder} cannot be written"
             )
-            _tell(f"{error}. The result {fate}.")
+            tell(f"{error}. The result {fate}.")
 
     def _define(self) -> Any:
         return self._connection.put(self._path + self._query, dataclasses.asdict(self._definition))
@@ -153,7 +149,7 @@ class RemoteStudy:
             except FileNotFoundError:
                 pass  # Another run has just sent it.
             except (Refusal, OSError, ValueError, TypeError, KeyError) as error:
-                _tell(f"the result in {file} cannot be sent, and is set aside: {error}")
+                tell(f"the result in {file} cannot be sent, and is set aside: {error}")
                 with contextlib.suppress(OSError):
                     file.rename(file.with_suffix(".unsent"))
 

@@ -1,11 +1,11 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import TYPE_CHECKING
 
 from joulemark import _core
 from joulemark._arguments import listed
+from joulemark._messages import tell
 from joulemark._training import distributed
 from joulemark._training.spending import Counted, Spending, Spent
 from joulemark.optimize._callback import Callback
@@ -106,10 +106,9 @@ class EarlyStop(Callback):
         if self._lacks_its_only_limit and self._epochs >= _PATIENT_EPOCHS:
             self._lacks_its_only_limit = False
             if distributed.is_first():
-                print(
-                    f"joulemark: EarlyStop has had no finite metric in {self._epochs} epochs, and "
-                    "cannot stop without one. Pass it to on_evaluate(), or give max_epochs.",
-                    file=sys.stderr,
+                tell(
+                    f"EarlyStop has had no finite metric in {self._epochs} epochs, and "
+                    "cannot stop without one. Pass it to on_evaluate(), or give max_epochs."
                 )
 
     def _note(self, spent: Spent, epochs: int) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from joulemark import _core
+from joulemark._messages import tell
 from joulemark._training import distributed
 from joulemark.optimize._callback import Callback
 
@@ -67,7 +68,7 @@ class Ranks:
 
     def warn(self, code: str, message: str) -> None:
         if self.speaks or code == "restore-failed":
-            print(f"joulemark: {message}", file=sys.stderr, flush=True)
+            tell(message)
 
 
 class TuningReport:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from joulemark import _core
 from joulemark._arguments import listed, whole
+from joulemark._messages import tell
 from joulemark._training import distributed
 from joulemark._training.spending import Counted, Spent
 from joulemark._trials.definition import (
@@ -193,7 +194,7 @@ class BatchSizeOptimizer(EarlyStop):
             return "reached" if self.reached else "missed"
         if self._reporter:
             why = "went on from a checkpoint" if self._resumed else "was never given its metric"
-            print(f"joulemark: this run {why}, so it does not count.", file=sys.stderr)
+            tell(f"this run {why}, so it does not count.")
         return "failed"
 
     def _end(self, error: BaseException | None, *, ended: bool = True) -> None:
@@ -208,7 +209,7 @@ class BatchSizeOptimizer(EarlyStop):
         try:
             self._study.report(self._trial, dataclasses.replace(self._progress, state=state))
         except _core.Error as failure:
-            print(f"joulemark: the run's result was not stored: {failure}", file=sys.stderr)
+            tell(f"the run's result was not stored: {failure}")
 
 
 _running: dict[BatchSizeOptimizer, int] = {}  # With the process that made each.
