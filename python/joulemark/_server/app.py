@@ -1,9 +1,9 @@
 """The routes."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import sqlalchemy
-from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request
+from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
@@ -12,14 +12,12 @@ from starlette.exceptions import HTTPException
 from joulemark import _core
 from joulemark._messages import tell
 from joulemark._server import bodies
+from joulemark._server.bodies import After, Before, Limit, Name
 from joulemark._server.database import Database
 from joulemark._server.guard import Guard, answer_to
 from joulemark._server.pages import pages
 from joulemark._server.summary import summary_of
-from joulemark._trials.definition import NAME_PATTERN, Definition, Progress, Refusal
-
-Name = Annotated[str, Path(pattern=NAME_PATTERN)]
-Limit = Annotated[int, Query(ge=1, le=1000)]
+from joulemark._trials.definition import Definition, Progress, Refusal
 
 
 def _api(database: Database) -> APIRouter:
@@ -31,9 +29,7 @@ def _api(database: Database) -> APIRouter:
     )
 
     @api.get("")
-    def list_jobs(
-        after: Annotated[str, Query(pattern=NAME_PATTERN)] | None = None, limit: Limit = 100
-    ) -> list[str]:
+    def list_jobs(after: After | None = None, limit: Limit = 100) -> list[str]:
         with database.store() as store:
             return store.names(after or "", limit)
 
@@ -53,9 +49,7 @@ def _api(database: Database) -> APIRouter:
             return summary_of(store, job)
 
     @api.get("/{job}/trials")
-    def list_trials(
-        job: Name, before: Annotated[int, Query(ge=1, le=2**53)] = 2**53, limit: Limit = 100
-    ) -> list[bodies.Trial]:
+    def list_trials(job: Name, before: Before = 2**53, limit: Limit = 100) -> list[bodies.Trial]:
         """Newest first, from below the number `before`."""
         with database.store() as store:
             return [bodies.Trial.model_validate(row) for row in store.trials(job, before, limit)]

@@ -2,10 +2,15 @@
 
 from typing import Annotated, Literal
 
+from fastapi import Path, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from joulemark._trials.definition import LONGEST_WINDOW, Reported
+from joulemark._trials.definition import LONGEST_WINDOW, NAME_PATTERN, Reported
 
+Name = Annotated[str, Path(pattern=NAME_PATTERN)]
+After = Annotated[str, Query(pattern=NAME_PATTERN)]
+Before = Annotated[int, Query(ge=1, le=2**53)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
 _Count = Annotated[int, Field(ge=1, lt=2**31)]
 _Amount = Annotated[float, Field(ge=0, le=1e18)]
 

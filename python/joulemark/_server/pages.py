@@ -1,15 +1,14 @@
 """The pages for people."""
 
 import datetime
-from typing import Annotated
 
 import jinja2
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
+from joulemark._server.bodies import After, Before, Name
 from joulemark._server.database import Database
 from joulemark._server.summary import summary_of
-from joulemark._trials.definition import NAME_PATTERN
 
 _ROWS = 50
 _POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
@@ -38,16 +37,13 @@ def pages(database: Database) -> APIRouter:
     router = APIRouter(include_in_schema=False)
 
     @router.get("/")
-    def show_jobs(after: Annotated[str, Query(pattern=NAME_PATTERN)] | None = None) -> HTMLResponse:
+    def show_jobs(after: After | None = None) -> HTMLResponse:
         with database.store() as store:
             jobs = [summary_of(store, name) for name in store.names(after or "", _ROWS)]
         return HTMLResponse(page.render(jobs=jobs, more=len(jobs) == _ROWS), headers=_POLICY)
 
     @router.get("/jobs/{name}")
-    def show_job(
-        name: Annotated[str, Path(pattern=NAME_PATTERN)],
-        before: Annotated[int, Query(ge=1, le=2**53)] = 2**53,
-    ) -> HTMLResponse:
+    def show_job(name: Name, before: Before = 2**53) -> HTMLResponse:
         with database.store() as store:
             job, trials = summary_of(store, name), store.trials(name, before, _ROWS)
         return HTMLResponse(page.render(job=job, trials=trials), headers=_POLICY)
