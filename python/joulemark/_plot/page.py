@@ -2,7 +2,7 @@
 
 import base64
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Sequence
 from importlib import resources
 
 import jinja2
@@ -28,22 +28,19 @@ class Picture:
     narrow: str
 
 
-def _picture(panels: Iterable[Panel], pages: list[Page]) -> Picture:
+def _picture(panels: Sequence[Panel], pages: list[Page]) -> Picture:
     sources = []
-    title = ""
     for panel, page in zip(panels, pages, strict=True):
-        title = panel.title
         content = rendered(compose([panel], page), "svg", fonts="none")
         sources.append("data:image/svg+xml;base64," + base64.b64encode(content).decode())
-    return Picture(title, *sources)
+    return Picture(panels[0].title, *sources)
 
 
 def _without_empty_columns(table: Table) -> Table:
     body = table["rows"][table["headed"] :]
     kept = [i for i in range(len(table["alignment"])) if any(row[i] for row in body)]
     return {
-        "title": table["title"],
-        "headed": table["headed"],
+        **table,
         "alignment": "".join(table["alignment"][i] for i in kept),
         "rows": [[row[i] for i in kept] for row in table["rows"]] if body else [],
     }

@@ -50,4 +50,4 @@ def save(result: dict[str, Any], path: Path) -> None:
         Panel("Frontier", 2.6, lambda part: _draw_frontier(result, page, part)),
         Panel("Schedule", 3.2, lambda part: _draw_schedule(result["plan"], page, part)),
     ]
-    replace(path, rendered(compose(panels, page, managed=False), kind_of(path)))
+    replace(path, rendered(compose(panels, page), kind_of(path)))

@@ -1,5 +1,6 @@
 """Event files, through TensorBoard's own writer."""
 
+import contextlib
 import dataclasses
 import os
 import textwrap
@@ -164,16 +165,13 @@ def write(gallery: Gallery, folder: Path, training: Training | None = None) -> N
     """Several subjects each get a folder within it, which TensorBoard shows as a run."""
     page = Page(gallery["unit"], PAGE_WIDTH)
     subjects = gallery["subjects"]
-    events = _Events(folder)
-    try:
+    with contextlib.closing(_Events(folder)) as events:
         for panel in comparison_panels(gallery, page) if is_comparison(gallery) else []:
             events.figure(panel, page)
         if len(subjects) == 1:
             _write_subject(events, subjects[0], page)
         if training:
             _write_training(events, training, page)
-    finally:
-        events.close()
     for number, subject in enumerate(subjects if len(subjects) > 1 else [], 1):
         name = "".join(char if char.isalnum() else "_" for char in subject["name"][-50:])
         write({**gallery, "subjects": [subject]}, folder / f"{number}-{name}")
