@@ -62,7 +62,9 @@ void CounterIncrements::add(const Sample& sample, Segments& out, Incidents& inci
   if (!anchor) {
     anchor_ = {sample.value, time};
   } else if (sample.value == anchor->value) {
-    if (!stepped_ && time <= run_begin_) anchor_ = {anchor->value, time, anchor->first};
+    // What a fast counter has yet to count came after this reading, and so not before the run.
+    if (!stepped_ && anchor->time < run_begin_)
+      anchor_ = {anchor->value, std::min(time, run_begin_), anchor->first};
   } else if (const auto joules = increase(*anchor, sample.value, time, incidents)) {
     // A slow sensor updated at some time since the last reading, and within its last period.
     const Nanos slack = stepped_ ? std::min(time - last_read_, period_) / 2 : 0ns;
