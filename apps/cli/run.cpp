@@ -30,7 +30,7 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
     session = std::make_unique<detail::Session>(
         std::move(selection), settings,
         detail::Session::Options{storage, arguments.operands, companion.needs_windows()});
-    if (const auto signal = gate.pending_request_to_end()) {
+    if (const auto signal = gate.request_to_end()) {
       leave_folder_free();
       return 128 + *signal;
     }

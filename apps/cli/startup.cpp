@@ -17,7 +17,7 @@ detail::Selection discover_patiently(const detail::SignalGate& gate, const detai
   for (int round = 1;; ++round) {
     const bool done = discovery.wait_for(50ms) == std::future_status::ready;
     // Exiting in the ordinary way would wait for the thread that hangs.
-    if (const auto signal = gate.pending_request_to_end()) _exit(128 + *signal);
+    if (const auto signal = gate.request_to_end()) _exit(128 + *signal);
     if (done) return discovery.get();
     if (round == 100) tell_error("still waiting for a sensor's driver; --devices can leave it out");
     if (round < 1200) continue;

@@ -22,7 +22,8 @@ using detail::LayerTracker;
 
 /// What an autograd node calls before it runs; or, without a position, after.
 struct NodeHook {
-  std::shared_ptr<LayerTracker> tracker;
+  nb::object holder;  ///< Keeps the tracker alive.
+  LayerTracker* tracker = nullptr;
   LayerTracker::Position position;
   nb::object began_backward;
 
@@ -51,20 +52,20 @@ struct NodeHook {
 };
 
 /// A tracker, and the walk over PyTorch's autograd nodes, which needs no header of PyTorch's.
-struct TorchTracker {
+struct TorchTracker : LayerTracker {
   TorchTracker(nb::object on_backward, nb::object next_node)
       : began_backward(std::move(on_backward)), next_sequence(std::move(next_node)) {}
 
   /// The short way, for a known module within another. Returns whether it was one.
   template <bool Enters>
-  [[nodiscard]] bool pass_inner(nb::handle module) const {
+  bool pass_inner(nb::handle module) {
     const auto known = numbers.find(module.ptr());
-    if (muted || known == numbers.end() || !tracker->is_inner(known->second)) return false;
+    if (muted || known == numbers.end() || !is_inner(known->second)) return false;
     const auto sequence = nb::cast<std::uint64_t>(next_sequence());
     if constexpr (Enters) {
-      tracker->enter(known->second, sequence, tracker->recomputes(), false);
+      enter(known->second, sequence, recomputes(), false);
     } else {
-      tracker->leave(known->second, sequence);
+      leave(known->second, sequence);
     }
     return true;
   }
@@ -72,8 +73,9 @@ struct TorchTracker {
   /// The backward pass runs nodes from the last made to the first. This hooks those at which it
   /// changes from one module to another, and the last, which may lead to an unwatched model. A
   /// graph that was `recomputed` leads back into the one that is being run.
-  void hook_graph(const nb::list& outputs, bool recomputed) const {
-    const auto made = tracker->nodes_made();
+  void hook_graph(const nb::list& outputs, bool recomputed) {
+    const nb::object holder = nb::find(this);
+    const auto made = nodes_made();
     std::vector<nb::object> nodes(made.second);
     nb::handle weight_node_type;  // Many nodes are those, which belong to no call.
     const auto visit = [&](nb::handle node) {
@@ -88,15 +90,14 @@ struct TorchTracker {
     for (std::size_t index = nodes.size(); index-- > 0;) {
       if (!nodes[index].is_valid()) continue;
       node = std::move(nodes[index]);
-      if (const auto& owner = tracker->owner(made.first + index); owner != latest)
-        node.attr(register_name)(NodeHook::make({tracker, latest = owner, began_backward}));
+      if (const auto& call = owner(made.first + index); call != latest)
+        node.attr(register_name)(NodeHook::make({holder, this, latest = call, began_backward}));
       const auto edges = nb::cast<nb::tuple>(node.attr(edges_name));
       for (const nb::handle edge : edges) visit(PyTuple_GetItem(edge.ptr(), 0));
     }
-    if (latest && !recomputed) node.attr("register_hook")(NodeHook::make({tracker}));
+    if (latest && !recomputed) node.attr("register_hook")(NodeHook::make({holder, this}));
   }
 
-  std::shared_ptr<LayerTracker> tracker = std::make_shared<LayerTracker>();
   nb::object began_backward;
   nb::object next_sequence;
   std::unordered_map<const PyObject*, std::size_t> numbers;  ///< Python keeps these alive.
@@ -105,14 +106,6 @@ struct TorchTracker {
   nb::object edges_name = nb::steal(PyUnicode_InternFromString("next_functions"));
   nb::object register_name = nb::steal(PyUnicode_InternFromString("register_prehook"));
 };
-
-/// A method of the tracker as one of its holder.
-template <class Result, class... Arguments>
-auto forwarded(Result (LayerTracker::*method)(Arguments...)) {
-  return [method](TorchTracker& self, Arguments... arguments) {
-    return (*self.tracker.*method)(arguments...);
-  };
-}
 
 void bind_tracker(nb::module_& module) {
   nb::class_<TorchTracker>(module, "LayerTracker")
@@ -125,25 +118,23 @@ void bind_tracker(nb::module_& module) {
       .def(
           "use_clock",
           [](TorchTracker& self, const nb::object& tick) {
-            self.tracker->use_clock(tick.is_none() ? std::function<void()>() : [tick] { tick(); });
+            self.use_clock(tick.is_none() ? std::function<void()>() : [tick] { tick(); });
           },
           nb::arg().none())
-      .def("pause", forwarded(&LayerTracker::pause))
-      .def("between_passes",
-           [](const TorchTracker& self) { return self.tracker->between_passes(); })
-      .def("within_model", [](const TorchTracker& self) { return self.tracker->within_model(); })
-      .def("add_module", forwarded(&LayerTracker::add_module))
-      .def("was_seen", [](const TorchTracker& self,
-                          std::size_t number) { return self.tracker->was_seen(number); })
-      .def("enter", forwarded(&LayerTracker::enter))
-      .def("leave", forwarded(&LayerTracker::leave))
+      .def("pause", &LayerTracker::pause)
+      .def("between_passes", &LayerTracker::between_passes)
+      .def("within_model", &LayerTracker::within_model)
+      .def("add_module", &LayerTracker::add_module)
+      .def("was_seen", &LayerTracker::was_seen)
+      .def("enter", &LayerTracker::enter)
+      .def("leave", &LayerTracker::leave)
       .def("hook_graph", &TorchTracker::hook_graph)
-      .def("end_backward", forwarded(&LayerTracker::end_backward))
-      .def("begin_activity", forwarded(&LayerTracker::begin_activity))
-      .def("end_activity", forwarded(&LayerTracker::end_activity))
-      .def("resolve", forwarded(&LayerTracker::resolve))
+      .def("end_backward", &LayerTracker::end_backward)
+      .def("begin_activity", &LayerTracker::begin_activity)
+      .def("end_activity", &LayerTracker::end_activity)
+      .def("resolve", &LayerTracker::resolve)
       .def("close", [](TorchTracker& self) {
-        self.tracker->close();
+        self.close();
         self.began_backward = nb::none();  // It refers back to us, unseen by Python's collector.
       });
 }

@@ -63,39 +63,22 @@ PyObject* create(PyTypeObject* type, PyObject* name, PyObject* work) {
   return self;
 }
 
-PyObject* create_slowly(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
-  std::array<const char*, 3> names{"name", "work", nullptr};
-  PyObject* name = nullptr;
-  PyObject* work = Py_None;
-  if (PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:region",
-                                  const_cast<char**>(names.data()), &name, &work) == 0) {
-    return nullptr;
-  }
-  return create(type, name, work);
-}
-
-PyObject* create_quickly(PyObject* type, PyObject* const* arguments, std::size_t flags,
-                         PyObject* names) {
-  auto* region_type = reinterpret_cast<PyTypeObject*>(type);
+PyObject* create_from_vector(PyObject* type, PyObject* const* arguments, std::size_t flags,
+                             PyObject* names) {
   const Py_ssize_t count = PyVectorcall_NARGS(flags);
-  const Py_ssize_t named = names == nullptr ? 0 : PyTuple_GET_SIZE(names);
-  if (count == 1 && named == 0) return create(region_type, arguments[0], Py_None);
-  if (count == 1 && named == 1 &&
-      PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, 0), "work") == 0) {
-    return create(region_type, arguments[0], arguments[1]);
+  const Py_ssize_t all = count + (names == nullptr ? 0 : PyTuple_GET_SIZE(names));
+  std::array<PyObject*, 3> given{};  // The name, the work, and anything else.
+  for (Py_ssize_t i = 0; i < all; ++i) {
+    const auto is = [&](const char* word) {
+      return PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, i - count), word) == 0;
+    };
+    const Py_ssize_t place = i < count ? i : is("work") ? 1 : is("name") ? 0 : 2;
+    given.at(place < 2 && given.at(place) == nullptr ? place : 2) = arguments[i];
   }
-  PyObject* positional = PyTuple_New(count);
-  PyObject* keywords = PyDict_New();
-  bool built = positional != nullptr && keywords != nullptr;
-  for (Py_ssize_t i = 0; built && i < count; ++i)
-    PyTuple_SET_ITEM(positional, i, Py_NewRef(arguments[i]));
-  for (Py_ssize_t i = 0; built && i < named; ++i) {
-    built = PyDict_SetItem(keywords, PyTuple_GET_ITEM(names, i), arguments[count + i]) == 0;
-  }
-  PyObject* self = built ? create_slowly(region_type, positional, keywords) : nullptr;
-  Py_XDECREF(positional);
-  Py_XDECREF(keywords);
-  return self;
+  if (given[0] == nullptr || given[2] != nullptr)
+    return PyErr_Format(PyExc_TypeError, "region takes a name, and optionally work");
+  return create(reinterpret_cast<PyTypeObject*>(type), given[0],
+                given[1] != nullptr ? given[1] : Py_None);
 }
 
 void destroy(PyObject* self) {
@@ -222,7 +205,7 @@ PyObject* make_region_type() {
       "region(name, work=None)\n--\n\n"
       "Mark a region of code, in a `with` statement. It does nothing when nothing records.\n\n"
       "`work` maps units to amounts, as in {'tokens': 512}; reports then show joules per unit.";
-  std::array<PyType_Slot, 6> slots{{{Py_tp_new, reinterpret_cast<void*>(create_slowly)},
+  std::array<PyType_Slot, 6> slots{{{Py_tp_new, reinterpret_cast<void*>(PyVectorcall_Call)},
                                     {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
                                     {Py_tp_call, reinterpret_cast<void*>(refuse_call)},
                                     {Py_tp_methods, methods.data()},
@@ -231,7 +214,7 @@ PyObject* make_region_type() {
   PyType_Spec spec{"joulemark.region", sizeof(RegionObject), 0,
                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots.data()};
   PyObject* type = PyType_FromSpec(&spec);
-  if (type != nullptr) reinterpret_cast<PyTypeObject*>(type)->tp_vectorcall = create_quickly;
+  if (type != nullptr) reinterpret_cast<PyTypeObject*>(type)->tp_vectorcall = create_from_vector;
   return type;
 }
 

@@ -36,21 +36,6 @@ void fill_status(const Status& status, DeviceReport& device) {
   }
 }
 
-void add_totals(Report& report) {
-  Joules measured;
-  Joules estimated;
-  bool known = false;
-  for (const DeviceReport& device : report.devices) {
-    if (!device.in_total || !device.joules) continue;
-    (device.method == Method::estimate ? estimated : measured) += *device.joules;
-    known = true;
-  }
-  if (!known) return;
-  report.measured_joules = measured;
-  report.estimated_joules = estimated;
-  report.unmarked_joules = report.joules = measured + estimated;
-}
-
 /// For which at least one run was recording.
 Seconds time_covered(const std::vector<RunPlacement>& placements) {
   std::multimap<Nanos, Nanos> extents;
@@ -161,7 +146,10 @@ class Ledger {
         device.low_utilization = account.idle;
       }
       if (device.gap > 0s && (device.in_total || device.joules)) report.complete = false;
-      if (device.in_total && device.joules) device.share = account.share.of(*device.joules);
+      if (device.in_total && device.joules) {
+        device.share = account.share.of(*device.joules);
+        add_part(report, *device.joules, device.method == Method::estimate);
+      }
       report.devices.push_back(std::move(device));
     }
     for (const auto& [code, count] : warning_counts_) {
@@ -172,7 +160,7 @@ class Ledger {
     align_clocks(analysis_);
     report.seconds = time_covered(analysis_.placements);
     add_run_shares(analysis_);
-    add_totals(report);
+    report.unmarked_joules = report.joules;
     report.labels = common_labels(report.runs);
     return std::move(analysis_);
   }

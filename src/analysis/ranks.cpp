@@ -6,8 +6,6 @@
 namespace joulemark::detail::inline analysis_folder {
 namespace {
 
-constexpr std::size_t most_named = 20;
-
 /// For each launch of several ranks, by its name and size: the indices of its runs, by rank.
 using Launches = std::map<std::pair<std::string, int>, std::multimap<int, std::size_t>>;
 
@@ -19,13 +17,6 @@ Launches launches_in(const Analysis& analysis) {
       launches[{header.launch, *header.ranks}].emplace(*header.rank, run);
   }
   return launches;
-}
-
-std::string listed(std::vector<std::string> items) {
-  if (items.size() <= most_named) return join(items, ", ");
-  const std::size_t more = items.size() - most_named;
-  items.resize(most_named);
-  return text("{} and {} more", join(items, ", "), more);
 }
 
 /// Such as "1" and "4-7".

@@ -7,6 +7,20 @@
 #include <string_view>
 
 #include "base/json_fwd.h"
+#include "joulemark/basics.h"
+
+namespace joulemark {
+
+template <class AnyJson>
+void to_json(AnyJson& json, const Warning& warning) {
+  json = {{"code", warning.code}, {"message", warning.message}};
+}
+
+inline void from_json(const nlohmann::json& json, Warning& warning) {
+  warning = {json.at("code"), json.at("message")};
+}
+
+}  // namespace joulemark
 
 namespace joulemark::detail::inline base_folder {
 

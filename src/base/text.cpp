@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -44,12 +46,13 @@ std::vector<std::string> split(std::string_view value, char separator) {
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string result;
-  for (const std::string& piece : pieces) {
-    if (&piece != pieces.data()) result += separator;
-    result += piece;
-  }
-  return result;
+  return fmt::to_string(fmt::join(pieces, separator));
+}
+
+std::string listed(std::vector<std::string> items, std::size_t most) {
+  const std::string more = items.size() > most ? text(" and {} more", items.size() - most) : "";
+  items.resize(std::min(items.size(), most));
+  return join(items, ", ") + more;
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view value, int base) {

@@ -29,6 +29,9 @@ bool contains(std::string_view value, std::string_view part);
 std::vector<std::string> split(std::string_view value, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
+/// With commas between them, and past the first `most`, only how many more there are.
+std::string listed(std::vector<std::string> items, std::size_t most = 20);
+
 /// Numbers that fill the whole of `value`, whatever the locale. Never infinite or NaN.
 std::optional<std::int64_t> parse_integer(std::string_view value, int base = 10);
 std::optional<double> parse_number(std::string_view value);

@@ -87,7 +87,7 @@ class BenchRunner {
   }
 
   void sleep(Nanos length) const {
-    if (!gate_.sleep(length)) throw Interrupted();
+    if (gate_.request_to_end(length)) throw Interrupted();
   }
 
   [[nodiscard]] Gauge gauge_of(Session& session) const {
@@ -144,7 +144,7 @@ class BenchRunner {
                 {nothing.descriptor(), output, output});
     const int status = child.wait(3s);
     session.end(status);
-    const bool interrupted = child.interrupted() || gate_.pending_request_to_end();
+    const bool interrupted = child.interrupted() || gate_.request_to_end();
     if (interrupted || status != 0) session.stop();
     if (interrupted) {
       child.terminate_orphans(true);

@@ -217,7 +217,7 @@ std::string bench_json(const Bench& bench) {
             {"confidence", bench_confidence},
             {"comparisons", Json::array()},
             {"remarks", remarks_on(bench)},
-            {"warnings", warnings_json(all_warnings(bench))},
+            {"warnings", all_warnings(bench)},
             {"commands", Json::array()}};
   for (const Comparison& comparison : comparisons(bench)) {
     json["comparisons"].push_back({{"name", comparison.command.name},

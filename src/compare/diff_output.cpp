@@ -101,7 +101,7 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
                            {"energy", difference_json(diff.energy)},
                            {"time", time},
                            {"regions", std::move(regions)},
-                           {"warnings", warnings_json(diff.warnings)}});
+                           {"warnings", diff.warnings}});
   }
   return dump({{"schema", 1},
                {"fail_above", or_null(limit)},

@@ -21,6 +21,13 @@ bool is_selector(std::string_view selector) {
   return selector == kind || number_after(whole.substr(kind.size()), ":").has_value();
 }
 
+bool names(std::string_view selector, const DeviceInfo& info) {
+  const auto is_named = [&](std::string_view id) {
+    return selector == id || selector == id.substr(0, id.find('/')) || selector == kind_of(id);
+  };
+  return is_named(info.id) || std::ranges::any_of(info.aliases, is_named);
+}
+
 bool names_gpus(std::string_view selector) {
   return kind_of(selector) == "gpu" || kind_of(selector) == "cuda";
 }
@@ -214,10 +221,11 @@ bool Wanted::includes_gpus() const {
 
 std::vector<std::string> parse_selectors(std::string_view list, std::string_view option) {
   std::vector<std::string> selectors = split(lower(list), ',');
-  if (selectors.empty()) selectors.emplace_back();
+  if (selectors.empty() && !(option.empty() && list.empty())) selectors.emplace_back();
   for (const std::string& selector : selectors) {
     if (is_selector(selector)) continue;
-    throw UsageError(text("{} has {}, which names no device", option, in_quotes(selector)),
+    throw UsageError(text("{} has {}, which names no device", option.empty() ? "devices" : option,
+                          in_quotes(selector)),
                      "Use gpu, cpu, ram or platform, or single devices such as gpu:0, cuda:1 or "
                      "cpu:0/core, with commas between them");
   }
@@ -237,14 +245,22 @@ std::vector<std::string> parse_backends(std::string_view list) {
 }
 
 bool selects(std::string_view selector, const Device& device) {
-  const std::string& id = device.info.id;
-  if (selector == "cuda") {
-    return std::ranges::any_of(device.info.aliases,
-                               [](const std::string& alias) { return kind_of(alias) == "cuda"; });
+  return names(selector, device.info) && (device.visible || selector != kind_of(device.info.id));
+}
+
+bool selects(const std::vector<std::string>& selectors, const DeviceInfo& info) {
+  const auto names_it = [&](const std::string& selector) { return names(selector, info); };
+  return selectors.empty() || std::ranges::any_of(selectors, names_it);
+}
+
+std::optional<std::string> unmatched(const std::vector<std::string>& selectors,
+                                     const std::vector<DeviceInfo>& devices) {
+  for (const std::string& selector : selectors) {
+    const auto needed = selector == kind_of(selector) ? selectors : std::vector{selector};
+    const auto meets = [&](const DeviceInfo& info) { return selects(needed, info); };
+    if (std::ranges::none_of(devices, meets)) return selector;
   }
-  if (selector == kind_of(id)) return device.visible;
-  return selector == id || selector == id.substr(0, id.find('/')) ||
-         std::ranges::count(device.info.aliases, selector) > 0;
+  return std::nullopt;
 }
 
 Selection select(const Inventory& inventory, const Wanted& wanted) {

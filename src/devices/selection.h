@@ -16,12 +16,18 @@ struct Wanted {
   [[nodiscard]] bool includes_gpus() const;
 };
 
-/// Splits and checks a list such as "gpu:0,cpu". Throws UsageError, naming `option`.
-std::vector<std::string> parse_selectors(std::string_view list, std::string_view option);
+/// Splits and checks a list such as "gpu:0,cpu". Throws UsageError, naming `option`. Without one,
+/// the list is a window's, and may be empty.
+std::vector<std::string> parse_selectors(std::string_view list, std::string_view option = "");
 std::vector<std::string> parse_backends(std::string_view list);
 
 /// Whether a selector names the device. The bare "gpu" names only those that the job can see.
 bool selects(std::string_view selector, const Device& device);
+/// The same among devices that were chosen before. No selectors name them all.
+bool selects(const std::vector<std::string>& selectors, const DeviceInfo& info);
+/// A selector that names none of them. A kind may be lacking if another selector names a device.
+std::optional<std::string> unmatched(const std::vector<std::string>& selectors,
+                                     const std::vector<DeviceInfo>& devices);
 
 struct BackendState {
   int measured = 0;    ///< Devices.

@@ -38,8 +38,7 @@ class GalleryLoader {
         input.subjects.push_back(bench_command(command));
       for (Subject& subject : input.subjects) subject.stopped = !json.at("complete").get<bool>();
       input.remarks = json.at("remarks");
-      for (const auto& warning : json.at("warnings"))
-        input.warnings.push_back({warning.at("code"), warning.at("message")});
+      for (const auto& warning : json.at("warnings")) input.warnings.push_back(warning);
     });
     std::erase_if(input.subjects, [](const Subject& subject) { return subject.runs.empty(); });
     if (input.subjects.empty())

@@ -143,12 +143,9 @@ std::string encode(const Header& header) {
             {"interval_ns", header.interval.count()},
             {"devices", Json::array()},
             {"channels", Json::array()},
-            {"warnings", Json::array()}};
+            {"warnings", header.warnings}};
   for (const DeviceInfo& device : header.devices) json["devices"].push_back(device_out(device));
   for (const Channel& channel : header.channels) json["channels"].push_back(channel_out(channel));
-  for (const Warning& warning : header.warnings) {
-    json["warnings"].push_back({{"code", warning.code}, {"message", warning.message}});
-  }
   return dump(json);
 }
 
@@ -182,9 +179,7 @@ std::optional<Header> decode_header(std::string_view payload) {
       expect(header.channel(channel.device, channel.quantity) == nullptr);
       header.channels.push_back(std::move(channel));
     }
-    for (const Input& warning : json.at("warnings")) {
-      header.warnings.push_back({.code = warning.at("code"), .message = warning.at("message")});
-    }
+    json.at("warnings").get_to(header.warnings);
     return header;
   });
 }

@@ -116,9 +116,7 @@ class FrameDecoder {
 class LoggedRun final : public Run {
  public:
   LoggedRun(Path path, std::size_t size, Header header)
-      : path_(std::move(path)), size_(size), header_(std::move(header)) {}
-
-  [[nodiscard]] const Header& header() const override { return header_; }
+      : Run(std::move(header)), path_(std::move(path)), size_(size) {}
 
   std::vector<Warning> read_events(Sink& sink) const override {
     FrameReader reader(open_for_reading(path_), size_);
@@ -142,7 +140,6 @@ class LoggedRun final : public Run {
  private:
   Path path_;
   std::size_t size_;  ///< Fixed at opening, so that every replay of a growing log is the same.
-  Header header_;
 };
 
 }  // namespace

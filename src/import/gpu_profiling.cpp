@@ -66,15 +66,13 @@ class ProfiledRun final : public Run {
  public:
   ProfiledRun(std::shared_ptr<const Run> power, Path memory, std::optional<Nanos> program_time,
               std::vector<Warning> warnings)
-      : power_(std::move(power)), header_(power_->header()), program_time_(program_time) {
+      : Run(power->header()), power_(std::move(power)), program_time_(program_time) {
     std::ranges::move(warnings, std::back_inserter(header_.warnings));
     if (!path_exists(memory)) return;
     memory_ = std::move(memory);
     for (std::uint32_t gpu = 0; gpu < header_.devices.size(); ++gpu)
       header_.channels.push_back({.quantity = Quantity::memory, .device = gpu});
   }
-
-  [[nodiscard]] const Header& header() const override { return header_; }
 
   std::vector<Warning> read_events(Sink& sink) const override {
     if (memory_.empty()) return power_->read_events(sink);
@@ -93,7 +91,6 @@ class ProfiledRun final : public Run {
 
  private:
   std::shared_ptr<const Run> power_;
-  Header header_;
   Path memory_;
   std::optional<Nanos> program_time_;
 };

@@ -102,9 +102,11 @@ class RunWithRegions final : public Run {
  public:
   RunWithRegions(std::shared_ptr<const Run> run, std::shared_ptr<const Marks> regions,
                  bool only_run)
-      : run_(std::move(run)), regions_(std::move(regions)), only_run_(only_run) {}
+      : Run(run->header()),
+        run_(std::move(run)),
+        regions_(std::move(regions)),
+        only_run_(only_run) {}
 
-  [[nodiscard]] const Header& header() const override { return run_->header(); }
   std::vector<Warning> read_events(Sink& sink) const override { return run_->read_events(sink); }
 
   void read_marks(const Extent& extent, Marks& marks) const override {

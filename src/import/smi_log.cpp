@@ -301,8 +301,6 @@ class SmiRun final : public Run {
     add_devices(survey.gpus, options.first_gpu);
   }
 
-  [[nodiscard]] const Header& header() const override { return header_; }
-
   std::vector<Warning> read_events(Sink& sink) const override {
     RowPlacer placer(file_, turns_, interval_);
     std::vector<Sample> batch;
@@ -378,7 +376,6 @@ class SmiRun final : public Run {
   SmiFile file_;
   Nanos interval_;
   std::optional<int> turns_;
-  Header header_;
   Nanos end_{};
   std::vector<std::uint32_t> first_channels_;  ///< For the GPUs in order of appearance.
 };

@@ -57,7 +57,7 @@ class Stretches {
 class StatedRun final : public Run {
  public:
   StatedRun(Header header, std::vector<StatedSpan> windows, Nanos period)
-      : header_(std::move(header)), windows_(std::move(windows)) {
+      : Run(std::move(header)), windows_(std::move(windows)) {
     for (const StatedSpan& window : windows_) {
       edges_.push_back(window.start);
       edges_.push_back(window.start + window.length);
@@ -71,8 +71,6 @@ class StatedRun final : public Run {
       header_.channels.push_back({.scale = 1e-6, .period = period, .device = device});
     }
   }
-
-  [[nodiscard]] const Header& header() const override { return header_; }
 
   std::vector<Warning> read_events(Sink& sink) const override {
     for (std::uint32_t device = 0; device < header_.devices.size(); ++device) {
@@ -105,7 +103,6 @@ class StatedRun final : public Run {
   }
 
  private:
-  Header header_;
   std::vector<StatedSpan> windows_;
   std::vector<Nanos> edges_;
 };

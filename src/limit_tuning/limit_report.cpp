@@ -57,7 +57,7 @@ Json tuning_json(const TuningReport& report) {
           {"searches", result.searches},
           {"cached", result.cached},
           {"curve", curve},
-          {"warnings", warnings_json(report.warnings)}};
+          {"warnings", report.warnings}};
 }
 
 std::string tuning_text(const TuningReport& report, const Style& style) {

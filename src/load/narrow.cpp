@@ -36,17 +36,14 @@ class Renumbering final : public Sink {
 };
 
 bool is_wanted(const DeviceInfo& info, const Wanted& wanted) {
-  const Device device{.info = info};
-  const auto names_it = [&](const std::string& selector) { return selects(selector, device); };
   const bool only_estimated = info.model && !info.model->reason.empty();
-  return (wanted.devices.empty() || std::ranges::any_of(wanted.devices, names_it)) &&
-         (wanted.estimates || !only_estimated);
+  return selects(wanted.devices, info) && (wanted.estimates || !only_estimated);
 }
 
 class NarrowedRun final : public Run {
  public:
   NarrowedRun(std::shared_ptr<const Run> whole, const Settings& settings)
-      : whole_(std::move(whole)), header_(whole_->header()), numbers_(header_.channels.size()) {
+      : Run(whole->header()), whole_(std::move(whole)), numbers_(header_.channels.size()) {
     for (const auto& [key, value] : settings.labels) header_.labels[key] = value;
     const auto devices = std::exchange(header_.devices, {});
     const auto channels = std::exchange(header_.channels, {});
@@ -67,8 +64,6 @@ class NarrowedRun final : public Run {
     }
   }
 
-  [[nodiscard]] const Header& header() const override { return header_; }
-
   std::vector<Warning> read_events(Sink& sink) const override {
     Renumbering renumbering(numbers_, sink);
     return whole_->read_events(renumbering);
@@ -80,7 +75,6 @@ class NarrowedRun final : public Run {
 
  private:
   std::shared_ptr<const Run> whole_;
-  Header header_;
   std::vector<std::optional<std::uint32_t>> numbers_;
 };
 
@@ -89,17 +83,12 @@ class NarrowedRun final : public Run {
 Recording narrowed(Recording recording, const Settings& settings) {
   const Wanted& wanted = settings.wanted;
   if (wanted.devices.empty() && wanted.estimates && settings.labels.empty()) return recording;
-  for (const std::string& selector : wanted.devices) {
-    const auto has_it = [&](const auto& run) {
-      return std::ranges::any_of(run->header().devices, [&](const DeviceInfo& info) {
-        return is_wanted(info, {.devices = {selector}});
-      });
-    };
-    const bool optional = selector == kind_of(selector) && wanted.devices.size() > 1;
-    if (!optional && std::ranges::none_of(recording.runs, has_it)) {
-      throw Error(text("the recording has no device {}", in_quotes(selector)),
-                  "Use the ids that the report shows without --devices, less any host");
-    }
+  std::vector<DeviceInfo> recorded;
+  for (const auto& run : recording.runs)
+    std::ranges::copy(run->header().devices, std::back_inserter(recorded));
+  if (const auto selector = unmatched(wanted.devices, recorded)) {
+    throw Error(text("the recording has no device {}", in_quotes(*selector)),
+                "Use the ids that the report shows without --devices, less any host");
   }
   for (auto& run : recording.runs) run = std::make_shared<NarrowedRun>(run, settings);
   return recording;

@@ -87,7 +87,7 @@ std::shared_ptr<LiveWindow> MeterImpl::open(const std::string& name, const std::
 }
 
 bool MeterImpl::has_devices(const std::string& devices) const {
-  return running()->pick(devices).has_value();
+  return running()->has_devices(devices);
 }
 
 void MeterImpl::begin(const std::string& name, const std::string& devices, std::uint64_t task) {

@@ -41,11 +41,7 @@ std::optional<Joules> LiveWindow::joules() const {
 
 MeterSession::MeterSession(Selection selection, const Settings& settings,
                            std::shared_ptr<Storage> storage, std::shared_ptr<WindowLogWriter> log)
-    : devices_(selection.devices), log_(std::move(log)) {
-  for (Device& device : devices_) {
-    device.sensors.clear();
-    device.visible = true;  // Having been chosen by name, it is now one of "gpu" too.
-  }
+    : log_(std::move(log)) {
   session_ = std::make_unique<Session>(
       std::move(selection), settings,
       Session::Options{.storage = std::move(storage), .has_windows = true, .regularly = [this] {
@@ -54,40 +50,28 @@ MeterSession::MeterSession(Selection selection, const Settings& settings,
   marks_.emplace(session_->marks().folder());
 }
 
-std::optional<std::vector<std::size_t>> MeterSession::pick(const std::string& list) const {
-  const auto selectors =
-      list.empty() ? std::vector<std::string>{} : parse_selectors(list, "devices");
-  std::vector<std::size_t> picked;
-  picked.reserve(devices_.size());
-  for (std::size_t index = 0; index < devices_.size(); ++index) {
-    const auto names_it = [&](const std::string& selector) {
-      return selects(selector, devices_[index]);
-    };
-    if (list.empty() || std::ranges::any_of(selectors, names_it)) picked.push_back(index);
-  }
-  for (const std::string& selector : selectors) {
-    const auto is_named = [&](const Device& device) { return selects(selector, device); };
-    // A kind of which there is none may stand beside others, as it may for --devices.
-    const bool needed = selector != kind_of(selector) || picked.empty();
-    if (needed && std::ranges::none_of(devices_, is_named)) return std::nullopt;
-  }
-  return picked;
+bool MeterSession::has_devices(const std::string& list) const {
+  return !unmatched(parse_selectors(list), session_->header().devices);
 }
 
 std::shared_ptr<LiveWindow> MeterSession::open(const std::string& name, const std::string& devices,
                                                std::uint64_t task, bool marked) {
   if (name.empty()) throw Error("the window's name is empty", "Give it a name");
-  auto picked = pick(devices);
-  if (!picked) {
+  const std::vector<DeviceInfo>& all = session_->header().devices;
+  const std::vector<std::string> selectors = parse_selectors(devices);
+  if (unmatched(selectors, all)) {
     std::vector<std::string> ids;
-    for (const Device& device : devices_) ids.push_back(device.info.id);
+    for (const DeviceInfo& device : all) ids.push_back(device.id);
     throw Error(text("this Meter does not measure {}", in_quotes(devices)),
                 ids.empty() ? "See `joulemark doctor`" : "Choose from " + join(ids, ", "));
   }
   auto record = std::make_shared<WindowRecord>();
   record->name = name;
   record->marked = marked;
-  record->devices = std::move(*picked);
+  record->devices.reserve(all.size());
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (selects(selectors, all[index])) record->devices.push_back(index);
+  }
   auto window = std::make_shared<LiveWindow>(shared_from_this(), record, task);
   const std::lock_guard lock(mutex_);
   if (stopped_) throw Error("this Meter is not running", "Call start() first");

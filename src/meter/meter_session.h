@@ -40,8 +40,7 @@ class MeterSession : public std::enable_shared_from_this<MeterSession> {
   MeterSession(Selection selection, const Settings& settings, std::shared_ptr<Storage> storage,
                std::shared_ptr<WindowLogWriter> log);
 
-  /// The devices that a list such as "gpu:0,cpu" names; nothing if one of them is not here.
-  [[nodiscard]] std::optional<std::vector<std::size_t>> pick(const std::string& list) const;
+  [[nodiscard]] bool has_devices(const std::string& list) const;
   std::shared_ptr<LiveWindow> open(const std::string& name, const std::string& devices,
                                    std::uint64_t task, bool marked = true);
   std::map<std::string, std::optional<Watts>> power();
@@ -62,7 +61,6 @@ class MeterSession : public std::enable_shared_from_this<MeterSession> {
   void log_until(Nanos time);
 
   OwningProcess process_;
-  std::vector<Device> devices_;  ///< Without their sensors.
   std::shared_ptr<WindowLogWriter> log_;
 
   std::mutex mutex_;                                             ///< Guards the next three.

@@ -57,7 +57,7 @@ Json Monitor::state() {
   const std::lock_guard lock(mutex_);
   Json state{{"devices", devices_state()}, {"backends", Json::object()}};
   for (const auto& [name, backend] : backends_) state["backends"][name] = backend.measured > 0;
-  state["warnings"] = warnings_json(std::exchange(unsaid_, {}));
+  state["warnings"] = std::exchange(unsaid_, {});
   return state;
 }
 

@@ -5,18 +5,6 @@
 #include "regions/resolution.h"
 
 namespace joulemark::detail::inline meter_folder {
-namespace {
-
-bool is_named(const std::string& id, const std::string& devices) {
-  if (devices.empty()) return true;
-  const Device device{.info = {.id = id}};
-  return std::ranges::any_of(parse_selectors(devices, "devices"), [&](const std::string& selector) {
-    return selects(selector, device);
-  });
-}
-
-}  // namespace
-
 Replay::Replay(const Path& path, bool match_names)
     : path_(path), log_(read_window_log(path)), played_{log_.devices}, match_names_(match_names) {
   for (std::size_t row = 0; row < log_.windows.size(); ++row) {
@@ -25,13 +13,10 @@ Replay::Replay(const Path& path, bool match_names)
 }
 
 void Replay::check_devices(const std::string& devices) const {
-  if (devices.empty()) return;
-  for (const std::string& selector : parse_selectors(devices, "devices")) {
-    const std::string& needed = selector == kind_of(selector) ? devices : selector;
-    if (std::ranges::any_of(log_.devices,
-                            [&](const std::string& id) { return is_named(id, needed); }))
-      continue;
-    throw Error(text("{} has no device {}", in_quotes(path_.native()), in_quotes(selector)),
+  std::vector<DeviceInfo> logged;
+  for (const std::string& id : log_.devices) logged.push_back({.id = id});
+  if (const auto selector = unmatched(parse_selectors(devices), logged)) {
+    throw Error(text("{} has no device {}", in_quotes(path_.native()), in_quotes(*selector)),
                 "Choose from " + join(log_.devices, ", "));
   }
 }
@@ -48,7 +33,7 @@ std::pair<Seconds, WindowResult> Replay::play(const std::string& name, const std
   WindowResult result;
   result.resolved = true;
   for (std::size_t device = 0; device < log_.devices.size(); ++device) {
-    if (!is_named(log_.devices[device], devices)) continue;
+    if (!selects(parse_selectors(devices), {.id = log_.devices[device]})) continue;
     const std::optional<Joules> joules = result.devices[log_.devices[device]] =
         window.joules[device];
     if (joules) add_part(result, *joules, false);

@@ -11,9 +11,7 @@ namespace {
 class OwnRun final : public Run {
  public:
   OwnRun(Header header, Path folder, std::shared_ptr<Storage> storage)
-      : header_(std::move(header)), folder_(std::move(folder)), storage_(std::move(storage)) {}
-
-  [[nodiscard]] const Header& header() const override { return header_; }
+      : Run(std::move(header)), folder_(std::move(folder)), storage_(std::move(storage)) {}
 
   std::vector<Warning> read_events(Sink& sink) const override {
     const Path log = folder_ / log_name;
@@ -26,7 +24,6 @@ class OwnRun final : public Run {
   }
 
  private:
-  Header header_;
   Path folder_;
   std::shared_ptr<Storage> storage_;  ///< Keeps a temporary folder in place.
 };

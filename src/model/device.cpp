@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "joulemark/report.h"
-
 namespace joulemark::detail::inline model_folder {
 namespace {
 
@@ -38,14 +36,6 @@ Quantity quantity_of(Basis basis) {
   constexpr std::array quantities{Quantity::energy, Quantity::power, Quantity::backup_power,
                                   Quantity::busy_time};
   return quantities.at(static_cast<std::size_t>(basis));
-}
-
-void add_part(Energy& energy, Joules part, bool estimated) {
-  const Joules measured = energy.measured_joules.value_or(Joules{}) + part * (estimated ? 0 : 1);
-  const Joules modelled = energy.estimated_joules.value_or(Joules{}) + part * (estimated ? 1 : 0);
-  energy.measured_joules = measured;
-  energy.estimated_joules = modelled;
-  energy.joules = measured + modelled;
 }
 
 std::string_view kind_of(std::string_view id) { return id.substr(0, id.find_first_of(":/")); }

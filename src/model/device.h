@@ -10,10 +10,6 @@
 #include "base/time.h"
 #include "joulemark/basics.h"
 
-namespace joulemark {
-struct Energy;
-}  // namespace joulemark
-
 namespace joulemark::detail::inline model_folder {
 
 /// What a channel measures. A raw value times the channel's scale is in the unit given here.
@@ -134,8 +130,15 @@ struct DeviceInfo {
   [[nodiscard]] Watts most_watts() const { return limit ? std::min(ceiling, *limit * 2) : ceiling; }
 };
 
-/// Adds a device's part to the sums of a window or region.
-void add_part(Energy& energy, Joules part, bool estimated);
+/// Adds a device's part to the sums of a window, region or report.
+template <class Sums>
+void add_part(Sums& sums, Joules part, bool estimated) {
+  const Joules measured = sums.measured_joules.value_or(Joules{}) + part * (estimated ? 0 : 1);
+  const Joules modelled = sums.estimated_joules.value_or(Joules{}) + part * (estimated ? 1 : 0);
+  sums.measured_joules = measured;
+  sums.estimated_joules = modelled;
+  sums.joules = measured + modelled;
+}
 
 /// "gpu" for "gpu:0", "cpu" for "cpu:0/core", "platform" for "platform/battery".
 std::string_view kind_of(std::string_view id);

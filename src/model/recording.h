@@ -101,12 +101,16 @@ class Sink {
 
 class Run {
  public:
+  explicit Run(Header header = {}) : header_(std::move(header)) {}
   virtual ~Run() = default;
-  [[nodiscard]] virtual const Header& header() const = 0;
+  [[nodiscard]] const Header& header() const { return header_; }
   /// Streams all events in constant memory, and returns what it had to drop. May be repeated.
   virtual std::vector<Warning> read_events(Sink& sink) const = 0;
   /// Adds the regions that lie within `extent`.
   virtual void read_marks(const Extent& /*extent*/, Marks& /*marks*/) const {}
+
+ protected:
+  Header header_;
 };
 
 /// Replays the run to find when it ended. Zero if it never did.

@@ -80,7 +80,7 @@ Json pipeline_json(const PipelineReport& report) {
           {"predicted", report.plan},
           {"blocking_watts", report.profile.empty() ? Json() : Json(report.blocking.value)},
           {"profile", profile_rows(report.profile)},
-          {"warnings", warnings_json(report.warnings)}};
+          {"warnings", report.warnings}};
 }
 
 std::string pipeline_text(const PipelineReport& report, const Style& style) {

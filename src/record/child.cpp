@@ -93,18 +93,11 @@ std::optional<siginfo_t> SignalGate::next(std::optional<Nanos> timeout) const {
   }
 }
 
-std::optional<int> SignalGate::pending_request_to_end() const {
-  while (const auto signal = next(0ns)) {
+std::optional<int> SignalGate::request_to_end(Nanos patience) const {
+  for (const Nanos end = now() + patience; const auto signal = next(end - now());) {
     if (asks_to_end(signal->si_signo)) return signal->si_signo;
   }
   return std::nullopt;
-}
-
-bool SignalGate::sleep(Nanos length) const {
-  for (const Nanos end = now() + length; const auto signal = next(end - now());) {
-    if (asks_to_end(signal->si_signo)) return false;
-  }
-  return true;
 }
 
 void SignalGate::restore_in_child() const {

@@ -21,10 +21,8 @@ class SignalGate {
 
   /// The next signal, or nothing after `timeout`.
   [[nodiscard]] std::optional<siginfo_t> next(std::optional<Nanos> timeout = std::nullopt) const;
-  /// Takes the signals that have come, and returns one that asks this process to end, if any does.
-  [[nodiscard]] std::optional<int> pending_request_to_end() const;
-  /// Sleeps, unless such a signal comes first. Returns false if one did.
-  [[nodiscard]] bool sleep(Nanos length) const;
+  /// Takes signals for that long, or until one asks this process to end, which it returns.
+  [[nodiscard]] std::optional<int> request_to_end(Nanos patience = 0ns) const;
   /// Gives a forked child the signal state that this process started with.
   void restore_in_child() const;
 

@@ -50,22 +50,16 @@ class Resolution {
 };
 
 /// Names a few regions in one warning, in place of one warning each.
-class NameList {
- public:
-  void add(const std::string& path, Nanos detail = {}) {
-    if (count_++ < 3) names_.push_back(in_quotes(path));
-    longest = std::max(longest, detail);
-  }
-  explicit operator bool() const { return count_ > 0; }
-  [[nodiscard]] std::string str() const {
-    return join(names_, ", ") + (count_ > 3 ? text(" and {} more", count_ - 3) : "");
-  }
-
+struct NameList {
+  std::vector<std::string> names;
   Nanos longest{};
 
- private:
-  std::vector<std::string> names_;
-  std::size_t count_ = 0;
+  void add(const std::string& path, Nanos detail = {}) {
+    names.push_back(in_quotes(path));
+    longest = std::max(longest, detail);
+  }
+  explicit operator bool() const { return !names.empty(); }
+  [[nodiscard]] std::string str() const { return listed(names, 3); }
 };
 
 /// Writes the warnings for some regions or windows, from their verdicts.

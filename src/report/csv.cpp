@@ -1,87 +1,62 @@
 #include "report/csv.h"
 
+#include "base/json.h"
 #include "report/csv_row.h"
+#include "report/json.h"
 
 namespace joulemark::detail::inline report_folder {
 namespace {
 
-std::string header_line(std::string_view columns, const Labels& keys) {
-  CsvRow row;
-  for (const std::string& column : split(columns, ',')) row << column;
-  for (const auto& entry : keys) row << "label." + entry.first;
-  return row.finish({}, {});
-}
-
-std::optional<Seconds> if_timed(const Report& report, Seconds time) {
-  return report.timed ? std::optional(time) : std::nullopt;
+/// A column is a key of each entry, or with a dot, a key within it. So the figures are the JSON's.
+std::string entries_csv(Json entries, std::vector<std::string> columns, const Labels& labels) {
+  for (const auto& label : labels) columns.push_back("label." + label.first);
+  CsvRow header;
+  for (const std::string& column : columns) header << column;
+  std::string out = header.finish({}, {});
+  for (Json& entry : entries) {
+    entry["label"] = labels;
+    CsvRow row;
+    for (const std::string& column : columns) {
+      const std::size_t dot = column.find('.');
+      const std::string key = column.starts_with("joules.") ? "devices" : column.substr(0, dot);
+      const Json& cell = dot == std::string::npos ? entry[key] : entry[key][column.substr(dot + 1)];
+      if (cell.is_number())
+        row << cell.get<double>();
+      else
+        row << (cell.is_string() ? cell.get<std::string>() : cell.is_null() ? "" : dump(cell));
+    }
+    out += row.finish({}, {});
+  }
+  return out;
 }
 
 }  // namespace
 
 std::string devices_csv(const Report& report) {
-  std::string out = header_line(
+  Json json = result_json(report);
+  for (Json& device : json["devices"])
+    device.update({{"device", device["id"]}, {"seconds", json["seconds"]}});
+  const char* columns =
       "device,host,name,uuid,method,in_total,shared,seconds,gap_seconds,joules,mean_watts,"
       "low_joules,high_joules,mean_utilization_percent,peak_memory_bytes,"
       "peak_temperature_celsius,mean_clock_mhz,throttled_seconds,mean_memory_bytes,"
       "low_utilization_joules,low_utilization_seconds,"
-      "share.job_joules,share.others_joules,share.idle_joules,"
-      "share.unattributed_joules",
-      report.labels);
-  for (const DeviceReport& device : report.devices) {
-    CsvRow row;
-    row << device.id << device.host << device.name << device.uuid << device.method;
-    row.flag(device.in_total).flag(device.shared);
-    const auto& band = device.band;
-    row << if_timed(report, report.seconds) << device.gap << device.joules << device.mean_watts
-        << (band ? std::optional(band->low) : std::nullopt)
-        << (band ? std::optional(band->high) : std::nullopt) << device.mean_utilization_percent
-        << device.peak_memory_bytes << device.peak_temperature_celsius << device.mean_clock_mhz
-        << device.throttled << device.mean_memory_bytes << device.low_utilization_joules
-        << device.low_utilization;
-    const DeviceShare share = device.share.value_or(DeviceShare{});
-    row << share.job << share.others << share.idle
-        << (device.share ? std::optional(share.unattributed) : std::nullopt);
-    out += row.finish(report.labels, report.labels);
-  }
-  return out;
+      "share.job_joules,share.others_joules,share.idle_joules,share.unattributed_joules";
+  return entries_csv(std::move(json["devices"]), split(columns, ','), report.labels);
 }
 
 std::string regions_csv(const Report& report) {
-  Labels units;
-  for (const RegionReport& region : report.regions) {
-    for (const auto& entry : region.work) units[entry.first];
-  }
-  CsvRow header;
-  for (const char* column :
-       {"path", "name", "count", "seconds", "joules", "measured_joules", "estimated_joules",
-        "self_joules", "error_joules", "resolved", "joules_per_call"}) {
-    header << column;
-  }
-  for (const DeviceReport& device : report.devices) header << "joules." + device.id;
-  for (const auto& unit : units) header << "work." + unit.first << "joules_per_unit." + unit.first;
-  for (const auto& label : report.labels) header << "label." + label.first;
-  std::string out = header.finish({}, {});
-  for (const RegionReport& region : report.regions) {
-    const auto each = [&](double count) {
-      return region.joules && count > 0 ? std::optional(*region.joules * (1 / count))
-                                        : std::nullopt;
-    };
-    CsvRow row;
-    row << region.path << region.name << static_cast<double>(region.count)
-        << if_timed(report, region.seconds) << region.joules << region.measured_joules
-        << region.estimated_joules << region.self_joules << region.error_joules;
-    row.flag(region.resolved) << each(static_cast<double>(region.count));
-    for (const DeviceReport& device : report.devices) {
-      row << (region.devices.contains(device.id) ? region.devices.at(device.id) : std::nullopt);
-    }
-    for (const auto& unit : units) {
-      const auto work = region.work.find(unit.first);
-      const auto amount = work == region.work.end() ? std::nullopt : std::optional(work->second);
-      row << amount << each(amount.value_or(0));
-    }
-    out += row.finish(report.labels, report.labels);
-  }
-  return out;
+  std::vector<std::string> columns = split(
+      "path,name,count,seconds,joules,measured_joules,estimated_joules,self_joules,error_joules,"
+      "resolved,joules_per_call",
+      ',');
+  for (const DeviceReport& device : report.devices) columns.push_back("joules." + device.id);
+  std::map<std::string, double> units;
+  for (const RegionReport& region : report.regions)
+    units.insert(region.work.begin(), region.work.end());
+  for (const auto& unit : units)
+    columns.insert(columns.end(), {"work." + unit.first, "joules_per_unit." + unit.first});
+  return entries_csv(std::move(result_json(report)["regions"]), columns, report.labels);
 }
 
 SamplesCsv::SamplesCsv(const Report& report) {
@@ -89,10 +64,12 @@ SamplesCsv::SamplesCsv(const Report& report) {
 }
 
 std::string SamplesCsv::header() const {
-  return header_line(
-      "start_seconds,seconds,device,method,in_total,joules,watts,low_joules,high_joules,"
-      "utilization_percent,memory_bytes,temperature_celsius,clock_mhz,memory_clock_mhz,throttled",
-      keys_);
+  CsvRow row;
+  for (const auto& key : keys_) row << "label." + key.first;
+  return "start_seconds,seconds,device,method,in_total,joules,watts,low_joules,high_joules,"
+         "utilization_percent,memory_bytes,temperature_celsius,clock_mhz,memory_clock_mhz,"
+         "throttled" +
+         (keys_.empty() ? "\n" : "," + row.finish({}, {}));
 }
 
 std::string SamplesCsv::row(const SegmentRow& sample, const Labels& labels) const {

@@ -85,10 +85,6 @@ Json run_json(const RunReport& run) {
           {"finished", run.finished},       {"job_joules", or_null(run.job_joules)}};
 }
 
-Json warning_json(const Warning& warning) {
-  return {{"code", warning.code}, {"message", warning.message}};
-}
-
 template <class Item>
 Json list_json(const std::vector<Item>& items, Json (*convert)(const Item&)) {
   Json list = Json::array();
@@ -116,10 +112,6 @@ Json footprint_json(const Footprint& footprint) {
 
 Json detail::unless_empty(const std::string& words) { return words.empty() ? Json() : Json(words); }
 
-Json detail::warnings_json(const std::vector<Warning>& warnings) {
-  return list_json(warnings, warning_json);
-}
-
 Json detail::result_json(const Report& report) {
   Json json{{"schema", 1},
             {"seconds", report.seconds.count()},
@@ -132,7 +124,7 @@ Json detail::result_json(const Report& report) {
             {"devices", list_json(report.devices, device_json)},
             {"regions", list_json(report.regions, region_json)},
             {"runs", list_json(report.runs, run_json)},
-            {"warnings", warnings_json(report.warnings)}};
+            {"warnings", report.warnings}};
   if (report.footprint) json["footprint"] = footprint_json(*report.footprint);
   if (report.timed) return json;
   json["seconds"] = nullptr;

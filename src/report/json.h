@@ -6,7 +6,6 @@
 namespace joulemark::detail::inline report_folder {
 
 Json result_json(const Report& report);
-Json warnings_json(const std::vector<Warning>& warnings);
 /// Null for empty text.
 Json unless_empty(const std::string& words);
 

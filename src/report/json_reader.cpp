@@ -103,8 +103,7 @@ Report result_from_json(const nlohmann::json& json) {
                                std::min(stored<double>(run, "exit_status").value_or(0), 255.0)),
                            .finished = run.at("finished")});
   }
-  for (const Stored& warning : stored_list(json, "warnings"))
-    report.warnings.push_back({warning.at("code"), warning.at("message")});
+  stored_list(json, "warnings").get_to(report.warnings);
   return report;
 }
 

@@ -13,16 +13,14 @@ namespace joulemark::detail {
 class ScriptedRun final : public Run {
  public:
   ScriptedRun(Header header, std::function<void(Sink&)> script)
-      : header_(std::move(header)), script_(std::move(script)) {}
+      : Run(std::move(header)), script_(std::move(script)) {}
 
-  [[nodiscard]] const Header& header() const override { return header_; }
   std::vector<Warning> read_events(Sink& sink) const override {
     script_(sink);
     return {};
   }
 
  private:
-  Header header_;
   std::function<void(Sink&)> script_;
 };
 

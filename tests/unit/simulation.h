@@ -82,9 +82,8 @@ class Simulation {
 
   struct MarkedRun final : Run {
     MarkedRun(Header header, Samples taken, Spans marked)
-        : head(std::move(header)), events(std::move(taken)), spans(std::move(marked)) {}
+        : Run(std::move(header)), events(std::move(taken)), spans(std::move(marked)) {}
 
-    [[nodiscard]] const Header& header() const override { return head; }
     std::vector<Warning> read_events(Sink& sink) const override {
       sink.samples(events.before);
       sink.end(events.ending.value_or(Ending{}));
@@ -94,12 +93,12 @@ class Simulation {
     }
     void read_marks(const Extent& /*extent*/, Marks& marks) const override {
       for (const auto& [name, start, end] : spans) {
-        marks.spans.push_back({head.begin + nanos(Seconds(start)), head.begin + nanos(Seconds(end)),
-                               marks.name_id({name}), marks.track_id(0, 0, 0)});
+        marks.spans.push_back({header_.begin + nanos(Seconds(start)),
+                               header_.begin + nanos(Seconds(end)), marks.name_id({name}),
+                               marks.track_id(0, 0, 0)});
       }
     }
 
-    Header head;
     Samples events;
     Spans spans;
   };
