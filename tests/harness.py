@@ -34,6 +34,10 @@ def say(value):
 FAVORED = ["nice", "--adjustment=-15"] if os.geteuid() == 0 else []
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real recordings in {DATA}")
+needs_host_ids = pytest.mark.skipif(
+    str(Path("/proc/self/ns/pid").readlink()) != "pid:[4026531836]",
+    reason="in a container, a GPU's processes cannot be told",
+)
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 
 
@@ -120,6 +124,7 @@ class Machine:
             "PATH": f"{Path(EXECUTABLE).parent}:{os.environ['PATH']}",
             "PYTHONPATH": f"{ROOT}/tests:{os.environ.get('PYTHONPATH', '')}".rstrip(":"),
             "TMPDIR": str(self.temporary),
+            "XDG_STATE_HOME": str(self.folder / "state"),
             "JOULEMARK_SYSFS_ROOT": str(self.sysfs.root),
             "JOULEMARK_SOCKET": str(self.socket),
             **gpu_environment(self.gpus),

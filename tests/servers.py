@@ -22,18 +22,20 @@ class Server:
         self.process = machine.start("server", "--listen", port, *options)
         self.address = address_told(self.process)
         self.url = f"http://{self.address}"
-        self.headers = {}
+        own = list(machine.folder.glob(f"state/joulemark/token-*-{self.address.split(':')[1]}"))
+        self.token_file = own[0] if own else None
+        self.headers = {"Authorization": f"Bearer {own[0].read_text().strip()}"} if own else {}
 
-    def call(self, path, body=None, **headers):
+    def call(self, path, body=None, method=None, **headers):
         """PUT with a body, and otherwise GET. Returns the status and the answer."""
         link = http.client.HTTPConnection(self.address, timeout=30)
         content = json.dumps(body) if isinstance(body, dict) else body
         headers = {"Content-Type": "application/json", **self.headers, **headers}
-        link.request("GET" if body is None else "PUT", path, content, headers)
+        link.request(method or ("GET" if body is None else "PUT"), path, content, headers)
         reply = link.getresponse()
         answer = reply.read().decode()
         link.close()
-        return reply.status, json.loads(answer) if "json" in reply.headers[
+        return reply.status, json.loads(answer) if answer and "json" in reply.headers[
             "Content-Type"
         ] else answer
 

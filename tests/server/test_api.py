@@ -112,15 +112,43 @@ def test_the_pages_show_trials_and_what_was_saved_less_what_was_wasted(server):
     assert all(words in page for words in ("<b>200 J</b>", "20.0%", "<b>64</b>", "missed"))
 
 
-def test_without_a_token_it_is_for_loopback_alone(machine):
+def test_without_a_token_it_is_for_loopback_alone_and_makes_a_private_one(machine):
     assert "JOULEMARK_TOKEN" in machine.refusal("server", "--listen", "0.0.0.0:0")
     assert "16 or more" in machine.refusal(
         "server", "--token-file", machine.write("token", "short")
     )
     server = Server(machine)
     assert server.address.startswith("127.0.0.1:")
-    assert server.call("/v1/jobs", Host="example.org")[0] == 403
+    assert server.token_file.stat().st_mode & 0o777 == 0o600
+    assert server.call("/v1/jobs/j", JOB, Authorization="")[0] == 401
     assert server.ok("/v1/jobs") == []
+    assert "PUT '/v1/jobs/j' 401" in server.process.stderr.readline()
+    server.process.kill()
+    server.process.wait()
+    port = server.address.split(":")[1]
+    again = Server(machine, port=port)
+    assert again.headers == server.headers
+    again.process.kill()
+    again.process.wait()
+    server.token_file.chmod(0o644)
+    assert Server(machine, port=port).headers != server.headers
+
+
+def test_a_false_result_is_logged_and_can_be_deleted_and_so_can_its_job(machine):
+    server = Server(machine)
+    server.ok("/v1/jobs/j", JOB)
+    for trial, size, told in [("a", 64, RESULT), ("false", 16, {"state": "out_of_memory"})]:
+        server.ok(f"/v1/jobs/j/trials/{trial}", {"batch_size": size})
+        server.ok(f"/v1/jobs/j/trials/{trial}/progress", told)
+    statuses = [server.call("/v1/jobs/j/trials/false", method="DELETE")[0] for _ in range(2)]
+    assert statuses == [204, 404]
+    assert [trial["id"] for trial in server.ok("/v1/jobs/j/trials")] == ["a"]
+    assert server.ok("/v1/jobs/j/trials/next", {})["best"] == 64
+    assert server.call("/v1/jobs/j", method="DELETE")[0] == 204
+    assert server.ok("/v1/jobs") == []
+    log = [server.process.stderr.readline() for _ in range(9)]
+    assert "127.0.0.1 PUT '/v1/jobs/j/trials/false/progress' 200" in log[4]
+    assert "DELETE '/v1/jobs/j' 204" in log[8]
 
 
 def test_the_golden_database_of_version_1_opens_whole_and_a_newer_one_is_refused(machine):

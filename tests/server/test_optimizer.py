@@ -36,7 +36,6 @@ def train(run, metrics=(0.5, 0.95), seconds=0.01):
 @pytest.fixture(autouse=True)
 def _one_gpu(machine):
     machine.gpus = [Gpu(watts=200)]
-    machine.variables["XDG_STATE_HOME"] = str(machine.folder / "state")
 
 
 def run(machine, source, status=0):
@@ -95,12 +94,15 @@ def test_a_changed_job_and_a_foreign_file_are_refused_before_training(machine):
 def test_while_the_server_is_away_training_goes_on_and_is_reported_later(machine):
     server = Server(machine)
     again = f"train(new_run(store='{server.url}', timeout={{}}))"
-    run(machine, again.format(20))
+    run(machine, f"train(new_run(store='{server.url}', timeout=20), seconds=0.3)")
     server.ok("/v1/jobs/j/trials/other", {"batch_size": 64})
-    server.ok(
-        "/v1/jobs/j/trials/other/progress", {"state": "reached", "epochs": 1, "seconds": 1e-6}
+    cheap = {"state": "reached", "epochs": 2, "seconds": 0.02, "joules": 4}
+    server.ok("/v1/jobs/j/trials/other/progress", cheap)
+    run(
+        machine,
+        f"made = new_run(store='{server.url}', timeout=20)\n"
+        "train(made, seconds=0.01 if made.batch_size == 64 else 0.3)",
     )
-    run(machine, again.format(20))
     server.process.kill()
     server.process.wait()
     said, text = run(machine, again.format(0.3))

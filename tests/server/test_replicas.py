@@ -11,7 +11,7 @@ import pytest
 
 from fakes.postgres import postgres, programs
 from harness import wait_for
-from servers import JOB, RESULT, address_told
+from servers import JOB, RESULT, Server, address_told
 
 # Each client takes a server at random for each try, as a load balancer would, and notes what was
 # answered. It ends when the file "stop" appears.
@@ -86,3 +86,11 @@ def test_no_trial_is_lost_or_doubled_while_clients_and_a_server_are_killed(machi
     assert len(rows) - 15 <= len(
         {answer["id"] for answer in answers if answer["state"] == "reached"}
     )
+
+
+@pytest.mark.skipif(not programs(), reason="PostgreSQL is not installed")
+def test_the_search_path_in_the_url_is_honored(machine):
+    with postgres() as url, psycopg.connect(url, autocommit=True) as link:
+        link.execute("CREATE SCHEMA energy")
+        Server(machine, "--database", f"{url}&options=-csearch_path%3Denergy").ok("/v1/jobs/j", JOB)
+        assert link.execute("SELECT name FROM energy.jobs").fetchall() == [("j",)]

@@ -17,6 +17,7 @@ from joulemark._server.database import Database
 from joulemark._server.guard import Guard, answer_to
 from joulemark._server.pages import pages
 from joulemark._server.summary import summary_of
+from joulemark._server.write_log import WriteLog
 from joulemark._trials.definition import Definition, Progress, Refusal
 
 
@@ -73,6 +74,18 @@ def _api(database: Database) -> APIRouter:
             best = None if row["state"] == "running" else store.best(job, store.definition(job))
             return bodies.TrialAnswer.model_validate({**row, "best": best})
 
+    @api.delete("/{job}", status_code=204)
+    def delete_job(job: Name) -> None:
+        """With all its trials."""
+        with database.store() as store:
+            store.delete(job)
+
+    @api.delete("/{job}/trials/{trial}", status_code=204)
+    def delete_trial(job: Name, trial: Name) -> None:
+        """The search goes on as if it had never run."""
+        with database.store() as store:
+            store.delete_trial(job, trial)
+
     return api
 
 
@@ -93,9 +106,10 @@ def _refuse(request: Request, error: Exception) -> JSONResponse:
     return answer_to(Refusal(503, "the database is not available", "Try again"))
 
 
-def make_app(database: Database, token: str | None) -> FastAPI:
+def make_app(database: Database, token: str) -> FastAPI:
     app = FastAPI(title="joulemark", version=_core.version, redoc_url=None, redirect_slashes=False)
     app.add_middleware(Guard, token=token)
+    app.add_middleware(WriteLog)
     app.include_router(_api(database))
     app.include_router(pages(database))
     outages = (

@@ -1,6 +1,7 @@
 """The server's connections."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,12 @@ def _engine_for(place: str) -> sqlalchemy.Engine:
     if "://" not in place:
         url = sqlalchemy.URL.create("sqlite", database=str(Path(place).absolute()))
     elif (url := sqlalchemy.make_url(place)).get_backend_name() in ("postgres", "postgresql"):
-        options = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=30s"}
+        # What is given here replaces what the URL or the environment says, so it takes that along.
+        given = url.normalized_query.get("options") or [os.environ.get("PGOPTIONS", "")]
+        options = {
+            "connect_timeout": url.query.get("connect_timeout", 5),
+            "options": " ".join(["-c idle_in_transaction_session_timeout=30s", *given]),
+        }
         url = url.set(drivername="postgresql+psycopg")
         return sqlalchemy.create_engine(url, pool_pre_ping=True, pool_size=10, connect_args=options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):

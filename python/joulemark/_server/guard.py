@@ -4,8 +4,6 @@ import asyncio
 import base64
 import contextlib
 import hmac
-import ipaddress
-import urllib.parse
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -16,12 +14,6 @@ from joulemark._trials.definition import Refusal
 _LARGEST_BODY = 65536
 _BODY_SECONDS = 10
 _OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
-
-
-def is_loopback(host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def answer_to(refusal: Refusal) -> JSONResponse:
@@ -54,24 +46,15 @@ async def _body_of(receive: Receive, headers: Headers) -> bytes:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
         self._token = token
 
     def _admit(self, headers: Headers) -> None:
-        if self._token:
-            if not hmac.compare_digest(_token_in(headers), self._token.encode()):
-                raise Refusal(
-                    401, "the token is missing or wrong", "Set JOULEMARK_TOKEN to the server's"
-                )
-            return
-        # A web page could otherwise reach us by pointing its own name at loopback.
-        with contextlib.suppress(ValueError):
-            if is_loopback(urllib.parse.urlsplit(f"//{headers.get('host', '')}").hostname or ""):
-                return
-        raise Refusal(
-            403, "without a token, this server answers only to localhost", "Give it a token"
-        )
+        if not hmac.compare_digest(_token_in(headers), self._token.encode()):
+            raise Refusal(
+                401, "the token is missing or wrong", "Set JOULEMARK_TOKEN to the server's"
+            )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

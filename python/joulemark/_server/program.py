@@ -4,6 +4,7 @@ import contextlib
 import gc
 import json
 import os
+import secrets
 import socket
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from joulemark._core import Error
 from joulemark._messages import tell
 from joulemark._server.app import make_app
 from joulemark._server.database import Database
-from joulemark._server.guard import is_loopback
 from joulemark._trials.definition import DEFAULT_DATABASE
+from joulemark._trials.own_token import is_loopback, token_file
 
 _SHORTEST_TOKEN = 16
 
@@ -37,6 +38,28 @@ def _token(file: str | None) -> str | None:
     return token
 
 
+def _own_token(file: Path) -> str:
+    """The one from the last start on this port, unless others could have read it."""
+    with contextlib.suppress(OSError, Error):
+        status = file.lstat()
+        private = status.st_uid == os.geteuid() and not status.st_mode & 0o077
+        if private and (token := _token(str(file))):
+            return token
+    token = secrets.token_hex(16)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)
+        with os.fdopen(
+            os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w"
+        ) as private_file:
+            private_file.write(f"{token}\n")
+    except OSError as error:
+        raise Error(
+            f"cannot store a token: {error}. Set JOULEMARK_TOKEN, or give --token-file."
+        ) from None
+    return token
+
+
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -55,13 +78,16 @@ def main(arguments: list[str]) -> int:
         token = _token(plan["token_file"])
         if not token and not is_loopback(host):
             raise Error(
-                f"anybody who can reach {host} could change the jobs. "
+                f"clients that reach {host} from other machines need a token that you give them. "
                 "Set JOULEMARK_TOKEN, or give --token-file."
             )
         listener = _listen(host, port)
         database = Database(
             plan["database"] or os.environ.get("JOULEMARK_DATABASE") or DEFAULT_DATABASE
         )
+        if not token:
+            token = _own_token(file := token_file(listener.getsockname()[1]))
+            tell(f"the token is in {file}, where your own clients on this machine find it")
     except Error as error:
         tell(error)
         return 1

@@ -11,11 +11,11 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
-from pathlib import Path
 from typing import Any
 
 from joulemark._core import Error, UsageError
 from joulemark._messages import tell
+from joulemark._trials import own_token
 from joulemark._trials.definition import Definition, Progress, Refusal
 
 _LONGEST_REPLY = 2**20
@@ -37,6 +37,10 @@ class Connection:
         self.url = url.rstrip("/")
         self._token = (token or "").strip()
         self._timeout = timeout
+        try:
+            self._address = parts.hostname, parts.port or 80
+        except ValueError:
+            raise UsageError("the URL's port is not valid. Write it as http://HOST:PORT.") from None
 
     def put(self, path: str, body: object) -> Any:
         deadline, pause = time.monotonic() + self._timeout, 0.05
@@ -54,14 +58,20 @@ class Connection:
         request = urllib.request.Request(
             self.url + path, content, {"Content-Type": "application/json"}, method="PUT"
         )
-        if self._token:
-            request.add_unredirected_header("Authorization", f"Bearer {self._token}")
+        if token := self._token or own_token.token_for(*self._address):
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
+        # A proxy would see the token, and could not reach this machine's loopback anyway.
+        proxies = urllib.request.ProxyHandler(
+            {} if own_token.is_loopback(self._address[0]) else None
+        )
         try:
-            with urllib.request.urlopen(request, timeout=timeout) as reply:
+            with urllib.request.build_opener(proxies).open(request, timeout=timeout) as reply:
                 return json.loads(reply.read(_LONGEST_REPLY))
         except urllib.error.HTTPError as error:
             with error:
-                if error.code >= 500 or error.code in (408, 429):
+                # A server that was just starting has made its token meanwhile.
+                early = error.code == 401 and not token and own_token.token_for(*self._address)
+                if early or error.code >= 500 or error.code in (408, 429):
                     raise
                 try:
                     told = json.loads(error.read(_LONGEST_REPLY))
@@ -86,8 +96,7 @@ class RemoteStudy:
         key = json.dumps(
             [connection.url, name, dataclasses.asdict(definition) | {"max_watts": 0}]
         ).encode()
-        home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        self._folder = Path(home, "joulemark", f"{name}-{hashlib.sha256(key).hexdigest()[:12]}")
+        self._folder = own_token.state_folder() / f"{name}-{hashlib.sha256(key).hexdigest()[:12]}"
         self.batch_size = definition.default
         self.best: int | None = None
         self._registered = False

@@ -142,6 +142,21 @@ class Store:
         )
         return self.trial(job, trial)
 
+    def delete(self, job: str) -> None:
+        self._locked(job)
+        self._sql("DELETE FROM trials WHERE job = :job", job=job)
+        self._sql("DELETE FROM jobs WHERE name = :job", job=job)
+
+    def delete_trial(self, job: str, trial: str) -> None:
+        self._locked(job)
+        reached = int(self.trial(job, trial)["state"] == "reached")
+        self._sql("DELETE FROM trials WHERE job = :job AND id = :trial", job=job, trial=trial)
+        self._sql(
+            "UPDATE jobs SET reached = reached - :reached WHERE name = :job",
+            job=job,
+            reached=reached,
+        )
+
     def trial(self, job: str, trial: str) -> TrialRow:
         if known := self._trial(job, trial):
             return known
