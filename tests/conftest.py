@@ -7,7 +7,7 @@ from fakes.sysfs import Sysfs
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Machine  # noqa: E402
+from harness import FAVORED, Machine  # noqa: E402
 
 # Tests share the cores, where torch's and NumPy's threads would spin while waiting for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -25,7 +25,9 @@ def sysfs():
 
 
 @pytest.fixture
-def machine(sysfs, tmp_path):
+def machine(sysfs, tmp_path, request):
     machine = Machine(sysfs, tmp_path)
+    if request.node.get_closest_marker("real_clock"):
+        machine.prefix = FAVORED
     yield machine
     machine.stop_all()

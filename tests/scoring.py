@@ -126,7 +126,8 @@ def live_figures(scenario, seed, repeat, **faults):
         load.touch()
         idle = true_run(scenario, seed, repeat).idle
         variables = gpu_environment([Gpu(watts=idle, load=str(load), **faults)])
-        variables |= {"PYTHONPATH": str(Path(__file__).parent), "JOULEMARK_SYSFS_ROOT": work}
+        paths = f"{Path(__file__).parent}:{os.environ.get('PYTHONPATH', '')}".rstrip(":")
+        variables |= {"PYTHONPATH": paths, "JOULEMARK_SYSFS_ROOT": work}
         variables["JOULEMARK_SOCKET"] = f"{work}/no-daemon"
         player = [sys.executable, "-m", "fakes.player", load, scenario, str(seed), str(repeat)]
         command = [*FAVORED, EXECUTABLE, "run", "--devices", "gpu", "--json", output, "--", *player]

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/errors.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "bench/bench_runner.h"
 #include "commands.h"
@@ -46,7 +47,8 @@ detail::BenchOptions bench_options(const Arguments& arguments) {
     if (detail::trim(command).empty())
       throw UsageError("a command is empty", "Put each command in quotes");
     options.commands.push_back(
-        {options.commands.size() < names.size() ? names[options.commands.size()] : command,
+        {detail::masked(options.commands.size() < names.size() ? names[options.commands.size()]
+                                                               : command),
          command});
   }
   if (const auto given = arguments.option("idle-watts")) {

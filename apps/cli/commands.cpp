@@ -190,7 +190,7 @@ Examples:
              {"limit-step", 0, "WATTS", "between two limits (default 25)"},
              {"exhaustive", 0, "", "probe every limit"},
              {"cache", 0, "FILE", "keep curves there, and reuse them", "", Completion::file},
-             {"workload", 0, "NAME", "its key in the cache (default: the command)"},
+             {"workload", 0, "NAME", "its key in the cache (default: a hash of the command)"},
              {"plot", 0, "FILE", "draw the curve as .png, .svg or .pdf", "", Completion::file}},
             measuring()}),
        .details =
@@ -270,7 +270,7 @@ Examples:
                     Completion::file}},
        .details = R"(It runs until it is stopped, and needs the Python package's `server` extra.
 JOULEMARK_DATABASE and JOULEMARK_TOKEN stand in for the last two options.
-Without a token, it listens only on loopback.
+Without a token, it listens only on loopback, and makes one that your own clients find.
 
 Examples:
   joulemark server

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "final_report.h"
 #include "load/load.h"
 #include "record/launch.h"
 #include "report/json.h"
@@ -45,13 +46,15 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
 
   companion.begin(*session);
   const int status = child->wait();
+  FinalReport result;
   try {
     session->end(status);
     companion.end();
+    session->warn(child->left_running());
     session->stop(status);
     child->terminate_orphans();
-    Report report =
-        with_footprint(finished_report(detail::analyze({session->snapshot()})), settings.rates);
+    result = final_report(*session, *storage, settings, gate);
+    Report& report = result.report;
     if (const auto launch = detail::Launch::current(); launch.ranks > 1) {
       report.warnings.push_back(
           {"one-rank",
@@ -68,6 +71,7 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
   } catch (const std::exception& error) {
     tell_error(error.what());  // The command has run, so its status stands.
   }
+  if (result.abandoned.valid()) _exit(status);
   return status;
 }
 

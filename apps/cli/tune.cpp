@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "console.h"
 #include "daemon/guardian.h"
+#include "limit_tuning/limit_cache.h"
 #include "limit_tuning/marked_tuner.h"
 #include "plotter.h"
 #include "record/launch.h"
@@ -31,7 +32,8 @@ detail::TuningOptions tuning_options(const Arguments& arguments) {
       .selector = selector_in(arguments),
       .exhaustive = arguments.option("exhaustive").has_value(),
       .cache = arguments.option("cache").value_or(""),
-      .workload = arguments.option("workload").value_or(detail::join(arguments.operands, " "))};
+      .workload = arguments.option("workload")
+                      .value_or(detail::hashed_workload(detail::join(arguments.operands, " ")))};
   for (const auto& [name, count, least, most] : options.counts()) {
     std::string option = name;
     std::ranges::replace(option, '_', '-');

@@ -179,8 +179,7 @@ int watch_command(const Arguments& arguments) {
     }
   }
   session.stop();
-  const Report report = with_footprint(
-      detail::finished_report(detail::analyze({session.snapshot()})), settings.rates);
+  const Report report = with_footprint(detail::own_report({session.snapshot()}), settings.rates);
   tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
   write_json(settings, to_json(report));
   return status;

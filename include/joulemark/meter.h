@@ -82,7 +82,7 @@ class Meter {
 
   /// Each device's power over about the last 100 ms; empty if it has no recent reading.
   [[nodiscard]] std::map<std::string, std::optional<Watts>> power() const;
-  /// Everything since the first `start()`, without the pauses, fitted anew with all data.
+  /// Everything since the first `start()`, without the pauses. It costs what is new.
   [[nodiscard]] Report report() const;
 
  private:

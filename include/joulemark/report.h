@@ -44,8 +44,9 @@ struct DeviceReport {
   std::string sensor;  ///< The back end, as `--sensors` names it.
   std::string error;   ///< Why some or all of its energy is unknown.
   std::optional<Method> method;
-  bool in_total = true;  ///< False where its energy overlaps another device's.
-  bool shared = false;   ///< The sensor also covers hardware that the job may not own.
+  /// False where its energy overlaps another device's, or the job did not use this GPU.
+  bool in_total = true;
+  bool shared = false;  ///< The sensor also covers hardware that the job may not own.
   std::optional<Joules> joules;
   std::optional<Watts> mean_watts;  ///< Over the time outside gaps.
   std::optional<Band> band;         ///< Estimates only.
@@ -62,7 +63,11 @@ struct DeviceReport {
   /// The part of `joules` spent at a utilization below 5%, where the device tells its utilization.
   std::optional<Joules> low_utilization_joules;
   std::optional<Seconds> low_utilization;
-  std::optional<DeviceShare> share;  ///< For devices in the total, unless shares were not recorded.
+  std::optional<DeviceShare> share;  ///< Unless it overlaps another, or shares were not recorded.
+  std::optional<bool> used;  ///< Whether the job used this GPU; empty if the driver cannot tell.
+
+  /// Whether that is why it is not in the total.
+  [[nodiscard]] bool left_out() const { return !in_total && used.has_value(); }
 };
 
 /// The energy of a window, or of all calls of a region.
@@ -78,7 +83,9 @@ struct Energy {
   std::map<std::string, std::optional<Joules>> devices;
 };
 
+/// Windows of one name that are open at once share each instant, and so add up to their region.
 struct WindowResult : Energy {
+  std::optional<Joules> whole_joules;  ///< Before that sharing: all energy while it was open.
   std::vector<Warning> warnings;
 };
 

@@ -46,12 +46,19 @@ std::map<std::string, std::optional<double>> numbers(const std::map<std::string,
   return result;
 }
 
+std::string utf8_of(const nb::str& words) {
+  const nb::object valid = nb::steal(encodable(words.ptr()));
+  if (!valid.is_valid()) throw nb::python_error();
+  return nb::cast<std::string>(valid);
+}
+
 nb::dict result_dict(const WindowResult& result) {
   nb::dict dict;
   dict["joules"] = number(result.joules);
   dict["measured_joules"] = number(result.measured_joules);
   dict["estimated_joules"] = number(result.estimated_joules);
   dict["error_joules"] = number(result.error_joules);
+  dict["whole_joules"] = number(result.whole_joules);
   dict["resolved"] = result.resolved;
   dict["devices"] = numbers(result.devices);
   nb::list warnings;
@@ -125,8 +132,8 @@ void bind_report(nb::module_& module) {
 void bind_meter(nb::module_& module) {
   nb::class_<LiveWindow>(module, "Window")
       .def("close", [](LiveWindow& window) { window.close(false); })
-      .def("add_work", [](const LiveWindow& window, const std::string& unit,
-                          double amount) { window.add_work(unit, amount); })
+      .def("add_work", [](const LiveWindow& window, const nb::str& unit,
+                          double amount) { window.add_work(utf8_of(unit), amount); })
       .def("seconds", [](const LiveWindow& window) { return window.seconds().count(); })
       .def("result", [](const LiveWindow& window) {
         return result_dict(unlocked([&] { return window.result(); }));
@@ -139,17 +146,23 @@ void bind_meter(nb::module_& module) {
       .def("stop", &MeterImpl::stop)
       .def("shut_down", &MeterImpl::shut_down)
       .def("inherited", &MeterImpl::inherited)
+      .def("count_as_job", &MeterImpl::count_as_job)
+      .def("keep_up_to", &MeterImpl::keep_up_to)
       .def("has_devices", &MeterImpl::has_devices)
       .def("open",
-           [](MeterImpl& meter, const std::string& name, const std::string& devices) {
-             return meter.open(name, devices, current_task());
+           [](MeterImpl& meter, const nb::str& name, const std::string& devices) {
+             return meter.open(utf8_of(name), devices, current_task());
            })
-      .def("begin", [](MeterImpl& meter, const std::string& name,
-                       const std::string& devices) { meter.begin(name, devices, current_task()); })
-      .def("end", [](MeterImpl& meter,
-                     const std::string& name) { return meter.end(name, false, current_task()); })
-      .def("cancel",
-           [](MeterImpl& meter, const std::string& name) { meter.end(name, true, current_task()); })
+      .def("begin",
+           [](MeterImpl& meter, const nb::str& name, const std::string& devices) {
+             meter.begin(utf8_of(name), devices, current_task());
+           })
+      .def("end",
+           [](MeterImpl& meter, const nb::str& name) {
+             return meter.end(utf8_of(name), false, current_task());
+           })
+      .def("cancel", [](MeterImpl& meter,
+                        const nb::str& name) { meter.end(utf8_of(name), true, current_task()); })
       .def("power",
            [](const MeterImpl& meter) { return numbers(unlocked([&] { return meter.power(); })); })
       .def("totals",
@@ -201,8 +214,8 @@ void bind_replay(nb::module_& module) {
                           bool match_names) { new (replay) Replay(bytes_of(path), match_names); })
       .def("check_devices", &Replay::check_devices)
       .def("play",
-           [](Replay& replay, const std::string& name, const std::string& devices) {
-             const auto [length, result] = replay.play(name, devices);
+           [](Replay& replay, const nb::str& name, const std::string& devices) {
+             const auto [length, result] = replay.play(utf8_of(name), devices);
              return nb::make_tuple(length.count(), result_dict(result));
            })
       .def("power", [](const Replay& replay) { return numbers(replay.power()); })
@@ -224,6 +237,8 @@ NB_MODULE(_core, module) {
   PyObject* region = python::make_region_type();
   if (region == nullptr) throw nanobind::python_error();
   module.attr("region") = nanobind::steal(region);
+  module.def("delay_mark", joulemark::detail::mark::delay);
+  module.def("time_regions_by", [](nanobind::handle look) { python::time_regions_by(look.ptr()); });
   module.def("current_task", python::current_task);
   module.def("checked_work", [](nanobind::handle work) {
     PyObject* checked = python::checked_work(work.ptr());

@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "daemon/guardian.h"
 #include "devices/selection.h"
+#include "limit_tuning/limit_cache.h"
 #include "limit_tuning/limit_tuner.h"
 #include "meter/meter_impl.h"
 #include "meter/replay.h"
@@ -91,11 +92,12 @@ void bind_tuning(nb::module_& module) {
   nb::class_<TuningOptions>(module, "TuningOptions")
       .def("__init__", [](TuningOptions* options, const SelectorParts& selector, bool exhaustive,
                           std::tuple<int, int, int, int> counts, const nb::bytes& cache,
-                          const nb::bytes& workload) {
+                          const nb::bytes& workload, bool hashed) {
         const auto [wait, warmup, measured, step] = counts;
         TuningOptions given{selector_from(selector),  exhaustive,
                             {wait, warmup, measured}, step,
                             bytes_of(cache),          bytes_of(workload)};
+        if (hashed) given.workload = detail::hashed_workload(given.workload);
         given.check();
         new (options) TuningOptions(std::move(given));
       });

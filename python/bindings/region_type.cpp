@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 
+#include <utility>
 #include "mark/client.h"
 
 namespace joulemark::python {
@@ -22,42 +23,84 @@ struct RegionObject {
   bool resumes;
 };
 
+/// Guarded by Python's lock.
+struct GpuTiming {
+  PyObject* look = nullptr;
+  PyObject* tick = nullptr;
+  std::uint32_t ticket = 0;  ///< Under which `tick` was found. A forked child cannot use CUDA.
+  std::int64_t next_look = 0;
+} gpu_timing;
+
+[[gnu::noinline]] bool tick_gpu(std::int64_t time) {
+  // Starting CUDA takes a thousand times as long as this.
+  constexpr std::int64_t between_looks = 200'000;
+  static PyObject* const torch = PyUnicode_InternFromString("torch");
+  if (std::exchange(gpu_timing.ticket, mark::ticket()) != mark::ticket()) Py_CLEAR(gpu_timing.tick);
+  if (gpu_timing.tick == nullptr) {
+    gpu_timing.next_look = time + between_looks;
+    if (gpu_timing.look == nullptr || PyDict_GetItem(PyImport_GetModuleDict(), torch) == nullptr)
+      return true;
+    PyObject* found = PyObject_CallNoArgs(gpu_timing.look);
+    if (found == nullptr || found == Py_None) {
+      Py_XDECREF(found);
+      return found != nullptr;
+    }
+    Py_XSETREF(gpu_timing.tick, found);
+  }
+  gpu_timing.next_look = 0;
+  PyObject* done = PyObject_CallFunction(gpu_timing.tick, "L", static_cast<long long>(time));
+  Py_XDECREF(done);
+  return done != nullptr;
+}
+
+/// Has a GPU tell when it reaches the mark of that time. False after raising, as at Ctrl-C.
+bool follow_gpu(std::int64_t time) { return time < gpu_timing.next_look || tick_gpu(time); }
+
 RegionObject& as_region(PyObject* object) { return *reinterpret_cast<RegionObject*>(object); }
 
-/// The text stays valid for as long as the string lives.
-bool view_of(PyObject* string, const char* what, std::string_view& view) {
+/// Returns a new reference to the string that holds the text, or null after raising.
+[[gnu::always_inline]] inline PyObject* view_of(PyObject* string, const char* what,
+                                                std::string_view& view) {
   if (PyUnicode_Check(string) == 0) {
     PyErr_Format(PyExc_TypeError, "%s must be a str, not %s", what, Py_TYPE(string)->tp_name);
-    return false;
+    return nullptr;
   }
+  if (PyUnicode_IS_COMPACT_ASCII(string) && PyUnicode_GET_LENGTH(string) > 0) {
+    view = {static_cast<const char*>(PyUnicode_DATA(string)),
+            static_cast<std::size_t>(PyUnicode_GET_LENGTH(string))};
+    return Py_NewRef(string);
+  }
+  PyObject* valid = encodable(string);
   Py_ssize_t length = 0;
-  const char* text = PyUnicode_AsUTF8AndSize(string, &length);
+  const char* text = valid != nullptr ? PyUnicode_AsUTF8AndSize(valid, &length) : nullptr;
   if (text != nullptr && length == 0) PyErr_Format(PyExc_ValueError, "%s must not be empty", what);
-  if (text != nullptr) view = {text, static_cast<std::size_t>(length)};
-  return text != nullptr && length > 0;
+  if (length <= 0) Py_CLEAR(valid);
+  if (valid != nullptr) view = {text, static_cast<std::size_t>(length)};
+  return valid;
 }
 
 void record_work(const RegionObject& region, PyObject* work, std::uint64_t task) {
   for (Py_ssize_t i = 0; i < PyList_GET_SIZE(work); ++i) {
     PyObject* entry = PyList_GET_ITEM(work, i);
     std::string_view unit;
-    view_of(PyTuple_GET_ITEM(entry, 0), "a unit", unit);
+    Py_XDECREF(view_of(PyTuple_GET_ITEM(entry, 0), "a unit", unit));  // The list holds it.
     add_work(mark::Name::of(unit), PyFloat_AS_DOUBLE(PyTuple_GET_ITEM(entry, 1)), region.marked.key,
              task);
   }
 }
 
-PyObject* create(PyTypeObject* type, PyObject* name, PyObject* work) {
+PyObject* create(PyTypeObject* type, PyObject* given, PyObject* work) {
   std::string_view text;
-  if (!view_of(name, "a region's name", text)) return nullptr;
+  PyObject* name = view_of(given, "a region's name", text);
+  if (name == nullptr) return nullptr;
   PyObject* checked = work != Py_None ? checked_work(work) : nullptr;
-  if (work != Py_None && checked == nullptr) return nullptr;
-  PyObject* self = type->tp_alloc(type, 0);
+  PyObject* self = work == Py_None || checked != nullptr ? type->tp_alloc(type, 0) : nullptr;
   if (self == nullptr) {
+    Py_DECREF(name);
     Py_XDECREF(checked);
     return nullptr;
   }
-  as_region(self).name = Py_NewRef(name);
+  as_region(self).name = name;
   as_region(self).work = checked;
   as_region(self).marked = mark::Name::of(text);
   return self;
@@ -95,25 +138,32 @@ PyObject* enter(PyObject* self, PyObject* /*unused*/) {
     region.open = ticket == region.ticket ? region.open + 1 : 1;
     region.ticket = ticket;
     const std::uint64_t task = current_task();
-    stamp(region.resumes ? mark::Kind::resume : mark::Kind::begin, region.marked, task);
+    const std::int64_t time =
+        stamp(region.resumes ? mark::Kind::resume : mark::Kind::begin, region.marked, task);
     if (region.work != nullptr && !region.resumes) record_work(region, region.work, task);
+    if (!follow_gpu(time)) {
+      --region.open;
+      mark::cancel(region.marked.key, time, task);
+      return nullptr;
+    }
   }
   return Py_NewRef(self);
 }
 
-void finish(RegionObject& region, mark::Kind kind) {
-  if (region.open == 0) return;
-  --region.open;
-  if (region.ticket == mark::ticket()) stamp(kind, {region.marked.key}, current_task());
-}
-
+template <mark::Kind Kind>
 PyObject* leave(PyObject* self, PyObject* const* /*arguments*/, Py_ssize_t /*count*/) {
-  finish(as_region(self), mark::Kind::end);
+  RegionObject& region = as_region(self);
+  if (region.open == 0) Py_RETURN_NONE;
+  --region.open;
+  if (region.ticket == mark::ticket() &&
+      !follow_gpu(stamp(Kind, {region.marked.key}, current_task())))
+    return nullptr;
   Py_RETURN_NONE;
 }
 
-PyObject* cancel(PyObject* self, PyObject* /*unused*/) {
-  finish(as_region(self), mark::Kind::cancel);
+PyObject* begin_step(PyObject* self, PyObject* first) {
+  if (as_region(self).open > 0)
+    stamp_at(mark::Kind::step, {}, first == Py_True ? 1 : 0, current_task());
   Py_RETURN_NONE;
 }
 
@@ -148,15 +198,27 @@ PyObject* checked_amount(PyObject* item) {
   PyObject* unit = nullptr;
   double amount = 0;
   std::string_view text;
-  if (PyArg_ParseTuple(item, "Od", &unit, &amount) == 0 || !view_of(unit, "a unit of work", text))
-    return nullptr;
+  if (PyArg_ParseTuple(item, "Od", &unit, &amount) == 0) return nullptr;
   if (!std::isfinite(amount) || amount < 0) {
     return PyErr_Format(PyExc_ValueError, "the amount of %R must be finite and not negative", unit);
   }
-  return Py_BuildValue("(Od)", unit, amount);
+  return Py_BuildValue("(Nd)", view_of(unit, "a unit of work", text), amount);
 }
 
 }  // namespace
+
+PyObject* encodable(PyObject* string) {
+  if (PyUnicode_IS_ASCII(string) || PyUnicode_AsUTF8AndSize(string, nullptr) != nullptr)
+    return Py_NewRef(string);
+  PyErr_Clear();
+  PyObject* bytes = PyUnicode_AsEncodedString(string, "utf-8", "backslashreplace");
+  PyObject* valid =
+      bytes != nullptr ? PyUnicode_FromEncodedObject(bytes, "utf-8", nullptr) : nullptr;
+  Py_XDECREF(bytes);
+  return valid;
+}
+
+void time_regions_by(PyObject* look) { Py_XSETREF(gpu_timing.look, Py_NewRef(look)); }
 
 PyObject* checked_work(PyObject* work) {
   if (PyDict_Check(work) == 0 && PyObject_HasAttrString(work, "items") == 0) {
@@ -192,12 +254,14 @@ std::uint64_t current_task() {
 }
 
 PyObject* make_region_type() {
-  static std::array<PyMethodDef, 6> methods{{
+  static std::array<PyMethodDef, 8> methods{{
       {"__enter__", enter, METH_NOARGS, nullptr},
-      {"__exit__", method(leave), METH_FASTCALL, nullptr},
+      {"__exit__", method(leave<mark::Kind::end>), METH_FASTCALL, nullptr},
       {"add_work", method(add_work_now), METH_VARARGS | METH_KEYWORDS,
        "Add work that is known only inside the region, as in add_work(tokens=512)."},
-      {"_cancel", cancel, METH_NOARGS, nullptr},
+      {"_cancel", method(leave<mark::Kind::cancel>), METH_FASTCALL, nullptr},
+      {"_drop", method(leave<mark::Kind::drop>), METH_FASTCALL, nullptr},
+      {"_begin_step", begin_step, METH_O, nullptr},
       {"_resume_from_now", resume_from_now, METH_NOARGS, nullptr},
       {},
   }};

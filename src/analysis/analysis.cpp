@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/job_gpus.h"
 #include "analysis/ranks.h"
 #include "analysis/share_account.h"
 #include "analysis/verdict.h"
@@ -69,6 +70,17 @@ void add_run_shares(Analysis& analysis) {
   }
 }
 
+void add_totals(Analysis& analysis, const std::set<std::string>& known_unused) {
+  leave_out_unused_gpus(analysis, known_unused);
+  Report& report = analysis.report;
+  for (const DeviceReport& device : report.devices) {
+    if (device.in_total && device.joules)
+      add_part(report, *device.joules, device.method == Method::estimate);
+  }
+  report.unmarked_joules = report.joules;
+  add_run_shares(analysis);
+}
+
 Labels common_labels(const std::vector<RunReport>& runs) {
   Labels labels;
   std::set<std::string> disputed;
@@ -106,6 +118,7 @@ class Ledger {
     placement.end = tally.end;
     placement.crashed = !tally.closed && !tally.live;
     for (const Warning& warning : header.warnings) warn(warning);
+    for (const Warning& warning : tally.warnings) warn(warning);
     for (std::size_t device = 0; device < placement.devices.size(); ++device) {
       book(header, tally, device, placement);
       Contribution& part = placement.devices[device];
@@ -134,6 +147,7 @@ class Ledger {
     if (!damage.empty()) analysis_.report.complete = false;
   }
 
+  /// It has the devices, but no totals yet.
   Analysis finish() && {
     Report& report = analysis_.report;
     for (Account& account : accounts_) {
@@ -146,10 +160,7 @@ class Ledger {
         device.low_utilization = account.idle;
       }
       if (device.gap > 0s && (device.in_total || device.joules)) report.complete = false;
-      if (device.in_total && device.joules) {
-        device.share = account.share.of(*device.joules);
-        add_part(report, *device.joules, device.method == Method::estimate);
-      }
+      if (device.in_total && device.joules) device.share = account.share.of(*device.joules);
       report.devices.push_back(std::move(device));
     }
     for (const auto& [code, count] : warning_counts_) {
@@ -159,8 +170,6 @@ class Ledger {
     }
     align_clocks(analysis_);
     report.seconds = time_covered(analysis_.placements);
-    add_run_shares(analysis_);
-    report.unmarked_joules = report.joules;
     report.labels = common_labels(report.runs);
     return std::move(analysis_);
   }
@@ -170,7 +179,9 @@ class Ledger {
   static constexpr std::size_t most_alike = 8;
 
   void warn(const Warning& warning) {
-    if (warning.code == "gpu-unavailable") analysis_.report.complete = false;
+    if (warning.code == "gpu-unavailable" || warning.code == "left-running" ||
+        warning.code == "marks-lost")
+      analysis_.report.complete = false;
     if (!said_.insert(warning.message).second) return;
     if (!several_hosts_ || ++warning_counts_[warning.code] <= most_alike)
       analysis_.report.warnings.push_back(warning);
@@ -369,15 +380,18 @@ Analysis analyze(const Recording& recording) {
   ledger.add_damage(recording.damage);
   Analysis analysis = std::move(ledger).finish();
   check_ranks(analysis);
+  add_totals(analysis, {});
   return analysis;
 }
 
-Analysis analyze(const std::vector<TalliedRun>& runs) {
+Analysis analyze(const std::vector<TalliedRun>& runs, const std::set<std::string>& known_unused) {
   Ledger ledger(false);
   for (const auto& [run, tally] : runs) {
     ledger.add(ledger.placement(run, -runs.front().run->header().begin), tally, {});
   }
-  return std::move(ledger).finish();
+  Analysis analysis = std::move(ledger).finish();
+  add_totals(analysis, known_unused);
+  return analysis;
 }
 
 }  // namespace joulemark::detail::inline analysis_folder

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "analysis/tally.h"
 #include "joulemark/report.h"
 
@@ -63,6 +64,8 @@ struct TalliedRun {
 };
 
 /// The same for this process's own runs, one after another, which were tallied as they went.
-Analysis analyze(const std::vector<TalliedRun>& runs);
+/// GPUs whose ids are `known_unused` are in the total only if these runs are seen to use them.
+Analysis analyze(const std::vector<TalliedRun>& runs,
+                 const std::set<std::string>& known_unused = {});
 
 }  // namespace joulemark::detail::inline analysis_folder

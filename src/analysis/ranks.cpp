@@ -33,6 +33,29 @@ std::vector<std::string> missing_ranks(const std::multimap<int, std::size_t>& ru
   return ranges;
 }
 
+/// The least number of nodes that a command tells torchrun to use; 0 if it does not.
+int nodes_wanted(const std::vector<std::string>& command) {
+  std::string line = join(command, " ");
+  if (!contains(line, "torchrun") && !contains(line, "torch.distributed.")) return 0;
+  std::ranges::replace_if(line, [](char c) { return c == '=' || c == ':'; }, ' ');
+  const std::vector<std::string> words = split(line, ' ');
+  const auto option = std::ranges::find(words, "--nnodes");
+  return words.end() - option > 1 ? number_after(*(option + 1), "").value_or(0) : 0;
+}
+
+/// A recorder around torchrun knows of no ranks, but its command says how many nodes there are.
+std::optional<std::string> missing_nodes(const Analysis& analysis) {
+  int wanted = 0;
+  int found = 0;
+  for (const RunPlacement& placement : analysis.placements) {
+    const int nodes = nodes_wanted(placement.run->header().command);
+    wanted = std::max(wanted, nodes);
+    found += nodes > 0 ? 1 : 0;
+  }
+  if (found >= wanted) return std::nullopt;
+  return text("{} of torchrun's {} nodes", wanted - found, wanted);
+}
+
 /// Its boot id, since all hosts with the same one share a clock.
 using Machine = std::string;
 
@@ -117,6 +140,8 @@ void check_ranks(Analysis& analysis) {
          text("The command failed or was killed in {}. Its energy until then is counted.",
               listed(failed))});
   }
+  if (const auto nodes = missing_nodes(analysis); nodes && missing.empty())
+    missing.push_back(*nodes);
   if (missing.empty()) return;
   report.complete = false;
   for (DeviceReport& device : report.devices) {

@@ -7,6 +7,8 @@ class CurveSink final : public Sink {
  public:
   CurveSink(const RunPlacement& placement, const SegmentVisitor& visit, Purpose purpose)
       : header_(placement.run->header()),
+        placement_(placement),
+        purpose_(purpose),
         visit_(visit),
         curves_(placement.devices.size()),
         statuses_(placement.devices.size()) {
@@ -29,6 +31,15 @@ class CurveSink final : public Sink {
     }
   }
 
+  void outline(std::size_t device, const Extent& time, Joules joules) override {
+    outlined_until_ = std::max(outlined_until_, time.end);
+    const std::optional<Basis> basis = placement_.devices[device].basis;
+    if (purpose_ == Purpose::fit || !basis || time.begin == time.end) return;
+    visit_(device,
+           {time.begin, time.end, joules, method_of(*basis), 0ns, joules / (time.end - time.begin)},
+           {});
+  }
+
   void end(const Ending& ending) override {
     for (auto& curve : curves_) {
       if (curve) curve->end_at(ending.time);
@@ -44,12 +55,18 @@ class CurveSink final : public Sink {
 
  private:
   void pass_on(std::size_t device) {
-    for (const Segment& segment : scratch_) visit_(device, segment, statuses_[device]);
+    for (const Segment& segment : scratch_) {
+      if (segment.end > outlined_until_)
+        visit_(device, segment.within(outlined_until_, segment.end), statuses_[device]);
+    }
     scratch_.clear();
   }
 
   const Header& header_;
+  const RunPlacement& placement_;
+  Purpose purpose_;
   const SegmentVisitor& visit_;
+  Nanos outlined_until_ = Nanos::min();
   std::vector<std::optional<EnergyCurve>> curves_;
   std::vector<Status> statuses_;
   Segments scratch_;

@@ -64,6 +64,7 @@ struct RunTally {
   bool closed = false;
   bool live = false;  ///< Not closed only because it is this process's own, and still going.
   std::vector<DeviceTally> devices;
+  std::vector<Warning> warnings;
 };
 
 /// From when a run counts for a device. Before that, an earlier run does.
@@ -80,6 +81,7 @@ class Tally : public Sink {
 
   void samples(std::span<const Sample> batch) override;
   void fault(const Fault& fault) override;
+  void warning(const Warning& warning) override { totals_.warnings.push_back(warning); }
   void end(const Ending& ending) override;
   void close() override { totals_.closed = true; }
 

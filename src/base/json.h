@@ -27,6 +27,7 @@ namespace joulemark::detail::inline base_folder {
 /// Bytes that are not UTF-8, as command lines may hold, become U+FFFD.
 std::string dump(const Json& json, int indent = -1);
 
+inline constexpr int deepest_json = 16;
 /// Throws nlohmann's exceptions. Whatever is nested deeper than any of our files is dropped,
 /// because copying or printing it would overflow the stack.
 nlohmann::json parse_json(std::string_view content);

@@ -100,18 +100,31 @@ std::optional<int> number_after(std::string_view value, std::string_view prefix)
   return static_cast<int>(*number);
 }
 
+std::string_view cut_to(std::string_view value, std::size_t most) {
+  const auto continues = [&](std::size_t at) { return (value[at] & 0xC0) == 0x80; };
+  for (int back = 0; back < 3 && most > 0 && most < value.size() && continues(most); ++back) --most;
+  return value.substr(0, most);
+}
+
 std::string printable(std::string_view value) {
   std::string result;
   for (std::size_t i = 0; i < value.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(value[i]);
-    const auto next = static_cast<unsigned char>(i + 1 < value.size() ? value[i + 1] : 0);
-    if (byte == 0xC2 && next >= 0x80 && next < 0xA0) {  // C1 controls, in UTF-8.
-      result += text("\\x{:02x}", next);
+    const auto byte = [&](std::size_t ahead) -> unsigned {
+      return i + ahead < value.size() ? static_cast<unsigned char>(value[i + ahead]) : 0;
+    };
+    const unsigned code =
+        byte(0) == 0xE2 ? 0x2000 | (byte(1) & 0x3FU) << 6U | (byte(2) & 0x3FU) : 0;
+    if (byte(0) == 0xC2 && byte(1) >= 0x80 && byte(1) < 0xA0) {  // C1 controls, in UTF-8.
+      result += text("\\x{:02x}", byte(1));
       ++i;
-    } else if (byte == '\n') {
+    } else if ((code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ||
+               code == 0x200E || code == 0x200F) {  // These break or reorder the line.
+      result += text("\\u{:04x}", code);
+      i += 2;
+    } else if (byte(0) == '\n') {
       result += "\\n";
-    } else if (byte < 0x20 || byte == 0x7F) {
-      result += text("\\x{:02x}", byte);
+    } else if (byte(0) < 0x20 || byte(0) == 0x7F) {
+      result += text("\\x{:02x}", byte(0));
     } else {
       result += value[i];
     }
@@ -121,7 +134,7 @@ std::string printable(std::string_view value) {
 
 std::string in_quotes(std::string_view value) {
   constexpr std::size_t longest = 200;
-  return "'" + printable(value.substr(0, longest)) + (value.size() > longest ? "...'" : "'");
+  return "'" + printable(cut_to(value, longest)) + (value.size() > longest ? "...'" : "'");
 }
 
 std::optional<std::string> environment(const char* name) {

@@ -43,6 +43,10 @@ double parse_percentage(std::string_view value, std::string_view what);
 /// The N of "<prefix>N", for N from 0 to a million.
 std::optional<int> number_after(std::string_view value, std::string_view prefix);
 
+/// At most that many bytes, without splitting a character.
+std::string_view cut_to(std::string_view value, std::size_t most);
+/// With U+FFFD in place of bytes that are not UTF-8.
+std::string valid_utf8(std::string_view value);
 /// Users' text made safe for a terminal: control characters become escapes.
 std::string printable(std::string_view value);
 /// `printable`, shortened and in quotes, for messages.

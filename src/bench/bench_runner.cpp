@@ -6,6 +6,8 @@
 #include <random>
 
 #include "analysis/binned.h"
+#include "analysis/job_gpus.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "load/load.h"
 
@@ -64,6 +66,7 @@ class BenchRunner {
     } catch (const Error& error) {
       bench_.stopped = error.cause() + ". " + error.remedy();
     }
+    revise_undecided();
     if (unsettled_ > 0) {
       bench_.warnings.push_back(
           {"not-settled", text("After {} of the runs, the machine had not come to rest in time: "
@@ -91,7 +94,7 @@ class BenchRunner {
   }
 
   [[nodiscard]] Gauge gauge_of(Session& session) const {
-    return {session, system_clock(), [this](Nanos length) { sleep(length); }};
+    return {session, system_clock(), [this](Nanos length) { sleep(length); }, left_out_};
   }
 
   void warn(const char* code, const std::string& message) {
@@ -107,6 +110,7 @@ class BenchRunner {
     const Gauge quiet = gauge_of(session);
     rest_ = options_.calculate_idle ? measure_rest(quiet, options_.settle_timeout)
                                     : glance_at_rest(quiet);
+    rest_header_ = session.header();
     if (options_.idle) rest_.counted = rest_.read = options_.idle;
     if (!options_.calculate_idle) return;
     bench_.idle = rest_.counted;
@@ -145,14 +149,54 @@ class BenchRunner {
     const int status = child.wait(3s);
     session.end(status);
     const bool interrupted = child.interrupted() || gate_.request_to_end();
+    session.warn(child.left_running());
     if (interrupted || status != 0) session.stop();
     if (interrupted) {
       child.terminate_orphans(true);
       throw Interrupted();
     }
     if (status != 0) {
-      throw Error(text("{} exited with status {}", in_quotes(command.command), status),
+      throw Error(text("{} exited with status {}", in_quotes(masked(command.command)), status),
                   remedy_for_failure());
+    }
+  }
+
+  /// Finds which GPUs the run used, so that rest and tails are about those.
+  void follow_gpus(Session& session) {
+    if (std::ranges::count_if(session.header().devices, &DeviceInfo::if_used) < 2) return;
+    session.read_now();
+    std::set<std::string> left_out;
+    for (const DeviceReport& gpu : analyze({session.snapshot()}, never_used_).report.devices) {
+      if (gpu.used.value_or(false)) ever_used_.insert(gpu.id);
+      if (gpu.left_out()) left_out.insert(gpu.id);
+    }
+    never_used_.insert(left_out.begin(), left_out.end());
+    std::erase_if(never_used_, [&](const std::string& id) { return ever_used_.contains(id); });
+    if (std::exchange(left_out_, left_out) == left_out || !rest_header_) return;
+    rest_ = rest_.without(*rest_header_, left_out_);
+    if (options_.idle) rest_.counted = rest_.read = options_.idle;
+    if (options_.calculate_idle) bench_.idle = rest_.counted;
+  }
+
+  void evaluate(const TalliedRun& tallied, Repetition& run) const {
+    run.report = own_report({tallied}, never_used_);
+    run.peak = peak_of(run.report);
+    run.idle = options_.idle;
+    if (!options_.calculate_idle || !rest_header_) return;
+    std::set<std::string> left_out;
+    for (const DeviceReport& gpu : run.report.devices) {
+      if (gpu.left_out()) left_out.insert(gpu.id);
+    }
+    run.idle = rest_.without(*rest_header_, left_out).counted;
+  }
+
+  /// A run that used no GPU, or was too short to tell, must not count more GPUs than the others.
+  void revise_undecided() {
+    if (never_used_.empty()) return;
+    for (const auto& [command, number, tallied] : undecided_) {
+      Repetition& run = bench_.commands[command].runs[number];
+      evaluate(tallied, run);
+      run.report.source.reset();
     }
   }
 
@@ -172,6 +216,7 @@ class BenchRunner {
     Session session = session_in(run.recording, {"sh", "-c", command.command});
     execute(command, session);
     const Nanos exit = now();
+    follow_gpus(session);
     std::optional<Settling> settling;
     bool interrupted = false;
     try {
@@ -183,8 +228,12 @@ class BenchRunner {
     session.stop();
     if (round >= 0) {
       const TalliedRun tallied = session.snapshot();
-      run.report = finished_report(analyze({tallied}));
-      run.peak = peak_of(run.report);
+      evaluate(tallied, run);
+      // Each holds a temporary folder open.
+      constexpr std::size_t most_undecided = 100;
+      if (std::ranges::count(run.report.warnings, gpus_assumed, &Warning::code) > 0 &&
+          undecided_.size() < most_undecided)
+        undecided_.emplace_back(index, command.runs.size(), tallied);
       if (settling) {
         run.tail = settling->time;
         run.tail_joules =
@@ -246,6 +295,11 @@ class BenchRunner {
   int total_;
   int done_ = 0;
   Rest rest_;
+  std::optional<Header> rest_header_;
+  std::set<std::string> left_out_;  ///< These three hold ids of GPUs. This is of the latest run.
+  std::set<std::string> ever_used_;
+  std::set<std::string> never_used_;
+  std::vector<std::tuple<std::size_t, std::size_t, TalliedRun>> undecided_;  ///< Command and run.
   int timeouts_in_a_row_ = 0;
   int unsettled_ = 0;
   bool doubted_rest_ = false;

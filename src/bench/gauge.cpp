@@ -7,11 +7,16 @@ namespace joulemark::detail::inline bench_folder {
 Level Gauge::after(Nanos wait) const {
   sleep(wait);
   session.read_now();
-  const Header& header = session.header();
-  Level level{clock.time(), session.past_end()};
+  return level_of(session.header(), clock.time(), session.past_end(), left_out);
+}
+
+Level level_of(const Header& header, Nanos time, RunTally tally,
+               const std::set<std::string>& left_out) {
+  Level level{time, std::move(tally)};
   std::vector<Level::Device> estimated;
   for (std::size_t index = 0; index < header.devices.size(); ++index) {
     const DeviceInfo& info = header.devices[index];
+    if (left_out.contains(info.id)) continue;
     const DeviceTally& device = level.tally.devices[index];
     if (kind_of(info.id) == "gpu") {
       level.gpu_memory += device.status[Quantity::memory].latest.value_or(0);

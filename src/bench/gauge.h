@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "meter/session.h"
 
 namespace joulemark::detail::inline bench_folder {
@@ -25,11 +26,16 @@ struct Level {
                                                  Basis Device::* basis) const;
 };
 
+/// Without the devices whose ids are `left_out`.
+Level level_of(const Header& header, Nanos time, RunTally tally,
+               const std::set<std::string>& left_out);
+
 /// Tells what the machine draws before and after a run.
 struct Gauge {
   Session& session;  ///< It must count past its end.
   const Clock& clock;
   std::function<void(Nanos)> sleep;  ///< It may throw, to end a wait.
+  std::set<std::string> left_out;
 
   /// The level after that long.
   [[nodiscard]] Level after(Nanos wait) const;

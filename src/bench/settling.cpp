@@ -20,7 +20,9 @@ Rest rest_between(const Level& from, const Level& to) {
           .read = to.watts_since(from.tally, by_readings),
           .gpu_memory = to.gpu_memory,
           .measured = to.measured,
-          .busy = std::min(from.gpu_utilization, to.gpu_utilization) >= 10};
+          .busy = std::min(from.gpu_utilization, to.gpu_utilization) >= 10,
+          .from = from.tally,
+          .to = to.tally};
 }
 
 std::string obstacle_to(const Rest& rest, const Level& from, const Level& to) {
@@ -37,6 +39,10 @@ std::string obstacle_to(const Rest& rest, const Level& from, const Level& to) {
 }
 
 }  // namespace
+
+Rest Rest::without(const Header& header, const std::set<std::string>& left_out) const {
+  return rest_between(level_of(header, {}, from, left_out), level_of(header, {}, to, left_out));
+}
 
 Rest glance_at_rest(const Gauge& gauge) {
   const Level from = gauge.after(2 * settling_step);

@@ -13,6 +13,11 @@ struct Rest {
   bool measured = false;
   bool steady = true;
   bool busy = false;  ///< A GPU was at work all the same.
+  RunTally from;      ///< The readings behind it.
+  RunTally to;
+
+  /// The same for the devices of that run whose ids are not `left_out`.
+  [[nodiscard]] Rest without(const Header& header, const std::set<std::string>& left_out) const;
 };
 
 /// A quick look.

@@ -19,7 +19,7 @@ Value gpu_sum(const Repetition& run, Value DeviceReport::* figure) {
   Value sum;
   for (const DeviceReport& device : run.report.devices) {
     const Value part = device.*figure;
-    if (kind_of(device.id) == "gpu" && part) sum = sum.value_or(0) + *part;
+    if (kind_of(device.id) == "gpu" && !device.left_out() && part) sum = sum.value_or(0) + *part;
   }
   return sum;
 }
@@ -37,10 +37,10 @@ constexpr std::array<Metric, 12> all_metrics{{
     {"job_joules", "job's share", Kind::energy,
      [](const Repetition& run, const Bench&) { return value_of(job_joules(run.report)); }},
     {"above_idle_joules", "above idle", Kind::energy,
-     [](const Repetition& run, const Bench& bench) {
+     [](const Repetition& run, const Bench&) {
        const Value joules = compared_joules(run.report);
-       return joules && bench.idle ? Value(*joules - (*bench.idle * run.report.seconds).value)
-                                   : std::nullopt;
+       return joules && run.idle ? Value(*joules - (*run.idle * run.report.seconds).value)
+                                 : std::nullopt;
      }},
     {"mean_watts", "mean power", Kind::power,
      [](const Repetition& run, const Bench&) {
@@ -77,7 +77,7 @@ Footing::Footing(const Bench& bench) : measured(bench.measured()) {
   for (const BenchCommand& command : bench.commands) {
     for (const Repetition& run : command.runs) {
       const auto compared = [&](const DeviceReport& device) {
-        return is_compared(device, measured);
+        return is_compared(device, measured) || device.left_out();
       };
       devices = std::max<std::size_t>(devices, std::ranges::count_if(run.report.devices, compared));
     }
@@ -87,7 +87,8 @@ Footing::Footing(const Bench& bench) : measured(bench.measured()) {
 bool Footing::admits(const Repetition& run) const {
   std::size_t whole = 0;
   for (const DeviceReport& device : run.report.devices) {
-    if (is_compared(device, measured) && device.gap <= 0.01 * run.report.seconds) ++whole;
+    const bool read = is_compared(device, measured) && device.gap <= 0.01 * run.report.seconds;
+    if (read || device.left_out()) ++whole;
   }
   return whole == devices;
 }

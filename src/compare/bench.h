@@ -15,6 +15,7 @@ struct Repetition {
   std::optional<Seconds> tail;
   std::optional<Joules> tail_joules;  ///< Above the resting power.
   bool settled = true;
+  std::optional<Watts> idle;  ///< Of the devices in its total.
 };
 
 struct BenchCommand {

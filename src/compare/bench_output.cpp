@@ -5,6 +5,7 @@
 #include "analysis/analysis.h"
 #include "analysis/share_account.h"
 #include "base/json.h"
+#include "base/secrets.h"
 #include "compare/change_text.h"
 
 namespace joulemark::detail::inline compare_folder {
@@ -158,7 +159,7 @@ std::string markdown_table(const Table& table) {
 
 Json command_json(const BenchCommand& command, const Bench& bench) {
   const Footing footing(bench);
-  Json json{{"name", command.name}, {"command", command.command}};
+  Json json{{"name", command.name}, {"command", masked(command.command)}};
   for (const Metric& metric : metrics())
     json[metric.key] = spread_json(spread_of(metric, command, bench));
   Json& runs = json["runs"] = Json::array();

@@ -52,7 +52,10 @@ struct Side {
         gathered.values.push_back(joules->value);
       gathered.error = region.error_joules.value_or(Joules{}).value;
       gathered.calls += static_cast<double>(region.count) / runs;
-      gathered.resolved = gathered.resolved && region.resolved;
+      // An estimate is never resolved, but it is compared only with its like.
+      const bool sure = mostly_estimated(region) &&
+                        region.error_joules <= region.joules.value_or(Joules{}) * 0.05;
+      gathered.resolved = gathered.resolved && (region.resolved || sure);
     }
   }
 

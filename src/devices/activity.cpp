@@ -23,8 +23,12 @@ struct BusySeconds {
 /// The job's CPU time, by socket. The sensors of all devices share it, from any thread.
 class CpuActivity {
  public:
-  CpuActivity(const System& system, std::unique_ptr<JobProcesses> job, int sockets)
-      : job_(std::move(job)), busy_(system, sockets), job_seconds_(sockets) {}
+  CpuActivity(const System& system, std::unique_ptr<JobProcesses> job, std::vector<int> other_ranks,
+              int sockets)
+      : job_(std::move(job)),
+        other_ranks_(std::move(other_ranks)),
+        busy_(system, sockets),
+        job_seconds_(sockets) {}
 
   /// Over the CPUs of one socket; or with none, of all.
   BusySeconds of(std::optional<std::size_t> socket) {
@@ -50,6 +54,7 @@ class CpuActivity {
   }
 
   JobProcesses::Owner owner_of(int process) {
+    if (std::ranges::count(other_ranks_, process) > 0) return JobProcesses::Owner::job;
     const std::lock_guard lock(mutex_);
     refresh();
     return job_->owner_of(process);
@@ -82,6 +87,7 @@ class CpuActivity {
 
   std::mutex mutex_;
   std::unique_ptr<JobProcesses> job_;
+  std::vector<int> other_ranks_;
   BusyTicks busy_;
   std::vector<BusyTicks::Socket> sockets_;
   std::vector<double> job_seconds_;
@@ -190,12 +196,14 @@ void add_estimate_activity(const CpuShare& share, const std::shared_ptr<CpuActiv
 
 }  // namespace
 
-std::vector<std::string> add_activity(const System& system, JobScope scope, int sockets,
+std::vector<std::string> add_activity(const System& system, JobScope scope,
+                                      const std::vector<int>& other_ranks, int sockets,
                                       std::vector<Device>& devices) {
   if (scope == JobScope::none) return {};
   auto processes = scope == JobScope::tree ? process_tree(system) : job_cgroup(system);
   std::vector<std::string> scopes = processes->scopes();
-  const auto job = std::make_shared<CpuActivity>(system, std::move(processes), sockets);
+  const auto job =
+      std::make_shared<CpuActivity>(system, std::move(processes), other_ranks, sockets);
   const auto memories = std::ranges::count_if(
       devices, [](const Device& device) { return kind_of(device.info.id) == "ram"; });
   for (Device& device : devices) {

@@ -269,6 +269,8 @@ Selection select(const Inventory& inventory, const Wanted& wanted) {
   for (const std::string& selector : wanted.required) {
     check_required(inventory, selection.devices, selector);
   }
+  for (Device& device : selection.devices)
+    device.info.if_used = wanted.devices.empty() && kind_of(device.info.id) == "gpu";
   resolve_overlaps(selection.devices);
   prefer_board_input(selection.devices);
   add_hints(inventory, selection);
@@ -285,8 +287,8 @@ Selection select_here(const Wanted& wanted) {
   const Inventory inventory = discover(system, wanted.sensors, wanted.includes_gpus());
   Selection selection = select(inventory, wanted);
   const auto sockets = std::ranges::count_if(inventory.devices, whole_of_kind("cpu"));
-  selection.scopes =
-      add_activity(system, wanted.scope, static_cast<int>(sockets), selection.devices);
+  selection.scopes = add_activity(system, wanted.scope, wanted.other_ranks,
+                                  static_cast<int>(sockets), selection.devices);
   selection.kernel_sensors = is_kernels_own(File(system.sysfs, O_RDONLY));
   return selection;
 }

@@ -12,6 +12,7 @@ struct Wanted {
   std::vector<std::string> required;  ///< Selectors that must be measured, not estimated.
   bool estimates = true;
   JobScope scope = JobScope::tree;
+  std::vector<int> other_ranks;  ///< Processes whose use of a GPU is the job's too.
 
   [[nodiscard]] bool includes_gpus() const;
 };

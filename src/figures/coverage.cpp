@@ -32,7 +32,8 @@ std::vector<std::vector<double>> coverage(const Analysis& analysis,
       }
       covered_until[row] = std::max(covered_until[row], end);
     };
-    const Timeline timeline(marks_of(analysis, runs), tree, cover);
+    Marks marks = marks_of(analysis, runs);
+    const Timeline timeline(marks, tree, {.visit = cover});
   }
   return parts;
 }

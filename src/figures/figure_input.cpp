@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "base/json.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "load/load.h"
 #include "report/json.h"
@@ -57,7 +58,7 @@ class GalleryLoader {
   }
 
   [[nodiscard]] Subject bench_command(const nlohmann::json& command) const {
-    Subject subject{command.at("name")};
+    Subject subject{masked(command.at("name").get<std::string>())};
     for (const auto& run : command.at("runs")) {
       if (!run.at("counted").get<bool>()) continue;
       const auto& name = run.at("recording");

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "base/json.h"
+#include "base/secrets.h"
 
 namespace joulemark::detail::inline format_folder {
 
@@ -60,6 +61,7 @@ Json device_out(const DeviceInfo& device) {
             {"shared", device.shared},   {"ceiling_watts", device.ceiling.value},
             {"aliases", device.aliases}, {"within", device.within}};
   if (!device.share_error.empty()) json["share_error"] = device.share_error;
+  if (device.if_used) json["if_used"] = true;
   if (device.limit) json["limit_watts"] = device.limit->value;
   if (const auto& model = device.model) {
     json["model"] = {{"idle_watts", model->idle.value},
@@ -85,7 +87,8 @@ DeviceInfo device_in(const Input& json) {
                     .ceiling = {amount_in(json.at("ceiling_watts"))},
                     .aliases = json.at("aliases").get<std::vector<std::string>>(),
                     .within = json.at("within"),
-                    .share_error = json.value("share_error", "")};
+                    .share_error = json.value("share_error", ""),
+                    .if_used = json.value("if_used", false)};
   if (json.contains("limit_watts")) device.limit = {amount_in(json.at("limit_watts"))};
   if (json.contains("model")) {
     const Input& model = json.at("model");
@@ -162,7 +165,7 @@ std::optional<Header> decode_header(std::string_view payload) {
     Header header{.host = json.at("host"),
                   .boot = json.at("boot"),
                   .rank = count_in(json.at("rank")),
-                  .command = json.at("command").get<std::vector<std::string>>(),
+                  .command = masked(json.at("command").get<std::vector<std::string>>()),
                   .labels = json.at("labels").get<Labels>(),
                   .begin = time_in(json.at("begin_ns")),
                   .wall_begin = time_in(json.at("unix_begin_ns")),
@@ -197,6 +200,12 @@ std::optional<Ending> decode_ending(std::string_view payload) {
   return decode_json(payload, [](const Input& json) {
     return Ending{time_in(json.at("time_ns")), count_in(json.at("exit_status"))};
   });
+}
+
+std::string encode(const Warning& warning) { return dump(warning); }
+
+std::optional<Warning> decode_warning(std::string_view payload) {
+  return decode_json(payload, [](const Input& json) { return json.get<Warning>(); });
 }
 
 }  // namespace joulemark::detail::inline format_folder

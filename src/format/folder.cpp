@@ -65,7 +65,8 @@ bool holds_files(const Path& folder) {
 
 }  // namespace
 
-RecordingFolder::RecordingFolder(const Path& path, const std::string& job, const std::string& seat)
+RecordingFolder::RecordingFolder(const Path& path, const std::string& job,
+                                 const std::optional<Seat>& seat)
     : job_(job) {
   std::error_code error;
   path_ = std::filesystem::absolute(path, error);
@@ -87,12 +88,18 @@ RecordingFolder::RecordingFolder(const Path& path, const std::string& job, const
     }
     if (job.empty() || manifest->job != job || manifest->version > format_version) throw taken();
   }
-  if (seat.empty()) return;
-  if (!File(path_ / (".rank-" + seat), O_WRONLY | O_CREAT | O_EXCL)) {
+  if (!seat) return;
+  const std::string attempt = text(".rank-{}@", seat->attempt);
+  const std::string launch = text("{}{}@", attempt, seat->launch);
+  const auto of_another = [&](const Path& claim) {
+    return !claim.filename().native().starts_with(launch);
+  };
+  if (std::ranges::any_of(list_folder(path_, attempt), of_another)) throw taken();
+  if (!File(path_ / (launch + seat->rank), O_WRONLY | O_CREAT | O_EXCL)) {
     if (errno == EEXIST) throw taken();
     throw folder_failure(errno, path);
   }
-  seat_ = path_ / (".rank-" + seat);
+  seat_ = path_ / (launch + seat->rank);
 }
 
 Path RecordingFolder::add_run() {

@@ -10,13 +10,20 @@
 
 namespace joulemark::detail::inline format_folder {
 
+/// A recorder's place in a launch. No part holds an @ or a /.
+struct Seat {
+  std::string attempt;  ///< Changes with each requeue or restart.
+  std::string launch;   ///< The same for all ranks; may be empty.
+  std::string rank;
+};
+
 /// The right to add runs to a recording folder.
 class RecordingFolder {
  public:
   /// Starts a recording in a new or empty folder, or joins one of the same non-empty `job`.
   /// Throws Error for anything else, and changes nothing that was there.
-  /// Of those that name the same `seat`, only the first may join.
-  RecordingFolder(const Path& path, const std::string& job, const std::string& seat = "");
+  /// Of those with a `seat`, it takes one launch for each attempt, and each of its ranks once.
+  RecordingFolder(const Path& path, const std::string& job, const std::optional<Seat>& seat = {});
 
   /// Makes the subfolder for one run. Throws SystemError.
   Path add_run();

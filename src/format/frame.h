@@ -21,7 +21,14 @@ inline constexpr std::string_view log_magic{"JOULEMK\x02", 8};
 static_assert(log_magic.back() == format_version);
 inline constexpr std::string_view log_name = "samples";
 
-enum class FrameKind : std::uint8_t { header = 1, samples = 2, fault = 3, end = 4, close = 5 };
+enum class FrameKind : std::uint8_t {
+  header = 1,
+  samples = 2,
+  fault = 3,
+  end = 4,
+  close = 5,
+  warning = 6
+};
 
 struct FramePrefix {
   std::uint32_t size;

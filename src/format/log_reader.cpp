@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include <unistd.h>
+#include <algorithm>
 #include "base/errors.h"
 #include "base/text.h"
 #include "format/event_codec.h"
@@ -72,6 +74,9 @@ class FrameDecoder {
   FrameDecoder(const Header& header, Sink& sink)
       : header_(header), sink_(sink), latest_(header.channels.size()) {}
 
+  /// Of the latest frame that had any.
+  [[nodiscard]] std::span<const Sample> samples() const { return batch_; }
+
   /// False if the frame is malformed.
   bool deliver(const Frame& frame) {
     switch (frame.kind) {
@@ -81,6 +86,11 @@ class FrameDecoder {
         const auto fault = decode_fault(frame.payload, header_.channels.size());
         if (fault) sink_.fault(*fault);
         return fault.has_value();
+      }
+      case FrameKind::warning: {
+        const auto warning = decode_warning(frame.payload);
+        if (warning) sink_.warning(*warning);
+        return warning.has_value();
       }
       case FrameKind::end: {
         const auto ending = decode_ending(frame.payload);
@@ -134,7 +144,7 @@ class LoggedRun final : public Run {
   }
 
   void read_marks(const Extent& extent, Marks& marks) const override {
-    read_mark_files(path_.parent_path(), extent, marks);
+    MarkReader(path_.parent_path()).read_rest(extent, marks);
   }
 
  private:
@@ -163,6 +173,23 @@ std::shared_ptr<const Run> open_log(const Path& path) {
   auto header = decode_header(frame->payload);
   if (!header) return nullptr;
   return std::make_shared<LoggedRun>(path, size, std::move(*header));
+}
+
+std::size_t read_log_part(const Path& path, const Header& header, std::size_t offset,
+                          const Extent& ends, Sink& sink) {
+  File file = open_for_reading(path);
+  const std::size_t size = size_of(file);
+  offset = std::min(std::max(offset, log_magic.size()), size);
+  lseek(file.descriptor(), static_cast<off_t>(offset), SEEK_SET);
+  FrameReader reader(std::move(file), size - offset);
+  FrameDecoder decoder(header, sink);
+  for (auto frame = reader.next(); frame && decoder.deliver(*frame); frame = reader.next()) {
+    if (frame->kind != FrameKind::samples || decoder.samples().empty()) continue;
+    const auto [earliest, latest] = std::ranges::minmax(decoder.samples(), {}, &Sample::time);
+    if (latest.time < ends.begin) offset = size - reader.remaining();
+    if (earliest.time > ends.end) break;
+  }
+  return offset;
 }
 
 }  // namespace joulemark::detail::inline format_folder

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <unistd.h>
 #include "base/errors.h"
 #include "base/text.h"
 #include "format/event_codec.h"
@@ -26,9 +27,28 @@ void LogWriter::samples(std::span<const Sample> batch) {
 
 void LogWriter::fault(const Fault& fault) { write(FrameKind::fault, encode(fault)); }
 
+void LogWriter::warning(const Warning& warning) { write(FrameKind::warning, encode(warning)); }
+
 void LogWriter::end(const Ending& ending) { write(FrameKind::end, encode(ending)); }
 
 void LogWriter::close() { write(FrameKind::close, ""); }
+
+bool LogWriter::keep_from(std::size_t offset, const Header& header) {
+  const File old(path_, O_RDONLY);
+  if (failure_ || !old || lseek(old.descriptor(), static_cast<off_t>(offset), SEEK_SET) < 0)
+    return false;
+  const Path draft = path_.native() + ".new";
+  unlink(draft.c_str());
+  LogWriter next(draft, header);
+  std::string buffer(65536, '\0');
+  bool whole = !next.failure_;
+  while (const std::size_t count = whole ? read_fully(old, buffer) : 0)
+    whole = write_fully(next.file_.descriptor(), {buffer.data(), count}) == 0;
+  whole = whole && rename(draft.c_str(), path_.c_str()) == 0;
+  if (whole) file_ = std::move(next.file_);
+  unlink(draft.c_str());
+  return whole;
+}
 
 void LogWriter::write(FrameKind kind, std::string_view payload) {
   if (failure_) return;

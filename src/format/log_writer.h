@@ -18,8 +18,13 @@ class LogWriter final : public Sink {
 
   void samples(std::span<const Sample> batch) override;
   void fault(const Fault& fault) override;
+  void warning(const Warning& warning) override;
   void end(const Ending& ending) override;
   void close() override;
+
+  /// Replaces the log with one that has `header`, and the frames from `offset` on. Returns whether
+  /// it did. Otherwise the log is as it was.
+  bool keep_from(std::size_t offset, const Header& header);
 
   /// Set once a write has failed.
   [[nodiscard]] const std::optional<Warning>& failure() const { return failure_; }

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "format/mark_reader.h"
 #include "mark/layout.h"
 
 namespace joulemark::detail::inline format_folder {
@@ -16,20 +17,6 @@ namespace {
 int write_at(const File& file, std::size_t offset, std::string_view bytes) {
   if (lseek(file.descriptor(), static_cast<off_t>(offset), SEEK_SET) < 0) return errno;
   return write_fully(file.descriptor(), bytes);
-}
-
-/// The length of the whole records that `bytes` start with.
-std::size_t finished_length(std::string_view bytes) {
-  std::size_t length = 0;
-  for (mark::Record record{}; length + sizeof record <= bytes.size();) {
-    std::memcpy(&record, &bytes[length], sizeof record);
-    const bool has_text = static_cast<mark::Kind>(record.tag & 0xFFU) == mark::Kind::name;
-    const std::size_t text = has_text ? std::min<std::size_t>(record.value, mark::longest_name) : 0;
-    const std::size_t next = length + sizeof record * (1 + mark::records_for_text(text));
-    if (record.tag == 0 || next > bytes.size()) break;
-    length = next;
-  }
-  return length;
 }
 
 }  // namespace

@@ -5,14 +5,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <set>
 #include "base/errors.h"
 #include "base/text.h"
+#include "format/frame.h"
 
 namespace joulemark::detail::inline format_folder {
 namespace {
 
 /// It holds the host's name, because locks may not cross a network file system.
 std::string own_prefix() { return text("scratch-{}-", host_name()); }
+
+constexpr const char* kept_name = "kept";
 
 File open_directory(const Path& path) { return {path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW}; }
 
@@ -28,7 +32,8 @@ void remove_abandoned(const Path& parent, std::string_view prefix) {
   for (const Path& folder : list_folder(parent, prefix)) {
     const File lock = open_directory(folder);
     std::error_code ignored;
-    if (try_lock(lock)) std::filesystem::remove_all(folder, ignored);
+    if (try_lock(lock) && !path_exists(folder / kept_name))
+      std::filesystem::remove_all(folder, ignored);
   }
 }
 
@@ -53,19 +58,61 @@ ScratchFolder::ScratchFolder() {
     }
     if (attempt == 0) remove_abandoned(parent, prefix);
     path_ = parent / (prefix + unique_suffix());
-    if (mkdir(path_.c_str(), 0700) == 0) {
-      lock_ = open_directory(path_);
-      // Where the file system has no locks, nobody else can take one either.
-      const bool ours = try_lock(lock_) || (lock_ && errno != EWOULDBLOCK);
-      if (ours && path_exists(path_)) return;
-    }
+    if (claim()) return;
     code = errno;
   }
   throw SystemError(code, text("cannot make a folder in {}", in_quotes(root.native())), remedy);
 }
 
+bool ScratchFolder::claim() {
+  if (mkdir(path_.c_str(), 0700) != 0) return false;
+  lock_ = open_directory(path_);
+  // Where the file system has no locks, nobody else can take one either.
+  return (try_lock(lock_) || (lock_ && errno != EWOULDBLOCK)) && path_exists(path_);
+}
+
+void ScratchFolder::keep(bool kept) const {
+  kept ? mkdir((path_ / kept_name).c_str(), 0700) : rmdir((path_ / kept_name).c_str());
+}
+
+std::size_t ScratchFolder::mend(const Path& folder) {
+  constexpr std::size_t most_held = 64;  // The descriptors may be those of the user's program.
+  const std::lock_guard lock(mutex_);
+  std::error_code error;
+  if (!is_folder(folder)) {
+    mkdir(path_.parent_path().c_str(), 0700);
+    if (!is_private(path_.parent_path()) || (!is_folder(path_) && !claim())) return 0;
+    std::filesystem::create_directories(folder, error);
+  }
+  std::set<Path> present;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const Path& path = *present.insert(entry.path()).first;
+    // Other files are empty, and are renamed.
+    if (path.filename() != log_name && !contains(path.filename().native(), "-")) continue;
+    if (File& file = known_[path]; !file && held_ < most_held && (file = File(path, O_RDONLY)))
+      ++held_;
+  }
+  if (error) return 0;
+  return std::erase_if(known_, [&](const auto& entry) {
+    if (entry.first.parent_path() != folder || present.contains(entry.first)) return false;
+    // A file that is open can still be reached, by any process of this user.
+    const std::string target = text("/proc/{}/fd/{}", getpid(), entry.second.descriptor());
+    if (entry.second) symlink(target.c_str(), entry.first.c_str());
+    return !entry.second;
+  });
+}
+
+void ScratchFolder::forget(const Path& path) {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = known_.lower_bound(path);
+       entry != known_.end() && entry->first.native().starts_with(path.native());
+       entry = known_.erase(entry)) {
+    if (entry->second) --held_;
+  }
+}
+
 ScratchFolder::~ScratchFolder() {
-  if (process_.inherited()) return;
+  if (process_.inherited() || path_exists(path_ / kept_name)) return;
   // A forked child that made one of its own may have ended without running destructors.
   remove_abandoned(path_.parent_path(), own_prefix());
   std::error_code ignored;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include "base/file.h"
 #include "base/process.h"
 
@@ -19,10 +21,26 @@ class ScratchFolder {
 
   [[nodiscard]] const Path& path() const { return path_; }
 
+  /// Leaves it in place whatever becomes of this process, or no longer.
+  void keep(bool kept) const;
+
+  /// Holds the files of a subfolder open, and puts back whatever somebody has removed since the
+  /// last call, as a cleaner of /tmp does. Returns how many files are gone for good. Any thread may
+  /// call these two.
+  std::size_t mend(const Path& folder);
+  /// For what this process itself removes or replaces: a file, or all within a folder.
+  void forget(const Path& path);
+
  private:
+  /// Returns whether the folder is there, and ours.
+  bool claim();
+
   OwningProcess process_;
   Path path_;
   File lock_;
+  std::mutex mutex_;
+  std::map<Path, File> known_;  ///< Only some are open.
+  std::size_t held_ = 0;
 };
 
 }  // namespace joulemark::detail::inline format_folder

@@ -121,7 +121,8 @@ class RunWithRegions final : public Run {
       if (start > extent.end || end < extent.begin) continue;
       marks.spans.push_back({std::max(start, extent.begin), std::min(end, extent.end),
                              marks.name_id(regions_->names[region.name]),
-                             marks.track_id(0, region.track, 0), 0, region.resumed});
+                             marks.track_id(0, region.track, 0), 0, region.resumed, false,
+                             marks.device_list_id(regions_->device_lists[region.devices])});
     }
     if (outside == 0 || !only_run_) return;
     marks.warnings.push_back(

@@ -111,6 +111,7 @@ class TraceRegions {
   void add_kernel(const Event& kernel) {
     Span span{kernel.start, std::max(kernel.end, kernel.start + 1ns)};
     span.track = free_track(span.start, span.end);
+    span.devices = marks_.device_list_id(text("cuda:{}", kernel.device));
     const auto add = [&](std::uint32_t name, bool resumed) {
       span.name = name;
       span.resumed = resumed;

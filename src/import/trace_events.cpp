@@ -15,7 +15,7 @@ namespace {
 std::string shortened(const std::string& name) {
   constexpr std::size_t longest = 400;
   if (name.size() <= longest) return name;
-  return text("{}... #{:08x}", name.substr(0, longest), std::hash<std::string>{}(name) >> 32U);
+  return text("{}... #{:08x}", cut_to(name, longest), std::hash<std::string>{}(name) >> 32U);
 }
 
 class TextBuffer final : public std::streambuf {
@@ -92,6 +92,7 @@ class EventCollector final : public nlohmann::json::json_sax_t {
     long double start = -1;  ///< In microseconds.
     long double length = 0;
     std::int64_t id = -1;
+    std::int64_t device = -1;
   };
 
   bool number(long double value) {
@@ -99,6 +100,7 @@ class EventCollector final : public nlohmann::json::json_sax_t {
     const auto whole = static_cast<std::int64_t>(value);
     if (depth_ == 1 && key_ == "baseTimeNanoseconds") base = Nanos(whole);
     if (depth_ == 4 && key_ == "correlation") raw_.id = whole;
+    if (depth_ == 4 && key_ == "device") raw_.device = whole;
     if (depth_ != 3) return true;
     if (key_ == "ts") raw_.start = value;
     if (key_ == "dur") raw_.length = value;
@@ -132,8 +134,8 @@ class EventCollector final : public nlohmann::json::json_sax_t {
     const Nanos start(std::llround(raw_.start * 1000));
     const auto thread =
         threads_.try_emplace({raw_.process, raw_.thread}, threads_.size()).first->second;
-    list->push_back(
-        {start, start + Nanos(std::llround(raw_.length * 1000)), thread, name->second, raw_.id});
+    list->push_back({start, start + Nanos(std::llround(raw_.length * 1000)), thread, name->second,
+                     raw_.id, raw_.device});
   }
 
   std::int64_t depth_ = 0;

@@ -12,8 +12,9 @@ struct TraceEvents {
     Nanos start{};
     Nanos end{};
     std::uint32_t thread = 0;
-    std::uint32_t name = 0;  ///< Index into `names`.
-    std::int64_t id = -1;    ///< A correlation, or a flow's id.
+    std::uint32_t name = 0;    ///< Index into `names`.
+    std::int64_t id = -1;      ///< A correlation, or a flow's id.
+    std::int64_t device = -1;  ///< A kernel's, as CUDA numbered it.
   };
   std::vector<std::string> names;
   std::vector<Event> kernels;

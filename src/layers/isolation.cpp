@@ -44,7 +44,8 @@ class Isolation {
         after_(before_),
         alone_(before_.size()),
         unlike_(before_.size()),
-        in_pass_(before_.size()) {
+        in_pass_(before_.size()),
+        kept_(before_.size()) {
     std::map<std::string, const RegionReport*> by_name;
     for (const RegionReport& region : replayed.regions) {
       if (region.joules && region.seconds > 0s) by_name[region.name] = &region;
@@ -73,17 +74,48 @@ class Isolation {
 
   Report apply() && {
     if (replayed_time_ == 0s) return std::move(report_);
-    for (const DeviceReport& device : report_.devices) {
-      if (device.in_total && device.joules > Joules{})
-        share_out(device.id, device.joules.value_or(Joules{}));
-    }
-    rebuild_regions();
-    judge_regions();
+    const std::vector<RegionReport> watched = report_.regions;
+    do {
+      report_.regions = watched;
+      after_ = before_;
+      predicted_.assign(watched.size() + 1, {});
+      scaled_ = predicted_;
+      for (const DeviceReport& device : report_.devices) {
+        if (device.in_total && device.joules > Joules{})
+          share_out(device.id, device.joules.value_or(Joules{}));
+      }
+      rebuild_regions();
+      judge_regions(watched);
+    } while (keep_better(watched));
     explain();
     return std::move(report_);
   }
 
  private:
+  /// Notes the regions that watching measured better, and returns whether there are new ones.
+  bool keep_better(const std::vector<RegionReport>& watched) {
+    bool any = false;
+    for (std::size_t index = 0; index < watched.size(); ++index) {
+      if (!in_pass_[index] || kept_[index] || watched[index].phase == model_phase) continue;
+      // One that is unresolved may be so for a reason that its error does not show.
+      const double error = relative_error(watched[index]);
+      kept_[index] = (watched[index].resolved || error > 0.05) &&
+                     !mostly_estimated(watched[index]) &&
+                     error < relative_error(report_.regions[index]);
+      any = any || kept_[index];
+    }
+    return any;
+  }
+
+  /// The innermost kept region around it, or itself. Each holds on to its watched energy, and
+  /// shares that out. One past the last region stands for the passes.
+  [[nodiscard]] std::size_t holder_of(std::size_t index) const {
+    for (std::optional<std::size_t> at = index; at; at = before_[*at].parent) {
+      if (kept_[*at]) return *at;
+    }
+    return kept_.size();
+  }
+
   [[nodiscard]] std::optional<Watts> power_alone(std::size_t index, const std::string& id) const {
     const RegionReport* replay = alone_[index];
     const auto joules =
@@ -124,14 +156,31 @@ class Isolation {
     const double weight = pass_doubt_ * pass_doubt_ / (pass_doubt_ * pass_doubt_ + doubt * doubt);
     const Joules passes =
         watched < total ? std::min(watched + (predicted - watched) * weight, total) : total;
-    const double inside = predicted > Joules{} ? passes / predicted : 0;
-    const double outside = watched < total ? (total - passes) / (total - watched) : 1;
+    std::vector<Joules> wanted(predicted_.size());
+    std::vector<Joules> found(predicted_.size());
+    for (std::size_t index = 0; index < after_.size(); ++index) {
+      if (!in_pass_[index]) continue;
+      wanted[holder_of(index)] += before_[index].devices[id];
+      found[holder_of(index)] += after_[index].devices[id];
+    }
+    Joules& free = wanted.back();
+    const Joules added = found.back() > Joules{} ? std::max(passes - watched, free * -1) : Joules{};
+    free += added;
+    const double outside = watched < total ? (total - watched - added) / (total - watched) : 1;
     for (std::size_t index = 0; index < after_.size(); ++index) {
       Joules& self = after_[index].devices[id];
-      self = self * (in_pass_[index] ? inside : outside);
+      const std::size_t holder = holder_of(index);
+      if (!in_pass_[index]) {
+        self = self * outside;
+      } else {
+        self = found[holder] > Joules{} ? self * (wanted[holder] / found[holder])
+                                        : before_[index].devices[id];
+      }
     }
-    predicted_ += predicted;
-    scaled_ += passes;
+    for (std::size_t holder = 0; holder < wanted.size(); ++holder) {
+      predicted_[holder] += found[holder];
+      scaled_[holder] += wanted[holder];
+    }
   }
 
   void rebuild_regions() {
@@ -165,9 +214,12 @@ class Isolation {
     report_.unmarked_joules = std::max(total - marked, Joules{});
   }
 
-  [[nodiscard]] double scale() const { return predicted_ > Joules{} ? scaled_ / predicted_ : 1; }
+  /// Of the replays' power, in the regions of one holder.
+  [[nodiscard]] double scale(std::size_t holder) const {
+    return predicted_[holder] > Joules{} ? scaled_[holder] / predicted_[holder] : 1;
+  }
 
-  void judge_regions() {
+  void judge_regions(const std::vector<RegionReport>& watched) {
     std::vector<Joules> errors(after_.size());
     std::vector<Seconds> replayed(after_.size());
     for (std::size_t index = after_.size(); index-- > 0;) {
@@ -175,10 +227,13 @@ class Isolation {
       RegionReport& region = report_.regions[index];
       const RegionReport* alone = alone_[index];
       const Joules joules = region.joules.value_or(Joules{});
-      if (alone != nullptr) {
-        errors[index] =
-            joules * std::hypot(relative_error(*alone),
-                                unlike_[index] ? unlike_doubt : replay_doubt, scale() - 1);
+      if (kept_[index]) {
+        errors[index] = joules * relative_error(watched[index]);
+        replayed[index] = 0s;
+      } else if (alone != nullptr) {
+        errors[index] = joules * std::hypot(relative_error(*alone),
+                                            unlike_[index] ? unlike_doubt : replay_doubt,
+                                            scale(holder_of(index)) - 1);
         replayed[index] = region.seconds;
       } else {
         errors[index] += sum_of(after_[index].devices) * 0.5;
@@ -188,7 +243,8 @@ class Isolation {
       if (region.phase == model_phase)
         errors[index] = std::min(errors[index], joules * pass_doubt_);
       region.error_joules = errors[index];
-      region.resolved = joules > Joules{} && Resolution::tolerable(errors[index], joules);
+      region.resolved = joules > Joules{} && Resolution::tolerable(errors[index], joules) &&
+                        !mostly_estimated(region);
       if (const auto parent = after_[index].parent) {
         errors[*parent] += errors[index];
         replayed[*parent] += replayed[index];
@@ -201,14 +257,25 @@ class Isolation {
       return warning.code == "region-unresolved" || warning.code == "region-too-short" ||
              warning.code == "region-averaged";
     });
+    Joules predicted;
+    Joules scaled;
+    Seconds isolated{};
+    for (std::size_t index = 0; index < predicted_.size(); ++index) {
+      predicted += predicted_[index];
+      scaled += scaled_[index];
+      if (index < kept_.size() && alone_[index] != nullptr && !kept_[index])
+        isolated += before_[index].seconds;
+    }
     report_.warnings.push_back(
-        {"isolated", text("Layers marked as isolated have the power that they drew when replayed "
-                          "alone, times {:.3f} to fit the measured passes. They cover {:.0f}% of "
-                          "the passes' time; the others have the passes' mean power.",
-                          scale(), 100 * (replayed_time_ / pass_time_))});
+        {"isolated",
+         text("Layers marked as isolated have the power that they drew when replayed "
+              "alone, times about {:.3f} to fit the measured passes. They cover {:.0f}% of "
+              "the passes' time. The others keep their watched figure where that is "
+              "surer, and otherwise have the passes' mean power.",
+              predicted > Joules{} ? scaled / predicted : 1, 100 * (isolated / pass_time_))});
     Seconds unlike_time{};
     for (std::size_t index = 0; index < unlike_.size(); ++index) {
-      if (unlike_[index]) unlike_time += before_[index].seconds;
+      if (unlike_[index] && !kept_[index]) unlike_time += before_[index].seconds;
     }
     if (unlike_time > 0.01 * pass_time_) {
       report_.warnings.push_back(
@@ -231,11 +298,12 @@ class Isolation {
   std::vector<const RegionReport*> alone_;  ///< Each one's replay, or null.
   std::vector<bool> unlike_;
   std::vector<bool> in_pass_;
+  std::vector<bool> kept_;  ///< Its watched figure is the better one.
   Seconds pass_time_{};
   Seconds replayed_time_{};
-  double pass_doubt_ = 0;  ///< The relative error of the passes' watched energy.
-  Joules predicted_;
-  Joules scaled_;
+  double pass_doubt_ = 0;          ///< The relative error of the passes' watched energy.
+  std::vector<Joules> predicted_;  ///< These two are by holder.
+  std::vector<Joules> scaled_;
 };
 
 }  // namespace

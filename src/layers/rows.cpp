@@ -176,6 +176,12 @@ std::vector<PassPart> pass_parts(const Report& report) {
     for (const CallEnergy& call : analysis.calls[index]) starts.push_back(call.start);
   }
   std::ranges::sort(starts);
+  // The marks of the first passes may have been folded into totals.
+  std::ptrdiff_t folded = -std::ssize(starts);
+  for (const RegionReport& region : report.regions) {
+    if (region.phase == "forward" && !has_row(region))
+      folded += static_cast<std::ptrdiff_t>(region.count);
+  }
 
   const ModuleRows modules = by_module(report);
   std::vector<PassPart> parts;
@@ -186,15 +192,22 @@ std::vector<PassPart> pass_parts(const Report& report) {
     const bool comes_first =
         region.phase == "data" || region.phase == "preprocess" || region.phase == "load";
     Joules fitted;
-    for (const CallEnergy& call : *calls[region.path]) fitted += call.measured + call.estimated;
+    Seconds time{};
+    for (const CallEnergy& call : *calls[region.path]) {
+      fitted += call.measured + call.estimated;
+      time += call.length;
+    }
+    const double present = folded > 0 && region.seconds > time ? time / region.seconds : 1;
     // Isolation changes a region's energy, and each of its calls in proportion.
-    const double scale = fitted > Joules{} ? region.joules.value_or(Joules{}) / fitted : 0;
+    const double scale =
+        fitted > Joules{} ? present * (region.joules.value_or(Joules{}) / fitted) : 0;
     for (const CallEnergy& call : *calls[region.path]) {
       const auto begun = std::ranges::upper_bound(starts, call.start) - starts.begin();
       const auto pass = std::clamp<std::ptrdiff_t>(
           begun - (comes_first ? 0 : 1), 0, std::max<std::ptrdiff_t>(std::ssize(starts) - 1, 0));
-      parts.push_back({static_cast<std::uint32_t>(pass), static_cast<std::uint32_t>(*row),
-                       call.length, (call.measured + call.estimated) * scale});
+      parts.push_back({static_cast<std::uint32_t>(pass + std::max<std::ptrdiff_t>(folded, 0)),
+                       static_cast<std::uint32_t>(*row), call.length,
+                       (call.measured + call.estimated) * scale});
     }
   }
   const auto key = [](const PassPart& part) { return std::pair(part.pass, part.row); };

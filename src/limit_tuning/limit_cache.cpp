@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "optimize/objective.h"
 
@@ -24,10 +25,21 @@ std::vector<optimize::Measurement> measurements_in(const nlohmann::json& owner) 
   return measurements;
 }
 
-/// As JSON stores it, which a name that is not UTF-8 does not survive.
-std::string as_stored(const std::string& name) { return parse_json(dump(name)); }
+std::string as_stored(const std::string& workload) {
+  return masked(workload) == workload ? workload : hashed_workload(workload);
+}
 
 }  // namespace
+
+std::string hashed_workload(const std::string& workload) {
+  constexpr std::string_view prefix = "hash:";
+  if (workload.starts_with(prefix)) return workload;
+  // Without the secrets, so that they cannot be guessed from it, and may change.
+  std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
+  for (const unsigned char byte : masked(valid_utf8(workload)))
+    hash = (hash ^ byte) * 0x100'0000'01B3;
+  return text("{}{:016x}", prefix, hash);
+}
 
 LimitCache::LimitCache(const std::string& content) {
   const auto damaged = [](std::string_view why) {
@@ -55,10 +67,10 @@ LimitCache::LimitCache(const std::string& content) {
 
 std::optional<LimitTable> LimitCache::find(const CurveKey& key,
                                            const std::vector<Watts>& limits) const {
-  const std::string workload = as_stored(key.workload);
+  const std::string workload = hashed_workload(key.workload);
   std::string mismatch;
   for (const Entry& entry : entries_) {
-    if (!of_zeus_ && entry.key.workload != workload) continue;
+    if (!of_zeus_ && hashed_workload(entry.key.workload) != workload) continue;
     const Watts highest = entry.measurements.front().limit;
     if (!of_zeus_ && entry.key.gpus != key.gpus) {
       if (mismatch.empty())
@@ -82,9 +94,10 @@ std::optional<LimitTable> LimitCache::find(const CurveKey& key,
 std::optional<std::string> LimitCache::with(const CurveKey& key, const LimitTable& curve) const {
   if (of_zeus_) return std::nullopt;
   std::vector<Entry> entries = entries_;
-  const Entry added{{key.gpus, as_stored(key.workload)}, curve.measurements};
+  const Entry added{key, curve.measurements};
   std::erase_if(entries, [&](const Entry& entry) {
-    return entry.key.gpus == added.key.gpus && entry.key.workload == added.key.workload;
+    return entry.key.gpus == added.key.gpus &&
+           hashed_workload(entry.key.workload) == hashed_workload(key.workload);
   });
   entries.push_back(added);
   Json listed = Json::array();
@@ -93,8 +106,9 @@ std::optional<std::string> LimitCache::with(const CurveKey& key, const LimitTabl
     for (const auto& [limit, joules, length] : entry.measurements)
       rows.push_back(
           {{"power_limit", limit.value}, {"energy", joules.value}, {"time", length.count()}});
-    listed.push_back(
-        {{"gpus", entry.key.gpus}, {"workload", entry.key.workload}, {"measurements", rows}});
+    listed.push_back({{"gpus", entry.key.gpus},
+                      {"workload", as_stored(entry.key.workload)},
+                      {"measurements", rows}});
   }
   std::string content =
       dump({{"format", cache_format}, {"version", cache_version}, {"entries", listed}}, 1) + "\n";

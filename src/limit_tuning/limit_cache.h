@@ -15,6 +15,9 @@ struct CurveKey {
   std::string workload;
 };
 
+/// A name that matches the workload and does not show it. Command lines are stored as this.
+std::string hashed_workload(const std::string& workload);
+
 class LimitCache {
  public:
   /// Ours, or Zeus's. Empty content is an empty cache. Throws Error if it is damaged.

@@ -38,8 +38,10 @@ void StepFollower::read_chunk_tail(const File& file, Chunk& chunk,
       const auto [value, tag] = records.at(index);
       const auto kind = static_cast<mark::Kind>(tag & 0xFFU);
       // A record may be copied while it is stored, with its tag but not yet its value.
-      if (tag == 0 || (value == 0 && kind <= mark::Kind::end)) return;
-      if (tag >> 8U == key_ && kind <= mark::Kind::end)
+      if (tag == 0 || (value == 0 && (kind <= mark::Kind::end || kind == mark::Kind::drop))) return;
+      if (kind == mark::Kind::thread) chunk.thread = static_cast<int>(tag >> 8U);
+      if (kind == mark::Kind::sealed) chunk.end = chunk.next;
+      if (tag >> 8U == key_ && (kind <= mark::Kind::end || kind == mark::Kind::drop))
         found.push_back({{Nanos(value), kind == mark::Kind::begin}, chunk.thread});
       const std::size_t length =
           kind == mark::Kind::name ? std::min<std::size_t>(value, mark::longest_name) : 0;
@@ -62,10 +64,7 @@ void StepFollower::read_new(const Path& path, Progress& progress, std::vector<Fo
     progress.size += header.size;
   }
   for (Chunk& chunk : progress.open) read_chunk_tail(file, chunk, found);
-  // A thread writes only to its last chunk.
-  std::map<int, std::size_t> last;
-  for (const Chunk& chunk : progress.open) last[chunk.thread] = chunk.end;
-  std::erase_if(progress.open, [&](const Chunk& chunk) { return last[chunk.thread] != chunk.end; });
+  std::erase_if(progress.open, [](const Chunk& chunk) { return chunk.next >= chunk.end; });
 }
 
 std::vector<StepFollower::Edge> StepFollower::poll() {

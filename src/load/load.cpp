@@ -49,19 +49,6 @@ void forget_times(Report& report) {
   }
 }
 
-/// A trace names its GPU by CUDA's ordinal in another process, which need not be the log's index.
-void warn_of_other_gpus(Report& report) {
-  const auto gpus = std::ranges::count_if(report.devices, [](const DeviceReport& device) {
-    return device.in_total && contains(device.id, "gpu:");
-  });
-  if (gpus < 2 || std::ranges::count(report.regions, "kernel", &RegionReport::phase) == 0) return;
-  for (RegionReport& region : report.regions) region.resolved = false;
-  report.warnings.push_back(
-      {"trace-several-gpus", text("Each kernel is charged with the energy of all {} GPUs. Name the "
-                                  "one that the trace is from, as in --devices gpu:0.",
-                                  gpus)});
-}
-
 }  // namespace
 
 bool is_recording(const Path& path) {
@@ -97,6 +84,10 @@ Recording open_paths(const std::vector<Path>& paths, const ImportOptions& option
 
 Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window) {
   attribute(analysis, {sensor_window});
+  return with_source(std::move(analysis));
+}
+
+Report with_source(Analysis analysis) {
   Report report = std::exchange(analysis.report, {});
   report.source = std::make_shared<const Analysis>(std::move(analysis));
   if (!report.timed) forget_times(report);
@@ -113,7 +104,9 @@ Report report_on(Recording recording, const ImportOptions& options, const Settin
         text("no region of {} lies within the readings", in_quotes(options.regions.native())),
         "Use the same clock and time zone in both; for a recording, a time without a zone is UTC");
   }
-  if (!options.regions.empty()) warn_of_other_gpus(report);
+  if (std::ranges::count(report.warnings, "trace-several-gpus", &Warning::code) > 0) {
+    for (RegionReport& region : report.regions) region.resolved = false;
+  }
   return with_footprint(std::move(report), settings.rates);
 }
 

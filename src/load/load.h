@@ -17,7 +17,9 @@ bool is_bench_folder(const Path& path);
 /// Opens recording folders and other tools' logs as one recording. Throws Error.
 Recording open_paths(const std::vector<Path>& paths, const ImportOptions& options);
 
-/// Attributes the regions, and keeps what `timeline` needs.
+/// Its report, with what `timeline` needs.
+Report with_source(Analysis analysis);
+/// The same, after attributing the regions.
 Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window = std::nullopt);
 /// The whole analysis, of the devices and with the labels and rates that the settings give. Throws
 /// Error if a regions file or a named device does not fit the recording.

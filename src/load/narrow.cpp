@@ -26,6 +26,7 @@ class Renumbering final : public Sink {
       next_.fault({*number, fault.message, fault.kind});
   }
 
+  void warning(const Warning& warning) override { next_.warning(warning); }
   void end(const Ending& ending) override { next_.end(ending); }
   void close() override { next_.close(); }
 
@@ -60,6 +61,7 @@ class NarrowedRun final : public Run {
       const auto outer = std::ranges::find(devices, within, &DeviceInfo::id);
       if (outer != devices.end() && !is_wanted(*outer, settings.wanted))
         header_.devices.back().in_total = true;
+      if (!settings.wanted.devices.empty()) header_.devices.back().if_used = false;
       if (!settings.wanted.estimates) header_.devices.back().model.reset();
     }
   }

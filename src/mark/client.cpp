@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,24 +26,44 @@ namespace {
 constexpr std::size_t most_recorders = 8;
 using PathBuffer = std::array<char, PATH_MAX + 64>;
 
+/// Marks that could not be stored, all for one cause.
+struct Loss {
+  int cause;  ///< An errno; 0 if there is no loss.
+  std::int64_t since;
+  std::int64_t tried;
+  std::uint64_t count;
+  std::uint64_t told;  ///< The count in the name of its file; 0 until there is one.
+};
+
+struct Parked;
+
 /// A recorder that this process marks for.
 struct Destination {
   char* run;          ///< Null if the slot is free.
   std::uint32_t id;   ///< Never reused, and 0 if the slot is free.
-  std::int64_t file;  ///< Names this process's file; 0 until there is one.
+  std::int64_t file;  ///< Names this process's latest file; 0 until there is one.
   off_t size;
+  Loss loss;
+  std::int64_t missing_since;  ///< When its folder was first not found; otherwise 0.
+  Parked* parked;
 };
 
 /// One thread's place in one destination's file.
 struct Stream {
   std::uint32_t destination;
-  bool failed;
+  bool failed;  ///< Its latest marks were lost.
   void* chunk;
   std::size_t chunk_size;
   Record* next;
-  Record* last;  ///< Kept free, to say that no further chunk could be had.
+  Record* last;  ///< It and the next are kept free, for `lost` and `sealed`.
   std::uint64_t task;
   std::array<std::uint64_t, 256> defined;  ///< A cache: a name that drops out is defined again.
+};
+
+/// The rest of a chunk whose thread has ended, for the next thread to go on in.
+struct Parked {
+  Stream stream;
+  Parked* next;
 };
 
 struct Thread {
@@ -103,27 +124,89 @@ bool add_destination(const char* run, std::size_t length) {
   return copy != nullptr;
 }
 
+void store(Record* at, Kind kind, std::uint64_t key, std::uint64_t value) {
+  at->value = value;
+  std::atomic_ref(at->tag).store(key << 8U | static_cast<std::uint8_t>(kind),
+                                 std::memory_order_release);
+}
+
+void leave_chunk(Stream& stream) {
+  if (stream.chunk == nullptr) return;
+  store(stream.next, Kind::sealed, 0, 0);
+  munmap(stream.chunk, stream.chunk_size);
+  stream.chunk = stream.next = stream.last = nullptr;
+}
+
+void release_parked(Destination& destination) {
+  while (Parked* parked = destination.parked) {
+    destination.parked = parked->next;
+    leave_chunk(parked->stream);
+    std::free(parked);
+  }
+}
+
+/// The count is in the name of an empty file, which takes no descriptor and no block.
+void tell_loss(Destination& destination) {
+  Loss& loss = destination.loss;
+  if (loss.count == loss.told) return;
+  const auto named = [&](std::uint64_t count) {
+    PathBuffer path;
+    std::snprintf(path.data(), path.size(), "%s/%s/%s%d.%lld.%d.%llu", destination.run, folder_name,
+                  loss_prefix, getpid(), static_cast<long long>(loss.since), loss.cause,
+                  static_cast<unsigned long long>(count));
+    return path;
+  };
+  const PathBuffer path = named(loss.count);
+  if (std::rename(named(loss.told).data(), path.data()) == 0 ||
+      mknod(path.data(), S_IFREG | 0666, 0) == 0)
+    loss.told = loss.count;
+}
+
 void remove_destination(Destination& destination) {
+  release_parked(destination);
   std::free(destination.run);
   destination = {};
   publish();
 }
 
-void release(Stream& stream) {
-  if (stream.chunk != nullptr) munmap(stream.chunk, stream.chunk_size);
-  stream = {};
+Destination* destination_of(const Stream& stream) {
+  auto* found = std::ranges::find(destinations, stream.destination, &Destination::id);
+  return stream.destination != 0 && found != destinations.end() ? found : nullptr;
 }
 
 void at_thread_exit(void* thread) {
-  for (Stream& stream : static_cast<Thread*>(thread)->streams) release(stream);
+  const Guard guard;
+  for (Stream& stream : static_cast<Thread*>(thread)->streams) {
+    Destination* destination = destination_of(stream);
+    if (destination != nullptr) tell_loss(*destination);
+    const bool useful = destination != nullptr && stream.chunk != nullptr;
+    if (auto* parked = useful ? static_cast<Parked*>(std::malloc(sizeof(Parked))) : nullptr) {
+      *parked = {stream, destination->parked};
+      destination->parked = parked;
+    } else {
+      leave_chunk(stream);
+    }
+  }
   std::free(thread);
   own_thread = nullptr;
+}
+
+[[gnu::destructor]] void at_process_exit() {
+  if (pthread_mutex_trylock(&mutex) != 0) return;
+  for (Destination& destination : destinations) tell_loss(destination);
+  pthread_mutex_unlock(&mutex);
 }
 
 /// The chunks are not inherited, so the child starts its own file.
 void in_forked_child() {
   if (own_thread != nullptr) *own_thread = {};
-  for (Destination& destination : destinations) destination.file = destination.size = 0;
+  for (Destination& destination : destinations) {
+    while (Parked* parked = destination.parked) {
+      destination.parked = parked->next;
+      std::free(parked);
+    }
+    destination = {destination.run, destination.id};
+  }
   ++forks;
   publish();
   pthread_mutex_unlock(&mutex);
@@ -157,81 +240,151 @@ bool within_size_limit(off_t size) {
   return getrlimit(RLIMIT_FSIZE, &limit) != 0 || static_cast<rlim_t>(size) <= limit.rlim_cur;
 }
 
-/// Null if there is no space. If the run is over, the destination is removed too.
-void* map_chunk(Destination& destination, std::size_t size) {
-  PathBuffer path;
-  std::snprintf(path.data(), path.size(), "%s/%s/%s", destination.run, folder_name, closed_name);
-  const bool closed = access(path.data(), F_OK) == 0;
-  if (destination.file == 0) destination.file = boot_time();
-  std::snprintf(path.data(), path.size(), "%s/%s/%d-%lld", destination.run, folder_name, getpid(),
-                static_cast<long long>(destination.file));
-  // No descriptor is kept: the program might close it, and use its number for something else.
-  const int file = closed ? -1 : open(path.data(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (file < 0) {
-    if (closed || errno == ENOENT) remove_destination(destination);
-    return nullptr;
+/// The file for the next chunk. No descriptor is kept: the program might close it, and use its
+/// number for something else.
+int open_file(Destination& destination) {
+  for (bool usable = destination.size < static_cast<off_t>(full_file);; usable = false) {
+    if (!usable) destination.file = destination.size = 0;
+    if (destination.file == 0) destination.file = boot_time();
+    PathBuffer path;
+    std::snprintf(path.data(), path.size(), "%s/%s/%d-%lld", destination.run, folder_name, getpid(),
+                  static_cast<long long>(destination.file));
+    const bool fresh = destination.size == 0;
+    const int file = open(path.data(), O_RDWR | O_CLOEXEC | (fresh ? O_CREAT : 0), 0666);
+    // The lock lasts as long as the mapping, and tells a recorder that the file may still change.
+    if (file >= 0) flock(file, LOCK_SH);
+    if (fresh || (file < 0 && errno != ENOENT)) return file;
+    struct stat status{};
+    if (file >= 0 && fstat(file, &status) == 0 && status.st_nlink > 0) return file;
+    if (file >= 0) close(file);
   }
-  // The lock lasts as long as the mapping, and tells a copier that the file may still change.
-  flock(file, LOCK_SH);
-  void* chunk = MAP_FAILED;
+}
+
+/// Null on failure, and errno says why.
+void* map_chunk(Destination& destination, std::size_t size) {
+  const int file = open_file(destination);
+  if (file < 0) return nullptr;
+  if (destination.size == 0) release_parked(destination);  // They would keep old files in use.
   const auto length = static_cast<off_t>(size);
   // With its blocks reserved, a full disk is an error here and not a SIGBUS later.
-  if (within_size_limit(destination.size + length) &&
-      posix_fallocate(file, destination.size, length) == 0) {
+  int code = within_size_limit(destination.size + length)
+                 ? posix_fallocate(file, destination.size, length)
+                 : EFBIG;
+  void* chunk = MAP_FAILED;
+  if (code == 0)
     chunk = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, destination.size);
-  }
+  if (code == 0) code = errno;
   close(file);
+  errno = code;
   if (chunk == MAP_FAILED) return nullptr;
   madvise(chunk, size, MADV_DONTFORK);
   destination.size += length;
   return chunk;
 }
 
-void store(Record* at, Kind kind, std::uint64_t key, std::uint64_t value) {
-  at->value = value;
-  std::atomic_ref(at->tag).store(key << 8U | static_cast<std::uint8_t>(kind),
-                                 std::memory_order_release);
+std::uint32_t own_id(long call) {
+  return acting_for != 0 ? acting_for : static_cast<std::uint32_t>(syscall(call));
+}
+
+bool adopt_chunk(Destination& destination, Stream& stream, std::ptrdiff_t needed) {
+  while (Parked* parked = destination.parked) {
+    destination.parked = parked->next;
+    stream = parked->stream;
+    std::free(parked);
+    if (stream.last - stream.next > needed) return true;
+    leave_chunk(stream);
+    stream.chunk_size = std::min<std::size_t>(stream.chunk_size, 4 * getpagesize());
+  }
+  return false;
 }
 
 /// Chunks start at one page and double, so that a thread that marks little costs little.
-[[gnu::noinline]] bool next_chunk(Stream& stream) {
-  const Guard guard;
-  auto* destination = std::ranges::find(destinations, stream.destination, &Destination::id);
+bool start_chunk(Destination& destination, Stream& stream) {
   const auto size = std::clamp<std::size_t>(2 * stream.chunk_size, getpagesize(), largest_chunk);
-  void* chunk = destination == destinations.end() ? nullptr : map_chunk(*destination, size);
-  if (chunk == nullptr) {
-    const bool wanted = destination != destinations.end() && destination->id != 0;
-    if (wanted && stream.chunk != nullptr) store(stream.next, Kind::lost, 0, 0);
+  void* chunk = map_chunk(destination, size);
+  if (chunk == nullptr) return false;
+  const ChunkHeader header{chunk_magic, static_cast<std::uint32_t>(size), own_id(SYS_getpid),
+                           own_id(SYS_gettid)};
+  std::memcpy(chunk, &header, sizeof header);
+  stream = {.destination = stream.destination,
+            .chunk = chunk,
+            .chunk_size = size,
+            .next = static_cast<Record*>(chunk) + 1,
+            .last = static_cast<Record*>(chunk) + size / sizeof(Record) - 2};
+  return true;
+}
+
+/// Whether its run has ended. A recorder soon puts back a folder that somebody else has removed.
+bool is_over(const Destination& destination) {
+  constexpr std::int64_t patience = 30'000'000'000;
+  PathBuffer path;
+  std::snprintf(path.data(), path.size(), "%s/%s/%s", destination.run, folder_name, closed_name);
+  return access(path.data(), F_OK) == 0 ||
+         (errno == ENOENT && destination.missing_since != 0 &&
+          destination.loss.tried - destination.missing_since > patience);
+}
+
+void note_loss(Destination& destination, int cause, std::int64_t time) {
+  Loss& loss = destination.loss;
+  if (cause != loss.cause) {
+    tell_loss(destination);
+    loss = {cause, time};
+  }
+  loss.tried = time;
+  if (cause != ENOENT || destination.missing_since == 0)
+    destination.missing_since = cause == ENOENT ? time : 0;
+}
+
+/// Finds room for `needed` records. If there is none, a mark that `counts` is counted as lost.
+[[gnu::noinline]] bool next_chunk(Stream& stream, std::ptrdiff_t needed, bool counts) {
+  const Guard guard;
+  Destination* destination = destination_of(stream);
+  if (destination == nullptr) return false;
+  Loss& loss = destination->loss;
+  const std::int64_t time = boot_time();
+  const bool failed = stream.failed;
+  // Where it goes on failing, trying at every mark would slow the program down.
+  if (failed && loss.count > 2000 && time - loss.tried < 10'000'000) {
+    loss.count += counts ? 1 : 0;
+    return false;
+  }
+  Stream old = stream;
+  const bool adopted = stream.chunk == nullptr && adopt_chunk(*destination, stream, needed + 2);
+  if (!adopted && is_over(*destination)) {
+    remove_destination(*destination);
+    return false;
+  }
+  if (!adopted && !start_chunk(*destination, stream)) {
+    note_loss(*destination, errno, time);
+    loss.count += counts ? 1 : 0;
+    tell_loss(*destination);
+    if (stream.chunk != nullptr) store(stream.next++, Kind::lost, 0, 0);
+    leave_chunk(stream);
+    stream.chunk_size = 0;  // A small one may still fit.
     stream.failed = true;
     return false;
   }
-  if (stream.chunk != nullptr) munmap(stream.chunk, stream.chunk_size);
-  const auto process = static_cast<std::uint32_t>(getpid());
-  const auto thread = static_cast<std::uint32_t>(syscall(SYS_gettid));
-  const ChunkHeader header{chunk_magic, static_cast<std::uint32_t>(size),
-                           acting_for != 0 ? acting_for : process,
-                           acting_for != 0 ? acting_for : thread};
-  std::memcpy(chunk, &header, sizeof header);
-  stream.chunk = chunk;
-  stream.chunk_size = size;
-  stream.next = static_cast<Record*>(chunk) + 1;
-  const std::size_t records = size / sizeof(Record);
-  stream.last = static_cast<Record*>(chunk) + records - 1;
-  // Each chunk starts outside any task.
+  leave_chunk(old);
+  store(stream.next++, Kind::thread, own_id(SYS_gettid), time);
   stream.task = 0;
+  destination->missing_since = 0;
+  tell_loss(*destination);
+  if (failed) {
+    store(stream.next++, Kind::lost, 0, 0);
+    ++epoch;  // The text of a name may be among what was lost.
+  }
   return true;
 }
 
 /// Makes room for `extra` records, after writing the name and the task if they are new.
-bool prepare(Stream& stream, const Name& name, std::uint64_t task, std::ptrdiff_t extra) {
-  if (stream.destination == 0 || stream.failed) return false;
+bool prepare(Stream& stream, const Name& name, std::uint64_t task, std::ptrdiff_t extra,
+             bool counts) {
+  if (stream.destination == 0) return false;
   std::uint64_t& defined = stream.defined[name.key % stream.defined.size()];
-  const bool define = defined != name.key && name.text.data() != nullptr;
   const std::size_t length = std::min(name.text.size(), longest_name);
-  const auto needed =
-      extra + 1 + (define ? 1 + static_cast<std::ptrdiff_t>(records_for_text(length)) : 0);
-  if (stream.last - stream.next < needed && !next_chunk(stream)) return false;
-  if (define) {
+  const auto needed = extra + 2 + static_cast<std::ptrdiff_t>(records_for_text(length));
+  if (stream.last - stream.next < needed && !next_chunk(stream, needed, counts)) return false;
+  if (defined != name.key && name.text.data() != nullptr) {
     std::memcpy(stream.next + 1, name.text.data(), length);
     store(stream.next, Kind::name, name.key, length);
     stream.next += 1 + records_for_text(length);
@@ -253,7 +406,10 @@ bool prepare(Stream& stream, const Name& name, std::uint64_t task, std::ptrdiff_
   own_thread->slots = 0;
   for (std::size_t slot = 0; slot < most_recorders; ++slot) {
     Stream& stream = own_thread->streams[slot];
-    if (stream.destination != destinations[slot].id) release(stream);
+    if (stream.destination != destinations[slot].id) {
+      leave_chunk(stream);
+      stream = {};
+    }
     stream.destination = destinations[slot].id;
     if (stream.destination != 0) own_thread->slots = slot + 1;
   }
@@ -287,7 +443,7 @@ std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task) noexcept {
   // The clock is read late at a region's start and early at its end, to keep our work outside it.
   std::int64_t time = kind == Kind::end ? boot_time() : 0;
   for_each_stream([&](Stream& stream) {
-    if (!prepare(stream, name, task, 1)) return;
+    if (!prepare(stream, name, task, 1, true)) return;
     if (time == 0) time = boot_time();
     store(stream.next++, kind, name.key, time);
   });
@@ -296,7 +452,8 @@ std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task) noexcept {
 
 void stamp_at(Kind kind, const Name& name, std::int64_t time, std::uint64_t task) noexcept {
   for_each_stream([&](Stream& stream) {
-    if (prepare(stream, name, task, 1)) store(stream.next++, kind, name.key, time);
+    if (prepare(stream, name, task, 1, kind <= Kind::resume))
+      store(stream.next++, kind, name.key, time);
   });
 }
 
@@ -304,9 +461,15 @@ void cancel(std::uint64_t region, std::int64_t begun, std::uint64_t task) noexce
   stamp_at(Kind::cancel, {region}, begun, task);
 }
 
+void delay(std::int64_t time, std::int64_t length) noexcept {
+  for_each_stream([&](Stream& stream) {
+    if (prepare(stream, {}, stream.task, 1, false)) store(stream.next++, Kind::delay, length, time);
+  });
+}
+
 void add_work(const Name& unit, double amount, std::uint64_t region, std::uint64_t task) noexcept {
   for_each_stream([&](Stream& stream) {
-    if (!prepare(stream, unit, task, 2)) return;
+    if (!prepare(stream, unit, task, 2, false)) return;
     if (region != 0) store(stream.next++, Kind::work_for, region, boot_time());
     store(stream.next++, Kind::work, unit.key, std::bit_cast<std::uint64_t>(amount));
   });
@@ -323,8 +486,9 @@ bool attach(const char* run) noexcept {
 void detach(const char* run) noexcept {
   const Guard guard;
   for (Destination& destination : destinations) {
-    if (destination.id != 0 && std::strcmp(destination.run, run) == 0)
-      remove_destination(destination);
+    if (destination.id == 0 || std::strcmp(destination.run, run) != 0) continue;
+    tell_loss(destination);
+    remove_destination(destination);
   }
 }
 

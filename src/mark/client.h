@@ -23,8 +23,10 @@ std::uint64_t generation() noexcept;
 
 /// Records the present moment for every recorder, and returns it in nanoseconds of the boot clock.
 std::int64_t stamp(Kind kind, const Name& name, std::uint64_t task = 0) noexcept;
-/// Records a moment of that clock that has passed.
+/// Records a moment of that clock that has passed; or for a kind that has no time, its value.
 void stamp_at(Kind kind, const Name& name, std::int64_t time, std::uint64_t task) noexcept;
+/// Says that a GPU reached the mark which `stamp` made at `time` so many nanoseconds later.
+void delay(std::int64_t time, std::int64_t length) noexcept;
 /// Discards the open region that `stamp` began at that time.
 void cancel(std::uint64_t region, std::int64_t begun, std::uint64_t task) noexcept;
 /// For the open region with the key `region`, or if that is 0, the latest one.

@@ -1,7 +1,7 @@
 #pragma once
 
-// A run's `marks` folder has one file for each process that marked. A file is a sequence of
-// chunks. Each chunk belongs to one thread, and is a ChunkHeader followed by records.
+// A run's `marks` folder has a series of files for each process that marked. A file is a sequence
+// of chunks. A chunk is a ChunkHeader followed by records, and belongs to one thread at a time.
 //
 // A thread maps its chunk and stores records into it, with no lock or system call. The pages
 // belong to the kernel, so they outlive SIGKILL. A record's tag is stored last, and a zero tag ends
@@ -21,8 +21,12 @@ inline constexpr const char* folder_name = "marks";
 /// Appears in the marks folder when its run has ended.
 inline constexpr const char* closed_name = "closed";
 
+/// Begins the names of empty files that count lost marks: lost.PROCESS.TIME.ERRNO.COUNT
+inline constexpr const char* loss_prefix = "lost.";
 inline constexpr std::uint32_t chunk_magic = 0x314B'4D4A;  // "JMK1"
 inline constexpr std::size_t largest_chunk = std::size_t{1} << 20U;
+/// A process then begins another file, so that a recorder can remove those that it is done with.
+inline constexpr std::size_t full_file = std::size_t{2} << 20U;
 inline constexpr std::size_t longest_name = 1000;
 
 struct ChunkHeader {
@@ -41,8 +45,14 @@ enum class Kind : std::uint8_t {
   work = 5,      ///< The value is a double, and the key is the unit's.
   name = 6,      ///< The value is a length. That many bytes follow, padded to whole records.
   task = 7,      ///< The value is the coroutine that the next records belong to; 0 for none.
-  lost = 8,      ///< There was no space for the thread's further records.
+  lost = 8,      ///< Records of the thread are missing here.
   work_for = 9,  ///< The next work is for the region of this key that is open at this time.
+  thread = 10,   ///< From this time on, the chunk belongs to the thread whose id is the key.
+  sealed = 11,   ///< Nothing follows in this chunk.
+  delay = 12,    ///< A GPU reached the process's mark of this time so much later: the key, in ns.
+  devices = 13,  ///< The latest open region is only about the devices whose ids the key names.
+  step = 14,     ///< It is a step of a loop. The value is 1 for the first.
+  drop = 15,     ///< As `end`, for a step whose loop was abandoned at this time, or earlier.
 };
 
 struct Record {

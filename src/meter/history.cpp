@@ -15,12 +15,15 @@ void History::count(const Segment& segment, Nanos until, Cumulative& sum) const 
 void History::add(const Channel& channel, const Sample& sample) {
   curve_.add(channel, sample, scratch_);
   if (scratch_.empty()) return;
-  recent_.insert(recent_.end(), scratch_.begin(), scratch_.end());
+  for (const Segment& segment : scratch_) {
+    recent_.push_back(segment);
+    count(segment, segment.end, sums_.emplace_back(sums_.back()));
+  }
   scratch_.clear();
   // By count too, so that a long suspend does not sweep away what open windows have yet to note.
   constexpr std::size_t fewest = 1000;
   while (recent_.size() > fewest && recent_.front().end < recent_.back().start - kept) {
-    count(recent_.front(), recent_.front().end, dropped_);
+    sums_.pop_front();
     recent_.pop_front();
   }
 }
@@ -33,8 +36,9 @@ Segments History::between(Nanos from, Nanos to, Nanos needed) const {
 }
 
 History::Cumulative History::until(Nanos time) const {
-  Cumulative sum = dropped_;
-  const Segments segments = between(0ns, time, time);
+  const auto begun = std::ranges::lower_bound(recent_, time, {}, &Segment::start) - recent_.begin();
+  Cumulative sum = sums_[std::max<std::ptrdiff_t>(begun - 1, 0)];
+  const Segments segments = between(begun > 0 ? recent_[begun - 1].start : 0ns, time, time);
   for (const Segment& segment : segments) count(segment, time, sum);
   // What a long average has yet to show.
   if (!segments.empty()) sum.joules += segments.back().reading * traits_.trail;

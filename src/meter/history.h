@@ -42,7 +42,7 @@ class History {
   EnergyCurve curve_;
   SensorTraits traits_;
   std::deque<Segment> recent_;
-  Cumulative dropped_;
+  std::deque<Cumulative> sums_{{}};  ///< Before each of those, and after the last.
   Segments scratch_;
 };
 

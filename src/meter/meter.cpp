@@ -6,7 +6,7 @@ namespace joulemark {
 
 const std::string& Window::name() const { return window_->name(); }
 Seconds Window::seconds() const { return window_->seconds(); }
-const WindowResult& Window::result() const { return window_->result(); }
+const WindowResult& Window::result() const { return window_->kept_result(); }
 
 Meter::Meter(const MeterOptions& options) : meter_(detail::MeterImpl::make(options)) {}
 Meter::~Meter() = default;

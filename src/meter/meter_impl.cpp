@@ -47,8 +47,8 @@ void MeterImpl::start() {
     if (!window_log_ && !window_log_path_.empty()) {
       window_log_ = std::make_shared<WindowLogWriter>(window_log_path_, selection.devices);
     }
-    auto run =
-        std::make_shared<MeterSession>(std::move(selection), settings_, storage_, window_log_);
+    auto run = std::make_shared<MeterSession>(std::move(selection), settings_, storage_,
+                                              window_log_, kept_bytes_);
     const std::lock_guard lock(mutex_);
     running_ = std::move(run);
     named_.clear();
@@ -64,7 +64,18 @@ void MeterImpl::stop() {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<MeterSession> run = std::exchange(running_, nullptr);
   lock.unlock();
-  if (run) finished_.push_back(run->stop());
+  if (!run) return;
+  finished_.push_back(run->stop());
+  if (storage_->scratch() == nullptr) return;
+  // Many short runs are as much as one long one. The latest is bounded by itself.
+  const std::size_t latest = RegionBook::of(*finished_.back().run).grown();
+  if (std::exchange(earlier_bytes_, earlier_bytes_ + latest) <= kept_bytes_) return;
+  try {
+    for (; discarded_runs_ + 1 < finished_.size(); ++discarded_runs_)
+      RegionBook::of(*finished_[discarded_runs_].run).discard_all(finished_[discarded_runs_]);
+    earlier_bytes_ = latest;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next stop tries again.
+  }
 }
 
 void MeterImpl::shut_down() {
@@ -132,8 +143,7 @@ Report MeterImpl::report(bool whole) const {
   lock.unlock();
   if (run) runs.push_back(whole ? run->snapshot() : run->glance());
   if (runs.empty()) throw Error("this Meter has not measured anything", "Call start() first");
-  return whole ? with_footprint(finished_report(analyze(runs)), settings_.rates)
-               : analyze(runs).report;
+  return whole ? with_footprint(own_report(runs), settings_.rates) : analyze(runs).report;
 }
 
 }  // namespace joulemark::detail::inline meter_folder

@@ -15,6 +15,12 @@ class MeterImpl {
  public:
   static std::shared_ptr<MeterImpl> make(const MeterOptions& options);
 
+  /// Before `start`: the other ranks on this host, as in Wanted.
+  void count_as_job(std::vector<int> processes) {
+    settings_.wanted.other_ranks = std::move(processes);
+  }
+  /// Before `start`: as in Session::Options.
+  void keep_up_to(std::size_t bytes) { kept_bytes_ = bytes; }
   void start();
   void stop();
   /// Stops, and removes temporary data even if reports still refer to it. For a process's exit.
@@ -48,12 +54,15 @@ class MeterImpl {
   OwningProcess process_;
   Settings settings_;
   Path window_log_path_;
+  std::size_t kept_bytes_ = Session::usual_kept_bytes;
 
   mutable std::mutex
-      control_mutex_;  ///< Held through start, stop and report. Guards the next three.
+      control_mutex_;  ///< Held through start, stop and report. Guards the next five.
   std::shared_ptr<Storage> storage_;
   std::shared_ptr<WindowLogWriter> window_log_;
   std::vector<TalliedRun> finished_;
+  std::size_t discarded_runs_ = 0;  ///< The first of those, whose files are gone.
+  std::size_t earlier_bytes_ = 0;   ///< Of the others.
 
   mutable std::mutex mutex_;  ///< Never held for long. Guards the rest.
   std::shared_ptr<MeterSession> running_;

@@ -1,5 +1,6 @@
 #include "meter/meter_session.h"
 
+#include <thread>
 #include "base/text.h"
 #include "mark/client.h"
 
@@ -14,7 +15,7 @@ void LiveWindow::add_work(std::string_view unit, double amount) const {
     throw Error(text("the window {} has ended", in_quotes(record_->name)),
                 "Add its work while it is open");
   }
-  mark::add_work(mark::Name::of(unit), amount, mark::key_of(record_->name), task_);
+  mark::add_work(mark::Name::of(unit), amount, mark::key_of(record_->name), record_->task);
 }
 
 Seconds LiveWindow::seconds() const {
@@ -24,29 +25,38 @@ Seconds LiveWindow::seconds() const {
               "Read it after it has ended");
 }
 
-const WindowResult& LiveWindow::result() const {
+WindowResult LiveWindow::result() const {
   std::ignore = seconds();
+  WindowBook& book = run_->session_->windows();
   if (run_->process_.inherited()) {
-    if (record_->result) return *record_->result;
+    if (record_->figures) return book.spelled_out(*record_, *record_->figures);
     run_->process_.check();
   }
-  if (!run_->session_->windows().has_result(*record_)) run_->await(record_->end);
-  return run_->session_->windows().result(*record_);
+  if (!book.has_result(*record_)) run_->await(record_->end);
+  return book.result(*record_);
+}
+
+const WindowResult& LiveWindow::kept_result() const {
+  WindowResult found = result();
+  std::call_once(keeping_, [&] { kept_ = std::make_unique<WindowResult>(std::move(found)); });
+  return *kept_;
 }
 
 std::optional<Joules> LiveWindow::joules() const {
-  const WindowResult& found = result();
-  return record_->gapped ? std::nullopt : sum_of_devices(found);
+  std::ignore = result();
+  return run_->session_->windows().joules(*record_);
 }
 
 MeterSession::MeterSession(Selection selection, const Settings& settings,
-                           std::shared_ptr<Storage> storage, std::shared_ptr<WindowLogWriter> log)
+                           std::shared_ptr<Storage> storage, std::shared_ptr<WindowLogWriter> log,
+                           std::size_t kept_bytes)
     : log_(std::move(log)) {
-  session_ = std::make_unique<Session>(
-      std::move(selection), settings,
-      Session::Options{.storage = std::move(storage), .has_windows = true, .regularly = [this] {
-                         log_until(now() - 3s);
-                       }});
+  session_ =
+      std::make_unique<Session>(std::move(selection), settings,
+                                Session::Options{.storage = std::move(storage),
+                                                 .has_windows = true,
+                                                 .regularly = [this] { log_until(now() - 3s); },
+                                                 .kept_bytes = kept_bytes});
   marks_.emplace(session_->marks().folder());
 }
 
@@ -68,30 +78,40 @@ std::shared_ptr<LiveWindow> MeterSession::open(const std::string& name, const st
   auto record = std::make_shared<WindowRecord>();
   record->name = name;
   record->marked = marked;
+  record->named_devices = !selectors.empty();
+  record->wants_gpus = Wanted{selectors}.includes_gpus();
+  record->thread =
+      static_cast<std::uint32_t>(std::hash<std::thread::id>()(std::this_thread::get_id()));
+  record->task = task;
   record->devices.reserve(all.size());
+  std::vector<std::string> ids;
   for (std::size_t index = 0; index < all.size(); ++index) {
-    if (selects(selectors, all[index])) record->devices.push_back(index);
+    if (!selects(selectors, all[index])) continue;
+    record->devices.push_back(index);
+    if (record->named_devices) ids.push_back(all[index].id);
   }
-  auto window = std::make_shared<LiveWindow>(shared_from_this(), record, task);
+  auto window = std::make_shared<LiveWindow>(shared_from_this(), record);
+
   const std::lock_guard lock(mutex_);
   if (stopped_) throw Error("this Meter is not running", "Call start() first");
   record->start =
       marked ? Nanos(mark::stamp(mark::Kind::begin, mark::Name::of(name), task)) : now();
+  if (marked && !ids.empty())
+    mark::stamp_at(mark::Kind::devices, mark::Name::of(join(ids, ",")), 0, task);
   session_->windows().open(record);
-  open_.emplace(std::move(record), task);
+  open_.insert(std::move(record));
   return window;
 }
 
 void MeterSession::close(const std::shared_ptr<WindowRecord>& record, bool cancelled) {
   const std::lock_guard lock(mutex_);
-  const auto entry = open_.extract(record);
-  if (!entry) return;
+  if (open_.erase(record) == 0) return;
   const std::uint64_t key = mark::key_of(record->name);
-  if (cancelled && record->marked) mark::cancel(key, record->start.count(), entry.mapped());
+  if (cancelled && record->marked) mark::cancel(key, record->start.count(), record->task);
   session_->windows().close(*record,
                             cancelled || !record->marked
                                 ? now()
-                                : Nanos(mark::stamp(mark::Kind::end, {key}, entry.mapped())),
+                                : Nanos(mark::stamp(mark::Kind::end, {key}, record->task)),
                             cancelled);
   if (log_ && !cancelled) unlogged_.push_back(record);
 }
@@ -142,12 +162,12 @@ TalliedRun MeterSession::stop() {
   stopped_ = true;
   const auto still_open = open_;
   windows.unlock();
-  for (const auto& entry : still_open) close(entry.first, false);
+  for (const auto& record : still_open) close(record, false);
   marks_.reset();
   const std::unique_lock lock(session_mutex_);
   session_->stop();
   log_until(latest_time);
-  if (const auto failure = log_ ? log_->failure() : std::nullopt) session_->add_warning(*failure);
+  if (log_) session_->warn(log_->failure());
   return session_->snapshot();
 }
 

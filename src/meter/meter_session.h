@@ -13,9 +13,8 @@ class MeterSession;
 /// One window of a MeterSession, which it keeps alive. Any thread may call it.
 class LiveWindow : public std::enable_shared_from_this<LiveWindow> {
  public:
-  LiveWindow(std::shared_ptr<MeterSession> run, std::shared_ptr<WindowRecord> record,
-             std::uint64_t task)
-      : run_(std::move(run)), record_(std::move(record)), task_(task) {}
+  LiveWindow(std::shared_ptr<MeterSession> run, std::shared_ptr<WindowRecord> record)
+      : run_(std::move(run)), record_(std::move(record)) {}
 
   /// Does nothing the second time, or in a forked child.
   void close(bool cancelled);
@@ -24,21 +23,24 @@ class LiveWindow : public std::enable_shared_from_this<LiveWindow> {
   [[nodiscard]] const std::string& name() const { return record_->name; }
   /// These throw Error while it is open.
   [[nodiscard]] Seconds seconds() const;
-  [[nodiscard]] const WindowResult& result() const;
+  [[nodiscard]] WindowResult result() const;
+  /// The same, kept for as long as the window lives.
+  [[nodiscard]] const WindowResult& kept_result() const;
   /// As `Session::joules_of`.
   [[nodiscard]] std::optional<Joules> joules() const;
 
  private:
   std::shared_ptr<MeterSession> run_;
   std::shared_ptr<WindowRecord> record_;
-  std::uint64_t task_;
+  mutable std::once_flag keeping_;
+  mutable std::unique_ptr<WindowResult> kept_;
 };
 
 /// A Meter from one start to the next stop: a session, this process's marks, and its windows.
 class MeterSession : public std::enable_shared_from_this<MeterSession> {
  public:
   MeterSession(Selection selection, const Settings& settings, std::shared_ptr<Storage> storage,
-               std::shared_ptr<WindowLogWriter> log);
+               std::shared_ptr<WindowLogWriter> log, std::size_t kept_bytes);
 
   [[nodiscard]] bool has_devices(const std::string& list) const;
   std::shared_ptr<LiveWindow> open(const std::string& name, const std::string& devices,
@@ -63,8 +65,8 @@ class MeterSession : public std::enable_shared_from_this<MeterSession> {
   OwningProcess process_;
   std::shared_ptr<WindowLogWriter> log_;
 
-  std::mutex mutex_;                                             ///< Guards the next three.
-  std::map<std::shared_ptr<WindowRecord>, std::uint64_t> open_;  ///< With their tasks.
+  std::mutex mutex_;  ///< Guards the next three.
+  std::set<std::shared_ptr<WindowRecord>> open_;
   std::deque<std::shared_ptr<WindowRecord>> unlogged_;
   bool stopped_ = false;
 

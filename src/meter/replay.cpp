@@ -40,6 +40,7 @@ std::pair<Seconds, WindowResult> Replay::play(const std::string& name, const std
     // Zeus logs 0 J for a window that no update of the counter fell into.
     result.resolved = result.resolved && joules > Joules{} && window.length >= 100ms;
   }
+  result.whole_joules = result.joules;
   result.resolved = result.resolved && result.joules;
   if (!result.resolved) {
     result.warnings.push_back(result.joules ? too_short_warning(in_quotes(name), 100ms)

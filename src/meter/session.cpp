@@ -1,32 +1,12 @@
 #include "meter/session.h"
 
-#include "format/log_reader.h"
-#include "format/mark_reader.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "format/frame.h"
 #include "record/launch.h"
 
 namespace joulemark::detail::inline meter_folder {
 namespace {
-
-/// A run of this process. Its header is in memory, and its events are on disk if they fitted.
-class OwnRun final : public Run {
- public:
-  OwnRun(Header header, Path folder, std::shared_ptr<Storage> storage)
-      : Run(std::move(header)), folder_(std::move(folder)), storage_(std::move(storage)) {}
-
-  std::vector<Warning> read_events(Sink& sink) const override {
-    const Path log = folder_ / log_name;
-    const auto run = !folder_.empty() && path_exists(log) ? open_log(log) : nullptr;
-    return run ? run->read_events(sink) : std::vector<Warning>{};
-  }
-
-  void read_marks(const Extent& extent, Marks& marks) const override {
-    if (!folder_.empty()) read_mark_files(folder_, extent, marks);
-  }
-
- private:
-  Path folder_;
-  std::shared_ptr<Storage> storage_;  ///< Keeps a temporary folder in place.
-};
 
 class UnendingTally final : public Tally {
  public:
@@ -43,13 +23,15 @@ Session::Session(Selection selection, const Settings& settings, Options options)
       marks_(folder_, settings.output.empty()) {
   const Launch launch = Launch::current();
   Header header{.rank = launch.rank,
-                .command = std::move(options.command),
+                .command = masked(std::move(options.command)),
                 .labels = settings.labels,
                 .interval = settings.interval.value_or(Settings::default_interval),
                 .ranks = launch.ranks,
                 .launch = launch.step};
   recorder_ = std::make_unique<Recorder>(std::move(selection), std::move(header), clock_);
   header_ = recorder_->header();
+  regions_ = std::make_shared<RegionBook>(header_, folder_, storage_);
+  run_ = RegionBook::as_run(regions_);
   tally_ = std::make_unique<Tally>(header_);
   std::vector<Sink*> sinks{tally_.get()};
   if (options.counts_past_end)
@@ -62,13 +44,61 @@ Session::Session(Selection selection, const Settings& settings, Options options)
                      if (windows_) windows_->upkeep(clock_.time());
                      if (regularly) regularly();
                    });
+  if (folder_.empty() || (storage_->scratch() == nullptr && marks_.scratch() == nullptr)) return;
+  keeper_ =
+      clock_.repeat([this, most = options.kept_bytes] { return look_after_files(most); }, 10ms);
+}
+
+void Session::mend_folders() {
+  std::size_t lost = regions_->mend();
+  if (ScratchFolder* local = marks_.scratch())
+    lost += local->mend(marks_.folder() / mark::folder_name);
+  if (lost == 0 || std::exchange(told_of_removal_, true)) return;
+  warn(Warning{"marks-lost",
+               text("The temporary folder was removed during the run, and {} files of marks "
+                    "went with it. Record elsewhere, with -o.",
+                    lost)});
+}
+
+Nanos Session::look_after_files(std::size_t kept_bytes) try {
+  const Nanos before = clock_.worked();
+  mend_folders();
+  const bool due = storage_->scratch() != nullptr && regions_->grown() > kept_bytes;
+  // Often at first, when programs begin their files. A script leaves a file for each mark.
+  const Nanos pause = std::max(std::clamp<Nanos>((clock_.time() - header_.begin) / 8, 10ms, 1s),
+                               std::min<Nanos>(100 * (clock_.worked() - before), 10s));
+  if (!due) return pause;
+  const Nanos time = clock_.time();
+  await(time);
+  TalliedRun run = snapshot();
+  flush();
+  run.tally.end = std::min(run.tally.end, time);
+  const auto trim = [this](std::size_t offset, Nanos begin) {
+    return recorder_->keep_log_from(offset, begin);
+  };
+  return regions_->discard_old(run, trim) ? 0ns : std::min<Nanos>(pause, 200ms);
+} catch (const std::exception&) {
+  return 10s;  // Memory or descriptors may be short for a while. Meanwhile, all is kept.
 }
 
 void Session::stop(std::optional<int> exit_status) {
   if (!recorder_) return;
-  if (const auto failure = recorder_->stop(exit_status)) add_warning(*failure);
+  end(exit_status);
+  if (std::exchange(keeper_, nullptr)) mend_folders();
+  if (!folder_.empty() && !is_folder(folder_)) {
+    warn(Warning{"marks-lost",
+                 text("{} was removed during the run, with the recording and its regions. "
+                      "The totals are unaffected.",
+                      in_quotes(folder_.native()))});
+  }
+  const auto failure = recorder_->stop(exit_status);
   recorder_.reset();
-  if (const auto failure = marks_.close()) add_warning(*failure);
+  warn(failure);
+  warn(marks_.close());
+}
+
+void Session::warn(const std::optional<Warning>& warning) {
+  if (warning) recorder_ ? recorder_->warn(*warning) : tally_->warning(*warning);
 }
 
 void Session::read_now() {
@@ -105,6 +135,7 @@ std::shared_ptr<WindowRecord> Session::open_window(std::string name, Nanos start
   window->name = std::move(name);
   window->devices = std::move(devices);
   window->start = start;
+  window->wants_gpus = false;
   windows_->open(window);
   return window;
 }
@@ -112,17 +143,14 @@ std::shared_ptr<WindowRecord> Session::open_window(std::string name, Nanos start
 std::optional<Joules> Session::joules_of(WindowRecord& window) {
   // A sensor is long past an older one, and asking it again would hold up the caller.
   await(window.end.load() > clock_.time() - 500ms ? window.end.load() : 0ns);
-  const WindowResult& result = windows_->result(window);
-  return window.gapped ? std::nullopt : sum_of_devices(result);
+  return windows_->joules(window);
 }
 
 TalliedRun Session::snapshot() {
-  Header header = header_;
-  header.warnings.insert(header.warnings.end(), late_warnings_.begin(), late_warnings_.end());
   const auto result = [this] { return tally_->result(); };
   RunTally totals = recorder_ ? recorder_->inspect(result) : result();
   totals.live = recorder_ != nullptr;
-  return {std::make_shared<OwnRun>(std::move(header), folder_, storage_), std::move(totals)};
+  return {run_, std::move(totals)};
 }
 
 }  // namespace joulemark::detail::inline meter_folder

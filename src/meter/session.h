@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "meter/region_book.h"
 #include "meter/storage.h"
 #include "meter/window_book.h"
 #include "record/mark_site.h"
@@ -12,6 +13,8 @@ namespace joulemark::detail::inline meter_folder {
 /// may call it, except that `stop` must run alone.
 class Session {
  public:
+  static constexpr std::size_t usual_kept_bytes = std::size_t{12} << 20U;
+
   struct Options {
     /// Without one, nothing is recorded on disk and there are no marks.
     std::shared_ptr<Storage> storage;
@@ -21,6 +24,8 @@ class Session {
     /// Called on a background thread, after each write to the recording.
     std::function<void()> regularly;
     Clock* clock = &system_clock();
+    /// Each time that a temporary recording has grown by this, it is folded into totals.
+    std::size_t kept_bytes = usual_kept_bytes;
   };
 
   /// The run begins now.
@@ -29,8 +34,8 @@ class Session {
   /// Ends the run ahead of `stop`. Until then, sampling goes on.
   void end(std::optional<int> exit_status) { recorder_->end(exit_status); }
   void stop(std::optional<int> exit_status = std::nullopt);
-  /// For reports made after `stop`.
-  void add_warning(const Warning& warning) { late_warnings_.push_back(warning); }
+  /// Before `stop`, it is recorded too.
+  void warn(const std::optional<Warning>& warning);
 
   /// Reads every sensor once, ahead of the schedule.
   void read_now();
@@ -57,6 +62,8 @@ class Session {
 
  private:
   void flush_marks();
+  void mend_folders();
+  Nanos look_after_files(std::size_t kept_bytes);
 
   Clock& clock_;
   std::shared_ptr<Storage> storage_;
@@ -67,8 +74,12 @@ class Session {
   std::unique_ptr<Tally> tally_;
   std::unique_ptr<Tally> unending_;
   std::unique_ptr<WindowBook> windows_;
-  std::vector<Warning> late_warnings_;
-  std::unique_ptr<Recorder> recorder_;  ///< Last, because its threads use the others.
+  std::shared_ptr<RegionBook> regions_;
+  std::shared_ptr<const Run> run_;
+  bool told_of_removal_ = false;
+  std::unique_ptr<Recorder>
+      recorder_;  ///< These two are last, because their threads use the others.
+  std::unique_ptr<Routine> keeper_;
 };
 
 }  // namespace joulemark::detail::inline meter_folder

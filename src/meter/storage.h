@@ -18,6 +18,8 @@ class Storage {
   Path add_run(std::vector<Warning>& warnings);
   /// Takes back what this object made in the user's folder.
   void discard();
+  /// Null for the user's folder.
+  [[nodiscard]] ScratchFolder* scratch() { return scratch_ ? &*scratch_ : nullptr; }
   /// Removes a temporary folder now, and not with this object.
   void remove_temporary() { scratch_.reset(); }
 

@@ -1,5 +1,6 @@
 #include "meter/window_book.h"
 
+#include "analysis/job_gpus.h"
 #include "base/text.h"
 #include "meter/window_fit.h"
 
@@ -16,6 +17,12 @@ Segments unbroken_around(const Segments& segments, Nanos start, Nanos end) {
   return last->end >= end ? Segments(first, last + 1) : Segments();
 }
 
+class HeaderOnly final : public Run {
+ public:
+  using Run::Run;
+  std::vector<Warning> read_events(Sink& /*sink*/) const override { return {}; }
+};
+
 }  // namespace
 
 std::optional<Joules> sum_of_devices(const WindowResult& result) {
@@ -28,7 +35,8 @@ std::optional<Joules> sum_of_devices(const WindowResult& result) {
 }
 
 WindowBook::WindowBook(Header header)
-    : header_(std::move(header)),
+    : run_(std::make_shared<HeaderOnly>(std::move(header))),
+      header_(run_->header()),
       tally_(header_),
       histories_(header_.devices.size()),
       fits_(header_.devices.size()) {
@@ -45,7 +53,7 @@ WindowBook::~WindowBook() = default;
 void WindowBook::samples(std::span<const Sample> batch) {
   const std::lock_guard lock(mutex_);
   tally_.samples(batch);
-  verdicts_.clear();
+  analysis_.reset();
   for (const Sample& sample : batch) {
     const Channel& channel = header_.channels[sample.channel];
     for (History& history : histories_[channel.device]) history.add(channel, sample);
@@ -55,7 +63,7 @@ void WindowBook::samples(std::span<const Sample> batch) {
 void WindowBook::fault(const Fault& fault) {
   const std::lock_guard lock(mutex_);
   tally_.fault(fault);
-  verdicts_.clear();
+  analysis_.reset();
 }
 
 void WindowBook::end(const Ending& ending) {
@@ -79,7 +87,10 @@ void WindowBook::open(const std::shared_ptr<WindowRecord>& window) {
       std::remove_if(latest, watched_.end(), [](const auto& weak) { return weak.expired(); }),
       watched_.end());
   watched_.push_back(window);
-  open_[window.get()] = {window->name, window->start, latest_time};
+  open_[window.get()] = {window->name, window->start, latest_time, window->thread, window->task};
+  if (!window->marked) return;
+  ++open_by_name_[window->name];
+  edges_.push_back({window->start, window, true});
 }
 
 void WindowBook::close(WindowRecord& window, Nanos end, bool cancelled) {
@@ -87,8 +98,14 @@ void WindowBook::close(WindowRecord& window, Nanos end, bool cancelled) {
   constexpr std::size_t most_remembered = 100'000;
   const std::lock_guard lock(windows_mutex_);
   open_.erase(&window);
+  window.cancelled = cancelled;
   window.end = end;
-  if (!cancelled) past_.push_back({window.name, window.start, end});
+  if (window.marked) {
+    const bool was_alone = --open_by_name_[window.name] == 0 && !edges_.empty() &&
+                           edges_.back().window.get() == &window;
+    was_alone ? edges_.pop_back() : edges_.push_back({end, window.shared_from_this()});
+  }
+  if (!cancelled) past_.push_back({window.name, window.start, end, window.thread, window.task});
   while (!past_.empty() &&
          (past_.size() > most_remembered || past_.front().end < end - History::kept))
     past_.pop_front();
@@ -96,10 +113,10 @@ void WindowBook::close(WindowRecord& window, Nanos end, bool cancelled) {
 
 Marks WindowBook::windows_between(Nanos from, Nanos to) {
   Marks marks;
-  const std::uint32_t track = marks.track_id(0, 0, 0);
   const auto add = [&](const Past& window) {
     if (window.start < to && window.end > from)
-      marks.spans.push_back({window.start, window.end, marks.name_id({window.name}), track});
+      marks.spans.push_back({window.start, window.end, marks.name_id({window.name}),
+                             marks.track_id(0, window.thread, window.task)});
   };
   const std::lock_guard lock(windows_mutex_);
   for (const auto& entry : open_) add(entry.second);
@@ -107,12 +124,35 @@ Marks WindowBook::windows_between(Nanos from, Nanos to) {
   return marks;
 }
 
-const std::vector<Verdict>& WindowBook::verdicts() {
-  if (!verdicts_.empty()) return verdicts_;
-  const RunTally totals = tally_.result();
-  for (std::size_t device = 0; device < histories_.size(); ++device)
-    verdicts_.push_back(judge(header_, totals, device, ""));
-  return verdicts_;
+const Analysis& WindowBook::analysis() {
+  if (analysis_) return *analysis_;
+  RunTally totals = tally_.result();
+  totals.live = true;
+  const Analysis& fresh = analysis_.emplace(analyze({{run_, std::move(totals)}}));
+  // A window says for itself whether it is too short, and what is estimated.
+  std::vector<Warning> warnings = fresh.report.warnings;
+  std::erase_if(warnings, [](const Warning& warning) {
+    return warning.code == "short-run" || warning.code.ends_with("-estimated");
+  });
+  if (!run_warnings_ || *run_warnings_ != warnings)
+    run_warnings_ = std::make_shared<const std::vector<Warning>>(std::move(warnings));
+  return fresh;
+}
+
+void WindowBook::share_until(Nanos time) {
+  const WindowSharing::Counter counter = [this](std::size_t device, Nanos until) {
+    const Contribution& part = analysis().placements.front().devices[device];
+    return part.basis ? history(device, part.detail).until(until).joules : Joules{};
+  };
+  while (true) {
+    std::unique_lock lock(windows_mutex_);
+    if (edges_.empty() || edges_.front().time > time) break;
+    const Edge edge = std::move(edges_.front());
+    edges_.pop_front();
+    lock.unlock();
+    edge.begins ? sharing_.begin(edge.window, counter) : sharing_.end(*edge.window, counter);
+  }
+  if (time > shared_until_ + 10s) sharing_.advance(shared_until_ = time, counter);
 }
 
 const History& WindowBook::history(std::size_t device, Basis basis) const {
@@ -148,48 +188,99 @@ DeviceEnergy WindowBook::energy_of(const WindowRecord& window, std::size_t posit
   return interpolated_energy(before, curve.until(end), end - window.start, traits);
 }
 
-const WindowResult& WindowBook::result(WindowRecord& window) {
+/// The driver tells of a process up to a second late, but the power of an idle GPU shows it at
+/// once.
+bool WindowBook::has_woken(std::size_t device, const DeviceEnergy& energy) {
+  const DeviceReport& gpu =
+      analysis().report.devices[analysis().placements.front().devices[device].index];
+  const bool idle = gpu.share && gpu.share->others == Joules{};
+  return idle && energy.joules > gpu.mean_watts.value_or(Watts{}) * 1.5 * energy.open;
+}
+
+const WindowFigures& WindowBook::figures(WindowRecord& window) {
   const std::lock_guard lock(mutex_);
-  if (window.result) return *window.result;
-  WindowResult result;
-  Resolution resolution;
-  std::map<std::string_view, Joules> estimated;  // By kind of device.
+  if (window.figures) return *window.figures;
+  share_until(window.end);
+  const Report& report = analysis().report;
+  WindowFigures figures{.run_warnings = run_warnings_};
+  figures.parts.reserve(window.devices.size());
   for (std::size_t position = 0; position < window.devices.size(); ++position) {
-    const DeviceInfo& info = header_.devices[window.devices[position]];
-    const Verdict& verdict = verdicts()[window.devices[position]];
-    const std::optional<Basis> basis = verdict.basis();
+    const Contribution& part = analysis().placements.front().devices[window.devices[position]];
+    const DeviceReport& device = report.devices[part.index];
     const Nanos length = window.end.load() - window.start;
     // Over a long window, even a counter that is read rarely is the surer source.
     DeviceEnergy energy =
-        basis ? energy_of(window, position, length < History::kept ? verdict.detail : *basis)
-              : DeviceEnergy{.open = length};
-    energy.error =
-        energy.error.with({.bias = verdict.doubt * energy.joules.value_or(Joules{}).value});
-    result.devices[info.id] = energy.joules;
-    if (!info.in_total) continue;
-    resolution.add(energy);
-    if (!energy.joules) continue;
-    add_part(result, *energy.joules, basis == Basis::estimate);
-    if (basis == Basis::estimate) estimated[kind_of(info.id)] += *energy.joules;
+        part.basis ? energy_of(window, position, length < History::kept ? part.detail : *part.basis)
+                   : DeviceEnergy{.open = length};
+    const bool counts =
+        device.in_total || (device.left_out() &&
+                            (window.named_devices || has_woken(window.devices[position], energy)));
+    const Joules whole = energy.joules.value_or(Joules{});
+    const double share = window.shares.empty() ? 1 : window.shares[position];
+    const Uncertainty error = energy.error.with({.bias = part.doubt * whole.value});
+    energy.error = {error.variance * share * share, error.bias * share};
+    energy.estimated = part.basis == Basis::estimate;
+    if (energy.joules) energy.joules = whole * share;
+    figures.parts.push_back({energy.joules, counts, energy.estimated});
+    if (!counts) continue;
+    figures.resolution.add(energy);
+    figures.whole += whole;
   }
-  if (result.joules) result.error_joules = resolution.error();
+  figures.resolution.lacks_gpus =
+      window.wants_gpus &&
+      std::ranges::count(report.warnings, "gpu-unavailable", &Warning::code) > 0;
+  window.sums_at_start = {};
+  window.shares = std::vector<double>();
+  return window.figures.emplace(std::move(figures));
+}
 
+WindowResult WindowBook::spelled_out(const WindowRecord& window,
+                                     const WindowFigures& figures) const {
+  WindowResult result;
+  std::map<std::string_view, Joules> estimates;  // By kind of device.
+  for (std::size_t position = 0; position < window.devices.size(); ++position) {
+    const std::string& id = header_.devices[window.devices[position]].id;
+    const auto& [joules, counts, estimated] = figures.parts[position];
+    result.devices[id] = joules;
+    if (!counts || !joules) continue;
+    add_part(result, *joules, estimated);
+    if (estimated) estimates[kind_of(id)] += *joules;
+  }
+  if (result.joules) {
+    result.error_joules = figures.resolution.error();
+    result.whole_joules = figures.whole;
+  }
+  result.resolved = figures.resolution.verdict() == Resolution::Verdict::resolved;
   ResolutionWarnings doubts;
-  doubts.add(window.name, resolution);
-  result.resolved = resolution.verdict() == Resolution::Verdict::resolved;
-  window.gapped = resolution.verdict() == Resolution::Verdict::gap;
+  doubts.add(window.name, figures.resolution);
   result.warnings = doubts.warnings();
-  for (const auto& [kind, joules] : estimated)
+  for (const auto& [kind, joules] : estimates)
     result.warnings.push_back(estimate_warning(in_quotes(window.name), kind, joules));
-  return window.result.emplace(std::move(result));
+  for (const Warning& warning : *figures.run_warnings) {
+    if (!window.named_devices || warning.code != gpus_assumed) result.warnings.push_back(warning);
+  }
+  return result;
+}
+
+WindowResult WindowBook::result(WindowRecord& window) {
+  return spelled_out(window, figures(window));
+}
+
+std::optional<Joules> WindowBook::joules(WindowRecord& window) {
+  const bool gapped = figures(window).resolution.verdict() == Resolution::Verdict::gap;
+  return gapped ? std::nullopt : sum_of_devices(result(window));
 }
 
 bool WindowBook::has_result(const WindowRecord& window) {
   const std::lock_guard lock(mutex_);
-  return window.result.has_value();
+  return window.figures.has_value();
 }
 
 void WindowBook::upkeep(Nanos time) {
+  {
+    const std::lock_guard lock(mutex_);
+    share_until(time - 2s);
+  }
   const Nanos old = time - History::kept * 3 / 4;
   std::vector<std::shared_ptr<WindowRecord>> due;
   {
@@ -202,14 +293,17 @@ void WindowBook::upkeep(Nanos time) {
       due.push_back(std::move(window));
       return done;
     });
+    if (watched_.capacity() > 4 * watched_.size() + 1000) watched_.shrink_to_fit();
+    std::erase_if(open_by_name_, [](const auto& entry) { return entry.second == 0; });
+    while (!past_.empty() && past_.front().end < time - History::kept) past_.pop_front();
   }
   for (const auto& window : due) {
     if (window->end.load() < old + History::kept / 2) {
-      result(*window);
+      figures(*window);
       continue;
     }
     const std::lock_guard lock(mutex_);
-    if (!window->sums_at_start.empty()) continue;
+    if (window->figures || !window->sums_at_start.empty()) continue;
     for (const std::size_t device : window->devices) {
       auto& sums = window->sums_at_start.emplace_back();
       for (const History& curve : histories_[device]) sums.push_back(curve.until(window->start));
@@ -222,8 +316,9 @@ std::map<std::string, std::optional<Watts>> WindowBook::power(Nanos time) {
   std::map<std::string, std::optional<Watts>> powers;
   for (std::size_t device = 0; device < histories_.size(); ++device) {
     std::optional<Watts>& watts = powers[header_.devices[device].id];
-    if (!verdicts()[device].curve) continue;
-    const History& curve = history(device, verdicts()[device].detail);
+    const Contribution& contribution = analysis().placements.front().devices[device];
+    if (!contribution.basis) continue;
+    const History& curve = history(device, contribution.detail);
     // The mean of the last 100 ms that the sensor has accounted for, unless that is long ago.
     const Nanos recent = time - 3 * curve.traits().pace() - 200ms;
     const Segments segments = curve.between(recent, time, time - 200ms);

@@ -3,32 +3,16 @@
 #include <atomic>
 #include <mutex>
 
+#include "analysis/analysis.h"
 #include "analysis/verdict.h"
 #include "meter/history.h"
+#include "meter/window_sharing.h"
 #include "model/marks.h"
 #include "regions/resolution.h"
 
 namespace joulemark::detail::inline meter_folder {
 
 class WindowFit;
-
-/// A stretch of a live run whose energy somebody wants back.
-struct WindowRecord {
-  std::string name;
-  std::vector<std::size_t> devices;
-  Nanos start{};
-  bool marked = true;  ///< Otherwise it is no region, and the recording knows nothing of it.
-  bool fitted = true;  ///< Otherwise its edges are only interpolated, which takes less time.
-  /// Set once, through WindowBook::close.
-  std::atomic<Nanos> end{latest_time};
-
-  /// For each of its devices and their curves, the sums at `start`, noted before they are dropped.
-  std::vector<std::vector<History::Cumulative>> sums_at_start;
-  std::optional<WindowResult> result;
-  bool gapped = false;  ///< Set along with the result.
-
-  [[nodiscard]] bool open() const { return end.load() == latest_time; }
-};
 
 /// Whether or not they are in the total. Nothing if one is unknown.
 std::optional<Joules> sum_of_devices(const WindowResult& result);
@@ -49,9 +33,13 @@ class WindowBook final : public Sink {
   void open(const std::shared_ptr<WindowRecord>& window);
   void close(WindowRecord& window, Nanos end, bool cancelled);
 
-  /// Works it out at the first call, from the readings so far. The reference stays valid and
-  /// unchanged for as long as the window lives.
-  const WindowResult& result(WindowRecord& window);
+  /// Works it out at the first call, from the readings so far. It then stays the same.
+  WindowResult result(WindowRecord& window);
+  /// The same, of a window that has one already. It takes no lock.
+  [[nodiscard]] WindowResult spelled_out(const WindowRecord& window,
+                                         const WindowFigures& figures) const;
+  /// As `sum_of_devices`, and nothing if it has a gap.
+  std::optional<Joules> joules(WindowRecord& window);
   [[nodiscard]] bool has_result(const WindowRecord& window);
   /// Saves what windows need from readings that are about to be dropped. Call it every second.
   void upkeep(Nanos time);
@@ -64,25 +52,42 @@ class WindowBook final : public Sink {
     std::string name;
     Nanos start{};
     Nanos end{};
+    std::uint32_t thread = 0;
+    std::uint64_t task = 0;
+  };
+  struct Edge {
+    Nanos time{};
+    std::shared_ptr<WindowRecord> window;
+    bool begins = false;
   };
 
-  const std::vector<Verdict>& verdicts();
+  /// The run so far.
+  const Analysis& analysis();
+  const WindowFigures& figures(WindowRecord& window);
+  bool has_woken(std::size_t device, const DeviceEnergy& energy);
+  void share_until(Nanos time);
   [[nodiscard]] const History& history(std::size_t device, Basis basis) const;
   DeviceEnergy energy_of(const WindowRecord& window, std::size_t position, Basis basis);
   Marks windows_between(Nanos from, Nanos to);
 
-  const Header header_;
+  const std::shared_ptr<const Run> run_;
+  const Header& header_;
 
-  std::mutex mutex_;  ///< Guards the next four members, and windows' sums and results.
+  std::mutex mutex_;  ///< Guards the next seven members, and windows' sums and results.
   Tally tally_;
   std::vector<std::vector<History>> histories_;
   std::vector<std::pair<Basis, std::unique_ptr<WindowFit>>> fits_;
-  std::vector<Verdict> verdicts_;  ///< Empty when new samples have come.
+  std::optional<Analysis> analysis_;  ///< Empty when new samples have come.
+  std::shared_ptr<const std::vector<Warning>> run_warnings_;
+  WindowSharing sharing_;
+  Nanos shared_until_{};
 
   std::mutex windows_mutex_;  ///< Guards the rest, and is taken after `mutex_`.
   std::vector<std::weak_ptr<WindowRecord>> watched_;
   std::map<const WindowRecord*, Past> open_;
-  std::deque<Past> past_;  ///< In order of ending.
+  std::deque<Past> past_;   ///< In order of ending.
+  std::deque<Edge> edges_;  ///< Those that `sharing_` has yet to see.
+  std::unordered_map<std::string, int> open_by_name_;
 };
 
 }  // namespace joulemark::detail::inline meter_folder

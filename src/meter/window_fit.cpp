@@ -28,7 +28,7 @@ Nanos WindowFit::longest_window(const SensorTraits& traits) {
 
 WindowFit::WindowFit(const Segments& segments, Nanos settled_until, const SensorTraits& traits,
                      Marks windows)
-    : timeline_(std::move(windows), tree_),
+    : timeline_(windows, tree_, {}),
       calibrator_(traits),
       fit_(segments, timeline_, calibrator_),
       from_(fit_.series().from),

@@ -126,6 +126,8 @@ struct DeviceInfo {
   std::string share_error;     ///< Why the job's share of it cannot be known.
   std::optional<Watts> limit;  ///< The highest power limit that it may have during the run.
 
+  bool if_used = false;  ///< A GPU that nobody named, and that counts only if the job uses it.
+
   /// Readings above this are false. No GPU holds twice its limit for as long as a reading takes.
   [[nodiscard]] Watts most_watts() const { return limit ? std::min(ceiling, *limit * 2) : ceiling; }
 };
@@ -138,6 +140,11 @@ void add_part(Sums& sums, Joules part, bool estimated) {
   sums.measured_joules = measured;
   sums.estimated_joules = modelled;
   sums.joules = measured + modelled;
+}
+
+template <class Sums>
+bool mostly_estimated(const Sums& sums) {
+  return sums.estimated_joules > sums.measured_joules;
 }
 
 /// "gpu" for "gpu:0", "cpu" for "cpu:0/core", "platform" for "platform/battery".

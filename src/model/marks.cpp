@@ -1,12 +1,21 @@
 #include "model/marks.h"
 
 #include <algorithm>
+#include "base/text.h"
 
 namespace joulemark::detail::inline model_folder {
 
 std::uint32_t Marks::name_id(const RegionName& name) {
   const auto [entry, added] = name_ids_.try_emplace(name, names.size());
-  if (added) names.push_back(name);
+  if (added)
+    names.push_back({valid_utf8(name.name), valid_utf8(name.phase), valid_utf8(name.module_type)});
+  return entry->second;
+}
+
+std::uint16_t Marks::device_list_id(const std::string& list) {
+  if (device_lists.size() > UINT16_MAX && !list_ids_.contains(list)) return 0;
+  const auto [entry, added] = list_ids_.try_emplace(list, device_lists.size());
+  if (added) device_lists.push_back(list);
   return entry->second;
 }
 
@@ -30,7 +39,7 @@ RegionName RegionName::of_mark(std::string_view joined) {
 
 std::string RegionName::as_mark() const {
   // Marks cut a name at 1,000 bytes, which must leave room for the other parts.
-  return name.substr(0, 700) + '\x1F' + phase + '\x1F' + module_type.substr(0, 200);
+  return text("{}\x1F{}\x1F{}", cut_to(name, 700), phase, cut_to(module_type, 200));
 }
 
 void sort_outer_first(std::vector<Span>& spans) {

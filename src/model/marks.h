@@ -29,11 +29,12 @@ inline constexpr const char* model_phase = "model";
 struct Span {
   Nanos start{};
   Nanos end{};
-  std::uint32_t name = 0;   ///< Index into Marks::names.
-  std::uint32_t track = 0;  ///< Index into Marks::threads.
-  std::uint32_t work = 0;   ///< The first of its Marks::work, counted from 1; 0 for none.
-  bool resumed = false;     ///< It goes on with a call that was counted before.
-  bool unfinished = false;  ///< It never ended, so `end` is only an upper bound.
+  std::uint32_t name = 0;     ///< Index into Marks::names.
+  std::uint32_t track = 0;    ///< Index into Marks::threads.
+  std::uint32_t work = 0;     ///< The first of its Marks::work, counted from 1; 0 for none.
+  bool resumed = false;       ///< It goes on with a call that was counted before.
+  bool unfinished = false;    ///< It never ended, so `end` is only an upper bound.
+  std::uint16_t devices = 0;  ///< Index into Marks::device_lists. For 0, those of its parent.
 };
 static_assert(sizeof(Span) == 32);
 
@@ -54,7 +55,12 @@ class Marks {
   /// those of a coroutine within those of its thread.
   std::uint32_t track_id(std::uint32_t process, std::uint32_t thread, std::uint64_t task);
 
+  /// Zero, which is all devices, past the most that a span can name.
+  std::uint16_t device_list_id(const std::string& list);
+
   std::vector<RegionName> names;
+  /// Ids with commas between them; or "cuda:N" for that GPU, and every device that is no GPU.
+  std::vector<std::string> device_lists{""};
   /// For each track, the track of its thread.
   std::vector<std::uint32_t> threads;
   /// Of two with the same start and end, the earlier one contains the later.
@@ -64,6 +70,7 @@ class Marks {
 
  private:
   std::map<RegionName, std::uint32_t> name_ids_;
+  std::map<std::string, std::uint16_t> list_ids_{{"", 0}};
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>, std::uint32_t> track_ids_;
 };
 

@@ -94,6 +94,11 @@ class Sink {
   virtual ~Sink() = default;
   virtual void samples(std::span<const Sample> batch) = 0;
   virtual void fault(const Fault& /*fault*/) {}
+  /// Something about the whole run that was not known when it began.
+  virtual void warning(const Warning& /*warning*/) {}
+  /// The energy of a device, where its readings have been discarded. These come before any sample,
+  /// and take the place of what the samples say about their time.
+  virtual void outline(std::size_t /*device*/, const Extent& /*time*/, Joules /*joules*/) {}
   virtual void end(const Ending& /*ending*/) {}
   /// Nothing is missing and nothing follows. A crashed run never says this.
   virtual void close() {}

@@ -9,6 +9,7 @@
 #include <array>
 #include <set>
 
+#include <thread>
 #include "base/errors.h"
 #include "base/file.h"
 #include "base/process.h"
@@ -30,15 +31,6 @@ std::vector<std::string> with_inherited(const std::vector<std::string>& variable
   return all;
 }
 
-/// The terminal signals the whole process group, so the command already has those. Only a hang-up
-/// goes to the session's leader alone.
-bool reached_only_us(const siginfo_t& signal, pid_t child) {
-  if (signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM) {
-    return signal.si_signo == SIGHUP && getsid(0) == getpid();
-  }
-  return signal.si_pid != child;
-}
-
 /// A signal that is ignored, as a hang-up is under nohup, asks nothing.
 bool asks_to_end(int signal) {
   struct sigaction action{};
@@ -47,21 +39,31 @@ bool asks_to_end(int signal) {
          action.sa_handler != SIG_IGN;
 }
 
-/// Our own children in our own session. As a subreaper, we inherit the command's orphans.
-std::vector<pid_t> adopted_processes() {
-  std::vector<pid_t> ids;
+struct Adopted {
+  pid_t id = 0;
+  std::string name;
+  bool detached = false;  ///< It has a session of its own.
+};
+
+/// Our own children that still run. As a subreaper, we inherit the command's orphans.
+std::vector<Adopted> adopted_processes() {
+  pid_t ended = 0;
+  while ((ended = waitpid(-1, nullptr, WNOHANG)) > 0) {
+  }
+  std::vector<Adopted> all;
+  if (ended < 0) return all;
   for (const Path& process : list_folder("/proc")) {
     const auto id = parse_integer(process.filename().native());
     if (!id) continue;
     // After the name, which may hold anything: state, parent, group, session.
     const std::string stat = read_word(process / "stat");
     const auto fields = split(trim(stat.substr(stat.rfind(')') + 1)), ' ');
-    if (fields.size() > 3 && parse_integer(fields[1]) == getpid() &&
-        parse_integer(fields[3]) == getsid(0)) {
-      ids.push_back(static_cast<pid_t>(*id));
+    if (fields.size() > 3 && parse_integer(fields[1]) == getpid()) {
+      all.push_back({static_cast<pid_t>(*id), read_word(process / "comm"),
+                     parse_integer(fields[3]) != getsid(0)});
     }
   }
-  return ids;
+  return all;
 }
 
 }  // namespace
@@ -124,6 +126,8 @@ LaunchError::LaunchError(const std::string& program, int code)
 Child::Child(const SignalGate& gate, std::vector<std::string> command,
              std::vector<std::string> variables, const Streams& streams)
     : gate_(gate) {
+  for (const Adopted& process : adopted_processes()) strangers_.insert(process.id);
+  relay_ = std::make_unique<SignalRelay>(gate.awaited(), command);
   variables = with_inherited(variables);
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> environment_block = pointers_to(variables);
@@ -154,21 +158,45 @@ Child::Child(const SignalGate& gate, std::vector<std::string> command,
 }
 
 int Child::wait(std::optional<Nanos> grace) {
-  std::optional<Nanos> deadline;
+  const auto relay = std::move(relay_);  // Its processes end with the command.
+  Nanos deadline = latest_time;
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended == id_) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
-    const auto signal = gate_.next(deadline ? std::optional(*deadline - now()) : std::nullopt);
-    if (!signal && std::exchange(deadline, std::nullopt)) kill(id_, SIGKILL);
+    for (const int signal : relay->release(id_)) {
+      kill(id_, signal);
+      told_to_end_ = told_to_end_ || asks_to_end(signal);
+    }
+    if (now() >= deadline) {
+      kill(id_, SIGKILL);
+      deadline = latest_time;
+    }
+    const auto signal =
+        gate_.next(std::min(deadline, relay->next_due().value_or(latest_time)) - now());
     if (!signal || signal->si_signo == SIGCHLD) continue;
     if (asks_to_end(signal->si_signo) && !std::exchange(interrupted_, true) && grace)
       deadline = now() + *grace;
-    if (!reached_only_us(*signal, id_)) continue;
-    kill(id_, signal->si_signo);
-    told_to_end_ = told_to_end_ || asks_to_end(signal->si_signo);
+    relay->hold(*signal, id_);
   }
+}
+
+std::optional<Warning> Child::left_running() const {
+  if (interrupted_) return std::nullopt;
+  std::vector<std::string> names;
+  // Helpers that end when their parent does need a moment to notice.
+  for (const Nanos deadline = now() + 200ms; now() < deadline; std::this_thread::sleep_for(5ms)) {
+    names.clear();
+    for (const Adopted& process : adopted_processes()) {
+      if (!strangers_.contains(process.id)) names.push_back(in_quotes(process.name));
+    }
+    if (names.empty()) return std::nullopt;
+  }
+  return Warning{"left-running",
+                 text("The command left {} running, and measuring ended with the command. To "
+                      "include that work, have it wait, as with `wait` in a shell.",
+                      listed(names, 3))};
 }
 
 void Child::terminate_orphans(bool in_any_case) const {
@@ -176,12 +204,13 @@ void Child::terminate_orphans(bool in_any_case) const {
   std::set<pid_t> told;
   // Each one that ends may leave orphans of its own.
   for (const Nanos deadline = now() + 2s; now() < deadline; std::ignore = gate_.next(20ms)) {
-    while (waitpid(-1, nullptr, WNOHANG) > 0) {
-    }
-    const std::vector<pid_t> orphans = adopted_processes();
+    std::vector<Adopted> orphans = adopted_processes();
+    std::erase_if(orphans, [&](const Adopted& process) {
+      return process.detached || strangers_.contains(process.id);
+    });
     if (orphans.empty()) return;
-    for (const pid_t orphan : orphans) {
-      if (told.insert(orphan).second) kill(orphan, SIGTERM);
+    for (const Adopted& orphan : orphans) {
+      if (told.insert(orphan.id).second) kill(orphan.id, SIGTERM);
     }
   }
 }

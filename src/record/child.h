@@ -8,8 +8,12 @@
 #include <string>
 #include <vector>
 
+#include <memory>
+#include <set>
 #include "base/time.h"
+#include "joulemark/basics.h"
 #include "joulemark/error.h"
+#include "record/signal_relay.h"
 
 namespace joulemark::detail::inline record_folder {
 
@@ -25,6 +29,7 @@ class SignalGate {
   [[nodiscard]] std::optional<int> request_to_end(Nanos patience = 0ns) const;
   /// Gives a forked child the signal state that this process started with.
   void restore_in_child() const;
+  [[nodiscard]] const sigset_t& awaited() const { return awaited_; }
 
  private:
   sigset_t awaited_{};
@@ -58,12 +63,16 @@ class Child {
   int wait(std::optional<Nanos> grace = std::nullopt);
   /// Whether a signal to end came during `wait`, from the terminal or from a program.
   [[nodiscard]] bool interrupted() const { return interrupted_; }
+  /// After `wait`: a warning if the command ended by itself, and left processes running.
+  [[nodiscard]] std::optional<Warning> left_running() const;
   /// If the command was told to terminate, tells the processes that it left behind too, and gives
   /// them a moment. Those that detached into a session of their own are left alone.
   void terminate_orphans(bool in_any_case = false) const;
 
  private:
   const SignalGate& gate_;
+  std::set<pid_t> strangers_;  ///< Children from before, such as a shell's process substitution.
+  std::unique_ptr<SignalRelay> relay_;
   pid_t id_ = 0;
   bool told_to_end_ = false;
   bool interrupted_ = false;

@@ -2,12 +2,15 @@
 
 #include <array>
 
+#include <unistd.h>
 #include "base/text.h"
 
 namespace joulemark::detail::inline record_folder {
 namespace {
 
 std::string variable(const char* name) { return environment(name).value_or("").substr(0, 256); }
+
+int number_in(const char* name) { return number_after(variable(name), "").value_or(0); }
 
 std::string first_set(std::initializer_list<const char*> names) {
   for (const char* name : names) {
@@ -37,6 +40,8 @@ Launch Launch::current() {
   launch.ranks_here =
       std::max(number_after(here.substr(0, here.find_first_of("(,")), "").value_or(1), 1);
 
+  const std::string restarts =
+      text("{}.{}", number_in("SLURM_RESTART_COUNT"), number_in("TORCHELASTIC_RESTART_COUNT"));
   // The innermost launcher comes first. A batch script is rank 0, but of no step.
   constexpr std::array<std::pair<const char*, const char*>, 5> launchers{
       {{"RANK", "WORLD_SIZE"},
@@ -53,10 +58,19 @@ Launch Launch::current() {
     if (launch.job.empty() && launch.ranks) {
       launch.job = text("{} ranks at {}:{}", *launch.ranks, variable("MASTER_ADDR"),
                         variable("MASTER_PORT"));
-      launch.seat = text("{}-{}", *rank,
-                         number_after(variable("TORCHELASTIC_RESTART_COUNT"), "").value_or(0));
+      launch.seat = {restarts, "", std::to_string(*rank)};
     }
     break;
+  }
+
+  // A scheduler's id covers all that runs in one allocation, which may be several experiments.
+  const std::string ranks = text("{}.{}", number_in("SLURM_PROCID"), launch.rank.value_or(0));
+  if (!variable("SLURM_JOB_ID").empty()) {
+    const bool of_mpirun = environment("OMPI_COMM_WORLD_RANK").has_value();
+    launch.seat = {restarts, of_mpirun ? "" : std::to_string(number_in("SLURM_STEP_ID")), ranks};
+  } else if (!first_set({"PBS_JOBID", "LSB_JOBID"}).empty()) {
+    // These do not count requeues, but each start of a job's script is a new session.
+    launch.seat = {restarts, "", text("{}.{}.{}", ranks, host_name(), getsid(0))};
   }
   return launch;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include "format/folder.h"
 
 namespace joulemark::detail::inline record_folder {
 
@@ -9,10 +10,8 @@ namespace joulemark::detail::inline record_folder {
 /// scheduler from every rank would flood it.
 struct Launch {
   std::string job;  ///< The same for all ranks and requeues of one job; empty outside any launcher.
-  /// Set if a later job may have the same id. It is then a name that no other process of this job
-  /// has.
-  std::string seat;
-  std::string step;  ///< For Header::launch.
+  std::optional<Seat> seat;  ///< Set if another experiment may have the same id.
+  std::string step;          ///< For Header::launch.
   std::optional<int> rank;
   std::optional<int> ranks;
   int ranks_here = 1;  ///< On this host.

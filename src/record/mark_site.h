@@ -20,6 +20,8 @@ class MarkSite {
   /// NAME=VALUE for a child, so that it marks for this run and for those around it.
   [[nodiscard]] std::vector<std::string> variables() const;
 
+  /// The local folder, if there is one.
+  [[nodiscard]] ScratchFolder* scratch() { return local_ ? &*local_ : nullptr; }
   /// Brings the run's folder up to date.
   void flush();
   /// Tells programs that outlive the run to stop marking. Returns what went wrong, if anything.

@@ -93,6 +93,12 @@ std::optional<Warning> Recorder::stop(std::optional<int> exit_status) {
   return log_->failure();
 }
 
+void Recorder::warn(const Warning& warning) {
+  const std::lock_guard lock(mutex_);
+  for (Sink* sink : live_) sink->warning(warning);
+  unwritten_.emplace_back(warning);
+}
+
 void Recorder::read_now() { sampler_->request({.read_after = clock_.time()}, 100ms); }
 
 void Recorder::await(Nanos time) { sampler_->request({time, time}, patience_); }
@@ -122,7 +128,16 @@ void Recorder::flush() {
     if (const auto* samples = std::get_if<std::vector<Sample>>(&event)) log_->samples(*samples);
     if (const auto* fault = std::get_if<Fault>(&event)) log_->fault(*fault);
     if (const auto* ending = std::get_if<Ending>(&event)) log_->end(*ending);
+    if (const auto* warning = std::get_if<Warning>(&event)) log_->warning(*warning);
   }
+}
+
+bool Recorder::keep_log_from(std::size_t offset, Nanos begin) {
+  Header header = header_;
+  header.wall_begin += begin - header.begin;
+  header.begin = begin;
+  const std::lock_guard lock(log_mutex_);
+  return log_ && log_->keep_from(offset, header);
 }
 
 }  // namespace joulemark::detail::inline record_folder

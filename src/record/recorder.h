@@ -28,6 +28,8 @@ class Recorder {
   /// Ends the run, and waits for readings that cover its end. Returns the log's failure.
   std::optional<Warning> stop(std::optional<int> exit_status);
 
+  /// Adds a warning to the run, before `stop`.
+  void warn(const Warning& warning);
   /// Reads every sensor once, ahead of the schedule.
   void read_now();
   /// Waits, for a bounded time, until every sensor has accounted for the energy up to `time`.
@@ -41,9 +43,11 @@ class Recorder {
   }
   /// Writes all that was read so far.
   void flush();
+  /// As `LogWriter::keep_from`, for a log that then begins at `begin`.
+  bool keep_log_from(std::size_t offset, Nanos begin);
 
  private:
-  using Event = std::variant<std::vector<Sample>, Fault, Ending>;
+  using Event = std::variant<std::vector<Sample>, Fault, Ending, Warning>;
 
   void collect();
 

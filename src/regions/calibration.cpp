@@ -85,7 +85,7 @@ bool Calibrator::search_due(const FitModel& model) {
   };
   due = due || (range > 0.3 * model.mean_watts && std::ranges::any_of(timings_, rival));
   for (const Cells::Role& role : model.cells.roles) {
-    if (role.count >= Cells::loop_count && searched_loops_.insert(role.state).second) due = true;
+    if (role.count >= Cells::loop_count && searched_loops_.insert(role.key).second) due = true;
   }
   if (due) next_search_ = 4 * stretches_;
   return due;

@@ -41,7 +41,7 @@ class Calibrator {
   std::vector<std::pair<Timing, double>> timings_;
   std::vector<Timing> bounds_;
   Prior::Learned learned_;
-  std::set<StateId> searched_loops_;
+  std::set<std::uint64_t> searched_loops_;
   std::size_t stretches_ = 0;
   std::size_t searches_ = 0;
   std::size_t next_search_ = 1;

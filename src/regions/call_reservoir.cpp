@@ -7,14 +7,14 @@ namespace joulemark::detail::inline regions_folder {
 
 void CallReservoir::offer(const Span& span, PathId path) {
   if (all_) {
-    calls_.push_back({span.start, span.end, path});
+    calls_.push_back({span.start, span.end, path, span.devices});
     return;
   }
   if (path >= reservoirs_.size()) reservoirs_.resize(path + 1);
   Reservoir& reservoir = reservoirs_[path];
   reservoir.in_pieces = reservoir.in_pieces || span.resumed;
   if (span.unfinished || span.end == span.start) return;
-  const Call call{span.start, span.end, path};
+  const Call call{span.start, span.end, path, span.devices};
   std::vector<Call>& calls = reservoir.calls;
   // A region that comes late still gets a small sample.
   const std::size_t room = kept_ < most_in_all ? most_per_path : most_per_path / 10;
@@ -42,9 +42,11 @@ void CallReservoir::for_each_whole(
   }
 }
 
-CallReservoir::Pass::Pass(CallReservoir& sample, Nanos from, bool estimated)
+CallReservoir::Pass::Pass(CallReservoir& sample, Nanos from, bool estimated,
+                          std::vector<bool> counted)
     : sample_(&sample),
       estimated_(estimated),
+      counted_(std::move(counted)),
       next_(std::ranges::lower_bound(sample.calls_, from, {}, &Call::start) -
             sample.calls_.begin()) {}
 
@@ -55,6 +57,7 @@ void CallReservoir::Pass::book(Nanos from, Nanos to,
   constexpr std::size_t most_open = 256;
   std::size_t lasting = open_.size();
   for (; next_ < calls.size() && calls[next_].start < to; ++next_) {
+    if (!counted_[calls[next_].devices]) continue;
     const bool crowded = calls[next_].end > to && ++lasting > most_open;
     (crowded ? done_ : open_).push_back({next_});
   }

@@ -25,8 +25,8 @@ class CallReservoir {
   /// Adds one device's energy, a stretch of time after another.
   class Pass {
    public:
-    /// It books nothing before `from`.
-    Pass(CallReservoir& sample, Nanos from, bool estimated);
+    /// It books nothing before `from`. `counted` is as in Timeline::Options.
+    Pass(CallReservoir& sample, Nanos from, bool estimated, std::vector<bool> counted);
     /// `joules` gives the energy between two times within the stretch.
     void book(Nanos from, Nanos to, const std::function<Joules(Nanos, Nanos)>& joules);
     void finish(double scale);
@@ -39,6 +39,7 @@ class CallReservoir {
     };
     CallReservoir* sample_;
     bool estimated_;
+    std::vector<bool> counted_;
     std::size_t next_;
     std::vector<Part> open_;
     std::vector<Part> done_;
@@ -49,6 +50,7 @@ class CallReservoir {
     Nanos start{};
     Nanos end{};
     PathId path = 0;
+    std::uint16_t devices = 0;
     Joules measured;
     Joules estimated;
     bool booked = false;

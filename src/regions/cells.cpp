@@ -50,7 +50,9 @@ void Cells::assign_roles(const Timeline& timeline, const std::vector<StateId>& s
     if (next.state != state || roles[next.role].lasting != lasting) {
       const PathId after = cell > 0 ? timeline.ended_within(states[cell - 1], state) : 0;
       const auto [entry, added] = numbers.try_emplace({state, after, lasting}, roles.size());
-      if (added) roles.push_back({.state = state, .after = after, .lasting = lasting});
+      if (added)
+        roles.push_back(
+            {.state = state, .after = after, .lasting = lasting, .key = timeline.key(state)});
       successors.resize(roles.size());
       next = {state, entry->second};
       if (cell > 0) successors[role_of.back()] = next;
@@ -69,6 +71,7 @@ void Cells::find_turns(const Timeline& timeline, double period) {
   }
   for (std::uint32_t cell = 0; cell < size(); ++cell) lists[role_of[cell]]->push_back(cell);
   by_path.erase(0);
+  by_path.erase(crowd_path);
   std::vector<double> pauses;
   for (const auto& [path, list] : by_path) {
     if (list.size() < 3) continue;
@@ -104,7 +107,7 @@ void Cells::split_by_episode() {
     if (number == UINT32_MAX || roles[number].episode != episode) {
       number = static_cast<std::uint32_t>(roles.size());
       const Role& source = whole[role_of[cell]];
-      roles.push_back({source.state, source.after, episode, source.lasting});
+      roles.emplace_back(source).episode = episode;
     }
     role_of[cell] = number;
     const double length = interval(cell).length();

@@ -26,8 +26,9 @@ class Cells {
     bool lasting = false;
     std::size_t count = 0;
     double seconds = 0;
-    Interval span;       ///< From the first cell to the last.
-    double squares = 0;  ///< Of the cells' lengths.
+    std::uint64_t key = 0;  ///< The state's.
+    Interval span;          ///< From the first cell to the last.
+    double squares = 0;     ///< Of the cells' lengths.
 
     [[nodiscard]] double mean_length() const { return seconds / static_cast<double>(count); }
     [[nodiscard]] bool between() const { return after != 0; }

@@ -11,14 +11,15 @@ constexpr int margin_length = 25;
 
 }  // namespace
 
-DeviceFit::DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
+DeviceFit::DeviceFit(const Timeline& timeline, Calibrator& calibrator, Nanos from, Nanos to,
                      std::optional<CallReservoir::Pass> calls)
     : timeline_(timeline),
-      calibrator_(traits),
+      calibrator_(calibrator),
+      crowd_(timeline),
       from_(from),
       to_(to),
-      period_(traits.pace()),
-      margin_(margin_length * traits.pace() + traits.longest_averaging()),
+      period_(traits().pace()),
+      margin_(margin_length * traits().pace() + traits().longest_averaging()),
       calls_(std::move(calls)) {}
 
 void DeviceFit::add(const Segment& segment) {
@@ -55,13 +56,17 @@ void DeviceFit::split_by_time(Nanos from, Nanos to) {
   std::size_t cursor = 0;
   for (const Segment& segment : buffer_) {
     const Segment part = segment.within(from, to);
+    Nanos start = part.start;
     timeline_.walk(part.start, part.end, cursor, [&](StateId state, Nanos length) {
-      auto& [joules, time] = sums[state];
-      joules += part.joules * (Seconds(length) / part.length());
-      time += length;
+      const Joules joules = part.joules * (Seconds(length) / part.length());
+      if (state == crowd_state) crowd_.add(start, start + length, joules);
+      start += length;
+      sums[state].first += joules;
+      sums[state].second += length;
     });
   }
   for (const auto& [state, sum] : sums) book(state, sum.first, sum.second);
+  book_crowds();
   if (!calls_) return;
   calls_->book(from, to, [&](Nanos start, Nanos end) {
     Joules joules;
@@ -88,6 +93,7 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
   };
   std::vector<RoleSum> sums(cells.roles.size());
   fit.for_each_cell(fit.interval(from, to), [&](std::size_t cell, Interval part, double joules) {
+    if (cells.role(cell).state == crowd_state) sweep_crowd(fit, part);
     RoleSum& sum = sums[cells.role_of[cell]];
     if (sum.seconds == 0) {
       timeline_.open_paths(cells.role(cell).state, paths_);
@@ -112,11 +118,55 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
     calls_->book(from, to,
                  [&](Nanos start, Nanos end) { return fit.joules(fit.interval(start, end)); });
   }
+  add_crowds(fit, presences);
   book_errors(fit, presences);
 }
 
+void DeviceFit::sweep_crowd(const StretchFit& fit, Interval part) {
+  const Nanos end = fit.series().from + nanos(Seconds(part.end));
+  for (Nanos start = fit.series().from + nanos(Seconds(part.start)); start < end;) {
+    const Nanos next = std::min(end, start + std::max<Nanos>(period_ / 4, 1ms));
+    crowd_.add(start, next, fit.joules(fit.interval(start, next)));
+    start = next;
+  }
+}
+
+std::unordered_map<PathId, CrowdSweep::Part> DeviceFit::book_crowds() {
+  auto parts = crowd_.take();
+  for (const auto& [path, part] : parts) {
+    PathEnergy& energy = energies_[path];
+    energy.joules += part.joules;
+    energy.self += part.self;
+    energy.covered += part.time;
+  }
+  return parts;
+}
+
+void DeviceFit::add_crowds(const StretchFit& fit, std::unordered_map<PathId, Presence>& presences) {
+  for (const auto& [path, part] : book_crowds()) {
+    Presence& presence = presences[path];
+    presence.joules += part.joules;
+    presence.seconds += seconds(part.time);
+    std::vector<Interval> all = std::exchange(presence.intervals, {});
+    for (const Extent& stretch : part.stretches)
+      all.push_back(fit.interval(stretch.begin, stretch.end));
+    std::ranges::sort(all, {}, &Interval::start);
+    std::vector<Interval>& joined = presence.intervals;
+    for (const Interval& interval : all) {
+      if (joined.empty() || joined.back().end < interval.start - 3e-9) joined.push_back(interval);
+      joined.back().end = std::max(joined.back().end, interval.end);
+    }
+    // The fit knows nothing of the regions within a crowd, so it cannot see how the power of one
+    // differs from that around it within an update.
+    double unseen = 0;
+    for (const Interval& interval : joined) unseen += std::min(interval.length(), seconds(period_));
+    energies_[path].error.bias +=
+        fit.unknown_watts() / 4 * unseen * seconds(part.time) / presence.seconds;
+  }
+}
+
 void DeviceFit::book(StateId state, Joules joules, Seconds time) {
-  if (time <= 0s) return;
+  if (time <= 0s || state == crowd_state) return;
   for (const Timeline::Owner& owner : timeline_.owners(state))
     energies_[owner.path].self += joules * owner.share;
   timeline_.open_paths(state, paths_);

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "regions/call_reservoir.h"
+#include "regions/crowd_sweep.h"
 #include "regions/stretch_fit.h"
 
 namespace joulemark::detail::inline regions_folder {
@@ -21,7 +22,8 @@ class DeviceFit {
  public:
   /// Only energy between `from` and `to` is booked. What lies around that still informs the fit.
   /// If there are `calls`, each gets this device's part.
-  DeviceFit(const Timeline& timeline, const SensorTraits& traits, Nanos from, Nanos to,
+  /// `calibrator` must outlive it.
+  DeviceFit(const Timeline& timeline, Calibrator& calibrator, Nanos from, Nanos to,
             std::optional<CallReservoir::Pass> calls);
 
   void add(const Segment& segment);
@@ -54,11 +56,15 @@ class DeviceFit {
   void split_by_time(Nanos from, Nanos to);
   void fit_block(Nanos from, Nanos to);
   void book(StateId state, Joules joules, Seconds time);
+  void sweep_crowd(const StretchFit& fit, Interval part);
+  std::unordered_map<PathId, CrowdSweep::Part> book_crowds();
+  void add_crowds(const StretchFit& fit, std::unordered_map<PathId, Presence>& presences);
   void book_hole(const Segment& segment);
   void book_errors(const StretchFit& fit, const std::unordered_map<PathId, Presence>& presences);
 
   const Timeline& timeline_;
-  Calibrator calibrator_;
+  Calibrator& calibrator_;
+  CrowdSweep crowd_;
   Nanos from_;
   Nanos to_;
   Nanos period_;

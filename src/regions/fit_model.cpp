@@ -44,7 +44,7 @@ std::vector<double> cut_slots(const Series& series, const Cells& cells, int slot
 }
 
 std::uint64_t key_of(const Cells::Role& role) {
-  return (std::uint64_t{role.state} + 1) << 32U | role.after;
+  return (role.key + 2 * std::uint64_t{role.after}) * 2 + 1;
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ void Resolution::add(const DeviceEnergy& part) {
   if (!part.joules) return;
   measured_ = measured_ || part.open > 0s;
   joules_ += *part.joules;
+  if (part.estimated) estimated_ += *part.joules;
   error_ += part.error;
   if (part.covered > 0s) error_.bias += part.joules->value * (missing / part.covered);
   if (part.open < part.period) {
@@ -26,9 +27,10 @@ void Resolution::add(const DeviceEnergy& part) {
 
 Resolution::Verdict Resolution::verdict() const {
   if (unfinished) return Verdict::unfinished;
-  if (gapped_) return Verdict::gap;
+  if (gapped_ || lacks_gpus) return Verdict::gap;
   if (longest_period > 0ns && below_period_ >= joules_ * tolerated) return Verdict::too_short;
   if (!measured_) return Verdict::empty;
+  if (estimated_ > joules_ * 0.5) return Verdict::estimated;
   return tolerable(error(), joules_) ? Verdict::resolved : Verdict::too_vague;
 }
 
@@ -44,6 +46,7 @@ void ResolutionWarnings::add(const std::string& name, const Resolution& resoluti
   const Resolution::Verdict verdict = resolution.verdict();
   if (verdict == gap) gapped_.add(name);
   if (verdict == too_short) too_short_.add(name, resolution.longest_period);
+  if (verdict == estimated) estimated_.add(name);
   if (verdict == too_vague) vague_.add(name);
   if (resolution.averaged()) averaged_.add(name, resolution.longest_averaging);
 }
@@ -66,6 +69,12 @@ std::vector<Warning> ResolutionWarnings::warnings() const {
               "to run it alone in a loop for a few seconds.",
               vague_.str())});
   }
+  if (estimated_) {
+    all.push_back(
+        {"region-estimated", text("The energy of {} is mostly an estimate, and so is not resolved. "
+                                  "`joulemark doctor` says what could be measured.",
+                                  estimated_.str())});
+  }
   if (gapped_) all.push_back(region_gap_warning(gapped_.str()));
   return all;
 }
@@ -79,7 +88,7 @@ Warning region_gap_warning(const std::string& subject) {
 Warning estimate_warning(const std::string& subject, std::string_view kind, Joules joules) {
   return {text("{}-estimated", kind),
           text("{:.4g} J of {} is an estimate for the {}, which can be off by a factor of two or "
-               "more. Neither error_joules nor resolved allows for that.",
+               "more. error_joules does not allow for that.",
                joules.value, subject, kind)};
 }
 

@@ -16,12 +16,21 @@ struct DeviceEnergy {
   /// The sensor's. Both are zero for a constant estimate.
   Nanos period{};
   Nanos averaging{};
+  bool estimated = false;
 };
 
 /// Gathers the devices' parts of one region or window, and judges whether its figure is sound.
 class Resolution {
  public:
-  enum class Verdict : std::uint8_t { resolved, empty, unfinished, gap, too_short, too_vague };
+  enum class Verdict : std::uint8_t {
+    resolved,
+    empty,
+    unfinished,
+    gap,
+    too_short,
+    estimated,
+    too_vague
+  };
 
   /// Whether a standard deviation is small enough for its figure to count as resolved.
   static bool tolerable(Joules error, Joules joules) { return error <= joules * tolerated; }
@@ -37,11 +46,13 @@ class Resolution {
   Nanos longest_period{};
   Nanos longest_averaging{};
   bool unfinished = false;  ///< It never ended.
+  bool lacks_gpus = false;  ///< Their driver did not start.
 
  private:
   static constexpr double tolerated = 0.05;
 
   Joules joules_;
+  Joules estimated_;
   Uncertainty error_;
   Joules below_period_;
   Joules below_averaging_;
@@ -73,6 +84,7 @@ class ResolutionWarnings {
   NameList averaged_;
   NameList vague_;
   NameList gapped_;
+  NameList estimated_;
 };
 
 /// `subject` is a name in quotes, or a list of them.

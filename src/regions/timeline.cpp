@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <queue>
-#include "joulemark/error.h"
+#include <unordered_map>
+#include <unordered_set>
 
 namespace joulemark::detail::inline regions_folder {
 namespace {
 
-constexpr std::size_t most_owners = 20'000'000;
+// The fit's cost grows with the combinations of regions that it tells apart.
+constexpr std::size_t most_owners = 8;
+constexpr std::size_t most_combinations = 192;
+constexpr Nanos combinations_last = 60s;
 
 /// A well-mixed number for a path. Sums of these identify combinations of paths.
 std::uint64_t fingerprint(PathId path) {
@@ -18,6 +22,26 @@ std::uint64_t fingerprint(PathId path) {
 }
 
 }  // namespace
+
+/// A set of paths that takes constant time for a change, and for each member that is visited.
+class PathSet {
+ public:
+  void insert(PathId path) {
+    if (path >= positions_.size()) positions_.resize(2 * std::size_t{path});
+    positions_[path] = members.size();
+    members.push_back(path);
+  }
+  void erase(PathId path) {
+    positions_[members.back()] = positions_[path];
+    members[positions_[path]] = members.back();
+    members.pop_back();
+  }
+
+  std::vector<PathId> members;
+
+ private:
+  std::vector<std::size_t> positions_;
+};
 
 PathId RegionTree::child(PathId parent, const RegionName& name) {
   if (nodes[parent].depth == deepest) {
@@ -38,65 +62,71 @@ PathId RegionTree::child(PathId parent, const RegionName& name) {
 /// Sweeps once over the spans, in order of their starts.
 class Timeline::Builder {
  public:
-  Builder(Timeline& timeline, const Marks& marks, RegionTree& tree)
-      : timeline_(timeline), marks_(marks), tree_(tree), stacks_(marks.threads.size()) {}
+  Builder(Timeline& timeline, const Marks& marks, RegionTree& tree, const Options& options)
+      : timeline_(timeline),
+        marks_(marks),
+        tree_(tree),
+        options_(options),
+        stacks_(marks.threads.size()) {}
 
-  PathId open(const Span& span) {
+  void open(Span span) {
     close_until(span.start);
     std::uint32_t parent = enclosing(span.track, span);
     if (parent == none) parent = enclosing(marks_.threads[span.track], span);
-    const PathId path = path_of(parent == none ? 0 : calls_[parent].path, span.name);
-    count(span, tree_.nodes[path]);
-    if (span.end == span.start) return path;
-
-    cut(span.start);
-    if (path >= usage_.size()) usage_.resize(tree_.nodes.size());
-    if (usage_[path].open++ == 0) usage_[path].since = span.start;
-    if (parent != none && calls_[parent].children++ == 0) set_innermost(calls_[parent].path, false);
-    set_innermost(path, true);
+    const Call outer = parent == none ? Call{} : calls_[parent];
+    if (span.devices == 0) span.devices = outer.devices;
+    const Call call{.path = path_of(outer.path, span.name),
+                    .parent = outer.counts ? parent : outer.parent,
+                    .devices = span.devices,
+                    .counts = options_.counted.empty() || options_.counted[span.devices]};
+    if (options_.visit) options_.visit(span, call.path);
+    usage_.resize(tree_.nodes.size());
+    timeline_.presences_.resize(tree_.nodes.size());
+    Presence& presence = timeline_.presences_[call.path];
+    presence.called = presence.called || call.counts;
+    presence.named_devices = presence.named_devices || (call.counts && span.devices != 0);
+    if (span.end == span.start) return;
+    if (call.counts) change(call, span.start, true);
 
     if (free_.empty()) {
       free_.push_back(static_cast<std::uint32_t>(calls_.size()));
       calls_.emplace_back();
     }
-    const std::uint32_t call = free_.back();
+    const std::uint32_t index = free_.back();
     free_.pop_back();
-    calls_[call] = {path, parent};
-    stacks_[span.track].push_back({span.end, call});
-    ends_.emplace(span.end, --order_, call);
-    return path;
+    calls_[index] = call;
+    stacks_[span.track].push_back({span.end, index});
+    ends_.emplace(span.end, --order_, index);
   }
 
   void close_until(Nanos time) {
     while (!ends_.empty() && std::get<0>(ends_.top()) <= time) {
       const auto [end, order, index] = ends_.top();
       ends_.pop();
-      cut(end);
-      const Call call = calls_[index];
       free_.push_back(index);
-      set_innermost(call.path, false);
-      if (call.parent != none && --calls_[call.parent].children == 0)
-        set_innermost(calls_[call.parent].path, true);
-      Usage& usage = usage_[call.path];
-      if (--usage.open == 0) tree_.nodes[call.path].open += end - usage.since;
+      if (calls_[index].counts) change(calls_[index], end, false);
     }
   }
 
-  /// Gives the last cell its state.
+  /// Begins the cell that the changes at the latest time lead to.
   void settle() {
-    const auto [entry, added] =
-        state_ids_.try_emplace(combination_, timeline_.first_owner_.size() - 1);
-    timeline_.states_.back() = entry->second;
-    if (!added) return;
-    for (const PathId path : innermost_) {
-      timeline_.owners_.push_back(
-          {path, static_cast<double>(usage_[path].innermost) / innermost_calls_});
-    }
-    timeline_.first_owner_.push_back(timeline_.owners_.size());
-    if (timeline_.owners_.size() > most_owners) {
-      throw Error("too many differently named regions are open at once",
-                  "Give concurrent calls of the same code one name");
-    }
+    if (time_ == Nanos::min()) return;
+    const StateId state = present_state();
+    const bool crowded = state == crowd_state;
+    const bool was_crowded = timeline_.states_.back() == crowd_state;
+    const auto note = [&](const std::vector<PathId>& paths) {
+      for (const PathId path : paths) {
+        Change& noted = timeline_.changes_.emplace_back(Change{time_, path});
+        noted.innermost = crowded ? usage_[path].innermost & 0x7FFF'FFFFU : 0;
+        noted.open = crowded && usage_[path].open > 0;
+      }
+    };
+    if (was_crowded) note(changed_);
+    if (crowded != was_crowded) note(open_.members);
+    changed_.clear();
+    if (crowded && was_crowded) return;
+    timeline_.starts_.push_back(time_);
+    timeline_.states_.push_back(state);
   }
 
  private:
@@ -104,13 +134,14 @@ class Timeline::Builder {
 
   struct Call {
     PathId path = 0;
-    std::uint32_t parent = none;
+    std::uint32_t parent = none;  ///< The innermost call around it that counts.
     std::uint32_t children = 0;
+    std::uint16_t devices = 0;
+    bool counts = false;
   };
   struct Usage {
     std::uint32_t open = 0;
     std::uint32_t innermost = 0;
-    std::size_t position = 0;  ///< In `innermost_`.
     Nanos since{};
   };
   struct Stacked {
@@ -137,39 +168,64 @@ class Timeline::Builder {
     return entry->second;
   }
 
-  void count(const Span& span, RegionTree::Node& node) const {
-    if (!span.resumed) ++node.count;
-    node.unfinished = node.unfinished || span.unfinished;
-    for (std::uint32_t next = span.work; next != 0; next = marks_.work[next - 1].next) {
-      node.work[marks_.names[marks_.work[next - 1].unit].name] += marks_.work[next - 1].amount;
+  void change(const Call& call, Nanos time, bool begins) {
+    if (time != time_) settle();
+    time_ = time;
+    if (call.parent != none) {
+      Call& parent = calls_[call.parent];
+      if (begins ? parent.children++ == 0 : --parent.children == 0)
+        set_innermost(parent.path, !begins);
     }
-  }
-
-  /// Starts a cell, unless one starts at that time already. Changes that follow apply to it.
-  void cut(Nanos time) {
-    if (time == timeline_.starts_.back()) return;
-    settle();
-    timeline_.starts_.push_back(time);
-    timeline_.states_.emplace_back();
+    set_innermost(call.path, begins);
+    Usage& usage = usage_[call.path];
+    const Nanos within = std::clamp(time, options_.timed.begin, options_.timed.end);
+    if (begins && usage.open++ == 0) {
+      usage.since = within;
+      open_.insert(call.path);
+    } else if (!begins && --usage.open == 0) {
+      timeline_.presences_[call.path].open += within - usage.since;
+      open_.erase(call.path);
+    }
   }
 
   void set_innermost(PathId path, bool joins) {
     Usage& usage = usage_[path];
+    changed_.push_back(path);
     combination_ += joins ? fingerprint(path) : 0 - fingerprint(path);
     innermost_calls_ += joins ? 1 : -1;
-    if (joins && usage.innermost++ == 0) {
-      usage.position = innermost_.size();
-      innermost_.push_back(path);
-    } else if (!joins && --usage.innermost == 0) {
-      usage_[innermost_.back()].position = usage.position;
-      innermost_[usage.position] = innermost_.back();
-      innermost_.pop_back();
+    if (joins && usage.innermost++ == 0) innermost_.insert(path);
+    if (!joins && --usage.innermost == 0) innermost_.erase(path);
+  }
+
+  bool admits_combination() {
+    // Ranks that are all in one region are always worth telling apart.
+    constexpr int most_ranks = 32;
+    if (innermost_.members.size() <= 1 && innermost_calls_ <= most_ranks) return true;
+    if (innermost_.members.size() > most_owners) return false;
+    if (time_ > admitted_until_) {
+      admitted_.clear();
+      admitted_until_ = time_ + combinations_last;
     }
+    if (admitted_.size() < most_combinations) admitted_.insert(combination_);
+    return admitted_.contains(combination_);
+  }
+
+  StateId present_state() {
+    if (!admits_combination()) return crowd_state;
+    const auto [entry, added] = state_ids_.try_emplace(combination_, timeline_.keys_.size());
+    if (!added) return entry->second;
+    for (const PathId path : innermost_.members)
+      timeline_.owners_.push_back(
+          {path, static_cast<double>(usage_[path].innermost) / innermost_calls_});
+    timeline_.first_owner_.push_back(timeline_.owners_.size());
+    timeline_.keys_.push_back(combination_);
+    return entry->second;
   }
 
   Timeline& timeline_;
   const Marks& marks_;
   RegionTree& tree_;
+  const Options& options_;
   std::unordered_map<std::uint64_t, PathId> paths_;
   std::vector<Call> calls_;
   std::vector<std::uint32_t> free_;
@@ -180,25 +236,25 @@ class Timeline::Builder {
   std::int64_t order_ = 0;
 
   std::vector<Usage> usage_;
-  std::vector<PathId> innermost_;
+  Nanos time_ = Nanos::min();    ///< Of the latest change.
+  std::vector<PathId> changed_;  ///< At that time.
+  PathSet open_;
+  PathSet innermost_;
+  std::unordered_set<std::uint64_t> admitted_;
+  Nanos admitted_until_ = Nanos::min();
   int innermost_calls_ = 0;
   std::uint64_t combination_ = 0;
   std::unordered_map<std::uint64_t, StateId> state_ids_{{0, 0}};
 };
 
-Timeline::Timeline(Marks marks, RegionTree& tree,
-                   const std::function<void(const Span&, PathId)>& visit)
-    : tree_(tree) {
+Timeline::Timeline(Marks& marks, RegionTree& tree, const Options& options) : tree_(tree) {
   sort_outer_first(marks.spans);
   starts_.reserve(2 * marks.spans.size() + 2);
   states_.reserve(2 * marks.spans.size() + 1);
   starts_.push_back(Nanos::min());
   states_.push_back(0);
-  Builder builder(*this, marks, tree);
-  for (const Span& span : marks.spans) {
-    const PathId path = builder.open(span);
-    if (visit) visit(span, path);
-  }
+  Builder builder(*this, marks, tree, options);
+  for (const Span& span : marks.spans) builder.open(span);
   builder.close_until(Nanos::max());
   builder.settle();
   starts_.push_back(Nanos::max());
@@ -210,11 +266,12 @@ std::size_t Timeline::cell_at(Nanos time) const {
 
 std::optional<StateId> Timeline::only_state(Nanos from, Nanos to) const {
   const std::size_t cell = cell_at(from);
-  return starts_[cell + 1] >= to ? std::optional(states_[cell]) : std::nullopt;
+  return starts_[cell + 1] >= to && states_[cell] != crowd_state ? std::optional(states_[cell])
+                                                                 : std::nullopt;
 }
 
 PathId Timeline::ended_within(StateId before, StateId after) const {
-  if (owners(before).size() != 1 || owners(after).size() != 1) return 0;
+  if (before == crowd_state || owners(before).size() != 1 || owners(after).size() != 1) return 0;
   const PathId ended = owners(before).front().path;
   for (PathId path = ended; path != 0; path = tree_.nodes[path].parent) {
     if (tree_.nodes[path].parent == owners(after).front().path) return ended;
@@ -224,6 +281,7 @@ PathId Timeline::ended_within(StateId before, StateId after) const {
 
 void Timeline::open_paths(StateId state, std::vector<PathId>& paths) const {
   paths.clear();
+  if (state == crowd_state) return;
   for (const Owner& owner : owners(state)) {
     for (PathId path = owner.path; path != 0; path = tree_.nodes[path].parent)
       paths.push_back(path);

@@ -12,8 +12,12 @@ namespace joulemark::detail::inline regions_folder {
 using PathId = std::uint32_t;
 /// A combination of open regions. State 0 is the one in which none is open.
 using StateId = std::uint32_t;
+/// Stands for any of the combinations that are too many, or too large, to be told apart. Its one
+/// owner is no path of the tree.
+inline constexpr StateId crowd_state = 1;
+inline constexpr PathId crowd_path = UINT32_MAX;
 
-/// Every distinct path of nested names, with what its calls add up to.
+/// Every distinct path of nested names.
 class RegionTree {
  public:
   static constexpr std::size_t most_paths = 100'000;
@@ -23,10 +27,6 @@ class RegionTree {
     RegionName name;
     PathId parent = 0;
     std::uint32_t depth = 0;
-    std::uint64_t count = 0;
-    Nanos open{};  ///< The time for which at least one call was open.
-    bool unfinished = false;
-    std::map<std::string, double> work;
   };
 
   /// Past `most_paths`, new names share one child of each parent. Past `deepest`, they go beside
@@ -49,10 +49,32 @@ class Timeline {
     double share = 1;
   };
 
-  /// Adds the regions to `tree`, which must outlive it. Throws Error if they overlap in more ways
-  /// than memory allows. `visit` is told each span's path, in order of their starts.
-  Timeline(Marks marks, RegionTree& tree,
-           const std::function<void(const Span&, PathId)>& visit = {});
+  /// How a path stands from some time on, within a crowd. None is open outside one.
+  struct Change {
+    Nanos time{};
+    PathId path = 0;
+    std::uint32_t innermost : 31 = 0;  ///< The calls that have no other within them.
+    std::uint32_t open : 1 = 0;
+  };
+  /// What the calls of a path that count here come to.
+  struct Presence {
+    Nanos open{};  ///< The time for which at least one was open.
+    bool called = false;
+    bool named_devices = false;
+  };
+  struct Options {
+    /// For each of Marks::device_lists, whether its spans count. Others only give their children a
+    /// path. If it is empty, all count.
+    std::vector<bool> counted;
+    Extent timed{Nanos::min(), Nanos::max()};  ///< For Presence::open.
+    /// Is told each span, with the devices that it inherits, and its path, in order of their
+    /// starts.
+    std::function<void(const Span&, PathId)> visit;
+  };
+
+  /// Sorts the spans, and adds their paths to `tree`, which must outlive it. Time and memory grow
+  /// linearly with the spans, however they overlap.
+  Timeline(Marks& marks, RegionTree& tree, const Options& options);
 
   /// Calls `visit(state, length)` for the parts of the cells between two times. `cursor` speeds up
   /// calls that move forward: start it at 0, and keep it between them.
@@ -70,7 +92,7 @@ class Timeline {
     }
   }
 
-  /// The state, if it is the same throughout.
+  /// The state, if the same regions are open throughout.
   [[nodiscard]] std::optional<StateId> only_state(Nanos from, Nanos to) const;
   [[nodiscard]] std::span<const Owner> owners(StateId state) const {
     return std::span(owners_).subspan(first_owner_[state],
@@ -78,7 +100,13 @@ class Timeline {
   }
   /// The region that was innermost in `before`, if `after` is just what enclosed it. Otherwise 0.
   [[nodiscard]] PathId ended_within(StateId before, StateId after) const;
-  /// Replaces `paths` with all regions that are open in the state, each once.
+  /// Identifies the state in every timeline of its tree.
+  [[nodiscard]] std::uint64_t key(StateId state) const { return keys_[state]; }
+  [[nodiscard]] std::span<const Change> changes() const { return changes_; }
+  [[nodiscard]] Presence presence(PathId path) const {
+    return path < presences_.size() ? presences_[path] : Presence{};
+  }
+  /// Replaces `paths` with all regions that are open in the state, each once. A crowd has none.
   void open_paths(StateId state, std::vector<PathId>& paths) const;
 
  private:
@@ -90,8 +118,11 @@ class Timeline {
   /// One more than there are cells, from the earliest time to the latest.
   std::vector<Nanos> starts_;
   std::vector<StateId> states_;
-  std::vector<Owner> owners_{{}};
-  std::vector<std::size_t> first_owner_{0, 1};
+  std::vector<Owner> owners_{{}, {crowd_path}};
+  std::vector<std::size_t> first_owner_{0, 1, 2};
+  std::vector<std::uint64_t> keys_{0, 1};
+  std::vector<Change> changes_;
+  std::vector<Presence> presences_;
 };
 
 }  // namespace joulemark::detail::inline regions_folder

@@ -52,8 +52,11 @@ std::vector<DeviceReport> shown_devices(const Report& report) {
     const auto [place, added] =
         places.try_emplace({id, device.name, device.method, device.in_total}, sums.size());
     if (added)
-      sums.push_back(
-          {.id = id, .name = device.name, .method = device.method, .in_total = device.in_total});
+      sums.push_back({.id = id,
+                      .name = device.name,
+                      .method = device.method,
+                      .in_total = device.in_total,
+                      .used = device.used});
     counts.resize(sums.size());
     ++counts[place->second];
     add_device(sums[place->second], device);
@@ -67,7 +70,7 @@ Table share_table(const Report& report, const Style& style) {
   Table table{{{"attributed to", "this job", "others", "idle", "unattributed", ""}}, "lrrrrl"};
   bool worth_showing = false;
   for (const DeviceReport& device : shown_devices(report)) {
-    if (!device.share) continue;
+    if (!device.share || !device.in_total) continue;
     const DeviceShare& share = *device.share;
     worth_showing = worth_showing || share.reason != too_short_for_shares;
     const auto cell = [&](std::optional<Joules> part) {

@@ -15,7 +15,7 @@ class CsvRow {
     const bool quote = words.find_first_of(",\"\r\n") != std::string_view::npos;
     if (quote) line_ += '"';
     if (formula) line_ += '\'';
-    for (const char c : words) line_.append(c == '"' ? 2 : 1, c);
+    for (const char c : valid_utf8(words)) line_.append(c == '"' ? 2 : 1, c);
     line_ += quote ? "\"," : ",";
     return *this;
   }

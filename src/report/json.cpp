@@ -46,7 +46,8 @@ Json device_json(const DeviceReport& device) {
           {"throttled_seconds", or_null(device.throttled)},
           {"low_utilization_joules", or_null(device.low_utilization_joules)},
           {"low_utilization_seconds", or_null(device.low_utilization)},
-          {"share", share_json(device.share)}};
+          {"share", share_json(device.share)},
+          {"used", or_null(device.used)}};
 }
 
 Json region_json(const RegionReport& region) {

@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "model/device.h"
 #include "report/json.h"
@@ -44,6 +45,7 @@ DeviceReport stored_device(const Stored& json) {
   for (const Method method : {Method::counter, Method::power, Method::estimate}) {
     if (stored<std::string>(json, "method") == name_of(method)) device.method = method;
   }
+  if (json.value("used", Stored()).is_boolean()) device.used = json.at("used").get<bool>();
   const auto low = stored<Joules>(json, "low_joules");
   const auto high = stored<Joules>(json, "high_joules");
   if (low && high) device.band = {*low, *high};
@@ -98,7 +100,7 @@ Report result_from_json(const nlohmann::json& json) {
   for (const Stored& region : stored_list(json, "regions"))
     report.regions.push_back(stored_region(region, ancestors));
   for (const Stored& run : stored_list(json, "runs")) {
-    report.runs.push_back({.command = run.at("command"),
+    report.runs.push_back({.command = masked(run.at("command").get<std::vector<std::string>>()),
                            .exit_status = static_cast<int>(
                                std::min(stored<double>(run, "exit_status").value_or(0), 255.0)),
                            .finished = run.at("finished")});

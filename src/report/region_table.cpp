@@ -9,7 +9,41 @@
 namespace joulemark::detail::inline report_folder {
 namespace {
 
-Row region_row(const RegionReport& region, const Style& style, bool timed) {
+/// The part of each region's energy to show. Children that ran at once each count all energy of
+/// that time, so where they would add up to more than their parent, they show their shares of it.
+std::vector<double> shown_parts(const std::vector<RegionReport>& regions) {
+  const std::size_t root = regions.size();
+  std::vector<std::size_t> parents;
+  std::vector<std::size_t> ancestors;
+  for (const RegionReport& region : regions) {
+    ancestors.resize(std::min(region.depth, ancestors.size()));
+    parents.push_back(ancestors.empty() ? root : ancestors.back());
+    ancestors.push_back(parents.size() - 1);
+  }
+  const auto whole = [&](std::size_t index) { return regions[index].joules.value_or(Joules{}); };
+  std::vector<Joules> children(root + 1);
+  std::vector<Joules> shares(root + 1);
+  for (std::size_t index = root; index-- > 0;) {
+    shares[parents[index]] += shares[index] += regions[index].self_joules.value_or(Joules{});
+    children[parents[index]] += whole(index);
+  }
+  std::vector<double> parts(root, 1);
+  for (std::size_t index = 0; index < root; ++index) {
+    const std::size_t parent = parents[index];
+    if (parent == root || shares[parent] <= Joules{} || whole(index) <= Joules{}) continue;
+    const Joules shown = whole(parent) * parts[parent];
+    if (children[parent] > shown * 1.001 || parts[parent] < 1)
+      parts[index] = std::min(shown * (shares[index] / shares[parent]) / whole(index), 1.0);
+  }
+  return parts;
+}
+
+Row region_row(RegionReport region, double part, const Style& style, bool timed) {
+  const std::optional<Joules> whole = region.joules;
+  for (auto* figure :
+       {&region.joules, &region.measured_joules, &region.estimated_joules, &region.error_joules}) {
+    if (*figure) *figure = figure->value_or(Joules{}) * part;
+  }
   const bool estimated = region.estimated_joules > Joules{};
   const auto each = [&](double amount) {
     return region.joules && amount > 0 ? style.energy(*region.joules * (1 / amount), estimated)
@@ -17,6 +51,7 @@ Row region_row(const RegionReport& region, const Style& style, bool timed) {
   };
   std::vector<std::string> notes;
   for (const auto& [unit, amount] : region.work) notes.push_back(text("{}/{}", each(amount), unit));
+  if (part < 0.999) notes.push_back("its share of " + style.energy(whole, estimated));
   if (region.isolated) notes.emplace_back("isolated");
   if (!region.resolved) notes.emplace_back("unresolved");
   const bool mixed = estimated && region.measured_joules > Joules{};
@@ -42,7 +77,7 @@ std::string error_cell(std::optional<Joules> error, Joules joules, bool mostly_m
 std::string name_cell(const std::string& name, const std::string& phase, std::size_t depth) {
   constexpr std::size_t longest = 48;
   const bool cut = phase == "kernel" && name.size() > longest;
-  return std::string(2 * depth, ' ') + (cut ? name.substr(0, longest - 3) + "..." : name);
+  return std::string(2 * depth, ' ') + (cut ? text("{}...", cut_to(name, longest - 3)) : name);
 }
 
 std::vector<std::size_t> costliest_regions(const Report& report, std::size_t most) {
@@ -55,8 +90,9 @@ std::vector<std::size_t> costliest_regions(const Report& report, std::size_t mos
 
 Table region_table(const Report& report, const Style& style, std::size_t most) {
   std::vector<Row> rows{{"region", "count", "time", "energy", "measured", "error", "per call", ""}};
+  const std::vector<double> parts = shown_parts(report.regions);
   for (const std::size_t region : costliest_regions(report, most))
-    rows.push_back(region_row(report.regions[region], style, report.timed));
+    rows.push_back(region_row(report.regions[region], parts[region], style, report.timed));
   rows.push_back({"(unmarked)", "", "",
                   style.energy(report.unmarked_joules, report.estimated_joules > Joules{})});
   return {std::move(rows), "lrrrrrrl"};

@@ -13,6 +13,7 @@ std::string method_text(const DeviceReport& device, const Style& style) {
   if (device.band) words += ", " + style.band(*device.band);
   if (device.shared) words += ", shared";
   if (device.joules && device.gap > 0s) words += ", with a gap";
+  if (device.left_out()) words += ", unused by this job";
   if (!device.in_total) words += ", not in total";
   return words;
 }
@@ -64,10 +65,13 @@ void add_total_rows(const Report& report, const Style& style, std::vector<Row>& 
 std::string devices_text(const Report& report, const Style& style) {
   Table table = device_table(report, style);
   const std::vector<std::string> lines = table_lines(std::move(table.rows), table.alignment);
-  const std::size_t devices = shown_devices(report).size();
+  const std::vector<DeviceReport> devices = shown_devices(report);
+  const std::size_t apart = std::ranges::count_if(devices, &DeviceReport::left_out);
   std::string out;
-  for (std::size_t i = devices == 0 ? 1 : 0; i < lines.size(); ++i) {
-    out += "  " + (i > devices ? style.bold(lines[i]) : lines[i]) + "\n";
+  for (std::size_t i = devices.empty() ? 1 : 0; i < lines.size(); ++i) {
+    const bool total = i > devices.size() - apart && i < lines.size() - apart;
+    if (i == lines.size() - apart) out += "\n";
+    out += "  " + (total ? style.bold(lines[i]) : lines[i]) + "\n";
   }
   return out;
 }
@@ -88,13 +92,16 @@ std::string headline(const Report& report) {
 
 Table device_table(const Report& report, const Style& style) {
   std::vector<Row> rows{{"device", "energy", "power", "method", "name"}};
+  std::vector<Row> apart;
   for (const DeviceReport& device : shown_devices(report)) {
     const bool estimated = device.method == Method::estimate;
-    rows.push_back({device.id, style.energy(device.joules, estimated),
+    (device.left_out() ? apart : rows)
+        .push_back({device.id, style.energy(device.joules, estimated),
                     power_text(device.mean_watts, estimated), method_text(device, style),
                     device.name});
   }
   add_total_rows(report, style, rows);
+  rows.insert(rows.end(), apart.begin(), apart.end());
   return {std::move(rows), "lrrll"};
 }
 

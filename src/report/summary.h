@@ -6,7 +6,7 @@ namespace joulemark::detail::inline report_folder {
 
 /// What was measured, and for how long.
 std::string headline(const Report& report);
-/// A row for each device, and then the totals.
+/// A row for each device, then the totals, and then the GPUs that the job did not use.
 Table device_table(const Report& report, const Style& style);
 /// Utilization, memory, heat and clocks, without headings.
 Table usage_table(const Report& report);

@@ -152,3 +152,21 @@ def test_each_restart_of_torchrun_is_a_launch_of_its_own(machine):
         }
         machine.call("run", "-o", "out", "true")
     assert "rank-missing" in machine.report("out").codes
+
+
+@pytest.mark.parametrize("second", [{}, {"SLURM_STEP_ID": "1"}], ids=["one script", "two steps"])
+def test_a_second_experiment_in_one_allocation_is_refused(machine, second):
+    for rank in range(2):
+        assert start_rank(machine, rank, "true", ranks=2).wait() == 0
+    late = start_rank(machine, 3 if second else 0, "true", **second)
+    assert late.wait() == 125
+    assert "--job" in late.stderr.read()
+    assert len(machine.report("out")["runs"]) == 2
+
+
+def test_a_node_of_torchrun_that_left_no_recording_is_missed(machine):
+    for missing in (True, False):
+        machine.call("run", "-o", "out", "--job", "j", "true", "torchrun", "--nnodes=2", "train.py")
+        result = machine.report("out")
+        assert ("1 of torchrun's 2 nodes" in str(result["warnings"])) == missing
+        assert result["complete"] != missing

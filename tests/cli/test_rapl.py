@@ -31,7 +31,7 @@ def test_five_seconds_of_a_gpu_and_a_wrapping_counter_are_within_one_percent(mac
         assert result.devices[device]["method"] == "counter"
     assert result["complete"]
     assert result["estimated_joules"] == 0
-    assert result.codes == []
+    assert result.codes == ["gpus-assumed"]
 
 
 def test_a_wrap_adds_the_energy_on_both_sides(machine, sysfs):

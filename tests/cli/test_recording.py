@@ -187,11 +187,14 @@ def test_the_log_is_laid_out_as_the_specification_says(machine):
     assert json.loads(frames[0][1:])["command"] == ["true"]
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v2-marks"])
 def test_a_golden_recording_opens_whole(machine, version):
     expected = json.loads((ROOT / f"tests/golden/{version}.json").read_text())
     result = machine.report(ROOT / "tests/golden" / version)
-    assert result["complete"]
+    assert result["complete"] == (version != "v2-marks")
+    if version == "v2-marks":
+        assert "left-running" in result.codes
+        assert result.regions["step/forward"]["joules"] == pytest.approx(240, rel=0.05)
     assert result["labels"] == expected["labels"]
     assert {path: [r["count"], r["work"]] for path, r in result.regions.items()} == expected[
         "regions"

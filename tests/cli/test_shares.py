@@ -3,12 +3,11 @@
 import json
 import os
 import sys
-from pathlib import Path
 
 import pytest
 
 from fakes.gpus import Gpu, uuid_of
-from harness import Result, near, wait_for
+from harness import Result, near, needs_host_ids, wait_for
 
 pytestmark = pytest.mark.real_clock
 
@@ -21,11 +20,6 @@ for turn in range(1, 31):
         pass
     time.sleep(max(0, begin + turn / 10 - time.monotonic()))
 """
-
-needs_host_ids = pytest.mark.skipif(
-    str(Path("/proc/self/ns/pid").readlink()) != "pid:[4026531836]",
-    reason="in a container, a GPU's processes cannot be told",
-)
 
 
 def used_gpu(machine, loads, **changes):

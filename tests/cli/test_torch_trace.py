@@ -155,3 +155,14 @@ def test_kernels_whose_long_names_differ_only_at_the_end_stay_apart(machine):
     assert len(machine.report(*arguments).regions) == 2
     tables = machine.call("report", *arguments).stdout.partition("warning:")[0]
     assert max(map(len, tables.splitlines())) < 130
+
+
+@pytest.mark.parametrize("device", [0, 2])
+def test_a_trace_that_names_its_gpu_is_charged_for_that_one(machine, device):
+    rows = [f"{BASE + n / 10}, {gpu}, {200 + 10 * gpu} W" for n in range(31) for gpu in range(4)]
+    log = machine.write("log.csv", "\n".join(["timestamp, index, power.draw [W]", *rows, ""]))
+    events = [event("kernel", "gemm", 1000, 1000, device=device)]
+    result = machine.report(log, "--regions", machine.write("trace.json", trace(events)))
+    assert result.regions["gemm"]["devices"] == {f"gpu:{device}": near(200 + 10 * device)}
+    assert result.regions["gemm"]["joules"] == near(200 + 10 * device)
+    assert "trace-several-gpus" not in result.codes

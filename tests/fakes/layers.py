@@ -34,6 +34,14 @@ class Queue:
         self._stream = Stream()
         self._load = os.open(os.environ["FAKE_GPU_LOAD"], os.O_WRONLY | os.O_APPEND)
 
+    def stand_in_for_cuda(self):
+        """From now on, torch.cuda has started, with this as its one GPU."""
+        for name in ("Stream", "Event", "current_stream", "is_current_stream_capturing"):
+            setattr(torch.cuda, name, getattr(self, name))
+        torch.cuda.synchronize = lambda device=None: self.synchronize()
+        torch.cuda.is_initialized = lambda: True
+        torch.cuda.current_device = lambda: 0
+
     def launch(self, key, watts, seconds):
         start = max(boot_time(), self._stream.busy_until)
         os.write(self._load, struct.pack("dd", start, watts))
@@ -72,6 +80,7 @@ class Event:
         self.time = max(boot_time(), stream.busy_until)
 
     def query(self):
+        assert not self._queue.capturing
         return boot_time() >= self.time
 
     def synchronize(self):

@@ -24,11 +24,20 @@ from networks import (
 
 pytestmark = pytest.mark.real_clock
 
+
+@pytest.fixture
+def _nothing_to_watch(tmp_path, monkeypatch):
+    """Watching resolves any layer under the steady fake CPU, and none without a sensor."""
+    monkeypatch.setenv("JOULEMARK_SYSFS_ROOT", str(tmp_path))
+
+
+replayed = pytest.mark.usefixtures("_nothing_to_watch")
+
 SETUP = """
     import torch, networks
     from fakes import layers
     from joulemark.torch import LayerProfiler
-    from joulemark.torch._watch import gpu_clock
+    from joulemark._measure import gpu_clock
     queue = layers.Queue(late={late})
     if {late}:
         gpu_clock.clock_for = lambda device: gpu_clock.EventClock(queue, device)
@@ -145,6 +154,7 @@ def test_a_graph_made_before_isolating_still_runs():
     assert model[0].weight.grad is not None
 
 
+@replayed
 def test_twins_are_replayed_once_and_what_is_left_out_is_named(capsys):
     class Picky(Slow):
         def forward(self, x, options):
@@ -233,6 +243,7 @@ def test_layers_that_differ_in_any_setting_are_not_twins():
 
 
 @pytest.mark.parametrize(("sizes", "usual"), [([1] + [20] * 7, True), ([20, 1, 1], False)])
+@replayed
 def test_a_usual_call_is_replayed_and_another_is_not_trusted(sizes, usual):
     model = Net(lambda net, x: pause(x, 0.01 * len(x)))
     with LayerProfiler(model) as profiler:
@@ -240,7 +251,8 @@ def test_a_usual_call_is_replayed_and_another_is_not_trusted(sizes, usual):
             model(torch.zeros(size))
     profiler.isolate(1)
     assert ("replay-unlike" not in codes_of(profiler)) == usual
-    assert usual or not rows_of(profiler)["Net", "forward"]["resolved"]
+    row = rows_of(profiler)["Net", "forward"]
+    assert (row["error_joules"] > 0.25 * row["joules"]) != usual
 
 
 @pytest.mark.parametrize(
@@ -252,6 +264,7 @@ def test_a_usual_call_is_replayed_and_another_is_not_trusted(sizes, usual):
         (lambda: nn.utils.rnn.pack_sequence([batch()]), lambda inputs: inputs.data),
     ],
 )
+@replayed
 def test_batches_of_any_kind_are_replayed_as_they_were_given(given, take):
     model = Net(lambda net, inputs: pause(net.a(take(inputs)), 0.01), a=Slow(0.01))
     with LayerProfiler(model) as profiler:
@@ -260,3 +273,23 @@ def test_batches_of_any_kind_are_replayed_as_they_were_given(given, take):
         profiler.isolate(2.5)
     assert rows_of(profiler)["a", "forward"]["isolated"]
     assert "replay-failed" not in codes_of(profiler)
+
+
+def test_a_figure_that_watching_has_resolved_is_not_given_up_for_a_worse_replay(loaded):
+    script = """
+    model = layers.burners(queue, hot=((400, 0.7), (350, 0.01)), cool=((130, 0.7), (180, 0.01)))
+    with LayerProfiler(model, devices="gpu") as profiler:
+        for _ in range(3):
+            networks.step(model)
+    say([truth(), figures()])
+    model.hot.forward_load = (250, 0.1)  # As if something else had the machine.
+    profiler.isolate(5)
+    say(figures())
+    """
+    (truth, watched), isolated = loaded.python(SETUP.format(late=False) + script)
+    before, after = watched["hot forward"], isolated["hot forward"]
+    assert after["joules"] == pytest.approx(before["joules"])
+    assert after["joules"] == near(truth["hot forward"], 5)
+    assert after["error_joules"] == pytest.approx(before["error_joules"])
+    assert after["resolved"]
+    assert not after["isolated"]

@@ -13,8 +13,8 @@ from torch.nn.modules import module as registry
 from torch.utils.checkpoint import checkpoint
 
 import joulemark as jm
+from joulemark._measure import gpu_clock
 from joulemark.torch import LayerProfiler
-from joulemark.torch._watch import gpu_clock
 from networks import (
     Net,
     Slow,

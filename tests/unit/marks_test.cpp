@@ -22,7 +22,7 @@ class MarkFiles : public testing::Test {
 
   static Marks read(const TestFolder& folder) {
     Marks marks;
-    read_mark_files(folder.path(), {0ns, now()}, marks);
+    MarkReader(folder.path()).read_rest({0ns, now()}, marks);
     return marks;
   }
 

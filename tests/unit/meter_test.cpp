@@ -78,6 +78,7 @@ TEST_F(Meters, ManyThreadsMarkMeasureAndReportAtOnce) {
   options.window_log = folder.path() / "windows.csv";
   Meter meter(options);
   meter.start();
+  std::atomic<double> shared;
   std::vector<std::thread> threads;
   for (int thread = 0; thread < 6; ++thread) {
     threads.emplace_back([&] {
@@ -86,7 +87,10 @@ TEST_F(Meters, ManyThreadsMarkMeasureAndReportAtOnce) {
         for (int i = 0; i < 500; ++i) Region("inner").add_work("items", 2);
         std::this_thread::sleep_for(150ms);
         const Window window = meter.end("window");
-        EXPECT_NEAR(window.joules().value_or(Joules{}).value / window.seconds().count(), 300, 45);
+        EXPECT_NEAR(
+            window.result().whole_joules.value_or(Joules{}).value / window.seconds().count(), 300,
+            45);
+        shared += window.joules().value_or(Joules{}).value;
         EXPECT_TRUE(meter.power().at("gpu:0"));
       }
       EXPECT_FALSE(meter.report().regions.empty());
@@ -98,6 +102,7 @@ TEST_F(Meters, ManyThreadsMarkMeasureAndReportAtOnce) {
   const std::map<std::string, std::uint64_t> expected{{"window", 30}, {"window/inner", 15'000}};
   EXPECT_EQ(counts_of(report), expected);
   EXPECT_EQ(report.regions.at(1).work.at("items"), 30'000);
+  EXPECT_NEAR(shared / report.regions.at(0).joules.value_or(Joules{}).value, 1, 0.1);
   EXPECT_EQ(split(read_word(options.window_log), '\n').size(), 31);
 }
 

@@ -6,7 +6,7 @@ from _weakrefset import WeakSet
 
 from joulemark import _core
 from joulemark._arguments import check_name, duration, listed, path_bytes
-from joulemark._measure import gpu_sync
+from joulemark._measure import gpu_sync, region_timing
 from joulemark._measure.measurement import Measurement
 from joulemark._measure.window import Window
 from joulemark._report import Report
@@ -69,6 +69,7 @@ class Meter:
 
     def stop(self) -> None:
         """End open windows, and wait for each sensor's last reading."""
+        region_timing.flush(last=True)
         self._core.stop()
         _copy_variables()
 
@@ -126,7 +127,8 @@ class Meter:
         return self._core.power()
 
     def report(self) -> Report:
-        """Everything since the first `start()`, fitted anew with all data."""
+        """Everything since the first `start()`, with its regions."""
+        region_timing.flush()
         return Report(self._core.report())
 
     def _open(self, name: str, devices: str) -> Source:
@@ -148,5 +150,6 @@ def _copy_variables() -> None:
 
 @atexit.register
 def _shut_down() -> None:
+    region_timing.flush(last=True)
     for meter in list(_started):
         meter._core.shut_down()

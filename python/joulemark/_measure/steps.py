@@ -32,7 +32,7 @@ class _Steps:
         self._work = work
 
     def __iter__(self) -> Iterator[Any]:
-        wait, items = region("wait"), None
+        wait, items, first = region("wait"), None, True
         while True:
             with wait:
                 try:
@@ -42,8 +42,15 @@ class _Steps:
                 except StopIteration:
                     wait._cancel()
                     return
-            with region(self._name, self._work(item) if callable(self._work) else self._work):
-                yield item
+            work = self._work(item) if callable(self._work) else self._work
+            with region(self._name, work) as step:
+                step._begin_step(first)
+                first = False
+                try:
+                    yield item
+                except GeneratorExit:
+                    step._drop()  # Its code may have ended long ago, or never have run.
+                    raise
             del item  # So that two batches are never held at once on our account.
 
 

@@ -4,6 +4,7 @@ from joulemark import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Generator
     from typing import Protocol, SupportsFloat
 
     class Source(Protocol):
@@ -27,17 +28,18 @@ class Window:
     The figures then stay fixed. An unknown figure is None. Only a Meter makes one.
     """
 
-    __slots__ = ("_result", "_source", "name")
+    __slots__ = ("_source", "name")
 
     def __init__(self, name: str, source: Source) -> None:
         self.name = name
         self._source = source
-        self._result: _core.Result | None = None
 
-    def _resolved(self) -> _core.Result:
-        if self._result is None:
-            self._result = self._source.result()
-        return self._result
+    def __await__(self) -> Generator[object, None, Window]:
+        """`await window` waits for its reading without holding up the event loop."""
+        import asyncio
+
+        yield from asyncio.to_thread(self._source.result).__await__()
+        return self
 
     @property
     def seconds(self) -> float:
@@ -45,36 +47,44 @@ class Window:
 
     @property
     def joules(self) -> float | None:
-        """Measured plus estimated, over its devices that are in the total."""
-        return self._resolved()["joules"]
+        """Measured plus estimated, over its devices that are in the total.
+
+        Windows of one name that are open at once share each instant equally.
+        """
+        return self._source.result()["joules"]
+
+    @property
+    def whole_joules(self) -> float | None:
+        """All energy of those devices while it was open, before any sharing."""
+        return self._source.result()["whole_joules"]
 
     @property
     def measured_joules(self) -> float | None:
-        return self._resolved()["measured_joules"]
+        return self._source.result()["measured_joules"]
 
     @property
     def estimated_joules(self) -> float | None:
-        return self._resolved()["estimated_joules"]
+        return self._source.result()["estimated_joules"]
 
     @property
     def error_joules(self) -> float | None:
         """One standard deviation, without the sensor's own gain error or an estimate's band."""
-        return self._resolved()["error_joules"]
+        return self._source.result()["error_joules"]
 
     @property
     def resolved(self) -> bool:
         """False where the sensor cannot tell it from its neighbors; `warnings` says why."""
-        return self._resolved()["resolved"]
+        return self._source.result()["resolved"]
 
     @property
     def devices(self) -> dict[str, float | None]:
         """Joules by device id."""
-        return dict(self._resolved()["devices"])
+        return dict(self._source.result()["devices"])
 
     @property
     def warnings(self) -> list[dict[str, str]]:
-        """Why it is unresolved, and what is estimated. Each has a `code` and a `message`."""
-        return list(self._resolved()["warnings"])
+        """Its own and the run's. Each has a `code` and a `message`."""
+        return list(self._source.result()["warnings"])
 
     def add_work(self, **amounts: SupportsFloat) -> None:
         """Add work while it is open, as in `add_work(tokens=512)`, for the report."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import sys
 from collections.abc import Mapping, Sequence
@@ -43,10 +44,11 @@ def gather(value: Value, ordinal: int | None = None) -> list[Value]:
     return gathered
 
 
-def own_part(devices: str) -> list[str] | None:
+def own_part(devices: str) -> tuple[list[str], list[int]] | None:
     """Deals out the devices, so that one rank reads each. All ranks must call it together.
 
-    It gives None where this rank may as well read all of `devices`.
+    It gives this rank's devices and the processes of the ranks on this host, or None where this
+    rank may as well read all of `devices`.
     """
     if not is_one_of_several():
         return None
@@ -54,7 +56,8 @@ def own_part(devices: str) -> list[str] | None:
     selectors: dict[object, str | None] = {
         uuid or (socket.gethostname(), name): selector for name, uuid, selector in found
     }
-    ranks = gather(selectors)
+    told = gather((selectors, socket.gethostname(), os.getpid()))
+    ranks = [seen for seen, _, _ in told]
     counted = _each_once(ranks)
     if sum(name.startswith("gpu") for name, _, selector in found if selector) < 2:
         return None
@@ -65,14 +68,17 @@ def own_part(devices: str) -> list[str] | None:
                 readers.setdefault(key, []).append(rank)
     turns = {key: able[turn % len(able)] for turn, (key, able) in enumerate(readers.items())}
     rank = _group().get_rank()
-    return [selector for key, selector in selectors.items() if selector and turns.get(key) == rank]
+    own = [selector for key, selector in selectors.items() if selector and turns.get(key) == rank]
+    return own, [process for _, host, process in told if host == socket.gethostname()]
 
 
 def devices_of(meter: Meter | None) -> dict[object, dict[str, Any] | None]:
-    """The devices so far, under keys that are the same on every rank. None is not in the total."""
+    """The devices so far, under keys that are the same on every rank. None overlaps another."""
     devices = json.loads(meter._core.totals().json())["devices"] if meter else []
     return {
-        device["uuid"] or (device["host"], device["id"]): device if device["in_total"] else None
+        device["uuid"] or (device["host"], device["id"]): device
+        if device["in_total"] or device["used"] is not None
+        else None
         for device in devices
     }
 
@@ -88,12 +94,25 @@ def _each_once(ranks: Sequence[Mapping[object, Value | None]]) -> dict[object, V
     }
 
 
-def job_total(
-    devices: Mapping[object, Value | None], extra: Extra
-) -> tuple[list[Value], list[Extra]]:
-    """All ranks' `devices`, each once, and each rank's `extra`. All ranks must call it together.
+def job_total(devices: Mapping[object, Value]) -> list[Value]:
+    """All ranks' `devices`, each once. All ranks must call it together."""
+    return list(_each_once(gather(devices)).values())
 
-    Ranks on one host see the same CPU, and often the same GPUs. The lowest rank's value counts.
+
+def job_devices(
+    meter: Meter | None, extra: Extra, *, named: bool
+) -> tuple[dict[object, dict[str, Any]], list[Extra]]:
+    """All ranks' devices, each once, and each rank's `extra`. All ranks must call it together.
+
+    Ranks on one host see the same CPU, and often the same GPUs. The lowest rank's figures count.
+    Unless the devices were `named`, GPUs that no rank used are left out.
     """
-    ranks = gather((devices, extra))
-    return list(_each_once([seen for seen, _ in ranks]).values()), [told for _, told in ranks]
+    ranks = gather((devices_of(meter), extra))
+    devices = _each_once([seen for seen, _ in ranks])
+    verdicts: dict[object, set[bool | None]] = {}
+    for seen, _ in ranks:
+        for key, device in seen.items():
+            verdicts.setdefault(key, set()).add(device["used"] if device else None)
+    if not named and any(True in said for said in verdicts.values()):
+        devices = {key: device for key, device in devices.items() if verdicts[key] != {False}}
+    return devices, [told for _, told in ranks]

@@ -27,7 +27,7 @@ Amounts = Mapping[str, float]
 @dataclasses.dataclass(frozen=True)
 class _Entry:
     time: float
-    joules: float
+    joules: dict[object, float]  # By device, since a GPU may turn out to be unused.
     work: dict[str, float]
 
 
@@ -43,11 +43,13 @@ class Ledger:
         self._carried = {key: float(carried.get(key, 0)) for key in _ENERGIES}
         self._totals = dict(self._carried)
         self._work = work
-        part = distributed.own_part(listed(devices))
-        self._meter = None if part == [] else Meter(part or devices, _INTERVAL)
+        self._named = devices is not None
+        part, processes = distributed.own_part(listed(devices)) or (devices, [])
+        self._meter = None if part == [] and processes else Meter(part, _INTERVAL)
         if self._meter:
+            self._meter._core.count_as_job(processes)
             self._meter.start()
-        self._first = _Entry(time.monotonic(), 0, {"step": step, "sample": 0, "token": 0})
+        self._first = _Entry(time.monotonic(), {}, {"step": step, "sample": 0, "token": 0})
         self._entries = collections.deque([self._first])
 
     def stop(self) -> None:
@@ -63,31 +65,23 @@ class Ledger:
         amounts = self._work()
         if final:
             self.stop()
-        devices, ranks = distributed.job_total(self._energies(), amounts)
-        spent = {key: sum(device[key] for device in devices) for key in _ENERGIES}
+        found, ranks = distributed.job_devices(self._meter, amounts, named=self._named)
+        devices = {key: device for key, device in found.items() if device["joules"] is not None}
+        spent = dict.fromkeys(_ENERGIES, 0.0)
+        for device in devices.values():
+            kind = "estimated" if device["method"] == "estimate" else "measured"
+            spent[f"{kind}_joules"] += device["joules"]
+            spent["gap_seconds"] += device["gap_seconds"]
         self._totals = {key: self._carried[key] + spent[key] for key in _ENERGIES}
         if not devices:
             return {}
         work = {"step": float(step)} | {unit: sum(rank[unit] for rank in ranks) for unit in amounts}
-        entry = _Entry(time.monotonic(), spent["measured_joules"] + spent["estimated_joules"], work)
+        entry = _Entry(time.monotonic(), {key: devices[key]["joules"] for key in devices}, work)
         figures = {"joules": self._totals["measured_joules"] + self._totals["estimated_joules"]}
         figures |= {
             key: total for key, total in self._totals.items() if total or key != "gap_seconds"
         }
         return figures | self._rates(entry, final)
-
-    def _energies(self) -> dict[object, dict[str, float] | None]:
-        return {
-            key: None
-            if device is None
-            else {
-                "measured_joules": device["joules"] * (device["method"] != "estimate"),
-                "estimated_joules": device["joules"] * (device["method"] == "estimate"),
-                "gap_seconds": device["gap_seconds"],
-            }
-            for key, device in distributed.devices_of(self._meter).items()
-            if device is None or device["joules"] is not None
-        }
 
     def _rates(self, entry: _Entry, final: bool) -> dict[str, float]:
         entries = self._entries
@@ -97,8 +91,9 @@ class Ledger:
         entries.append(entry)
         if not final and entry.time - start.time < _SHORTEST_STRETCH:
             return {}
+        spent = sum(joules - start.joules.get(key, 0) for key, joules in entry.joules.items())
         return {
-            f"joules_per_{unit}": (entry.joules - start.joules) / (amount - start.work[unit])
+            f"joules_per_{unit}": spent / (amount - start.work[unit])
             for unit, amount in entry.work.items()
             if amount > start.work[unit]
         }

@@ -32,7 +32,7 @@ class Counted:
             key if key.startswith("GPU-") else (socket.gethostname(), key): watts
             for key, watts in _core.power_limits(self.first_choice)
         }
-        if total := sum(distributed.job_total(limits, None)[0]):
+        if total := sum(distributed.job_total(limits)):
             return total
         raise _core.UsageError(
             "cost weighs time by the GPUs' power limits, and there are none. Give max_watts."
@@ -57,10 +57,12 @@ class Spending:
     def so_far(self, metric: float | None = None) -> Spent:
         """The metric is that of the first rank that has one."""
         gpu_sync.synchronize()
-        devices, ranks = distributed.job_total(
-            distributed.devices_of(self._meter),
+        found, ranks = distributed.job_devices(
+            self._meter,
             (time.monotonic() - self._start, None if metric is None else float(metric)),
+            named=not self._prefers_gpus,
         )
+        devices = list(found.values())
         gpus = [gpu for gpu in devices if gpu["id"].startswith("gpu") and self._prefers_gpus]
         devices = gpus or devices
         counted = [device for device in devices if device["method"] != "estimate"] or devices

@@ -40,6 +40,7 @@ _LEAST_REPLAYED = 0.001
 _LEAST_SKIPPED = 0.01
 # A parent's own power is what its replay has beyond its children's: noise, if it does little.
 _LEAST_OWN = 0.1
+_KEPT_BYTES = 2**28  # Figures by pass need the marks themselves.
 
 
 class LayerProfiler:
@@ -72,6 +73,7 @@ class LayerProfiler:
             Meter, listed(devices) or None, interval, estimates=estimates
         )
         self._meter = self._new_meter(output=output, labels=labels)
+        self._meter._core.keep_up_to(_KEPT_BYTES)
         self._attachment = Attachment(self._targets, self._meter, self)
         self._was_attached = False
         self._fitted: _core.Report | None = None  # Kept while nothing more is recorded.

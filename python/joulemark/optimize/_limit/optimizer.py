@@ -60,6 +60,7 @@ class PowerLimitOptimizer(TuningOptimizer[_core.LimitTuner, PowerLimitReport]):
             counts,
             path_bytes(None if cache is None else Path(cache).absolute()),
             os.fsencode(" ".join(sys.argv) if workload is None else workload),
+            workload is None,
         )
         self._devices = listed(devices)
         _core.check_devices(self._devices or "gpu")

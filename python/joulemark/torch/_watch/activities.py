@@ -16,7 +16,7 @@ from torch.optim.optimizer import (
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from joulemark._core import LayerTracker
-from joulemark.torch._watch.compiler import never_compiled
+from joulemark._measure.compiler import never_compiled
 from joulemark.torch._watch.intercept import Function, function_behind, intercepted
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

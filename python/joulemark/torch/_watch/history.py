@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from joulemark._measure.compiler import never_compiled
 from joulemark.torch._calls import Call, has_cache, shapes_of
 from joulemark.torch._values import mapped
-from joulemark.torch._watch.compiler import never_compiled
 
 
 class History:

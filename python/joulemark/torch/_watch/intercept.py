@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from joulemark.torch._watch.compiler import never_compiled
+from joulemark._measure.compiler import never_compiled
 
 Function = Callable[..., Any]
 

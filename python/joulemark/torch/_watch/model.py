@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from torch import nn
 
-from joulemark.torch._watch.compiler import is_compiled
+from joulemark._measure.compiler import is_compiled
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,9 +18,9 @@ from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.nn.modules import module as registry
 
 from joulemark import _core
+from joulemark._measure import gpu_clock
+from joulemark._measure.compiler import is_compiled, never_compiled
 from joulemark.torch._values import tensors_in
-from joulemark.torch._watch import gpu_clock
-from joulemark.torch._watch.compiler import is_compiled, never_compiled
 from joulemark.torch._watch.history import History
 from joulemark.torch._watch.intercept import Function
 from joulemark.torch._watch.model import Layer, unwrapped

@@ -4,11 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import torch
-
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_frames: Any = torch._C._dynamo.eval_frame
 
 
 def is_compiled(module: object) -> bool:
@@ -20,11 +16,15 @@ def is_compiled(module: object) -> bool:
 def never_compiled(function: Function, *, but_its_calls: bool = False) -> Function:
     """Between two graphs, the compiler takes each function that is called for the user's.
 
-    This exempts one of ours. It can still be traced as a part of a graph.
+    This exempts one of ours. It can still be traced as a part of a graph. PyTorch must have been
+    imported.
     """
-    if hasattr(_frames, "set_code_exec_strategy"):
-        actions = _frames._FrameAction
+    frames: Any = sys.modules.get("torch")
+    for name in ("_C", "_dynamo", "eval_frame"):
+        frames = getattr(frames, name, None)
+    if hasattr(frames, "set_code_exec_strategy"):
+        actions = frames._FrameAction
         calls = actions.DEFAULT if but_its_calls else actions.SKIP
-        strategy = _frames._FrameExecStrategy(actions.SKIP, calls)
-        _frames.set_code_exec_strategy(function.__code__, strategy)
+        strategy = frames._FrameExecStrategy(actions.SKIP, calls)
+        frames.set_code_exec_strategy(function.__code__, strategy)
     return function

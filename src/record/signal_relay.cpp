@@ -1,0 +1,51 @@
+#include "record/signal_relay.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+namespace joulemark::detail::inline record_folder {
+namespace {
+
+constexpr Nanos holding_time = 200ms;
+
+/// The terminal signals the whole process group. Only a hang-up goes to the session's leader alone.
+bool is_for_command(const siginfo_t& signal, pid_t command) {
+  if (signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM)
+    return signal.si_signo == SIGHUP && getsid(0) == getpid();
+  return signal.si_pid != command;
+}
+
+}  // namespace
+
+SignalRelay::SignalRelay(const sigset_t& signals, const std::vector<std::string>& command)
+    : in_group_(signals, false, command), apart_(signals, true, command) {
+  sigpending(&before_launch_);
+}
+
+void SignalRelay::hold(const siginfo_t& signal, pid_t command) {
+  held_.push_back({signal.si_signo, now(), is_for_command(signal, command)});
+}
+
+std::optional<Nanos> SignalRelay::next_due() const {
+  return held_.empty() ? std::nullopt : std::optional(held_.front().time + holding_time);
+}
+
+std::vector<int> SignalRelay::release(pid_t command) {
+  std::vector<int> missed;
+  for (; next_due().value_or(latest_time) <= now(); held_.pop_front()) {
+    const auto [signal, time, wanted] = held_.front();
+    Nanos seen = apart_.last_saw(signal);
+    // A command may have left for a group of its own, as `timeout` does.
+    if (getpgid(command) == getpgrp()) seen = std::max(seen, in_group_.last_saw(signal));
+    // On a busy machine, this process may learn of a signal long after a witness did.
+    const bool unmatched = std::exchange(accounted_[signal], seen) != seen;
+    const bool had =
+        seen > time - (unmatched ? 2s : holding_time) && sigismember(&before_launch_, signal) == 0;
+    sigdelset(&before_launch_, signal);
+    if (wanted && !had) missed.push_back(signal);
+  }
+  return missed;
+}
+
+}  // namespace joulemark::detail::inline record_folder
