@@ -21,8 +21,7 @@ if(JOULEMARK_MERGED)
 endif()
 # -O3 would take a fifth longer to compile.
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
-# For code whose speed nobody notices.
-set(JOULEMARK_COLD_OPTIONS $<$<CONFIG:Release>:-O1>)
+set(JOULEMARK_COLD_OPTIONS $<$<CONFIG:Release>:-Og>)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -39,7 +38,7 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # When optimizing, GCC 12 raises the first two falsely inside std::string. The third has it collect
   # its garbage less often.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized --param=ggc-min-heapsize=700000)
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized --param=ggc-min-heapsize=1500000)
 endif()
 find_program(JOULEMARK_CCACHE ccache)
 if(JOULEMARK_CCACHE AND NOT SKBUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -55,6 +54,20 @@ if(JOULEMARK_SANITIZE)
                         --param=asan-instrumentation-with-call-threshold=0)
   endif()
 endif()
+
+# A compiler cache cannot keep precompiled headers.
+if(JOULEMARK_MERGED AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(JOULEMARK_PRECOMPILED ON)
+endif()
+# For code whose speed nobody notices, which then takes half as long to compile. No other code may use
+# these precompiled headers, because GCC takes their level of optimization along.
+function(joulemark_cold target)
+  target_compile_options(${target} PRIVATE ${JOULEMARK_COLD_OPTIONS})
+  if(JOULEMARK_PRECOMPILED)
+    target_compile_options(${target} PRIVATE -fPIC)
+    target_precompile_headers(${target} REUSE_FROM joulemark_common)
+  endif()
+endfunction()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)

@@ -5,7 +5,7 @@ check_linker_flag(CXX "-static-libstdc++;-static-libgcc" JOULEMARK_HAS_STATIC_RU
 
 function(joulemark_program target)
   target_link_libraries(${target} PRIVATE joulemark joulemark_private)
-  target_compile_options(${target} PRIVATE ${JOULEMARK_COLD_OPTIONS})
+  joulemark_cold(${target})
   target_link_options(${target} PRIVATE -Wl,--gc-sections)
   if(JOULEMARK_HAS_STATIC_RUNTIME AND NOT JOULEMARK_SANITIZE)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)

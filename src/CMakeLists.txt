@@ -12,30 +12,44 @@ target_include_directories(joulemark_private SYSTEM INTERFACE ${ZLIB_INCLUDE_DIR
 target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json_headers)
 
 # Much of the compiler's time goes to templates that all folders share. So JOULEMARK_MERGED makes one
-# file of each of these groups, and one of the other folders. Larger files would need too much memory.
-set(group_fit analysis regions)
-set(group_data base model textio format record import)
-set(group_tuning daemon optimize pipeline control limit_tuning pipeline_tuning)
+# file of each of these groups of sources. Larger files would need too much memory. The first two run
+# for each sample, mark or window, and the others are cold. The linker takes a template from the first
+# group that has it.
+set(groups fit data system others)
+set(group_fit "^(analysis|regions|optimize)/")
+string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|frame)"
+       "^import/(smi_|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
+       "^meter/(window_[bfs]|history|meter_session)" "^pipeline/(graph|planner|relaxation)")
+set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|limit_tuning|pipeline_tuning)/")
+set(group_others ".")
+
+function(joulemark_objects target)
+  add_library(${target} OBJECT)
+  target_link_libraries(${target} PUBLIC joulemark_private)
+  target_sources(joulemark PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+if(JOULEMARK_MERGED)
+  foreach(group IN LISTS groups)
+    joulemark_objects(joulemark_${group})
+  endforeach()
+endif()
 
 # The other arguments are the folders upstream of it, the only ones whose headers it may include.
 # scripts/check-layers reads these calls and enforces that.
 function(joulemark_folder name)
-  set(target joulemark_${name})
-  if(JOULEMARK_MERGED AND NOT name STREQUAL "mark")
-    set(target joulemark_others)
-    foreach(group fit data tuning)
-      if(name IN_LIST group_${group})
-        set(target joulemark_${group})
-      endif()
-    endforeach()
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
+  if(NOT JOULEMARK_MERGED OR name STREQUAL "mark")
+    joulemark_objects(joulemark_${name})
+    target_sources(joulemark_${name} PRIVATE ${sources})
+    return()
   endif()
-  if(NOT TARGET ${target})
-    add_library(${target} OBJECT)
-    target_link_libraries(${target} PUBLIC joulemark_private)
-    target_sources(joulemark PRIVATE $<TARGET_OBJECTS:${target}>)
-  endif()
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  target_sources(${target} PRIVATE ${sources})
+  foreach(group IN LISTS groups)
+    set(members ${sources})
+    list(FILTER members INCLUDE REGEX "${group_${group}}")
+    list(FILTER sources EXCLUDE REGEX "${group_${group}}")
+    target_sources(joulemark_${group} PRIVATE ${members})
+  endforeach()
 endfunction()
 
 joulemark_folder(base)
@@ -65,12 +79,25 @@ joulemark_folder(control base wire devices meter)
 joulemark_folder(limit_tuning base mark report optimize control)
 joulemark_folder(pipeline_tuning base report meter pipeline control)
 
-set_source_files_properties(base/version.cpp PROPERTIES
+set_source_files_properties(base/version.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")
 
 if(JOULEMARK_MERGED)
-  target_compile_options(joulemark_tuning PRIVATE ${JOULEMARK_COLD_OPTIONS})
-  target_compile_options(joulemark_others PRIVATE ${JOULEMARK_COLD_OPTIONS})
+  if(JOULEMARK_PRECOMPILED)
+    file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/common.cpp)
+    add_library(joulemark_common OBJECT ${CMAKE_CURRENT_BINARY_DIR}/common.cpp)
+    target_link_libraries(joulemark_common PRIVATE joulemark_private)
+    target_compile_options(joulemark_common PRIVATE ${JOULEMARK_COLD_OPTIONS})
+    target_precompile_headers(joulemark_common PRIVATE ${PROJECT_SOURCE_DIR}/cmake/common.h)
+  endif()
+  # What runs here is as fast with these as with -O2, which takes a third longer to compile.
+  set(hot -O1 -fstrict-aliasing -finline-small-functions -findirect-inlining -ftree-vectorize
+          -fvect-cost-model=very-cheap)
+  foreach(group fit data)
+    target_compile_options(joulemark_${group} PRIVATE "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:${hot}>")
+  endforeach()
+  joulemark_cold(joulemark_system)
+  joulemark_cold(joulemark_others)
   set(fit_target joulemark_fit)
 else()
   set(fit_target joulemark_regions)

@@ -3,9 +3,11 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE batch_sizes.cpp layers.cpp module.cpp optimize.cpp pipeline.cpp region_type.cpp)
 target_link_libraries(_core PRIVATE joulemark joulemark_private)
-target_compile_options(_core PRIVATE ${JOULEMARK_COLD_OPTIONS})
+joulemark_cold(_core)
+set_source_files_properties(region_type.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+                                                       COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 # These warnings are for our own code.
-target_compile_options(nanobind-static PRIVATE -w)
+target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-O1>)
 # The mark client leaves handlers for fork and thread exit behind.
 target_link_options(_core PRIVATE -Wl,-z,nodelete)
 
