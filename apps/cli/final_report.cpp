@@ -16,8 +16,10 @@ using detail::Nanos;
 using detail::text;
 
 std::string where_kept(const detail::TalliedRun& run) {
-  return text("The totals are unaffected, and the recording is kept for `joulemark report`, in {}",
-              detail::RegionBook::of(*run.run).folder().parent_path().native());
+  const detail::RegionBook& book = detail::RegionBook::of(*run.run);
+  return text("The totals are unaffected, and {} is kept for `joulemark report`, in {}",
+              book.is_whole() ? "the recording" : "the last part of the recording",
+              book.folder().parent_path().native());
 }
 
 Report totals_of(const detail::TalliedRun& run, const std::string& why) {
@@ -32,33 +34,30 @@ Report totals_of(const detail::TalliedRun& run, const std::string& why) {
 void secure_totals(const detail::TalliedRun& run, const detail::Settings& settings) {
   const Report totals = with_footprint(
       totals_of(run, "joulemark was killed while it worked them out"), settings.rates);
+  std::error_code ignored;
+  try {
+    if (settings.json != "-" && !std::filesystem::is_other(settings.json, ignored))
+      write_json(settings, to_json(totals));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the last write tells of it.
+  }
   const detail::Style style{settings.unit};
   tell_error(text("{} in {}. Working out the regions; Ctrl-C leaves them out.",
                   style.energy(totals.joules, totals.estimated_joules > Joules{}),
                   detail::duration_text(totals.seconds)));
-  std::error_code ignored;
-  if (settings.json == "-" || std::filesystem::is_other(settings.json, ignored)) return;
-  try {
-    write_json(settings, to_json(totals));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the last write tells of it.
-  }
 }
 
 /// Returns false if a signal asked for an end.
 bool await_regions(const std::future<Report>& work, const detail::TalliedRun& run,
                    const detail::SignalGate& gate) {
   const bool terminal = is_terminal(STDERR_FILENO);
-  const Nanos begin = run.run->header().begin;
   Nanos deadline = detail::latest_time;
   int round = 1;
   for (; work.wait_for(100ms) != std::future_status::ready && detail::now() < deadline; ++round) {
     // The signal that ended the command may come late, and a moment more is often enough.
     if (gate.request_to_end()) deadline = std::min(deadline, detail::now() + 500ms);
-    const Nanos done = detail::RegionBook::of(*run.run).reached() - begin;
+    const double done = detail::RegionBook::of(*run.run).progress(run.tally.end);
     if (round % (terminal ? 5 : 50) != 0) continue;
-    tell(text("joulemark: regions {:2.0f}%{}",
-              std::clamp(100 * (Seconds(done) / (run.tally.end - begin)), 0.0, 99.0),
-              terminal ? "\r" : "\n"));
+    tell(text("joulemark: regions {:2.0f}%{}", 99 * done, terminal ? "\r" : "\n"));
   }
   if (terminal && round > 5) tell("\x1b[K");
   return work.wait_for(0s) == std::future_status::ready;

@@ -150,8 +150,11 @@ void bind_meter(nb::module_& module) {
       .def("keep_up_to", &MeterImpl::keep_up_to)
       .def("has_devices", &MeterImpl::has_devices)
       .def("open",
-           [](MeterImpl& meter, const nb::str& name, const std::string& devices) {
-             return meter.open(utf8_of(name), devices, current_task());
+           [](MeterImpl& meter, const nb::str& name, const std::string& devices,
+              std::uint64_t interleaved) {
+             return meter.open(
+                 utf8_of(name), devices,
+                 interleaved != 0 ? interleaved | detail::interleaved_task : current_task());
            })
       .def("begin",
            [](MeterImpl& meter, const nb::str& name, const std::string& devices) {

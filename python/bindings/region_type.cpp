@@ -161,9 +161,9 @@ PyObject* leave(PyObject* self, PyObject* const* /*arguments*/, Py_ssize_t /*cou
   Py_RETURN_NONE;
 }
 
-PyObject* begin_step(PyObject* self, PyObject* first) {
+PyObject* begin_step(PyObject* self, PyObject* flags) {
   if (as_region(self).open > 0)
-    stamp_at(mark::Kind::step, {}, first == Py_True ? 1 : 0, current_task());
+    stamp_at(mark::Kind::step, {}, PyLong_AsLong(flags), current_task());
   Py_RETURN_NONE;
 }
 

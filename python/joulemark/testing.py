@@ -41,7 +41,7 @@ class ReplayMeter(Meter):
         """Of the windows played so far. The time between them is a gap."""
         return Report(self._replay.report())
 
-    def _open(self, name: str, devices: str) -> Source:
+    def _open(self, name: str, devices: str, interleaved: int) -> Source:
         return _Replayed(self._replay, name, devices)
 
     def _source(self) -> _core.Replay:

@@ -179,9 +179,10 @@ class Ledger {
   static constexpr std::size_t most_alike = 8;
 
   void warn(const Warning& warning) {
-    if (warning.code == "gpu-unavailable" || warning.code == "left-running" ||
-        warning.code == "marks-lost")
-      analysis_.report.complete = false;
+    for (const char* lack :
+         {"gpu-unavailable", "left-running", "marks-lost", "recording-partial"}) {
+      if (warning.code == lack) analysis_.report.complete = false;
+    }
     if (!said_.insert(warning.message).second) return;
     if (!several_hosts_ || ++warning_counts_[warning.code] <= most_alike)
       analysis_.report.warnings.push_back(warning);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace joulemark::detail::inline base_folder {
@@ -24,7 +25,7 @@ std::optional<CommandLine> read_command_line(std::string_view program,
   table.push_back({});
   const auto unknown = [&](std::string_view word, const std::string& remedy) {
     return UsageError(
-        text("{} has no option {}", program.substr(program.find(' ') + 1), in_quotes(word)),
+        text("{} has no option {}", program.substr(program.find(' ') + 1), in_quotes(masked(word))),
         remedy);
   };
   const std::string see_help = text("See `{} --help`", program);

@@ -19,18 +19,41 @@ std::string_view leading_name(std::string_view text) {
   return {text.begin(), std::ranges::find_if_not(text, in_name)};
 }
 
-/// The end of a name says what the value is: --hf-token is a secret, and --token-file is none.
+/// By its words. The last one says what the value is: --hf-token is a secret, and --token-file
+/// none.
 bool suggests_secret(std::string_view given) {
-  std::string name = "-" + lower(given);
-  name.erase(name.find_last_not_of("0123456789") + 1);
-  std::ranges::replace_if(name, [](char c) { return c == '_' || c == '.'; }, '-');
-  if (name.ends_with('-')) name.pop_back();
-  return std::ranges::any_of(
-      split("token key secret secrets password passwd passphrase -pass -pwd -pw credential "
-            "credentials -creds -auth authorization bearer cookie signature -sig -pat api-keys "
-            "-dsn webhook webhook-url",
-            ' '),
-      [&](const std::string& ending) { return name.ends_with(ending); });
+  std::string name = lower(given);
+  std::ranges::replace_if(
+      name, [](char c) { return std::isalpha(static_cast<unsigned char>(c)) == 0; }, ' ');
+  name = text(" {} ", trim(name));
+  // In these, _ stands for the edge of a word.
+  const auto any_of = [&](std::string_view list, auto test) {
+    return std::ranges::any_of(split(list, ' '), [&](std::string part) {
+      std::ranges::replace(part, '_', ' ');
+      return test(part);
+    });
+  };
+  const auto within = [&](const std::string& part) { return contains(name, part); };
+  const auto at_end = [&](const std::string& part) { return name.ends_with(part + " "); };
+  if (!any_of("tok key sec pass pw cred auth bearer cookie sig pat dsn hook", within)) return false;
+  if (name.starts_with(" no ") ||
+      any_of("_sort_key _metric_key _text_key _label_key _input_key _target_key _eos_token "
+             "_bos_token _pad_token _unk_token _mask_token",
+             at_end))
+    return false;
+  if (any_of("token key secret password passwd passphrase _pass dbpass pgpass _pwd _pw credential "
+             "credentials _creds "
+             "_auth authorization bearer cookie signature _sig _pat _dsn webhook webhook_url",
+             at_end))
+    return true;
+  return any_of(
+             "_token_ secret password api_key apikey access_key private_key hf_tokens api_tokens "
+             "auth_tokens",
+             within) &&
+         !any_of(
+             "_file _path _dir _id _ids _name _type _len _length _limit _count _budget _size "
+             "_dropout _url _stdin",
+             at_end);
 }
 
 bool is_token(std::string_view name) {
@@ -59,8 +82,12 @@ class Masker {
       copy(std::max<std::size_t>(name.size(), 1));
       if (rest_.starts_with("://")) {
         pass_address();
-      } else if (name.size() > 1 && suggests_secret(name) && pass_separator(name)) {
+      } else if (name.size() > 1 &&
+                 (suggests_secret(name) || (name == "login" && out_.ends_with("wandb login"))) &&
+                 pass_separator(name)) {
         hide_value();
+      } else if (!name.empty() && rest_.starts_with(':')) {
+        pass_password();
       }
     }
     return std::move(out_);
@@ -96,6 +123,15 @@ class Masker {
     hide(at - colon - 1);
   }
 
+  /// As in user:password@host, without a scheme. An image's digest looks much the same.
+  void pass_password() {
+    const std::string_view rest = rest_.substr(0, 256);
+    const std::size_t at = rest.find_first_of("@/ \t\n\"'");
+    if (at == nowhere || rest[at] != '@' || rest.substr(at).starts_with("@sha")) return;
+    copy(1);
+    hide(at - 1);
+  }
+
   /// Returns whether a value follows.
   bool pass_separator(std::string_view name) {
     const std::size_t next = rest_.find_first_not_of(" \t\\\n\"'");
@@ -106,8 +142,9 @@ class Masker {
       if (spaced) copy_all_of(" \t");
       return true;
     }
-    if (!name.starts_with('-') || next == 0 || is_option(rest_.substr(next))) return false;
-    if (contains("\"'", rest_.substr(0, 1))) return false;
+    if ((!name.starts_with('-') && name != "login") || next == 0 || is_option(rest_.substr(next)))
+      return false;
+    if (contains("\"'", rest_.substr(0, 1))) copy(1);  // The option itself is in quotes.
     copy_all_of(" \t\\\n");
     return true;
   }
@@ -138,8 +175,13 @@ std::vector<std::string> masked(std::vector<std::string> command) {
   for (std::string& word : command) {
     const bool follows_option = before.starts_with('-') && leading_name(before) == before;
     const bool script = follows_option && !before.starts_with("--") && before.ends_with('c');
-    const bool value = follows_option && suggests_secret(before) && !is_option(word);
-    before = word;
+    const bool value =
+        !is_option(word) &&
+        (follows_option ? suggests_secret(before) : before == "login" && word.size() >= 16);
+    const bool account = (before == "--user" || before == "-u") && contains(word, ":");
+    if (!value || !before.ends_with('s'))
+      before = word;  // An option in the plural may take several.
+    if (account) word.replace(word.find(':') + 1, nowhere, mask);
     const std::size_t start = std::min(word.find_first_not_of('+'), word.size());
     const std::size_t end = start + leading_name(std::string_view(word).substr(start)).size();
     // Outside a script, a value goes on to the end of its word, whatever it holds.

@@ -74,7 +74,25 @@ class ProcessTree final : public JobProcesses {
 
   [[nodiscard]] Owner owner_of(int process) const override {
     const bool member = std::ranges::count(members_, process, &ProcessStat::id) > 0;
-    return member || departed_.contains(process) ? Owner::job : other_if_alive(process);
+    return member || departed_.contains(process) || is_own_orphan(process)
+               ? Owner::job
+               : other_if_alive(process);
+  }
+
+  /// A worker that was started in the background loses its parent, and keeps our process group. A
+  /// job that one script has started beside us has that too, but its parent is ours, or lives.
+  [[nodiscard]] bool is_own_orphan(int process) const {
+    if (getpgid(process) != getpgrp()) return false;
+    std::optional<ProcessStat> eldest = stat_of(procfs_, process);
+    for (int depth = 0; eldest && depth < 32 && getsid(eldest->parent) == getsid(0); ++depth)
+      eldest = stat_of(procfs_, eldest->parent);
+    // If our own line of parents ends there, it is not an orphan.
+    for (auto own = stat_of(procfs_, getpid()); eldest && own;
+         own = stat_of(procfs_, own->parent)) {
+      if (own->id == eldest->id) return false;
+      if (getsid(own->parent) != getsid(0)) return own->id == getsid(0);
+    }
+    return false;
   }
 
   [[nodiscard]] std::vector<std::string> scopes() const override {

@@ -71,7 +71,7 @@ void MarkPairing::add(mark::Kind kind, std::uint64_t key, std::uint64_t value) {
   } else if (kind == lost) {
     note_hole();
   } else if (kind == step) {
-    if (!track.open.empty()) add_step(value != 0);
+    if (!track.open.empty()) add_step(value, Nanos(key));
   } else if (kind == devices) {
     if (track.open.empty() || device_lists_.size() > UINT16_MAX) return;
     const auto place =
@@ -84,10 +84,12 @@ void MarkPairing::add(mark::Kind kind, std::uint64_t key, std::uint64_t value) {
   }
 }
 
-void MarkPairing::add_step(bool first) {
+void MarkPairing::add_step(std::uint64_t flags, Nanos usual) {
   const std::uint32_t span = tracks_[track_id_].open.back();
   auto& last = calls_of(track_id_, marks_.spans[span].name).last_step;
-  steps_.push_back({span, first ? std::nullopt : last});
+  steps_.push_back({span, (flags & mark::first_step) != 0 ? std::nullopt : last,
+                    (flags & mark::open_ended_step) != 0,
+                    usual > 0ns ? std::optional(usual) : std::nullopt});
   last = steps_.size() - 1;
 }
 
@@ -228,7 +230,11 @@ void MarkPairing::carry_span(std::uint32_t index, const Span& as_marked, const S
   add_edge(counted || as_marked.resumed ? resume : begin, as_marked.start);
   if (as_marked.devices != 0)
     records.push_back(record_of(devices, keys_[device_lists_[as_marked.devices]], 0));
-  if (as_step != nullptr) records.push_back(record_of(step, 0, as_step->previous ? 0 : 1));
+  if (as_step != nullptr) {
+    records.push_back(record_of(step, as_step->usual.value_or(0ns).count(),
+                                (as_step->previous ? 0 : mark::first_step) +
+                                    (as_step->open_ended ? mark::open_ended_step : 0)));
+  }
   std::map<std::uint32_t, double> amounts;
   for (std::uint32_t next = counted ? 0 : as_marked.work; next != 0;
        next = marks_.work[next - 1].next)
@@ -243,7 +249,8 @@ void MarkPairing::fill(Carry& carry, const std::vector<Span>& as_marked) {
   for (auto index = static_cast<std::uint32_t>(first_span_); index < as_marked.size(); ++index) {
     const Span& span = marks_.spans[index];
     while (step != steps_.end() && step->span < index) ++step;
-    if (span.end == discarded || (!span.unfinished && span.end < carry.from)) continue;
+    const bool over = span.end == discarded || (!span.unfinished && span.end < carry.from);
+    if (over && !as_marked[index].unfinished) continue;
     carry_span(index, as_marked[index],
                step != steps_.end() && step->span == index ? &*step : nullptr, carry);
   }
@@ -263,7 +270,7 @@ void MarkPairing::fill(Carry& carry, const std::vector<Span>& as_marked) {
     std::erase_if(names_, [&](const auto& entry) { return !numbers_.contains(entry.first); });
 }
 
-void MarkPairing::correct_times(const Extent& extent, bool last) {
+void MarkPairing::correct_times(const Extent& extent) {
   std::map<std::uint32_t, std::vector<Nanos*>> by_thread;
   for (Span& span : std::span(marks_.spans).subspan(first_span_)) {
     const Track& track = tracks_[span.track];
@@ -277,16 +284,12 @@ void MarkPairing::correct_times(const Extent& extent, bool last) {
     const std::uint32_t process = tracks_[thread].process;
     delay_marks(std::move(times), delays_.at(process));
   }
-  // A step that is still open may yet end as the others did.
-  std::vector<Step> steps = steps_;
-  for (Step& step : steps) {
-    if (!last && marks_.spans[step.span].unfinished) step.previous.reset();
-  }
-  if (judge_last_steps(steps, dropped_, extent.end, marks_.spans) == 0ns) return;
+  if (judge_last_steps(steps_, dropped_, extent.end, marks_.spans) == 0ns) return;
   marks_.warnings.push_back(
       {"step-cut",
-       "The last step of a loop that did not run to its end lasted clearly longer than "
-       "those before it. It was cut to their length, and the rest counts as what followed."});
+       "A step that was asked for with next() lasted clearly longer than those before it, and "
+       "nothing "
+       "said when it ended. It was cut to their length, and the rest counts as what followed."});
 }
 
 void MarkPairing::finish(const Extent& extent, Carry* carry) {
@@ -308,7 +311,7 @@ void MarkPairing::finish(const Extent& extent, Carry* carry) {
   }
 
   const std::vector<Span> as_marked = carry != nullptr ? marks_.spans : std::vector<Span>();
-  correct_times(extent, carry == nullptr);
+  correct_times(extent);
   const auto spans = std::span(marks_.spans).subspan(first_span_);
   Nanos end = extent.end;
   for (const Span& span : spans) end = extent.crashed ? std::max(end, span.end) : end;

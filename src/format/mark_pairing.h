@@ -80,13 +80,13 @@ class MarkPairing {
   void add_end(mark::Kind kind, std::uint32_t name, Nanos time);
   void add_work(std::uint32_t unit, double amount);
   void attach(Work work, std::uint32_t span);
-  void add_step(bool first);
+  void add_step(std::uint64_t flags, Nanos usual);
   void note_hole();
   void pair_loose_marks();
   void place_loose_work();
   [[nodiscard]] std::string text_of(std::uint32_t name) const;
   void carry_span(std::uint32_t index, const Span& as_marked, const Step* as_step, Carry& carry);
-  void correct_times(const Extent& extent, bool last);
+  void correct_times(const Extent& extent);
   void fill(Carry& carry, const std::vector<Span>& as_marked);
 
   Marks& marks_;

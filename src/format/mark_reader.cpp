@@ -48,7 +48,7 @@ bool is_unlocked(const File& file) {
   return free;
 }
 
-std::string remedy_for_loss(int cause) {
+std::string_view remedy_for_loss(int cause) {
   if (cause == EMFILE || cause == ENFILE) return "Raise the limit on open files, as with ulimit -n";
   if (cause == ENOENT) return "Its folder was removed during the run. Record elsewhere, with -o";
   if (cause == ENOMEM) return "Allow the program more memory";

@@ -13,31 +13,31 @@ void delay_marks(std::vector<Nanos*> times, const Delays::mapped_type& delays) {
   }
 }
 
-Nanos judge_last_steps(const std::vector<Step>& steps, const std::set<std::uint32_t>& dropped,
+Nanos judge_last_steps(std::vector<Step>& steps, const std::set<std::uint32_t>& dropped,
                        Nanos run_end, std::vector<Span>& spans) {
   constexpr int most_compared = 8;
   Nanos cut{};
-  for (const Step& step : steps) {
+  for (Step& step : steps) {
     Span& last = spans[step.span];
-    if (!step.previous || last.end == discarded ||
-        (!last.unfinished && !dropped.contains(step.span)))
-      continue;
-    Nanos shortest = latest_time;
-    Nanos longest{};
+    if (last.end == discarded || (!last.unfinished && !dropped.contains(step.span))) continue;
+    const bool cut_before = step.usual && last.resumed && step.open_ended;
+    Nanos shortest = step.usual.value_or(latest_time);
     const Step* earlier = &step;
     for (int count = 0; count < most_compared && earlier->previous; ++count) {
       earlier = &steps[*earlier->previous];
       if (count > 0 && !earlier->previous) break;  // The first one warms up.
       const Nanos length = spans[earlier->span].end - spans[earlier->span].start;
       shortest = std::min(shortest, length);
-      longest = std::max(longest, length);
+      step.usual = std::max(step.usual.value_or(0ns), length);
     }
+    if (!step.usual) continue;
+    const Nanos usual = *step.usual;
     const Nanos length = (last.unfinished ? run_end : last.end) - last.start;
     if (!last.unfinished && length < std::min<Nanos>(shortest / 10, 1ms)) {
       last.end = discarded;
-    } else if (length > longest + longest / 4 + 20ms) {
-      cut += length - longest;
-      last.end = last.start + longest;
+    } else if (step.open_ended && length > usual + usual / 4 + 20ms) {
+      cut += length - usual;
+      last.end = cut_before ? discarded : last.start + usual;
       last.unfinished = false;
     }
   }

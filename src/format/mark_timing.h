@@ -24,12 +24,16 @@ void delay_marks(std::vector<Nanos*> times, const Delays::mapped_type& delays);
 struct Step {
   std::uint32_t span = 0;
   std::optional<std::size_t> previous;  ///< The step before it in its loop.
+  bool open_ended = false;
+  /// The longest of the steps before it. It is given where an earlier pairing had those.
+  std::optional<Nanos> usual;
 };
 
-/// Nothing says when the last step of an abandoned loop ended, or whether it ran at all. So one
-/// that is `dropped` or unfinished is judged by the steps before it: far shorter, it is discarded,
-/// and clearly longer, it is cut to their length. Returns the time that was cut off.
-Nanos judge_last_steps(const std::vector<Step>& steps, const std::set<std::uint32_t>& dropped,
+/// The last step of an abandoned loop, which is `dropped` or unfinished, may not have run at all.
+/// If it is open-ended, nothing says when it ended. So it is judged by the steps before it: far
+/// shorter, it is discarded, and clearly longer, it is cut to their length. Returns the time that
+/// was cut off.
+Nanos judge_last_steps(std::vector<Step>& steps, const std::set<std::uint32_t>& dropped,
                        Nanos run_end, std::vector<Span>& spans);
 
 }  // namespace joulemark::detail::inline format_folder

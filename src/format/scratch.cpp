@@ -89,8 +89,10 @@ std::size_t ScratchFolder::mend(const Path& folder) {
     const Path& path = *present.insert(entry.path()).first;
     // Other files are empty, and are renamed.
     if (path.filename() != log_name && !contains(path.filename().native(), "-")) continue;
-    if (File& file = known_[path]; !file && held_ < most_held && (file = File(path, O_RDONLY)))
-      ++held_;
+    File& file = known_[path];
+    if (file || held_ == most_held) continue;
+    file = File(path, O_RDONLY);
+    if (file) ++held_;
   }
   if (error) return 0;
   return std::erase_if(known_, [&](const auto& entry) {

@@ -162,6 +162,18 @@ std::vector<LayerRow> layer_rows(const Report& report, Grouping grouping) {
   return grouping == Grouping::module ? rows : grouped(rows, grouping, report);
 }
 
+namespace {
+
+std::ptrdiff_t passes_in(const Report& report) {
+  std::uint64_t count = 0;
+  for (const RegionReport& region : report.regions) {
+    if (region.phase == "forward" && !has_row(region)) count += region.count;
+  }
+  return static_cast<std::ptrdiff_t>(count);
+}
+
+}  // namespace
+
 std::vector<PassPart> pass_parts(const Report& report) {
   if (!report.source) return {};
   Analysis analysis{.report = report, .placements = report.source->placements};
@@ -177,11 +189,7 @@ std::vector<PassPart> pass_parts(const Report& report) {
   }
   std::ranges::sort(starts);
   // The marks of the first passes may have been folded into totals.
-  std::ptrdiff_t folded = -std::ssize(starts);
-  for (const RegionReport& region : report.regions) {
-    if (region.phase == "forward" && !has_row(region))
-      folded += static_cast<std::ptrdiff_t>(region.count);
-  }
+  const std::ptrdiff_t folded = std::max<std::ptrdiff_t>(passes_in(report) - std::ssize(starts), 0);
 
   const ModuleRows modules = by_module(report);
   std::vector<PassPart> parts;
@@ -205,9 +213,8 @@ std::vector<PassPart> pass_parts(const Report& report) {
       const auto begun = std::ranges::upper_bound(starts, call.start) - starts.begin();
       const auto pass = std::clamp<std::ptrdiff_t>(
           begun - (comes_first ? 0 : 1), 0, std::max<std::ptrdiff_t>(std::ssize(starts) - 1, 0));
-      parts.push_back({static_cast<std::uint32_t>(pass + std::max<std::ptrdiff_t>(folded, 0)),
-                       static_cast<std::uint32_t>(*row), call.length,
-                       (call.measured + call.estimated) * scale});
+      parts.push_back({static_cast<std::uint32_t>(pass + folded), static_cast<std::uint32_t>(*row),
+                       call.length, (call.measured + call.estimated) * scale});
     }
   }
   const auto key = [](const PassPart& part) { return std::pair(part.pass, part.row); };

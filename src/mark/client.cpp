@@ -306,11 +306,12 @@ bool start_chunk(Destination& destination, Stream& stream) {
   const ChunkHeader header{chunk_magic, static_cast<std::uint32_t>(size), own_id(SYS_getpid),
                            own_id(SYS_gettid)};
   std::memcpy(chunk, &header, sizeof header);
+  const std::size_t records = size / sizeof(Record);
   stream = {.destination = stream.destination,
             .chunk = chunk,
             .chunk_size = size,
             .next = static_cast<Record*>(chunk) + 1,
-            .last = static_cast<Record*>(chunk) + size / sizeof(Record) - 2};
+            .last = static_cast<Record*>(chunk) + records - 2};
   return true;
 }
 

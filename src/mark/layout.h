@@ -51,9 +51,13 @@ enum class Kind : std::uint8_t {
   sealed = 11,   ///< Nothing follows in this chunk.
   delay = 12,    ///< A GPU reached the process's mark of this time so much later: the key, in ns.
   devices = 13,  ///< The latest open region is only about the devices whose ids the key names.
-  step = 14,     ///< It is a step of a loop. The value is 1 for the first.
+  step = 14,     ///< It is a step of a loop. The value is a sum of the two flags below.
   drop = 15,     ///< As `end`, for a step whose loop was abandoned at this time, or earlier.
 };
+
+inline constexpr std::uint64_t first_step = 1;
+/// It was asked for by hand, and not by a `for` loop, which would have said when it was over.
+inline constexpr std::uint64_t open_ended_step = 2;
 
 struct Record {
   std::uint64_t value;

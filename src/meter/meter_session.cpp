@@ -32,7 +32,10 @@ WindowResult LiveWindow::result() const {
     if (record_->figures) return book.spelled_out(*record_, *record_->figures);
     run_->process_.check();
   }
-  if (!book.has_result(*record_)) run_->await(record_->end);
+  if (!book.has_result(*record_)) {
+    if (!record_->named_devices) run_->await_processes();
+    run_->await(record_->end);
+  }
   return book.result(*record_);
 }
 
@@ -119,6 +122,18 @@ void MeterSession::close(const std::shared_ptr<WindowRecord>& record, bool cance
 void MeterSession::await(Nanos time) {
   const std::shared_lock lock(session_mutex_);
   session_->await(time);
+}
+
+void MeterSession::await_processes() {
+  const Header& header = session_->header();
+  const Nanos known = header.begin + 1020ms;
+  const auto told = [](const DeviceInfo& gpu) { return gpu.if_used && gpu.share_error.empty(); };
+  if (knows_processes_ || header.scopes.empty() || std::ranges::count_if(header.devices, told) < 2)
+    return;
+  std::this_thread::sleep_for(known - now());
+  const std::shared_lock lock(session_mutex_);
+  session_->read_now();
+  knows_processes_ = true;
 }
 
 void MeterSession::log_until(Nanos time) {

@@ -59,10 +59,13 @@ class MeterSession : public std::enable_shared_from_this<MeterSession> {
 
   void close(const std::shared_ptr<WindowRecord>& record, bool cancelled);
   void await(Nanos time);
+  /// With several GPUs, waits out the first second, after which the driver tells which are ours.
+  void await_processes();
   /// Writes the rows of the windows that ended before a time.
   void log_until(Nanos time);
 
   OwningProcess process_;
+  std::atomic<bool> knows_processes_ = false;
   std::shared_ptr<WindowLogWriter> log_;
 
   std::mutex mutex_;  ///< Guards the next three.

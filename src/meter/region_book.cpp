@@ -1,5 +1,6 @@
 #include "meter/region_book.h"
 
+#include <malloc.h>
 #include "analysis/segments.h"
 #include "base/text.h"
 #include "format/frame.h"
@@ -103,7 +104,8 @@ void RegionBook::extend(const TalliedRun& run, Marks marks, Nanos to, bool outli
   for (const Contribution& device : placement.devices)
     folded.sums.devices[device.index].joules += device.joules;
   sum_regions(analysis, {0}, std::move(marks),
-              {.progress = [this](Nanos time) { reached_ = time; }}, &folded.slice, folded.sums);
+              {.progress = [&](Nanos time) { reached_ = std::clamp(time, from, to); }},
+              &folded.slice, folded.sums);
   folded.log_offset = log->next_offset();
 }
 
@@ -125,6 +127,7 @@ const RegionBook::Folded& RegionBook::whole_of(const TalliedRun& run, bool outli
                                                std::optional<Folded>& scratch) {
   if (finished_ && !outlined) return *finished_;
   const Nanos end = std::max(run.tally.end, folded_.until);
+  work_ = folded_.until;
   for (Nanos limit{};
        (limit = folded_.marks.time_after(folded_.slice.counted_until, slice_bytes)) < end;)
     fold(run, limit);
@@ -169,11 +172,12 @@ bool RegionBook::discard_old(const TalliedRun& run, const TrimLog& trim) {
   kept_marks_ = folded_.marks;
   discarded_until_ = folded_.until;
   for (const Path& removed : folded_.marks.remove_read()) scratch->forget(removed);
-  if (folded_.log_offset > slice_bytes / 64 && trim(folded_.log_offset, folded_.until)) {
+  if (trim(folded_.log_offset > slice_bytes / 64 ? folded_.log_offset : 0, folded_.until)) {
     folded_.log_offset = 0;
     scratch->forget(folder_ / log_name);
   }
   size_after_discard_ = behind ? 0 : size();
+  if (!behind) malloc_trim(0);  // Or the program would keep what a burst of marks has taken.
   return behind;
 }
 

@@ -31,8 +31,16 @@ class RegionBook {
 
   /// Adds the run's regions. All of `run` must be on disk. `whole` is its place in the report.
   void add_to(RegionSums& sums, const TalliedRun& run, const RunPlacement& whole);
-  /// How far that has come.
-  [[nodiscard]] Nanos reached() const { return reached_; }
+  /// How far that has come, from 0 to 1, for a run that ends at `end`.
+  [[nodiscard]] double progress(Nanos end) const {
+    return std::clamp(Seconds(reached_.load() - work_.load()) / (end - work_.load() + 1ns), 0.0,
+                      1.0);
+  }
+  /// Whether the folder still has the whole run.
+  [[nodiscard]] bool is_whole() const {
+    const std::shared_lock lock(files_mutex_);
+    return discarded_until_ == header_.begin;
+  }
 
   /// The bytes that the run's files have gained since anything was last discarded.
   [[nodiscard]] std::size_t grown() const;
@@ -68,7 +76,8 @@ class RegionBook {
   const Header header_;
   const Path folder_;
   const std::shared_ptr<Storage> storage_;  ///< Keeps a temporary folder in place.
-  std::atomic<Nanos> reached_{};
+  std::atomic<Nanos> work_;  ///< From where the latest report had to work, and how far it has come.
+  std::atomic<Nanos> reached_;
   std::atomic<std::size_t> size_after_discard_ = 0;
 
   std::mutex mutex_;  ///< Held while folding. Guards the next two.

@@ -26,7 +26,9 @@ void WindowSharing::begin(const std::shared_ptr<WindowRecord>& window, const Cou
   };
   for (const Track& track : {Track{window->thread, window->task}, Track{window->thread, 0}}) {
     const auto found = namesakes.tracks.find(track);
-    if (found == namesakes.tracks.end() || member.depth > 0) continue;
+    if (found == namesakes.tracks.end() || member.depth > 0 ||
+        (window->task & interleaved_task) != 0)
+      continue;
     const auto outer = std::ranges::find_if(found->second.rbegin(), found->second.rend(), contains);
     if (outer != found->second.rend()) member.depth = outer->depth + 1;
   }

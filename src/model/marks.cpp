@@ -25,6 +25,8 @@ std::uint32_t Marks::track_id(std::uint32_t process, std::uint32_t thread, std::
   if (new_thread) threads.push_back(thread_track->second);
   const auto [entry, new_task] = track_ids_.try_emplace({process, thread, task}, threads.size());
   if (new_task) threads.push_back(thread_track->second);
+  interleaved.resize(threads.size());
+  interleaved[entry->second] = (task & interleaved_task) != 0;
   return entry->second;
 }
 

@@ -22,6 +22,10 @@ struct RegionName {
   auto operator<=>(const RegionName&) const = default;
 };
 
+/// A task with this bit is one call, which its thread interleaves with others of the same name, as
+/// generators and callbacks do. It never lies within one of those.
+inline constexpr std::uint64_t interleaved_task = std::uint64_t{1} << 63U;
+
 /// The phase of the region around all of a model's passes.
 inline constexpr const char* model_phase = "model";
 
@@ -63,6 +67,7 @@ class Marks {
   std::vector<std::string> device_lists{""};
   /// For each track, the track of its thread.
   std::vector<std::uint32_t> threads;
+  std::vector<bool> interleaved;  ///< For each track, whether its task is.
   /// Of two with the same start and end, the earlier one contains the later.
   std::vector<Span> spans;
   std::vector<Work> work;

@@ -13,6 +13,7 @@
 #include "base/errors.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace joulemark::detail::inline record_folder {
@@ -119,7 +120,7 @@ const char* remedy_for_launch(const std::string& program, int code) {
 }  // namespace
 
 LaunchError::LaunchError(const std::string& program, int code)
-    : Error(text("cannot run {}: {}", in_quotes(program), errno_text(code)),
+    : Error(text("cannot run {}: {}", in_quotes(masked(program)), errno_text(code)),
             remedy_for_launch(program, code)),
       status_(code == ENOENT ? 127 : 126) {}
 

@@ -137,7 +137,14 @@ bool Recorder::keep_log_from(std::size_t offset, Nanos begin) {
   header.wall_begin += begin - header.begin;
   header.begin = begin;
   const std::lock_guard lock(log_mutex_);
-  return log_ && log_->keep_from(offset, header);
+  const bool trimmed = log_ && offset > 0 && log_->keep_from(offset, header);
+  if (log_ && (!std::exchange(told_of_trimming_, true) || trimmed)) {
+    log_->warning(
+        {"recording-partial",
+         "This is the end of a temporary recording, whose earlier part was folded into "
+         "the run's own result and removed. Its figures lack that part. Record with -o."});
+  }
+  return trimmed;
 }
 
 }  // namespace joulemark::detail::inline record_folder

@@ -43,7 +43,8 @@ class Recorder {
   }
   /// Writes all that was read so far.
   void flush();
-  /// As `LogWriter::keep_from`, for a log that then begins at `begin`.
+  /// Notes in the log that what came before `begin` is gone. Unless `offset` is 0, it also does as
+  /// `LogWriter::keep_from`.
   bool keep_log_from(std::size_t offset, Nanos begin);
 
  private:
@@ -61,8 +62,9 @@ class Recorder {
   std::vector<Sink*> live_;
   std::vector<Event> unwritten_;
 
-  std::mutex log_mutex_;  ///< Guards the next two, and is taken before `mutex_`.
+  std::mutex log_mutex_;  ///< Guards the next three, and is taken before `mutex_`.
   Path log_path_;
+  bool told_of_trimming_ = false;
   std::optional<LogWriter> log_;
   std::unique_ptr<Routine> writer_;  ///< Last, because it uses the others.
 };

@@ -73,6 +73,10 @@ class Timeline::Builder {
     close_until(span.start);
     std::uint32_t parent = enclosing(span.track, span);
     if (parent == none) parent = enclosing(marks_.threads[span.track], span);
+    for (std::uint32_t at = parent; marks_.interleaved[span.track] && at != none;
+         at = calls_[at].parent) {
+      if (tree_.nodes[calls_[at].path].name == marks_.names[span.name]) parent = calls_[at].parent;
+    }
     const Call outer = parent == none ? Call{} : calls_[parent];
     if (span.devices == 0) span.devices = outer.devices;
     const Call call{.path = path_of(outer.path, span.name),

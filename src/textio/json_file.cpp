@@ -20,7 +20,10 @@ Shape shape_of(std::string_view content) {
   bool in_string = false;
   for (std::size_t i = 0; i < content.size(); ++i) {
     const char c = content[i];
-    if (c == '"' && (in_string = !in_string)) shape.memory += 48;
+    if (c == '"') {
+      in_string = !in_string;
+      shape.memory += 24;
+    }
     if (in_string) {
       if (c == '\\') ++i;
     } else if (c == '[' || c == '{') {

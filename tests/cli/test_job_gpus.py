@@ -98,6 +98,21 @@ say([rows["named"]["joules"] / named.seconds, list(rows["named"]["devices"])])
     assert devices == ["gpu:0"]
 
 
+def test_the_first_windows_and_a_worker_in_the_background_are_the_jobs_too(machine):
+    source = """
+use(1)
+os.system("sh -c 'echo $$ 90 > d; mv d gpu2/processes; sleep 3' > /dev/null 2>&1 &")
+sleep(0.2)
+with jm.measure() as window:
+    sleep(0.3)
+say(window.measured_joules / window.seconds)
+"""
+    done = machine.call(
+        machine.script(USE + source), program=sys.executable, start_new_session=True
+    )
+    assert float(done.stdout) == near(360, 8)
+
+
 def test_ranks_that_deal_out_the_gpus_count_those_that_any_of_them_used(machine):
     source = """
 import time, torch

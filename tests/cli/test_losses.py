@@ -126,3 +126,21 @@ def test_a_json_file_that_would_not_fit_in_memory_is_refused_and_a_long_one_is_r
     machine.cap()
     assert "too many values" in machine.refusal("diff", wide, wide)
     machine.call("diff", long, long)
+
+
+@pytest.mark.slow
+def test_what_is_left_of_a_temporary_recording_does_not_pass_for_the_whole(machine):
+    source = """
+    import shutil, time
+    deadline = time.monotonic() + 60
+    first = None
+    while first is None or (os.path.exists(first) and time.monotonic() < deadline):
+        for _ in range(50_000):
+            with jm.region("call"): pass
+        first = first or next(os.scandir(os.environ["JOULEMARK_DIR"] + "/marks")).path
+        sleep(0.1)
+    sleep(0.5)
+    shutil.copytree(os.environ["JOULEMARK_DIR"], "copy")
+    """
+    assert machine.run_python(source)["complete"]
+    assert "recording-partial" in machine.report("copy").codes

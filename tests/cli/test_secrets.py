@@ -12,6 +12,10 @@ MASKED = [
     ["--wandb-key", "{}"],
     ["--Password={}"],
     ["-apiKey", "{}"],
+    ["HF_TOKEN_WRITE={}", "SECRET_KEY_BASE={}"],
+    ["--api-keys", "{}", "{}"],
+    ["--user", "me:{}", "me:{}@tcp(host)/name"],
+    ["-c", 'wandb login {}; train "--token" "{}"'],
     ["AWS_SECRET_ACCESS_KEY={}"],
     ["+logger.api_key={}"],
     ["--db=postgresql://me:{}@host:5432/name"],
@@ -22,6 +26,7 @@ MASKED = [
     ["-c", "login(token='{}'); train()"],
 ]
 KEPT = [
+    *["--no-auth", "train.py", "--sort-key", "loss", "image:tag@sha256:12ab"],
     *["--max-tokens", "512", "--tokenizer=gpt2", "--token-file", "path", "--use-auth-token"],
     *["--num_key_value_heads", "8", "ssh://git@host:22/a@b", "http://host:80/a@b", "hf_model"],
 ]
@@ -53,6 +58,8 @@ def test_no_file_and_no_message_has_them(machine):
             *["bench", "-r", 2, "--json", "b.json", "--markdown", "b.md", command, command]
         ),
         machine.call("bench", f"false --hf-token={SECRET}", status=1),
+        machine.call("run", f"--hf-token={SECRET}", "true", status=125),
+        machine.call("run", f"HF_TOKEN={SECRET}", "true", status=127),
     ]
     assert not any(SECRET in done.stdout + done.stderr for done in said)
     files = [path for path in machine.folder.rglob("*") if path.is_file()]

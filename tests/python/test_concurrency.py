@@ -46,6 +46,25 @@ def test_a_window_within_its_namesake_takes_nothing_from_it(machine):
     assert shares == pytest.approx([1, 1])
 
 
+def test_generators_that_take_turns_on_one_thread_share_too(machine):
+    machine.gpus = [Gpu(watts=200)]
+    ((shared, rows),) = machine.python("""
+        windows = []
+        def request(turns):
+            with jm.measure("request", devices="gpu") as window:
+                yield from range(turns)
+            windows.append(window)
+        with jm.measure("serve", devices="gpu"):
+            active = [request(turns) for turns in (9, 3, 7, 10, 5, 2)]
+            while active := [each for each in active if next(each, None) is not None]:
+                sleep(0.1)
+        rows = {row["path"]: row["joules"] for row in jm.report().to_dict()["regions"]}
+        say([sum(window.joules for window in windows), rows])
+    """)
+    assert list(rows) == ["serve", "serve/request"]
+    assert shared == near(rows["serve/request"], 3)
+
+
 def test_awaiting_a_window_lets_other_tasks_run(machine):
     machine.gpus = [Gpu(watts=200)]
     ((turns, same),) = machine.python("""

@@ -20,7 +20,7 @@ def test_windows_at_random_times_on_a_square_wave(machine, length, count, limit)
             with jm.measure("window", "gpu") as window:
                 start = boot_time()
                 sleep({length})
-            return start, window.seconds, window.joules
+            return start, window.seconds, window.whole_joules
         with ThreadPoolExecutor(20) as pool:
             say(list(pool.map(one, [random.uniform(0, 0.1) for _ in range({count})])))
     """)

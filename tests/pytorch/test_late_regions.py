@@ -87,3 +87,18 @@ def test_regions_work_during_graph_capture_and_under_the_compiler(loaded):
     counts = {path: count for path, (count, _) in rows.items()}
     assert counts == {"before": 1, "captured": 3, "around": 20, "around/compiled": 20}
     assert rows["before"][1] == near(0.3, 5)
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_work_that_is_still_queued_at_the_stop_is_waited_for_or_flagged(loaded, sync):
+    source = f"""
+    with jm.Meter(devices="gpu", sync={sync}) as meter:
+        for _ in range(4):
+            with jm.region("work"):
+                queue.launch("work", 300, 0.4)
+        sleep(0.6)
+    say(meter.report().to_dict()["regions"])
+    """
+    ((row,),) = loaded.python(SETUP + source)
+    assert row["resolved"] == sync
+    assert (row["joules"] == near(480, 5)) == sync

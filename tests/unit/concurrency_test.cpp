@@ -60,6 +60,19 @@ std::pair<double, double> true_joules_of(const std::vector<TestCall>& calls, Own
   return sums;
 }
 
+/// Every other one has a thread of its own, and the rest are tasks of one thread.
+std::shared_ptr<WindowRecord> request_at(Nanos start, std::uint32_t number) {
+  auto window = std::make_shared<WindowRecord>();
+  window->name = "request";
+  window->devices = {0};
+  window->start = start;
+  window->marked = true;
+  window->fitted = false;
+  window->thread = number % 2 == 0 ? number + 1 : 0;
+  window->task = number % 2 == 0 ? 0 : number;
+  return window;
+}
+
 TEST(Concurrency, WindowsOfOneNameShareEachInstant) {
   for (unsigned seed = 0; seed < 12; ++seed) {
     std::mt19937 random(seed);
@@ -74,14 +87,7 @@ TEST(Concurrency, WindowsOfOneNameShareEachInstant) {
         // Some are read while others are still open.
         if (calls[i].end + 5 == at && i % 3 == 0) book.result(*windows[i]);
         if (calls[i].start != at) continue;
-        WindowRecord& window = *(windows[i] = std::make_shared<WindowRecord>());
-        window.name = "request";
-        window.devices = {0};
-        window.start = rig.clock.time();
-        window.marked = true;
-        window.fitted = false;
-        window.thread = i % 2 == 0 ? i + 1 : 0;
-        window.task = i % 2 == 0 ? 0 : i;
+        windows[i] = request_at(rig.clock.time(), i);
         book.open(windows[i]);
       }
       rig.run(instant, book);

@@ -17,6 +17,7 @@ from joulemark._messages import tell
 
 _BETWEEN_POLLS_NS = 5_000_000
 _MOST_PENDING = 200_000
+_NEVER_NS = 3600 * 10**9
 
 
 class GpuRegions:
@@ -53,19 +54,25 @@ class GpuRegions:
                 raise
             self._busy = False
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._pending)
+
     @never_compiled
     def flush(self, *, last: bool) -> None:
-        """Writes what is known. If it is the `last` time, other marks count as reached only now."""
+        """Writes what is known. If it is the `last` time, other marks count as never reached."""
         with self._lock:
             if self._busy:
                 return
             try:
                 self._poll()
+                patience = now() + 2_000_000  # Even an idle GPU takes a moment.
+                while self._pending and now() < patience:
+                    self._poll()
             except Exception as error:  # Marks never raise.
                 self._give_up(error)
-            moment = now()
             for time, _ in self._pending if last else ():
-                _core.delay_mark(time, moment - time)
+                _core.delay_mark(time, now() - time + _NEVER_NS)
 
     def _poll(self) -> None:
         self._polled = now()

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import _thread
+import sys
 
 from joulemark import _core
 from joulemark._arguments import check_name
@@ -10,6 +11,7 @@ from joulemark._measure.window import Window
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Any, TypeVar
 
     from joulemark._arguments import Work
@@ -22,18 +24,33 @@ def _caller() -> tuple[int, int]:
     return _thread.get_ident(), _core.current_task()
 
 
+# By caller and name, the frames that have entered the windows that are open.
+_entered: dict[tuple[tuple[int, int], str], dict[int, FrameType]] = {}
+
+
+def _is_beside(frame: FrameType | None, others: dict[int, FrameType]) -> bool:
+    """Whether none of them led to it, as with generators and callbacks that take turns."""
+    callers = set(others.values())
+    while frame and frame not in callers:
+        frame = frame.f_back
+    return frame is None
+
+
 class Measurement:
     """What `measure` returns: a context manager that gives a Window, and a decorator."""
 
     def __init__(
         self,
         name: str | None,
-        opener: Callable[[str], Source],
+        opener: Callable[[str, int], Source],
         prepare: Callable[[], object],
         work: Work | None,
         sync: bool,
     ) -> None:
-        """`opener` opens a window, and `prepare` makes sure that something records."""
+        """`opener` opens a window, and `prepare` makes sure that something records.
+
+        The opener's number is 0, or a new one for a window beside its namesakes on this thread.
+        """
         if name is not None:
             check_name(name)
         self._name = name
@@ -41,14 +58,17 @@ class Measurement:
         self._prepare = prepare
         self._work = None if work is None else dict(_core.checked_work(work))
         self._sync = sync
-        self._open: dict[tuple[int, int], list[Source]] = {}
+        self._open: dict[tuple[int, int], list[tuple[Source, object]]] = {}
 
     def __enter__(self) -> Window:
         name = "measure" if self._name is None else self._name
         self._prepare()
         self._edge()
-        source = self._opener(name)
-        self._open.setdefault(_caller(), []).append(source)
+        caller, frame, turn = _caller(), sys._getframe(1), object()
+        others = _entered.get((caller, name))
+        source = self._opener(name, id(turn) if others and _is_beside(frame, others) else 0)
+        _entered.setdefault((caller, name), {})[id(turn)] = frame
+        self._open.setdefault(caller, []).append((source, turn))
         for unit, amount in (self._work or {}).items():
             source.add_work(unit, amount)
         return Window(name, source)
@@ -57,7 +77,11 @@ class Measurement:
         # A generator may be finished by another thread or task than the one that started it.
         caller = _caller()
         caller = caller if caller in self._open else next(iter(self._open))
-        source = self._open[caller].pop()
+        source, turn = self._open[caller].pop()
+        key = caller, "measure" if self._name is None else self._name
+        del _entered[key][id(turn)]
+        if not _entered[key]:
+            del _entered[key]
         if not self._open[caller]:
             del self._open[caller]
         try:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 from _weakrefset import WeakSet
 
 from joulemark import _core
@@ -69,9 +70,14 @@ class Meter:
 
     def stop(self) -> None:
         """End open windows, and wait for each sensor's last reading."""
-        region_timing.flush(last=True)
-        self._core.stop()
-        _copy_variables()
+        try:
+            # After a failure, the GPU may never finish.
+            if self._sync and region_timing.is_behind() and not sys.exc_info()[0]:
+                gpu_sync.synchronize()
+        finally:
+            region_timing.flush(last=True)
+            self._core.stop()
+            _copy_variables()
 
     def __enter__(self: Self) -> Self:
         self.start()
@@ -116,7 +122,7 @@ class Meter:
         chosen = listed(devices)
         return Measurement(
             name,
-            lambda named: self._open(named, chosen),
+            lambda named, interleaved: self._open(named, chosen, interleaved),
             lambda: None,
             work,
             self._sync if sync is None else sync,
@@ -131,8 +137,8 @@ class Meter:
         region_timing.flush()
         return Report(self._core.report())
 
-    def _open(self, name: str, devices: str) -> Source:
-        return self._core.open(name, devices)
+    def _open(self, name: str, devices: str, interleaved: int) -> Source:
+        return self._core.open(name, devices, interleaved)
 
     def _source(self) -> _core.Meter | _core.Replay:
         """Where C++ gets this Meter's windows."""

@@ -37,5 +37,10 @@ def flush(*, last: bool = False) -> None:
         regions.flush(last=last)
 
 
+def is_behind() -> bool:
+    """Whether a GPU may have yet to reach some marks."""
+    return any(regions.is_behind for regions in _following)
+
+
 _core.time_regions_by(_look)
 os.register_at_fork(after_in_child=_following.clear)

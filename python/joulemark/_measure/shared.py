@@ -102,7 +102,7 @@ def measure(
     request = listed(devices), duration(interval)
     return Measurement(
         name,
-        lambda label: _meters.serving(*request)._open(label, request[0]),
+        lambda label, interleaved: _meters.serving(*request)._open(label, request[0], interleaved),
         lambda: _meters.serving(*request),
         work,
         sync,

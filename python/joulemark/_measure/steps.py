@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import sys
+
 from joulemark._core import region
 
 TYPE_CHECKING = False
@@ -10,6 +12,9 @@ if TYPE_CHECKING:
     from joulemark._arguments import Work
 
     Item = TypeVar("Item")
+
+_IS_GENERATOR = 0x20
+_OPEN_ENDED = 2  # As in src/mark/layout.h.
 
 
 def steps(
@@ -23,6 +28,19 @@ def steps(
     region(name, None if callable(work) else work)  # Bad arguments fail here, not in the loop.
     kind = _SizedSteps if hasattr(loader, "__len__") else _Steps
     return kind(loader, name, work)
+
+
+def _asked_by_loop() -> bool:
+    """Whether a `for` statement asks for the item, perhaps through generators such as tqdm's.
+
+    If it is left, it closes them at once, which ends the step at the right time.
+    """
+    import opcode
+
+    frame = sys._getframe(1).f_back
+    while frame and frame.f_code.co_flags & _IS_GENERATOR:
+        frame = frame.f_back
+    return bool(frame and frame.f_code.co_code[frame.f_lasti] == opcode.opmap["FOR_ITER"])
 
 
 class _Steps:
@@ -44,7 +62,7 @@ class _Steps:
                     return
             work = self._work(item) if callable(self._work) else self._work
             with region(self._name, work) as step:
-                step._begin_step(first)
+                step._begin_step(first + (0 if _asked_by_loop() else _OPEN_ENDED))
                 first = False
                 try:
                     yield item
