@@ -1,3 +1,4 @@
+import fcntl
 import os
 import signal
 
@@ -28,6 +29,16 @@ def sysfs():
 def machine(sysfs, tmp_path, request):
     machine = Machine(sysfs, tmp_path)
     if request.node.get_closest_marker("real_clock"):
-        machine.prefix = FAVORED
+        machine.prefix = FAVORED and ["nice", "--adjustment=-3"]
     yield machine
     machine.stop_all()
+
+
+@pytest.fixture
+def favored(machine, tmp_path_factory):
+    """For a test that needs a core when it asks for one. Such tests take turns, across workers."""
+    with (tmp_path_factory.getbasetemp().parent / "favored.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        machine.prefix = FAVORED
+        yield
+        machine.stop_all()

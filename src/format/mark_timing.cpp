@@ -24,14 +24,14 @@ Nanos judge_last_steps(std::vector<Step>& steps, const std::set<std::uint32_t>& 
     Nanos shortest = step.usual.value_or(latest_time);
     const Step* earlier = &step;
     for (int count = 0; count < most_compared && earlier->previous; ++count) {
-      earlier = &steps[*earlier->previous];
+      earlier = &steps[earlier->previous.value_or(0)];
       if (count > 0 && !earlier->previous) break;  // The first one warms up.
       const Nanos length = spans[earlier->span].end - spans[earlier->span].start;
       shortest = std::min(shortest, length);
       step.usual = std::max(step.usual.value_or(0ns), length);
     }
     if (!step.usual) continue;
-    const Nanos usual = *step.usual;
+    const Nanos usual = step.usual.value_or(0ns);
     const Nanos length = (last.unfinished ? run_end : last.end) - last.start;
     if (!last.unfinished && length < std::min<Nanos>(shortest / 10, 1ms)) {
       last.end = discarded;

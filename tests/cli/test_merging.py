@@ -64,7 +64,7 @@ def test_the_parts_of_a_requeued_job_add_up_without_the_wait_between_them(machin
     result = machine.report("out")
     assert len(result["runs"]) == 2
     assert result["seconds"] == pytest.approx(sum(run["seconds"] for run in result["runs"]))
-    assert result.watts("gpu:0") == near(300)
+    assert result.watts("gpu:0") == near(300, 3)  # Each edge of 0.6 s may be placed 10 ms off.
     assert result["complete"]
 
 

@@ -1,6 +1,5 @@
 """A pipeline's stages on fake GPUs, whose speed and power follow their clocks."""
 
-import contextlib
 import csv
 import os
 import struct
@@ -57,9 +56,6 @@ class StageGpu:
     """Works as profile.csv says, and follows a change of clock within an operation."""
 
     def __init__(self, folder):
-        # A real GPU is not slowed by a busy host.
-        with contextlib.suppress(PermissionError):
-            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
         self.slowdown = lambda clock: 1
         self._folder = folder
         self._load = os.open(Path(folder) / "load", os.O_WRONLY | os.O_APPEND)

@@ -8,7 +8,7 @@ import pytest
 
 from fakes.daemon import needs_no_real_gpu, start_daemon
 from fakes.stages import HIGHEST, add_clocked_gpus, clock_of, made_up_profile
-from harness import FAVORED, wait_for
+from harness import wait_for
 from joulemark import Error
 from joulemark.optimize import PipelineOptimizer
 
@@ -53,8 +53,8 @@ def said_by(machine, source):
 
 
 @pytest.mark.real_clock
+@pytest.mark.usefixtures("favored")
 def test_a_plan_that_turns_out_slow_gives_way_to_the_highest_clock(machine, folder):
-    machine.prefix = FAVORED
     start_daemon(machine, "--clocks", "900-2000")
     (state, clock, lowest), said = said_by(
         machine,
@@ -128,8 +128,8 @@ def test_training_goes_on_after_one_message_if_it_cannot_be_tuned(machine, folde
 
 
 @pytest.mark.real_clock
+@pytest.mark.usefixtures("favored")
 def test_a_pause_spoils_no_figure_and_a_stragglers_plan_has_its_own(machine, folder):
-    machine.prefix = FAVORED
     (usual, stretched, remedy), _ = said_by(
         machine,
         """

@@ -20,9 +20,9 @@ from fakes.stages import (
     real_profile,
     true_joules,
 )
-from harness import DATA, FAVORED, ROOT, near
+from harness import DATA, ROOT, near
 
-pytestmark = [needs_no_real_gpu, pytest.mark.real_clock]
+pytestmark = [needs_no_real_gpu, pytest.mark.real_clock, pytest.mark.usefixtures("favored")]
 
 IMPORTS = """
 from pipeline_job import *
@@ -34,7 +34,6 @@ from joulemark.optimize import PipelineOptimizer
 def launch(machine, ranks, source):
     machine.variables["PYTHONPATH"] = f"{ROOT / 'tests'}:{Path(__file__).parent}"
     machine.variables["GLOO_SOCKET_IFNAME"] = "lo"
-    machine.prefix = FAVORED
     script = machine.script(IMPORTS + textwrap.dedent(source))
     options = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     process = machine.start(

@@ -59,7 +59,8 @@ def test_distilgpt2_under_the_trainer_is_unchanged_bit_for_bit(tmp_path):
     rows = rows_of(profiler)
     assert rows["transformer.h.5.attn.c_attn", "backward"]["count"] == 3
     assert rows["optimizer", "optimizer"]["count"] == 3
-    assert rows["lm_head", "backward"]["isolated"]
+    assert rows["lm_head", "backward"]["resolved"]
+    assert "isolated" in codes_of(profiler)
     assert rows["save", "save"]["seconds"] > 0
     assert "replay-failed" not in codes_of(profiler)
     assert result.metrics["joules"] == near(WATTS * result.metrics["train_runtime"], 10)

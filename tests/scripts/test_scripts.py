@@ -24,6 +24,7 @@ def test_one_command_starts_the_fakes(machine):
     [({}, 0, 100), ({"counter_gain": 0.7}, 1, 100), ({"read_loss": 0.01, "reads": "reads"}, 0, 50)],
 )
 @pytest.mark.real_clock
+@pytest.mark.usefixtures("favored")
 def test_check_gpu_passes_a_sound_gpu_and_fails_a_wrong_counter(machine, driver, status, kept):
     load = machine.folder / "load"
     load.touch()

@@ -40,7 +40,13 @@ def _asked_by_loop() -> bool:
     frame = sys._getframe(1).f_back
     while frame and frame.f_code.co_flags & _IS_GENERATOR:
         frame = frame.f_back
-    return bool(frame and frame.f_code.co_code[frame.f_lasti] == opcode.opmap["FOR_ITER"])
+    if frame is None:
+        return False
+    # By Python's version, it may stand at the instruction's prefix, or at the cache behind it.
+    code, at = frame.f_code.co_code, frame.f_lasti
+    while code[at] == opcode.EXTENDED_ARG:
+        at += 2
+    return code[at if code[at] else at - 2] == opcode.opmap["FOR_ITER"]
 
 
 class _Steps:
