@@ -92,15 +92,17 @@ Json Monitor::device_state(const RunTally& run, std::size_t device) {
   // Before the first update of a sensor, there is no curve and no gap.
   if (verdict.curve || verdict.gap > 2 * header.interval + 2s)
     counters.gap = std::max(counters.gap, verdict.gap);
+  // Until then, the doubt in the times of a counter's updates can look like a fault.
+  const bool settled = run.end - header.begin > 2s;
   for (const Warning& warning : verdict.warnings) {
-    const bool settled = run.end - header.begin > 2s && warning.code != "short-run";
-    if (settled && counters.said.insert(warning.code).second) unsaid_.push_back(warning);
+    if (settled && warning.code != "short-run" && counters.said.insert(warning.code).second)
+      unsaid_.push_back(warning);
   }
   Json json{{"device", info.id},
             {"kind", kind_of(info.id)},
             {"name", info.name},
             {"uuid", info.uuid},
-            {"disagrees", counters.measured ? Json(verdict.disagrees ? 1 : 0) : Json()},
+            {"disagrees", counters.measured ? Json(settled && verdict.disagrees ? 1 : 0) : Json()},
             {"gap_seconds", seconds(counters.earlier_gaps + counters.gap)},
             {info.in_total ? "measured_joules" : "overlapping_joules", or_null(counters.measured)},
             {"estimated_joules", or_null(counters.estimated)}};
