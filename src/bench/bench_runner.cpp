@@ -34,6 +34,14 @@ std::optional<Joules> tail_of(const RunTally& run, const Level& level, Nanos len
                           : std::nullopt;
 }
 
+std::set<std::string> left_out_of(const Report& report) {
+  std::set<std::string> ids;
+  for (const DeviceReport& gpu : report.devices) {
+    if (gpu.left_out()) ids.insert(gpu.id);
+  }
+  return ids;
+}
+
 /// A signal asked this process to end.
 struct Interrupted : std::exception {};
 
@@ -165,11 +173,11 @@ class BenchRunner {
   void follow_gpus(Session& session) {
     if (std::ranges::count_if(session.header().devices, &DeviceInfo::if_used) < 2) return;
     session.read_now();
-    std::set<std::string> left_out;
-    for (const DeviceReport& gpu : analyze({session.snapshot()}, never_used_).report.devices) {
+    const Report report = analyze({session.snapshot()}, never_used_).report;
+    for (const DeviceReport& gpu : report.devices) {
       if (gpu.used.value_or(false)) ever_used_.insert(gpu.id);
-      if (gpu.left_out()) left_out.insert(gpu.id);
     }
+    const std::set<std::string> left_out = left_out_of(report);
     never_used_.insert(left_out.begin(), left_out.end());
     std::erase_if(never_used_, [&](const std::string& id) { return ever_used_.contains(id); });
     if (std::exchange(left_out_, left_out) == left_out || !rest_header_) return;
@@ -183,11 +191,7 @@ class BenchRunner {
     run.peak = peak_of(run.report);
     run.idle = options_.idle;
     if (!options_.calculate_idle || !rest_header_) return;
-    std::set<std::string> left_out;
-    for (const DeviceReport& gpu : run.report.devices) {
-      if (gpu.left_out()) left_out.insert(gpu.id);
-    }
-    run.idle = rest_.without(*rest_header_, left_out).counted;
+    run.idle = rest_.without(*rest_header_, left_out_of(run.report)).counted;
   }
 
   /// A run that used no GPU, or was too short to tell, must not count more GPUs than the others.

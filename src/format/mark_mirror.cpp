@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -58,8 +57,7 @@ int MarkMirror::update_file(const Path& name, Progress& progress) {
     progress.size = end;
   }
   // If no writer holds its lock now, the chunks seen so far will never change again.
-  const bool settled = flock(from.descriptor(), LOCK_EX | LOCK_NB) == 0;
-  flock(from.descriptor(), LOCK_UN);
+  const bool settled = is_unlocked(from);
   for (Tail& tail : progress.tails) {
     if (const int code = copy_tail(from, to, tail); code != 0) return code;
   }

@@ -1,14 +1,14 @@
 #include "format/mark_reader.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <cstring>
 
-#include <fcntl.h>
-#include <cmath>
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -42,12 +42,6 @@ std::string_view read_at(const File& file, std::size_t offset, std::span<char> b
   return {buffer.data(), static_cast<std::size_t>(count)};
 }
 
-bool is_unlocked(const File& file) {
-  const bool free = flock(file.descriptor(), LOCK_EX | LOCK_NB) == 0;
-  flock(file.descriptor(), LOCK_UN);
-  return free;
-}
-
 std::string_view remedy_for_loss(int cause) {
   if (cause == EMFILE || cause == ENFILE) return "Raise the limit on open files, as with ulimit -n";
   if (cause == ENOENT) return "Its folder was removed during the run. Record elsewhere, with -o";
@@ -58,6 +52,12 @@ std::string_view remedy_for_loss(int cause) {
 }
 
 }  // namespace
+
+bool is_unlocked(const File& file) {
+  const bool free = flock(file.descriptor(), LOCK_EX | LOCK_NB) == 0;
+  flock(file.descriptor(), LOCK_UN);
+  return free;
+}
 
 std::size_t finished_length(std::string_view bytes) {
   std::size_t length = 0;

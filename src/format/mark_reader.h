@@ -7,6 +7,8 @@
 
 namespace joulemark::detail::inline format_folder {
 
+/// Whether no writer has a chunk of this file of marks mapped.
+bool is_unlocked(const File& file);
 /// The length of the whole records that `bytes` start with.
 std::size_t finished_length(std::string_view bytes);
 

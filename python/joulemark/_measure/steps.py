@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import opcode
 import sys
 
 from joulemark._core import region
@@ -35,8 +36,6 @@ def _asked_by_loop() -> bool:
 
     If it is left, it closes them at once, which ends the step at the right time.
     """
-    import opcode
-
     frame = sys._getframe(1).f_back
     while frame and frame.f_code.co_flags & _IS_GENERATOR:
         frame = frame.f_back
