@@ -1,6 +1,8 @@
 import fcntl
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -27,11 +29,13 @@ def sysfs():
 
 @pytest.fixture
 def machine(sysfs, tmp_path, request):
-    machine = Machine(sysfs, tmp_path)
-    if request.node.get_closest_marker("real_clock"):
-        machine.prefix = FAVORED and ["nice", "--adjustment=-3"]
-    yield machine
-    machine.stop_all()
+    # multiprocessing puts sockets in TMPDIR, and their paths would be too long under `tmp_path`.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as temporary:
+        machine = Machine(sysfs, tmp_path, Path(temporary))
+        if request.node.get_closest_marker("real_clock"):
+            machine.prefix = FAVORED and ["nice", "--adjustment=-3"]
+        yield machine
+        machine.stop_all()
 
 
 @pytest.fixture

@@ -102,11 +102,10 @@ class Result(dict):
 
 
 class Machine:
-    def __init__(self, sysfs, folder):
+    def __init__(self, sysfs, folder, temporary):
         self.sysfs = sysfs
         self.folder = folder
-        self.temporary = folder / "tmp"
-        self.temporary.mkdir()
+        self.temporary = temporary
         self.socket = sysfs.root / "run/socket"  # A socket's path must be short.
         self.gpus = []
         self.variables = {}
