@@ -25,7 +25,7 @@ def spirals(count: int) -> tuple[torch.Tensor, torch.Tensor]:
     return points.to(DEVICE), arm.to(DEVICE)
 
 
-def train_once(store: str) -> BatchSizeOptimizer:
+def train(run: BatchSizeOptimizer) -> None:
     model: nn.Module = nn.Sequential(
         nn.Linear(2, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 3)
     ).to(DEVICE)
@@ -35,15 +35,6 @@ def train_once(store: str) -> BatchSizeOptimizer:
     descent = torch.optim.Adam(model.parameters(), 3e-3)
     (points, arms), (test_points, test_arms) = spirals(2048 // ranks), spirals(1024)
 
-    run = BatchSizeOptimizer(
-        "spirals",
-        sizes=[2, 4, 8, 16, 32, 64, 128, 256, 512],
-        default=2,
-        target=0.97,
-        max_epochs=60,
-        max_watts=100 if DEVICE == "cpu" else None,
-        store=store,
-    )
     tuner = PowerLimitOptimizer(
         cache="limits.json", workload=f"spirals {run.batch_size}", quiet=True
     )
@@ -58,7 +49,6 @@ def train_once(store: str) -> BatchSizeOptimizer:
                 callbacks.on_evaluate(
                     (model(test_points).argmax(1) == test_arms).float().mean().item()
                 )
-    return run
 
 
 def main() -> None:
@@ -71,15 +61,20 @@ def main() -> None:
         torch.cuda.set_device(DEVICE)
     if "WORLD_SIZE" in os.environ:
         distributed.init_process_group()
-    reached = 0
-    while reached < arguments.runs:
-        run = train_once(arguments.store)
-        reached += run.reached
-        if os.environ.get("RANK", "0") == "0":
-            print(
-                f"batch size {run.batch_size:3}: cost {run.cost:7.1f}, stopped for {run.reason}",
-                flush=True,
-            )
+    for _ in range(arguments.runs):
+        for run in BatchSizeOptimizer.until_reached(
+            "spirals",
+            sizes=[2, 4, 8, 16, 32, 64, 128, 256, 512],
+            default=2,
+            target=0.97,
+            max_epochs=60,
+            max_watts=100 if DEVICE == "cpu" else None,
+            store=arguments.store,
+        ):
+            train(run)
+            if os.environ.get("RANK", "0") == "0":
+                figures = f"cost {run.cost:7.1f}, stopped for {run.reason}"
+                print(f"batch size {run.batch_size:3}: {figures}", flush=True)
     if distributed.is_initialized():
         distributed.destroy_process_group()
 

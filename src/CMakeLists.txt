@@ -20,7 +20,7 @@ set(group_fit "^(analysis|regions|optimize)/")
 string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|frame)"
        "^import/(smi_|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
        "^meter/(window_[bfs]|history|meter_session)" "^pipeline/(graph|planner|relaxation)")
-set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|limit_tuning|pipeline_tuning)/")
+set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|setting_tuning|pipeline_tuning)/")
 set(group_others ".")
 
 function(joulemark_objects target)
@@ -75,8 +75,8 @@ joulemark_folder(layers base mark model analysis regions report)
 joulemark_folder(figures base textio import analysis regions report settings load compare layers)
 joulemark_folder(optimize base)
 joulemark_folder(pipeline base textio report)
-joulemark_folder(control base wire devices meter)
-joulemark_folder(limit_tuning base mark report optimize control)
+joulemark_folder(control base wire devices meter optimize)
+joulemark_folder(setting_tuning base mark report optimize control)
 joulemark_folder(pipeline_tuning base report meter pipeline control)
 
 set_source_files_properties(base/version.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON

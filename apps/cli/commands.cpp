@@ -177,26 +177,28 @@ Examples:
 )",
        .run = watch_command},
       {.name = "tune",
-       .summary = "find and hold the best GPU power limit for a command",
+       .summary = "find and hold the best GPU power limit or clock for a command",
        .operands = "-- COMMAND...",
        .completion = Completion::command,
        .options = joined(
            {{{"max-slowdown", 0, "N%", "use the least energy within this much more time"},
              {"eta", 0, "WEIGHT", "or weigh energy (1) against time (0); default 0.5"},
+             {"clocks", 0, "", "tune the clock, in place of the power limit"},
              {"step", 0, "NAME", "the region that is one step (default step)"},
              {"wait-steps", 0, "N", "steps before anything is done (default 1)"},
              {"warmup-steps", 0, "N", "least steps after a change (default 10)"},
-             {"measured-steps", 0, "N", "least steps to measure a limit (default 40)"},
+             {"measured-steps", 0, "N", "least steps to measure a setting (default 40)"},
              {"limit-step", 0, "WATTS", "between two limits (default 25)"},
-             {"exhaustive", 0, "", "probe every limit"},
+             {"clock-step", 0, "MHZ", "between two clocks (default 30)"},
+             {"exhaustive", 0, "", "probe every setting"},
              {"cache", 0, "FILE", "keep curves there, and reuse them", "", Completion::file},
              {"workload", 0, "NAME", "its key in the cache (default: a hash of the command)"},
              {"plot", 0, "FILE", "draw the curve as .png, .svg or .pdf", "", Completion::file}},
             measuring()}),
        .details =
-           R"(It measures the command as `run` does, and tunes all visible GPUs unless --devices
-names some. The command must mark each of its steps, all alike, as a region.
-Setting limits takes joulemarkd or root. They go back however the command ends.
+           R"(It measures the command as `run` does, and tunes the GPUs that it uses, or those
+that --devices names. The command must mark each of its steps as a region.
+Settings take joulemarkd or root. They go back however the command ends.
 
 Examples:
   joulemark tune --max-slowdown 5% -- ./train
@@ -212,6 +214,18 @@ Examples:
   sudo joulemark restore
 )",
        .run = restore_command},
+      {.name = "leases",
+       .summary = "list or revoke joulemarkd's leases of GPU settings",
+       .options = {{"revoke", 0, "GPU", "end this GPU's lease, and restore its settings"}},
+       .details =
+           R"(Any member of joulemarkd's group may list them, and root may revoke one. The job
+that held it goes on, untuned. Name the GPU as the list does.
+
+Examples:
+  joulemark leases
+  sudo joulemark leases --revoke gpu:0
+)",
+       .run = leases_command},
       {.name = "plan",
        .summary = "GPU clocks for a pipeline-parallel job",
        .operands = "PROFILE.csv",

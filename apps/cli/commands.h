@@ -76,6 +76,7 @@ int watch_command(const Arguments& arguments);
 int metrics_command(const Arguments& arguments);
 int tune_command(const Arguments& arguments);
 int restore_command(const Arguments& arguments);
+int leases_command(const Arguments& arguments);
 int server_command(const Arguments& arguments);
 int plan_command(const Arguments& arguments);
 int mark_command(const Arguments& arguments);

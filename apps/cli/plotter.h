@@ -6,7 +6,7 @@
 
 namespace joulemark::cli {
 
-/// What to draw. `figure` is one of --figure's choices, "limits", "plan", or "tensorboard" for a
+/// What to draw. `figure` is one of --figure's choices, "settings", "plan", or "tensorboard" for a
 /// folder.
 struct Drawing {
   std::string figure;

@@ -5,11 +5,11 @@
 #include "base/text.h"
 #include "console.h"
 #include "daemon/guardian.h"
-#include "limit_tuning/limit_cache.h"
-#include "limit_tuning/marked_tuner.h"
 #include "plotter.h"
 #include "record/launch.h"
 #include "run.h"
+#include "setting_tuning/curve_cache.h"
+#include "setting_tuning/marked_tuner.h"
 
 namespace joulemark::cli {
 namespace {
@@ -29,6 +29,7 @@ optimize::Selector selector_in(const Arguments& arguments) {
 
 detail::TuningOptions tuning_options(const Arguments& arguments) {
   detail::TuningOptions options{
+      .knob = arguments.option("clocks") ? detail::Knob::clock : detail::Knob::limit,
       .selector = selector_in(arguments),
       .exhaustive = arguments.option("exhaustive").has_value(),
       .cache = arguments.option("cache").value_or(""),
@@ -40,6 +41,11 @@ detail::TuningOptions tuning_options(const Arguments& arguments) {
     if (const auto given = arguments.option(option))
       *count = detail::parse_count(*given, "--" + option, least, most);
   }
+  if (const bool clocks = options.knob == detail::Knob::clock;
+      arguments.option(clocks ? "limit-step" : "clock-step"))
+    throw UsageError(
+        clocks ? "--limit-step is not for clocks" : "--clock-step is only for --clocks",
+        "Leave it out");
   options.check();
   return options;
 }
@@ -54,7 +60,7 @@ class TuningCompanion final : public Companion {
       throw UsageError(
           "this is one rank of several, and each would slow the others while it probes",
           "On one node, put `joulemark tune` in front of the launcher; on several, use "
-          "PowerLimitOptimizer");
+          "PowerLimitOptimizer or ClockOptimizer");
   }
 
   [[nodiscard]] bool needs_windows() const override { return true; }
@@ -64,7 +70,8 @@ class TuningCompanion final : public Companion {
     const detail::TuningHost host{
         .find = [devices = selection.devices] { return devices; },
         .start_guardian = [] { return detail::start_guardian({"/proc/self/exe", guardian_word}); },
-        .warn = [](const Warning& warning) { tell_error(warning.message); }};
+        .warn = [](const Warning& warning) { tell_error(warning.message); },
+        .named = !arguments_.settings.wanted.devices.empty()};
     tuner_ = std::make_unique<detail::MarkedTuner>(options_, host,
                                                    arguments_.option("step").value_or("step"));
   }
@@ -77,12 +84,12 @@ class TuningCompanion final : public Companion {
     const std::string words = tuning_text(report, style_for(STDERR_FILENO, arguments_.settings));
     if (!words.empty()) tell("\n" + words);
     if (const auto warning = tuner_->lack_of_steps()) tell_error(warning->message);
-    result["power_limit"] = tuning_json(report);
+    result[report.knob == detail::Knob::limit ? "power_limit" : "clock"] = tuning_json(report);
   }
 
   void draw(const detail::SignalGate& gate) override {
     if (!picture_.empty())
-      draw_picture(gate, detail::dump(tuning_json(tuner_->report())), {"limits", picture_});
+      draw_picture(gate, detail::dump(tuning_json(tuner_->report())), {"settings", picture_});
   }
 
  private:

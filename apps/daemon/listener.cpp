@@ -104,8 +104,7 @@ void Listener::accept_one(const Service& service) {
   try {
     client.thread = std::thread([&client, &service, peer] {
       try {
-        converse(client.socket, service, peer.pid,
-                 text("process {} of user {}", peer.pid, peer.uid));
+        converse(client.socket, service, {peer.pid, peer.uid});
       } catch (const std::exception& error) {
         service.log(error.what());
       }

@@ -14,6 +14,7 @@
 #include "base/errors.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "daemon/caretaker.h"
 #include "daemon/lease.h"
 #include "devices/discovery.h"
 #include "joulemark/version.h"
@@ -56,15 +57,6 @@ void log_line(const std::string& message) {
   write_fully(STDERR_FILENO, text("joulemarkd: {}\n", message));
 }
 
-std::optional<Range> range_in(const std::string& given, const char* option) {
-  if (given == "none") return std::nullopt;
-  const auto ends = split(given, '-');
-  if (ends.size() != 2)
-    throw UsageError(text("{} is {}", option, in_quotes(given)), "Write MIN-MAX, or none");
-  const int least = parse_count(ends[0], option, 1, Range{}.most);
-  return Range{least, parse_count(ends[1], option, least, Range{}.most)};
-}
-
 /// Nothing if all that was asked for has been printed.
 std::optional<DaemonOptions> parse_options(int count, char** words) {
   const auto line = read_command_line("joulemarkd", table, std::span(words, count));
@@ -79,8 +71,8 @@ std::optional<DaemonOptions> parse_options(int count, char** words) {
   for (const auto& [name, value] : line->options) {
     if (name == "group") options.group = value;
     if (name == "socket") options.socket = value;
-    if (name == "watts") options.watts = range_in(value, "--watts");
-    if (name == "clocks") options.megahertz = range_in(value, "--clocks");
+    if (name == "watts") options.watts = Range::parse(value, "--watts");
+    if (name == "clocks") options.megahertz = Range::parse(value, "--clocks");
     if (name == "gpus") options.gpus = split(value + ",", ',');
     if (name != "version") continue;
     write_fully(STDOUT_FILENO, text("joulemarkd {}\n", version()));
@@ -115,46 +107,6 @@ std::vector<std::shared_ptr<GpuControl>> granted_gpus(const Inventory& inventory
   return gpus;
 }
 
-/// Each failure is logged once, and tried again until it works.
-class Caretaker {
- public:
-  Caretaker(Inventory inventory, Path journals)
-      : inventory_(std::move(inventory)), journals_(std::move(journals)) {}
-
-  /// Returns the time until it is to be called again.
-  Nanos restore_abandoned() {
-    for (const Path& journal : journals_in(journals_)) {
-      const std::string key = journal.stem();
-      try {
-        if (Lease::restore_abandoned(control_of(key), journals_))
-          log_line(text("restored {} from its journal", key));
-      } catch (const Error& error) {
-        if (said_.insert(error.what()).second) log_line(error.what());
-      }
-    }
-    return 2s;
-  }
-
- private:
-  /// A GPU that was not there at the start is looked for every half minute.
-  std::shared_ptr<GpuControl> control_of(const std::string& key) {
-    for (const Device& device : inventory_.devices) {
-      if (device.control && device.control->key() == key) return device.control;
-    }
-    if (now() - looked_ > 30s) {
-      inventory_ = discover(System::current(), {"nvml", "amdgpu"}, true);
-      looked_ = now();
-    }
-    throw Error(text("{} has settings to restore, but cannot be reached", printable(key)),
-                "It is looked for until it can");
-  }
-
-  Inventory inventory_;
-  Nanos looked_ = now();
-  Path journals_;
-  std::set<std::string> said_;
-};
-
 /// Readable once a signal asks us to end. Make it before any thread.
 File signals_to_end() {
   sigset_t signals;
@@ -182,11 +134,19 @@ void serve(const DaemonOptions& options) {
       discover(System::current(), {"nvml", "amdgpu", "powercap", "perf", "amd_energy"}, with_gpus);
   EnergyFeed feed(inventory.devices);
   feed.tick();
-  const Service service{&feed,         granted_gpus(inventory, options.gpus),
-                        options.watts, options.megahertz,
-                        journals,      log_line};
-  Caretaker caretaker(inventory, journals);
-  caretaker.restore_abandoned();
+  std::map<std::string, std::string> ids;
+  for (const Device& device : inventory.devices) {
+    if (device.control) ids.emplace(device.control->key(), device.info.id);
+  }
+  const Service service{.feed = &feed,
+                        .gpus = granted_gpus(inventory, options.gpus),
+                        .watts = options.watts,
+                        .megahertz = options.megahertz,
+                        .journals = journals,
+                        .log = log_line,
+                        .book = std::make_shared<LeaseBook>(ids)};
+  Caretaker caretaker(inventory, journals, log_line);
+  caretaker.restore_all();
 
   Listener listener(options.socket, group_named(options.group));
   for (const Finding& finding : inventory.findings) {
@@ -196,7 +156,12 @@ void serve(const DaemonOptions& options) {
   log_line(text("serving {} counters and {} GPUs on {}", feed.size(), service.gpus.size(),
                 options.socket.native()));
   // A driver that hangs must not stop the counters.
-  const auto caring = system_clock().repeat([&] { return caretaker.restore_abandoned(); }, 0ns);
+  const auto caring = system_clock().repeat(
+      [&] {
+        caretaker.restore_all();
+        return 2s;
+      },
+      0ns);
   std::array<pollfd, 2> watched{
       {{signals.descriptor(), POLLIN, 0}, {listener.descriptor(), POLLIN, 0}}};
   while (watched[0].revents == 0) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -29,7 +30,7 @@ struct Energy {};
 struct Cost {
   double eta = 0.5;
 };
-/// The least energy among the limits within `factor` times the time at the highest.
+/// The least energy among the settings within `factor` times the time at the highest.
 struct MaxSlowdown {
   double factor = 1;
 };
@@ -45,11 +46,14 @@ struct PowerLimitOptions {
   bool exhaustive = false;
 };
 
+struct SearchState;
+
 /// Finds the best of some power limits, from about half of them. The highest comes first.
 class PowerLimitSearch {
  public:
   /// Takes up to 256 limits. Throws Error.
-  explicit PowerLimitSearch(std::vector<Watts> limits, PowerLimitOptions options = {});
+  explicit PowerLimitSearch(const std::vector<Watts>& limits,
+                            const PowerLimitOptions& options = {});
 
   /// The limit to measure next, until it is told; nothing when the search is over.
   [[nodiscard]] std::optional<Watts> ask() const;
@@ -61,14 +65,38 @@ class PowerLimitSearch {
   [[nodiscard]] const std::vector<Measurement>& measurements() const { return measurements_; }
 
  private:
-  [[nodiscard]] bool is_measured(Watts limit) const;
-  [[nodiscard]] std::optional<Watts> most_promising() const;
-
-  std::vector<Watts> limits_;  ///< Highest first.
-  Selector selector_;
-  Watts max_watts_;
-  bool exhaustive_;
+  std::shared_ptr<const SearchState> state_;
   std::vector<Measurement> measurements_;
+};
+
+/// What a fixed amount of work took at one clock.
+struct ClockMeasurement {
+  int clock = 0;  ///< In MHz.
+  Joules joules;
+  Seconds seconds{};
+};
+
+struct ClockOptions {
+  std::variant<Cost, Time, Energy, MaxSlowdown> selector;
+  /// For Cost: the sum of the GPUs' highest limits; by default, what the highest clock draws.
+  std::optional<Watts> max_watts;
+  bool exhaustive = false;
+};
+
+/// Finds the best of some clocks, from at most six of them. Its functions are as
+/// PowerLimitSearch's.
+class ClockSearch {
+ public:
+  explicit ClockSearch(const std::vector<int>& clocks, const ClockOptions& options = {});
+
+  [[nodiscard]] std::optional<int> ask() const;
+  void tell(const ClockMeasurement& measurement);
+  [[nodiscard]] std::optional<int> best() const;
+  [[nodiscard]] const std::vector<ClockMeasurement>& measurements() const { return measurements_; }
+
+ private:
+  std::shared_ptr<const SearchState> state_;
+  std::vector<ClockMeasurement> measurements_;
 };
 
 struct BatchSizeOptions {

@@ -10,18 +10,20 @@
 #include "base/json.h"
 #include "daemon/guardian.h"
 #include "devices/selection.h"
-#include "limit_tuning/limit_cache.h"
-#include "limit_tuning/limit_tuner.h"
 #include "meter/meter_impl.h"
 #include "meter/replay.h"
+#include "optimize/exact_search.h"
 #include "optimize/stop_rule.h"
+#include "setting_tuning/curve_cache.h"
+#include "setting_tuning/setting_tuner.h"
 #include "support.h"
 
 namespace joulemark::python {
 namespace {
 
-using detail::LimitTuner;
-using optimize::PowerLimitSearch;
+using detail::ExactSearch;
+using detail::Knob;
+using detail::SettingTuner;
 using MeasuredRow = std::tuple<double, double, double>;
 /// Eta; or with a factor, the least energy within it; or with a function, what that says.
 using SelectorParts = std::tuple<double, std::optional<double>,
@@ -43,9 +45,7 @@ optimize::Selector selector_from(const SelectorParts& parts) {
   };
 }
 
-std::optional<double> watts_of(std::optional<Watts> watts) {
-  return watts ? std::optional(watts->value) : std::nullopt;
-}
+Knob knob_of(bool clocks) { return clocks ? Knob::clock : Knob::limit; }
 
 void bind_search(nb::module_& module) {
   module.def("check_selector",
@@ -53,24 +53,26 @@ void bind_search(nb::module_& module) {
   module.def("cost", [](double eta, double max_watts, double joules, double seconds) {
     return detail::Objective{eta, {max_watts}}.cost({joules}, Seconds(seconds));
   });
-  nb::class_<PowerLimitSearch>(module, "PowerLimitSearch")
+  nb::class_<ExactSearch>(module, "ExactSearch")
       .def(
           "__init__",
-          [](PowerLimitSearch* search, const std::vector<double>& numbers,
+          [](ExactSearch* search, bool clocks, const std::vector<double>& settings,
              const SelectorParts& selector, std::optional<double> max_watts, bool exhaustive) {
-            std::vector<Watts> limits;
-            for (const double watts : numbers) limits.push_back({watts});
-            new (search) PowerLimitSearch(
-                limits, {selector_from(selector),
-                         max_watts ? std::optional(Watts{*max_watts}) : std::nullopt, exhaustive});
+            new (search) ExactSearch({knob_of(clocks), settings}, selector_from(selector),
+                                     max_watts ? std::optional(Watts{*max_watts}) : std::nullopt,
+                                     exhaustive);
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("ask", [](const PowerLimitSearch& search) { return watts_of(search.ask()); })
-      .def("tell", [](PowerLimitSearch& search, double limit, double joules,
-                      double length) { search.tell({{limit}, {joules}, Seconds(length)}); })
-      .def("best", [](const PowerLimitSearch& search) { return watts_of(search.best()); })
-      .def("measurements",
-           [](const PowerLimitSearch& search) { return rows_of(search.measurements()); });
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("ask", &ExactSearch::ask)
+      .def("tell", [](ExactSearch& search, double setting, double joules,
+                      double length) { search.tell({setting, {joules}, Seconds(length)}); })
+      .def("best", &ExactSearch::best)
+      .def("measurements", [](const ExactSearch& search) {
+        std::vector<MeasuredRow> rows;
+        for (const detail::Point& point : search.points())
+          rows.emplace_back(point.setting, point.joules.value, point.seconds.count());
+        return rows;
+      });
 }
 
 std::vector<detail::Device> gpus_named(const std::string& list) {
@@ -90,32 +92,37 @@ detail::StepMeter::Source windows_of(nb::handle meter) {
 void bind_tuning(nb::module_& module) {
   using detail::TuningOptions;
   nb::class_<TuningOptions>(module, "TuningOptions")
-      .def("__init__", [](TuningOptions* options, const SelectorParts& selector, bool exhaustive,
-                          std::tuple<int, int, int, int> counts, const nb::bytes& cache,
-                          const nb::bytes& workload, bool hashed) {
+      .def("__init__", [](TuningOptions* options, bool clocks, const SelectorParts& selector,
+                          bool exhaustive, std::tuple<int, int, int, int> counts,
+                          const nb::bytes& cache, const nb::bytes& workload, bool hashed) {
         const auto [wait, warmup, measured, step] = counts;
-        TuningOptions given{selector_from(selector),  exhaustive,
-                            {wait, warmup, measured}, step,
-                            bytes_of(cache),          bytes_of(workload)};
+        TuningOptions given{.knob = knob_of(clocks),
+                            .selector = selector_from(selector),
+                            .exhaustive = exhaustive,
+                            .pacing = {wait, warmup, measured},
+                            .cache = bytes_of(cache),
+                            .workload = bytes_of(workload)};
+        (clocks ? given.clock_step : given.limit_step) = step;
         if (hashed) given.workload = detail::hashed_workload(given.workload);
         given.check();
         new (options) TuningOptions(std::move(given));
       });
-  nb::class_<LimitTuner>(module, "LimitTuner")
+  nb::class_<SettingTuner>(module, "SettingTuner")
       .def(
           "__init__",
-          [](LimitTuner* tuner, const TuningOptions& options, nb::handle ranks,
+          [](SettingTuner* tuner, const TuningOptions& options, nb::handle ranks,
              const std::string& devices, nb::handle meter, std::function<void()> synchronize) {
-            new (tuner) LimitTuner(options, host_from(ranks, devices), windows_of(meter),
-                                   std::move(synchronize));
+            new (tuner) SettingTuner(options, host_from(ranks, devices),
+                                     {windows_of(meter), std::move(synchronize)});
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::keep_alive<1, 3>(),
           nb::keep_alive<1, 5>())
-      .def("step", [](LimitTuner& tuner) { return unlocked([&] { return tuner.step(); }); })
-      .def("pause", &LimitTuner::pause)
-      .def("discard", &LimitTuner::discard)
-      .def("finish", &LimitTuner::finish)
-      .def("report", [](const LimitTuner& tuner) {
+      .def("step", [](SettingTuner& tuner) { unlocked([&] { tuner.step(); }); })
+      .def("add_work", &SettingTuner::add_work)
+      .def("pause", &SettingTuner::pause)
+      .def("discard", &SettingTuner::discard)
+      .def("finish", &SettingTuner::finish)
+      .def("report", [](const SettingTuner& tuner) {
         const detail::TuningReport report = tuner.report();
         return nb::make_tuple(detail::dump(tuning_json(report)), lenient(tuning_text(report, {})));
       });
@@ -154,7 +161,7 @@ void bind_stop_rule(nb::module_& module) {
 
 detail::TuningHost host_from(nb::handle ranks, const std::string& devices) {
   const std::string guardian = bytes_of(nb::cast<nb::bytes>(ranks.attr("guardian")));
-  return {.find = [devices] { return gpus_named(devices); },
+  return {.find = [devices] { return gpus_named(devices.empty() ? "gpu" : devices); },
           .start_guardian = [guardian] { return detail::start_guardian({guardian}); },
           .warn =
               [ranks](const Warning& warning) {
@@ -169,7 +176,8 @@ detail::TuningHost host_from(nb::handle ranks, const std::string& devices) {
                      ranks.attr("gather")(nb::bytes(sent.data(), sent.size())))
                   all.push_back(bytes_of(nb::cast<nb::bytes>(message)));
                 return all;
-              }};
+              },
+          .named = !devices.empty()};
 }
 
 void bind_optimize(nb::module_& module) {

@@ -97,18 +97,25 @@ _Row: TypeAlias = tuple[float, float, float]
 _Selector: TypeAlias = tuple[float, float | None, Callable[[list[_Row]], float] | None]
 _Number: TypeAlias = float | None
 
-class PowerLimitSearch:
+class ExactSearch:
     def __init__(
-        self, limits: list[float], selector: _Selector, max_watts: _Number, exhaustive: bool, /
+        self,
+        clocks: bool,
+        settings: list[float],
+        selector: _Selector,
+        max_watts: _Number,
+        exhaustive: bool,
+        /,
     ) -> None: ...
     def ask(self) -> float | None: ...
-    def tell(self, limit: float, joules: float, seconds: float, /) -> None: ...
+    def tell(self, setting: float, joules: float, seconds: float, /) -> None: ...
     def best(self) -> float | None: ...
     def measurements(self) -> list[_Row]: ...
 
 class TuningOptions:
     def __init__(
         self,
+        clocks: bool,
         selector: _Selector,
         exhaustive: bool,
         counts: tuple[int, int, int, int],
@@ -118,7 +125,7 @@ class TuningOptions:
         /,
     ) -> None: ...
 
-class LimitTuner:
+class SettingTuner:
     def __init__(
         self,
         options: TuningOptions,
@@ -128,7 +135,8 @@ class LimitTuner:
         synchronize: Callable[[], None],
         /,
     ) -> None: ...
-    def step(self) -> bool: ...
+    def step(self) -> None: ...
+    def add_work(self, amount: float, /) -> None: ...
     def pause(self) -> None: ...
     def discard(self) -> None: ...
     def finish(self) -> None: ...

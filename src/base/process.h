@@ -9,6 +9,9 @@
 
 namespace joulemark::detail::inline base_folder {
 
+/// What a guardian calls itself. It may outlive the program whose settings it restores.
+inline constexpr const char* guardian_name = "joulemark-guard";
+
 /// For exec: it ends with null, and lasts as long as the strings do.
 inline std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers;

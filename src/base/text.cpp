@@ -45,6 +45,16 @@ std::vector<std::string> split(std::string_view value, char separator) {
   return pieces;
 }
 
+std::string field_of(std::string_view lines, std::string_view key) {
+  constexpr std::string_view blanks = " \t";
+  for (const std::string_view line : split(lines, '\n')) {
+    if (line.substr(0, line.find_first_of(blanks)) != key) continue;
+    const std::string_view rest = trim(line.substr(key.size()));
+    return std::string(rest.substr(0, rest.find_first_of(blanks)));
+  }
+  return "";
+}
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
   return fmt::to_string(fmt::join(pieces, separator));
 }

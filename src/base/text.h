@@ -27,6 +27,8 @@ std::string lower(std::string_view value);
 bool contains(std::string_view value, std::string_view part);
 /// The trimmed pieces between separators, empty ones included. Empty input has none.
 std::vector<std::string> split(std::string_view value, char separator);
+/// The word after `key`, on the first line that starts with that word. Empty if there is none.
+std::string field_of(std::string_view lines, std::string_view key);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
 /// With commas between them, and past the first `most`, only how many more there are.

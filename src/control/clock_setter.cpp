@@ -4,12 +4,8 @@
 
 namespace joulemark::detail::inline control_folder {
 
-ClockSetter::ClockSetter(LeaseClient lease, Clock& clock)
-    : clock_(clock),
-      lease_(std::move(lease)),
-      current_(lease_.grants().front().found),
-      wanted_(current_),
-      working_(clock.repeat([this] { return work(); }, 0ns)) {}
+ClockSetter::ClockSetter(LeaseClient& lease, Clock& clock)
+    : clock_(clock), lease_(lease), working_(clock.repeat([this] { return work(); }, 0ns)) {}
 
 void ClockSetter::set(int megahertz, std::optional<Change> then) {
   const std::lock_guard lock(mutex_);
@@ -52,7 +48,7 @@ Nanos ClockSetter::work() {
   current_ = 0;  // Unknown, until the change has returned.
   lock.unlock();
   try {
-    lease_.set_clock(megahertz);
+    lease_.set(megahertz);
   } catch (const Error& error) {
     failure = error;
   }

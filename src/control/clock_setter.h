@@ -16,8 +16,8 @@ class ClockSetter {
     Nanos at{};
   };
 
-  /// The lease is of one GPU's clock.
-  ClockSetter(LeaseClient lease, Clock& clock);
+  /// The lease is of one GPU's clock, and must outlive it.
+  ClockSetter(LeaseClient& lease, Clock& clock);
 
   /// Returns at once. The change `then` begins at its time, unless another call comes first.
   void set(int megahertz, std::optional<Change> then = std::nullopt);
@@ -34,11 +34,11 @@ class ClockSetter {
   Nanos work();
 
   Clock& clock_;
-  LeaseClient lease_;
+  LeaseClient& lease_;
   mutable std::mutex mutex_;  ///< Guards the rest.
   std::condition_variable changed_;
-  int current_;
-  int wanted_;
+  int current_ = 0;  ///< Zero until one is set.
+  int wanted_ = 0;
   std::optional<Change> then_;
   std::deque<Nanos> delays_;
   std::optional<Error> failure_;

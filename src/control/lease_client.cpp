@@ -1,7 +1,6 @@
 #include "control/lease_client.h"
 
 #include <fcntl.h>
-
 #include <cmath>
 
 #include "base/errors.h"
@@ -10,13 +9,13 @@
 
 namespace joulemark::detail::inline control_folder {
 
-LeaseClient::LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Setting setting,
-                         const std::function<File()>& start_guardian)
-    : gpus_(std::move(gpus)), setting_(setting) {
+LeaseClient::LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Knob knob,
+                         const TuningHost& host)
+    : gpus_(std::move(gpus)), knob_(knob), start_guardian_(host.start_guardian) {
   std::optional<Error> refusal;
   try {
-    take_from(Link(daemon_socket()));
     from_daemon_ = true;
+    take_from(Link(daemon_socket()));
     return;
   } catch (const SystemError& error) {
     if (error.code() != ENOENT) refusal = error;
@@ -24,14 +23,24 @@ LeaseClient::LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Setting 
     refusal = error;
   }
   try {
-    take_from(Link(start_guardian()));
+    from_daemon_ = false;
+    take_from(Link(start_guardian_()));
   } catch (const Error&) {
     if (refusal) throw Error(*refusal);  // Where there is a daemon, the remedy lies with it.
     throw;
   }
+  watching_guardian_ = host.clock->repeat(
+      [this] {
+        const std::lock_guard lock(mutex_);
+        replace_lost_guardian();
+        return 1s;
+      },
+      100ms);
 }
 
 nlohmann::json LeaseClient::ask(Request::Verb verb, std::size_t gpu, int amount) {
+  if (lost_guardian_)
+    throw Error("the process that guarded the GPUs' settings was ended", "The settings go back");
   if (!link_) throw Error("the GPUs have been released", "Take them again");
   const Path path = verb != Request::Verb::release ? gpus_[gpu]->device_file() : Path();
   // A guardian first has to start the driver.
@@ -39,90 +48,140 @@ nlohmann::json LeaseClient::ask(Request::Verb verb, std::size_t gpu, int amount)
                     path.empty() ? File() : File(path, O_RDWR));
 }
 
+nlohmann::json LeaseClient::insist(Request::Verb verb, std::size_t gpu, int amount) {
+  try {
+    return ask(verb, gpu, amount);
+  } catch (const Error&) {
+    if (!link_ || !link_->broken()) throw;
+  }
+  replace_lost_guardian();
+  if (from_daemon_) link_ = Link(daemon_socket());  // It may have been restarted.
+  return ask(verb, gpu, amount);
+}
+
+// Whoever takes a lease first restores what its last holder left. Nothing is set again, because
+// what ended the guardian may be about to end the whole job.
+void LeaseClient::replace_lost_guardian() {
+  if (from_daemon_ || lost_guardian_ || !link_ || !link_->broken()) return;
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    try {
+      if (link_->broken()) link_ = Link(start_guardian_());
+      ask(Request::Verb::hold, gpu);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it goes on trying by itself.
+    }
+  }
+  lost_guardian_ = !link_->broken();
+  if (lost_guardian_) link_.reset();
+}
+
 void LeaseClient::take_from(Link link) {
   link_ = std::move(link);
   grants_.clear();
+  clocks_.clear();
   try {
-    for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
-      ask(Request::Verb::hold, gpu);
-      grants_.push_back(setting_ == Setting::limit ? take_limit(gpu) : take_clock(gpu));
-    }
+    for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) grants_.push_back(take(gpu));
   } catch (const nlohmann::json::exception&) {
     throw Error("joulemarkd's answer makes no sense", "Check JOULEMARK_SOCKET");
   }
 }
 
-LeaseClient::Grant LeaseClient::take_limit(std::size_t gpu) {
-  const auto range = ask(Request::Verb::range, gpu);
-  const auto& watts = range.at("watts");
-  if (watts.is_null())
-    throw Error("joulemarkd grants no power limits here",
-                "An administrator can allow them with --watts");
-  const Grant grant{range.at("found_watts"), watts.at(0), watts.at(1)};
+LeaseClient::Grant LeaseClient::take(std::size_t gpu) {
+  ask(Request::Verb::hold, gpu);
+  const auto ranges = ask(Request::Verb::range, gpu);
+  if (knob_ == Knob::clock) clocks_.push_back(gpus_[gpu]->clocks());
+  const auto& range = ranges.at(knob_ == Knob::limit ? "watts" : "megahertz");
+  if (range.is_null() && !from_daemon_) {
+    throw Error(
+        "NVIDIA's driver cannot tell whether somebody has locked the clock, and tuning "
+        "would undo such a lock",
+        text("If nobody has, set JOULEMARK_CLOCKS={}-{}", clocks_.back().back(),
+             clocks_.back().front()));
+  }
+  if (range.is_null()) {
+    throw Error(text("joulemarkd grants no {}s here", noun_of(knob_)),
+                text("An administrator can allow them with {}",
+                     knob_ == Knob::limit ? "--watts" : "--clocks"));
+  }
+  if (knob_ == Knob::clock) return {0, range.at(0), range.at(1)};
+  const Grant grant{ranges.at("found_watts"), range.at(0), range.at(1)};
   ask(Request::Verb::limit, gpu, grant.found);  // Only trying shows a permission.
   return grant;
 }
 
-LeaseClient::Grant LeaseClient::take_clock(std::size_t gpu) {
-  const auto megahertz = ask(Request::Verb::range, gpu).at("megahertz");
-  const int highest = gpus_[gpu]->clocks().front();
-  if (megahertz.is_null() || megahertz.at(1) < highest)
-    throw Error(text("joulemarkd grants no clocks up to this GPU's highest, {} MHz", highest),
-                "An administrator can allow them with --clocks");
-  ask(Request::Verb::clock, gpu, highest);
-  return {highest, megahertz.at(0), highest};
+std::vector<LeaseClient::Grant> LeaseClient::grants() const {
+  const std::lock_guard lock(mutex_);
+  return grants_;
 }
 
-void LeaseClient::change(Request::Verb verb, std::size_t gpu, int amount) {
-  try {
-    ask(verb, gpu, amount);
-  } catch (const Error&) {
-    if (!from_daemon_ || !link_ || !link_->broken()) throw;
-    link_ = Link(daemon_socket());  // It may have been restarted.
-    ask(verb, gpu, amount);
-  }
-}
-
-int LeaseClient::watts_for(std::size_t gpu) const {
-  const auto [found, least, most] = grants_[gpu];
-  if (limit_.value >= found || least > most) return found;
-  return std::clamp(static_cast<int>(limit_.value), least, most);
-}
-
-void LeaseClient::set_limit(Watts limit) {
-  limit_ = limit;
-  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu)
-    change(Request::Verb::limit, gpu, watts_for(gpu));
-}
-
-void LeaseClient::set_clock(int megahertz) {
-  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) change(Request::Verb::clock, gpu, megahertz);
-}
-
-bool LeaseClient::limit_stands() const {
+void LeaseClient::watch_clocks() {
+  const std::lock_guard lock(mutex_);
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
-    if (std::abs(gpus_[gpu]->limits().current.value - watts_for(gpu)) >= 1) return false;
+    const int megahertz = std::min(gpus_[gpu]->clock_state().megahertz, clocks_[gpu].front());
+    grants_[gpu].found = std::max(grants_[gpu].found, megahertz);
   }
-  return true;
+}
+
+/// Nothing for a clock that is to be unlocked.
+std::optional<int> LeaseClient::amount_for(std::size_t gpu) const {
+  const auto [found, least, most] = grants_[gpu];
+  if (knob_ == Knob::limit)
+    return amount_ >= found || least > most ? found : std::clamp(amount_, least, most);
+  // Unlocked, a GPU that stayed below its highest clock might go above where it was.
+  if (amount_ == lifted && (found == clocks_[gpu].front() || found > most)) return std::nullopt;
+  const int wanted = std::min({std::max(amount_, least), most, found});
+  const auto supported = std::ranges::lower_bound(clocks_[gpu], wanted, std::greater{});
+  return supported == clocks_[gpu].end() || *supported < least ? wanted : *supported;
+}
+
+void LeaseClient::set(int amount) {
+  const std::lock_guard lock(mutex_);
+  amount_ = amount;
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    const auto nearest = amount_for(gpu);
+    insist(knob_ == Knob::limit ? Request::Verb::limit
+           : nearest            ? Request::Verb::clock
+                                : Request::Verb::unlock,
+           gpu, nearest.value_or(0));
+  }
+}
+
+bool LeaseClient::stands() {
+  const std::lock_guard lock(mutex_);
+  bool all = true;
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    const auto held = insist(Request::Verb::hold, gpu);
+    const int wanted = amount_for(gpu).value_or(0);
+    if (knob_ == Knob::limit) {
+      all = all && std::abs(gpus_[gpu]->limits().current.value - wanted) < 1;
+    } else if (amount_ != lifted) {
+      all = all && held.value("megahertz", nlohmann::json()) == wanted;
+    }
+  }
+  return all;
 }
 
 void LeaseClient::release() {
+  watching_guardian_.reset();
+  const std::lock_guard lock(mutex_);
+  std::optional<Error> failure;
   for (std::size_t gpu = 0; gpu < gpus_.size() && link_; ++gpu) {
     try {
       ask(Request::Verb::release, gpu);
     } catch (const Error& error) {
-      if (setting_ == Setting::clock) {
-        link_.reset();
-        throw Error("the clock may still be locked: " + error.cause(), "Run `joulemark restore`");
-      }
-      // One that was told to end has restored them, and left.
-      if (link_ && link_->broken() && gpus_[gpu]->limits().current.value >= grants_[gpu].found)
-        continue;
-      link_.reset();
-      throw Error("the power limit was not restored: " + error.cause(), "Run `joulemark restore`");
+      failure = error;
     }
   }
+  if (failure) replace_lost_guardian();
+  const bool unanswered = link_ && link_->broken();
   link_.reset();
+  if (!failure || lost_guardian_) return;
+  // A daemon that was told to end has restored them, and left.
+  bool restored = unanswered && knob_ == Knob::limit;
+  for (std::size_t gpu = 0; gpu < gpus_.size() && restored; ++gpu)
+    restored = gpus_[gpu]->limits().current.value >= grants_[gpu].found;
+  if (restored) return;
+  throw Error(text("the {} is not restored yet: {}", noun_of(knob_), failure->cause()),
+              unanswered ? "Run `joulemark restore`" : "It is tried again until it works");
 }
 
 }  // namespace joulemark::detail::inline control_folder

@@ -1,50 +1,64 @@
 #pragma once
 
+#include <mutex>
+
+#include "control/tuning_host.h"
 #include "devices/control.h"
+#include "optimize/ladder.h"
 #include "wire/link.h"
 
 namespace joulemark::detail::inline control_folder {
 
 /// The client's side of the lease of some GPUs, from joulemarkd or else from a guardian. However
-/// this process ends, their settings go back. Its functions throw Error.
+/// this process ends, their settings go back. Any thread may call it. Its functions throw Error.
 class LeaseClient {
  public:
-  enum class Setting : std::uint8_t { limit, clock };
   /// In watts, or MHz.
   struct Grant {
-    int found = 0;  ///< The limit that was there, which is always allowed; or the highest clock.
+    /// The limit that was there, which is always allowed; or the highest clock that was watched.
+    int found = 0;
     int least = 0;
     int most = 0;
   };
 
-  /// Takes the leases, and sets what it `found`.
-  LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Setting setting,
-              const std::function<File()>& start_guardian);
+  /// Takes the leases.
+  LeaseClient(std::vector<std::shared_ptr<GpuControl>> gpus, Knob knob, const TuningHost& host);
 
   /// One for each GPU.
-  [[nodiscard]] const std::vector<Grant>& grants() const { return grants_; }
-  /// Gives each GPU the nearest limit that it is granted.
-  void set_limit(Watts limit);
-  void set_clock(int megahertz);
-  /// False if somebody else has changed a limit since, as a daemon that restarts does.
-  [[nodiscard]] bool limit_stands() const;
+  [[nodiscard]] std::vector<Grant> grants() const;
+  /// Notes the clocks that the GPUs have now. Call it while they work, before any is set.
+  void watch_clocks();
+
+  /// Gives each GPU the nearest setting that it is granted, and none above what it `found`.
+  void set(int amount);
+  /// Has them run as they did before, and keeps the leases.
+  void lift() { set(lifted); }
+  /// False if a setting has changed since, as when a daemon restarts or this process was stopped.
+  [[nodiscard]] bool stands();
   /// Returns once the settings are back.
   void release();
 
  private:
+  static constexpr int lifted = std::numeric_limits<int>::max();
+
   void take_from(Link link);
-  Grant take_limit(std::size_t gpu);
-  Grant take_clock(std::size_t gpu);
-  void change(Request::Verb verb, std::size_t gpu, int amount);
-  [[nodiscard]] int watts_for(std::size_t gpu) const;
+  Grant take(std::size_t gpu);
+  [[nodiscard]] std::optional<int> amount_for(std::size_t gpu) const;
   nlohmann::json ask(Request::Verb verb, std::size_t gpu, int amount = 0);
+  nlohmann::json insist(Request::Verb verb, std::size_t gpu, int amount = 0);
+  void replace_lost_guardian();
 
   std::vector<std::shared_ptr<GpuControl>> gpus_;
-  Setting setting_;
+  Knob knob_;
+  std::function<File()> start_guardian_;
+  mutable std::mutex mutex_;  ///< Guards the rest.
   std::optional<Link> link_;
   bool from_daemon_ = false;
+  bool lost_guardian_ = false;
   std::vector<Grant> grants_;
-  Watts limit_{1e9};
+  std::vector<std::vector<int>> clocks_;
+  int amount_ = lifted;
+  std::unique_ptr<Routine> watching_guardian_;
 };
 
 }  // namespace joulemark::detail::inline control_folder

@@ -5,7 +5,7 @@
 namespace joulemark::detail::inline control_folder {
 namespace {
 
-constexpr const char* window_name = "power limit";
+constexpr const char* window_name = "probe";
 using Ids = std::vector<std::string>;
 
 /// To a Meter, no devices means all of them, which are other ranks' to measure.
@@ -17,13 +17,19 @@ std::optional<StepTotals> totals_of(const Ids& ids, std::optional<Joules> joules
 }  // namespace
 
 StepMeter::Source StepMeter::windows_of(Session& session, std::function<Nanos()> edge) {
-  return [&session, edge = std::move(edge)](const Ids& ids) -> Window {
+  // Only the short windows of a loop that often pauses need the fit, which holds up the next step.
+  const auto were_short = std::make_shared<bool>(true);
+  return [&session, were_short, edge = std::move(edge)](const Ids& ids) -> Window {
     const std::vector<DeviceInfo>& all = session.header().devices;
     std::vector<std::size_t> devices;
     for (const std::string& id : ids)
       devices.push_back(std::ranges::find(all, id, &DeviceInfo::id) - all.begin());
-    const auto window = session.open_window(window_name, edge(), std::move(devices));
-    return {[=, &session](bool kept) { session.windows().close(*window, edge(), !kept); },
+    const auto window =
+        session.open_window(*were_short ? window_name : "", edge(), std::move(devices));
+    return {[=, &session](bool kept) {
+              session.windows().close(*window, edge(), !kept);
+              if (kept) *were_short = window->end.load() - window->start < 700ms;
+            },
             [=, &session] {
               return totals_of(ids, session.joules_of(*window), window->end.load() - window->start);
             }};

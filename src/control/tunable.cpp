@@ -1,11 +1,17 @@
 #include "control/tunable.h"
 
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/text.h"
+#include "devices/gpu_users.h"
 
 namespace joulemark::detail::inline control_folder {
 
-std::vector<Device> tunable(std::vector<Device> devices) {
+namespace {
+
+std::vector<Device> gpus_of(const TuningHost& host) {
+  std::vector<Device> devices = host.find();
   std::erase_if(devices, [](const Device& device) {
     return kind_of(device.info.id) != "gpu" || is_part(device.info.id);
   });
@@ -13,6 +19,43 @@ std::vector<Device> tunable(std::vector<Device> devices) {
   if (!std::ranges::all_of(devices, &Device::integrated))
     std::erase_if(devices, [](const Device& device) { return device.integrated; });
   if (devices.empty()) throw Error("there is no GPU to tune", "See `joulemark doctor`");
+  return devices;
+}
+
+/// By this job's processes, or else by other programs.
+bool is_used(const Device& gpu, bool by_job) {
+  if (!gpu.control) return false;
+  const std::vector<GpuUser> users = users_of(*gpu.control, getpid());
+  return std::ranges::count(users, by_job, &GpuUser::descends) > 0;
+}
+
+std::vector<Device> of_this_job(const std::vector<Device>& gpus) {
+  std::vector<Device> used;
+  for (const Device& gpu : gpus) {
+    if (gpus.size() == 1 || is_used(gpu, true)) check_unshared(used.emplace_back(gpu));
+  }
+  if (!used.empty()) return used;
+  throw Error(text("it sees {} GPUs, and the driver shows this job on none of them", gpus.size()),
+              "Name the job's own with `devices`, or --devices");
+}
+
+}  // namespace
+
+void check_unshared(const Device& gpu) {
+  if (!is_used(gpu, false)) return;
+  throw Error(text("another program computes on {}, which a setting would slow", gpu.info.id),
+              "Use a GPU that the job has to itself, or if both are yours, name it with "
+              "`devices`, or --devices");
+}
+
+bool must_see_work(const TuningHost& host) try {
+  return !host.named && gpus_of(host).size() > 1;
+} catch (const Error&) {
+  return false;
+}
+
+std::vector<Device> tunable(const TuningHost& host) {
+  const std::vector<Device> devices = host.named ? gpus_of(host) : of_this_job(gpus_of(host));
   for (const Device& gpu : devices) {
     if (!gpu.control || !gpu.measured())
       throw Error(text("{} has no settings, or no sensor", gpu.info.id),

@@ -21,6 +21,9 @@ struct TuningHost {
   std::function<void(const Warning&)> warn;
   Gather gather = [](const std::string& message) { return std::vector{message}; };
   Clock* clock = &system_clock();
+  /// The user or the framework has said that the devices are this job's. Otherwise they are all
+  /// that it can see.
+  bool named = true;
 };
 
 /// All ranks call it together, and get what `make` gave on each. If it throws Error on any, all

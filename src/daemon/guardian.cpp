@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -14,6 +15,7 @@
 #include "base/errors.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "daemon/caretaker.h"
 #include "daemon/conversation.h"
 #include "daemon/lease.h"
 #include "devices/discovery.h"
@@ -107,14 +109,25 @@ int guard() {
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // Or CUDA might be started, to find its order.
     hang_up_on_signals();
     umask(0022);
-    Service service{.megahertz = Range{},
-                    .journals = usable_journal_folder(),
-                    .log = [](const std::string&) {},
-                    .wants_proof = false};
-    for (const Device& device : discover(System::current(), {"nvml", "amdgpu"}, true).devices) {
+    prctl(PR_SET_NAME, guardian_name);
+    const std::string clocks = environment(clocks_variable).value_or("");
+    Service service{
+        .megahertz = clocks.empty() ? std::nullopt : Range::parse(clocks, clocks_variable),
+        .journals = usable_journal_folder(),
+        .log = [](const std::string&) {},
+        .shared = false};
+    const Inventory inventory = discover(System::current(), {"nvml", "amdgpu"}, true);
+    for (const Device& device : inventory.devices) {
       if (device.control && !device.info.shared) service.gpus.push_back(device.control);
     }
-    converse(socket, service, client.pid, "");
+    std::set<std::string> keys = converse(socket, service, {client.pid, client.uid});
+    shutdown(STDIN_FILENO, SHUT_RDWR);
+    Caretaker caretaker(inventory, service.journals, service.log);
+    while (true) {
+      std::erase_if(keys, [&](const std::string& key) { return caretaker.restore(key); });
+      if (keys.empty()) break;
+      std::this_thread::sleep_for(500ms);
+    }
     return 0;
   } catch (const Error& error) {
     socket.write_line(refusal_line(error), now() + 1s);

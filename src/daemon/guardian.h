@@ -1,7 +1,7 @@
 #pragma once
 
 // Without joulemarkd, a privileged program still does not change a GPU itself. It starts a
-// guardian, which serves it alone as the daemon would, and outlives it for long enough to restore.
+// guardian, which serves it alone as the daemon would, and outlives it until all is restored.
 
 #include <string>
 #include <vector>

@@ -15,10 +15,6 @@
 namespace joulemark::detail::inline daemon_folder {
 namespace {
 
-Path journal_of(const GpuControl& gpu, const Path& folder) {
-  return folder / (gpu.key() + ".json");
-}
-
 /// False if another holder keeps it for that long.
 File lock_of(const GpuControl& gpu, const Path& folder, Clock& clock, Nanos patience) {
   const Path path = folder / (gpu.key() + ".lock");
@@ -38,7 +34,7 @@ Lease::Lease(const std::shared_ptr<GpuControl>& gpu, const Path& folder, Clock& 
     : Lease(gpu, folder, lock_of(*gpu, folder, clock, 500ms)) {}
 
 Lease::Lease(std::shared_ptr<GpuControl> gpu, const Path& folder, File lock)
-    : gpu_(std::move(gpu)), path_(journal_of(*gpu_, folder)), lock_(std::move(lock)) {
+    : gpu_(std::move(gpu)), path_(journal_of(gpu_->key(), folder)), lock_(std::move(lock)) {
   if (!lock_) {
     throw Error(text("another process holds the settings of {}", gpu_->key()),
                 "Wait until it ends; a GPU has one holder at a time");
@@ -50,9 +46,11 @@ Lease::Lease(std::shared_ptr<GpuControl> gpu, const Path& folder, File lock)
       journal_.found = Watts{stored.at("found_watts").get<double>()};
     for (const double watts : stored.at("set_watts")) journal_.ours.push_back({watts});
     journal_.clock = stored.at("clock_locked");
+    if (const auto highest = stored.value("found_megahertz", nlohmann::json()); !highest.is_null())
+      journal_.highest_clock = highest.get<int>();
   } catch (const nlohmann::json::exception&) {
-    throw Error(text("the journal {} is damaged", path_.native()),
-                "Check the GPU's power limit and clocks, and then remove that file");
+    throw DamagedJournal(text("the journal {} is damaged", path_.native()),
+                         "Check the GPU's power limit and clocks, and then remove that file");
   }
   restore();
 }
@@ -80,17 +78,18 @@ void Lease::write(Journal journal) {
   for (const Watts limit : journal.ours) ours.push_back(limit.value);
   replace_file(path_, dump({{"found_watts", or_null(journal.found)},
                             {"set_watts", ours},
-                            {"clock_locked", journal.clock}}));
+                            {"clock_locked", journal.clock},
+                            {"found_megahertz", or_null(journal.highest_clock)}}));
   journal_ = std::move(journal);
 }
 
 void Lease::set_limit(Watts limit) {
   const Watts found = found_limit();
   const Watts before = gpu_->limits().current;
-  write({found, {before, limit}, journal_.clock});
+  write({found, {before, limit}, journal_.clock, journal_.highest_clock});
   gpu_->set_limit(limit);
   const Watts after = gpu_->limits().current;
-  write({found, {after}, journal_.clock});
+  write({found, {after}, journal_.clock, journal_.highest_clock});
   if (std::abs((after - limit).value) >= 1) {
     throw Error(text("{} took {} W in place of {} W", gpu_->key(), after.value, limit.value),
                 "Something else may manage its limit");
@@ -99,13 +98,23 @@ void Lease::set_limit(Watts limit) {
 
 void Lease::lock_clock(int megahertz) {
   const Journal before = journal_;
-  if (!before.clock) write({before.found, before.ours, true});
+  if (!before.clock) write({before.found, before.ours, true, gpu_->clocks().front()});
   try {
     gpu_->lock_clock(megahertz);
   } catch (const Error&) {
-    write(before);  // A card that cannot lock its clock cannot unlock it either.
+    // A card that cannot lock its clock cannot unlock it either, unless it has got halfway.
+    if (!before.clock && gpu_->clock_state().lock != GpuControl::ClockState::Lock::shown)
+      write(before);
     throw;
   }
+  locked_ = megahertz;
+}
+
+void Lease::unlock_clock() {
+  if (!journal_.clock) return;
+  gpu_->unlock_clock(journal_.highest_clock);
+  locked_.reset();
+  write({journal_.found, journal_.ours});
 }
 
 void Lease::restore() {
@@ -113,14 +122,16 @@ void Lease::restore() {
     const Watts current = gpu_->limits().current;
     if (is_ours(current) && current != *found) gpu_->set_limit(*found);
   }
-  if (journal_.clock) gpu_->lock_clock(std::nullopt);
+  if (journal_.clock) gpu_->unlock_clock(journal_.highest_clock);
   journal_ = {};
+  locked_.reset();
   unlink(path_.c_str());
 }
 
 bool Lease::restore_abandoned(const std::shared_ptr<GpuControl>& gpu, const Path& folder) {
-  File lock =
-      path_exists(journal_of(*gpu, folder)) ? lock_of(*gpu, folder, system_clock(), 0ns) : File();
+  File lock = path_exists(journal_of(gpu->key(), folder))
+                  ? lock_of(*gpu, folder, system_clock(), 0ns)
+                  : File();
   if (!lock) return false;
   const Lease taken_over(gpu, folder, std::move(lock));
   return true;

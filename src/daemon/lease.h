@@ -7,8 +7,15 @@
 
 #include "base/clock.h"
 #include "devices/control.h"
+#include "joulemark/error.h"
 
 namespace joulemark::detail::inline daemon_folder {
+
+/// No later try can restore from it.
+class DamagedJournal : public Error {
+ public:
+  using Error::Error;
+};
 
 /// The sole right to change one GPU's settings.
 class Lease {
@@ -22,9 +29,18 @@ class Lease {
 
   /// The limit to return to. One that somebody else has set meanwhile takes its place.
   [[nodiscard]] Watts found_limit() const;
-  /// These three throw Error.
+  /// These two are what it has set, unless that is what was there.
+  [[nodiscard]] std::optional<Watts> lowered_limit() const {
+    if (journal_.ours.empty() || journal_.ours.back() == journal_.found) return std::nullopt;
+    return journal_.ours.back();
+  }
+  [[nodiscard]] std::optional<int> locked_clock() const { return locked_; }
+
+  /// These throw Error.
   void set_limit(Watts limit);
+  /// Only for a GPU whose clock nobody else has locked.
   void lock_clock(int megahertz);
+  void unlock_clock();
   void restore();
 
   /// Acts on the GPU's journal, if it has one that was abandoned. Returns whether it did. Throws
@@ -37,6 +53,7 @@ class Lease {
     std::vector<Watts>
         ours;  ///< The limits that we may have left: the last, and the one being set.
     bool clock = false;
+    std::optional<int> highest_clock;  ///< Before it was locked.
   };
 
   Lease(std::shared_ptr<GpuControl> gpu, const Path& folder, File lock);
@@ -47,9 +64,12 @@ class Lease {
   Path path_;
   File lock_;
   Journal journal_;
+  std::optional<int> locked_;
 };
 
-/// Each is named for its GPU's key.
+inline Path journal_of(const std::string& key, const Path& folder) {
+  return folder / (key + ".json");
+}
 std::vector<Path> journals_in(const Path& folder);
 
 /// Makes the folder for journals. Throws Error if anybody else could write to it.

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "devices/gpu_users.h"
 #include "devices/usage.h"
 
 namespace joulemark::detail::inline devices_folder {
@@ -161,13 +162,6 @@ void add_share_sensors(Device& device, const char* source, std::function<BusySec
                             true});
 }
 
-/// NVML gives the ids of the host, where one may equal that of an unrelated process here.
-bool in_hosts_process_namespace(const System& system) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(system.procfs / "self/ns/pid", ignored) ==
-         "pid:[4026531836]";
-}
-
 void add_gpu_activity(const System& system, const std::shared_ptr<CpuActivity>& job, Device& gpu) {
   std::string& error = gpu.info.share_error;
   if (!gpu.loads) {
@@ -176,7 +170,7 @@ void add_gpu_activity(const System& system, const std::shared_ptr<CpuActivity>& 
     error = "with MIG, the driver does not tell how busy each slice is";
   } else if (!gpu.includes.empty()) {
     error = "its sensor covers the CPU too";
-  } else if (!in_hosts_process_namespace(system)) {
+  } else if (!in_hosts_process_namespace(system.procfs)) {
     error = "a container hides whose processes use it; start it with --pid=host";
   } else {
     add_share_sensors(gpu, "NVML process utilization", GpuActivity(gpu.loads, job, system.procfs));

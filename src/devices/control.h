@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "devices/sensor.h"
@@ -17,6 +18,14 @@ class GpuControl {
     Watts most;
   };
 
+  struct ClockState {
+    /// Whether somebody has set the clock. NVIDIA's driver can show a lock, but never rule one out.
+    enum class Lock : std::uint8_t { none, shown, unknown };
+
+    Lock lock = Lock::unknown;
+    int megahertz = 0;  ///< At this moment.
+  };
+
   virtual ~GpuControl() = default;
   /// The same in every process and container: a UUID, or a PCI address.
   [[nodiscard]] virtual std::string key() const = 0;
@@ -27,8 +36,14 @@ class GpuControl {
   virtual void set_limit(Watts limit) = 0;
   /// Those that it can be locked at, in MHz, highest first. There is at least one.
   [[nodiscard]] virtual std::vector<int> clocks() const = 0;
-  /// Without a clock, the driver chooses again. No driver tells whether a clock is locked.
-  virtual void lock_clock(std::optional<int> megahertz) = 0;
+  [[nodiscard]] virtual ClockState clock_state() const = 0;
+  virtual void lock_clock(int megahertz) = 0;
+  /// The driver chooses again. `highest` is the first of the clocks, from before they were locked.
+  virtual void unlock_clock(std::optional<int> highest) = 0;
+
+  /// The processes that compute on it, by their ids on the host. None if the driver does not tell.
+  /// It does not throw.
+  [[nodiscard]] virtual std::vector<int> processes() const = 0;
 };
 
 struct DrmCard;

@@ -28,7 +28,8 @@ std::vector<DrmCard> drm_cards(const System& system, const std::vector<std::stri
     if (error) continue;
     for (const Path& hwmon : list_folder(device / "hwmon")) {
       std::string driver = read_word(hwmon / "name");
-      if (std::ranges::count(drivers, driver) > 0) cards.push_back({device, hwmon, driver});
+      if (std::ranges::count(drivers, driver) > 0)
+        cards.push_back({device, hwmon, driver, system.sysfs});
     }
   }
   std::ranges::stable_sort(cards, {}, &DrmCard::address);

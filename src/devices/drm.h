@@ -9,6 +9,7 @@ struct DrmCard {
   Path device;  ///< The PCI device's folder, with links resolved.
   Path hwmon;
   std::string driver;  ///< The monitor's name.
+  Path sysfs;
 
   /// The PCI address, such as "0000:c1:00.0".
   [[nodiscard]] std::string address() const { return device.filename(); }

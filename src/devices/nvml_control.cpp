@@ -41,10 +41,37 @@ class Control final : public GpuControl {
     return listed([&](auto... list) { return api_->clocks(handle(), memory, list...); });
   }
 
-  void lock_clock(std::optional<int> megahertz) override {
-    check(megahertz ? api_->lock_clock(handle(), *megahertz, *megahertz)
-                    : api_->unlock_clock(handle()),
-          "set the clock");
+  [[nodiscard]] ClockState clock_state() const override {
+    constexpr unsigned long long set_by_somebody = 0x2;
+    unsigned megahertz = 0;
+    check(api_->clock(handle(), clock_sm, &megahertz), "read the clock");
+    unsigned long long reasons = 0;
+    if (api_->clock_events(handle(), &reasons) != success &&
+        api_->throttling(handle(), &reasons) != success)
+      return {ClockState::Lock::unknown, static_cast<int>(megahertz)};
+    // A busy GPU that nothing holds back comes much nearer to its highest clock than this.
+    Utilization use{};
+    unsigned highest = 0;
+    const bool held_low =
+        reasons == 0 && api_->utilization(handle(), &use) == success && use.gpu >= 50 &&
+        api_->max_clock(handle(), clock_sm, &highest) == success && megahertz < 0.8 * highest;
+    return {held_low || (reasons & set_by_somebody) != 0 ? ClockState::Lock::shown
+                                                         : ClockState::Lock::unknown,
+            static_cast<int>(megahertz)};
+  }
+
+  void lock_clock(int megahertz) override {
+    check(api_->lock_clock(handle(), megahertz, megahertz), "set the clock");
+  }
+  void unlock_clock(std::optional<int> /*highest*/) override {
+    check(api_->unlock_clock(handle()), "set the clock");
+  }
+
+  [[nodiscard]] std::vector<int> processes() const override {
+    Handle found{};
+    std::vector<int> ids;
+    if (api_->by_uuid(uuid_.c_str(), &found) == success) add_computing(*api_, found, ids);
+    return ids;
   }
 
  private:

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "devices/nvml_sensors.h"
 
@@ -40,20 +39,27 @@ Status add_samples(Ask ask, unsigned long long& since, ProcessLoads& loads) {
   return status;
 }
 
+using Listing = Function<Handle, unsigned*, RunningProcess*>;
+
+Status add_running(const Listing& function, const Listing& newer, Handle handle,
+                   std::vector<int>& processes) {
+  std::vector<RunningProcess> running;
+  const Status status = fetch(running, [&](RunningProcess* entries, unsigned* count) {
+    return (function.pointer != nullptr ? function : newer)(handle, count, entries);
+  });
+  for (const RunningProcess& entry : running) {
+    const auto id = static_cast<int>(entry.process);
+    if (std::ranges::count(processes, id) == 0) processes.push_back(id);
+  }
+  return status;
+}
+
 Status add_listed(const Api& api, Handle handle, ProcessLoads& loads) {
   Utilization use{};
   if (const Status status = api.utilization(handle, &use); status != success) return status;
-  std::set<int> processes;
-  const auto list = [&](const auto& function, const auto& newer) {
-    std::vector<RunningProcess> running;
-    const Status status = fetch(running, [&](RunningProcess* entries, unsigned* count) {
-      return (function.pointer != nullptr ? function : newer)(handle, count, entries);
-    });
-    for (const RunningProcess& entry : running) processes.insert(static_cast<int>(entry.process));
-    return status;
-  };
-  list(api.drawing, api.drawing_v3);
-  const Status status = list(api.computing, api.computing_v3);
+  std::vector<int> processes;
+  add_running(api.drawing, api.drawing_v3, handle, processes);
+  const Status status = add_computing(api, handle, processes);
   for (const int process : processes)
     loads.by_process[process] = use.gpu / 100.0 / static_cast<double>(processes.size());
   loads.only_listed = true;
@@ -61,6 +67,10 @@ Status add_listed(const Api& api, Handle handle, ProcessLoads& loads) {
 }
 
 }  // namespace
+
+Status add_computing(const Api& api, Handle handle, std::vector<int>& processes) {
+  return add_running(api.computing, api.computing_v3, handle, processes);
+}
 
 std::function<ProcessLoads()> process_loads(const SharedApi& api, Handle handle) {
   return [api, handle, since = 0ULL]() mutable {

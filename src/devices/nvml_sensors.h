@@ -22,6 +22,9 @@ bool reports_gpu_alone(const Api& api, Handle handle);
 void add_sensors(Device& device, const SharedApi& api, Handle handle, Scope scope,
                  const std::vector<Handle>& module);
 
+/// Adds the ids of the processes that have a compute context on the card.
+Status add_computing(const Api& api, Handle handle, std::vector<int>& processes);
+
 /// For Device::loads and Device::control.
 std::function<ProcessLoads()> process_loads(const SharedApi& api, Handle handle);
 std::shared_ptr<GpuControl> control_of(const SharedApi& api, const std::string& uuid);

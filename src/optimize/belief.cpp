@@ -2,24 +2,46 @@
 
 namespace joulemark::detail::inline optimize_folder {
 
-Belief::Belief(std::vector<double> means,
-               const std::function<double(std::size_t, std::size_t)>& covariance)
-    : means_(std::move(means)), covariances_(means_.size()) {
-  for (std::size_t row = 0; row < means_.size(); ++row) {
-    for (std::size_t column = 0; column < means_.size(); ++column)
-      covariances_[row].push_back(covariance(row, column));
+Belief::Belief(std::vector<double> means, const Covariance& covariance) : means_(std::move(means)) {
+  for (std::size_t row = 0; row < size(); ++row) {
+    for (std::size_t column = 0; column < size(); ++column)
+      covariances_.push_back(covariance(row, column));
   }
 }
 
-void Belief::observe(std::size_t index, double value, double noise_variance) {
-  const std::vector<double> shared = covariances_[index];
-  const double spread = variance(index) + noise_variance;
-  const double surprise = value - means_[index];
-  for (std::size_t row = 0; row < means_.size(); ++row) {
-    const double gain = shared[row] / spread;
-    means_[row] += gain * surprise;
-    for (std::size_t column = 0; column < means_.size(); ++column)
-      covariances_[row][column] -= gain * shared[column];
+Normal Belief::of(Sum sum) const {
+  Normal result;
+  for (const auto& [index, weight] : sum) {
+    result.mean += weight * means_[index];
+    for (const Term& other : sum)
+      result.variance += weight * other.weight * covariance(index, other.index);
+  }
+  return {result.mean, std::max(result.variance, 0.0)};
+}
+
+void Belief::observe(Sum sum, double value, double noise_variance) {
+  std::vector<double> shared(size());
+  for (const auto& [index, weight] : sum) {
+    for (std::size_t row = 0; row < size(); ++row) shared[row] += weight * at(index, row);
+  }
+  const Normal expected = of(sum) + Normal{0, noise_variance};
+  for (std::size_t row = 0; row < size(); ++row)
+    means_[row] += shared[row] / expected.variance * (value - expected.mean);
+  disturb(shared, -1 / expected.variance);
+}
+
+void Belief::add_to(std::size_t index, Term term) {
+  means_[index] += term.weight * means_[term.index];
+  for (std::size_t other = 0; other < size(); ++other)
+    at(index, other) += term.weight * at(term.index, other);
+  for (std::size_t other = 0; other < size(); ++other)
+    at(other, index) += term.weight * at(other, term.index);
+}
+
+void Belief::disturb(const std::vector<double>& weights, double variance) {
+  for (std::size_t row = 0; row < weights.size(); ++row) {
+    for (std::size_t column = 0; column < weights.size(); ++column)
+      at(row, column) += weights[row] * weights[column] * variance;
   }
 }
 

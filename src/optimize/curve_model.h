@@ -1,21 +1,22 @@
 #pragma once
 
-#include "joulemark/optimize.h"
+#include "optimize/ladder.h"
 
 namespace joulemark::detail::inline optimize_folder {
 
-/// What a probe of one limit would probably show.
-struct Forecast {
-  optimize::Measurement expected;
-  double deviation = 0;  ///< Of the logarithm of its time.
+/// What the settings do to a step: for each rung, the logarithms of its time and of its power
+/// against those at the highest setting.
+struct CurveModel {
+  Belief times;
+  Belief powers;
 };
 
-/// One for each of the limits. Both lists start with the highest.
+/// What to expect before any lower setting is probed, of work that draws `draw` at the highest.
+/// `doubt` widens what is expected of limits.
 ///
-/// It knows no GPU. It assumes that a limit does nothing until it nears what the work draws without
-/// one, and that from there on, power follows the limit while time rises smoothly.
-std::vector<Forecast> forecast(const std::vector<Watts>& limits,
-                               const std::vector<optimize::Measurement>& measurements,
-                               Watts max_watts);
+/// It knows no GPU. A limit does nothing until it nears what the work draws without one. From there
+/// on, power follows the limit while time rises smoothly. As a clock falls, time rises by anything
+/// from nothing to the same part, and power falls ever more slowly.
+CurveModel usual_curve(const Ladder& ladder, Watts draw, Watts max_watts, double doubt = 1);
 
 }  // namespace joulemark::detail::inline optimize_folder

@@ -45,6 +45,7 @@ void PipelineRank::begin_step() {
 
 void PipelineRank::end() {
   const TimedOperation& operation = gpu_.driver->end();
+  if (!placement_) gpu_.watch_clock();
   if (probing_) probing_->add(operation);
 }
 
@@ -202,6 +203,7 @@ void PipelineRank::learn_order() {
       role.order.push_back({row.at(0), row.at(1), row.at(2)});
   }
   if (!placement_) {
+    gpu_.choose_clocks(gather_);
     probing_ = std::make_unique<ClockProbing>(*gpu_.session, clock_,
                                               clocks_to_probe(gpu_.clocks, options_.probed_clocks),
                                               gpu_.probe_length);

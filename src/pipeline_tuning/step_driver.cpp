@@ -8,9 +8,6 @@ std::vector<Operation> order_of(const TimedStep& step) {
   return order;
 }
 
-StepDriver::StepDriver(LeaseClient lease, Clock& clock)
-    : clock_(clock), highest_(lease.grants().front().found), setter_(std::move(lease), clock) {}
-
 void StepDriver::keep_clock(int megahertz) {
   kept_clock_ = megahertz;
   cues_.clear();

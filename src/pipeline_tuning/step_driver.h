@@ -22,7 +22,11 @@ std::vector<Operation> order_of(const TimedStep& step);
 /// first operation that is not the expected one, the clock is the highest.
 class StepDriver {
  public:
-  StepDriver(LeaseClient lease, Clock& clock);
+  /// The lease must outlive it.
+  StepDriver(LeaseClient& lease, Clock& clock) : clock_(clock), setter_(lease, clock) {}
+
+  /// Until this is called, it leaves the clock alone.
+  void set_highest(int megahertz) { kept_clock_ = highest_ = megahertz; }
 
   /// These two are for the steps to come. `cues` are for `order`, and have a clock and their times.
   void keep_clock(int megahertz);
@@ -40,9 +44,9 @@ class StepDriver {
 
  private:
   const Clock& clock_;
-  const int highest_;
+  int highest_ = 0;
   ClockSetter setter_;
-  int kept_clock_ = highest_;
+  int kept_clock_ = 0;
   std::vector<Operation> order_;
   std::vector<Cue> cues_;
 

@@ -190,7 +190,8 @@ std::optional<Warning> Child::left_running() const {
   for (const Nanos deadline = now() + 200ms; now() < deadline; std::this_thread::sleep_for(5ms)) {
     names.clear();
     for (const Adopted& process : adopted_processes()) {
-      if (!strangers_.contains(process.id)) names.push_back(in_quotes(process.name));
+      if (!strangers_.contains(process.id) && process.name != guardian_name)
+        names.push_back(in_quotes(process.name));
     }
     if (names.empty()) return std::nullopt;
   }

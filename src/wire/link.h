@@ -19,7 +19,8 @@ class Link {
   /// `proof` is an open device file. Throws Error if it is refused, or if there is no answer,
   /// after which the link is `broken`.
   nlohmann::json ask(const Request& request, Nanos patience, const File& proof = {});
-  [[nodiscard]] bool broken() const { return broken_; }
+  /// It is also broken once the other side has left, which never speaks unasked.
+  [[nodiscard]] bool broken() { return broken_ = broken_ || socket_.await(0ns, {}); }
 
  private:
   LineSocket socket_;

@@ -15,7 +15,18 @@ inline constexpr std::size_t longest_request = 128;
 inline constexpr std::size_t longest_reply = 65536;
 
 struct Request {
-  enum class Verb : std::uint8_t { devices, energy, range, hold, limit, clock, release };
+  enum class Verb : std::uint8_t {
+    devices,
+    energy,
+    leases,
+    range,
+    hold,
+    limit,
+    clock,
+    unlock,
+    release,
+    revoke
+  };
 
   Verb verb = Verb::devices;
   std::string gpu;  ///< From `range` on. It is only ever compared with the known ones.

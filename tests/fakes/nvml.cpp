@@ -274,11 +274,17 @@ nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t* t
 }
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned* clock) {
-  return reply_with(device, type == NVML_CLOCK_MEM ? "memory_mhz" : "mhz", clock);
+  const bool locked = type != NVML_CLOCK_MEM && device->gpu->current("locked_mhz") > 0;
+  return reply_with(device,
+                    type == NVML_CLOCK_MEM ? "memory_mhz"
+                    : locked               ? "locked_mhz"
+                                           : "mhz",
+                    clock);
 }
 
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned* clock) {
-  return nvmlDeviceGetClockInfo(device, type, clock);
+  const char* const key = type == NVML_CLOCK_MEM ? "memory_mhz" : "mhz";
+  return reply(device, key, clock, [&](const fake::Gpu& gpu) { return gpu.number(key); });
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long* bits) {

@@ -28,12 +28,26 @@ class SimulatedGpu {
   struct Control final : GpuControl {
     [[nodiscard]] std::string key() const override { return "GPU-1"; }
     [[nodiscard]] Path device_file() const override { return {}; }
-    [[nodiscard]] Limits limits() const override { return {limit, {100}, {350}}; }
+    [[nodiscard]] Limits limits() const override { return {limit, least, {350}}; }
     void set_limit(Watts watts) override { limit = watts; }
-    [[nodiscard]] std::vector<int> clocks() const override { return {1400}; }
-    void lock_clock(std::optional<int> /*megahertz*/) override {}
+    [[nodiscard]] std::vector<int> clocks() const override {
+      std::vector<int> all;
+      for (int megahertz = 1410; megahertz >= 210; megahertz -= 15) all.push_back(megahertz);
+      return all;
+    }
+    [[nodiscard]] ClockState clock_state() const override {
+      return {ClockState::Lock::none, clock()};
+    }
+    void lock_clock(int megahertz) override { locked = megahertz; }
+    void unlock_clock(std::optional<int> /*highest*/) override { locked.reset(); }
+    [[nodiscard]] std::vector<int> processes() const override { return {}; }
+
+    [[nodiscard]] int clock() const { return locked.value_or(reached); }
 
     Watts limit{200};
+    Watts least{100};
+    int reached = 1410;  ///< Without a lock.
+    std::optional<int> locked;
   };
 
   /// The true power from now on.
@@ -77,7 +91,7 @@ class SimulatedGpu {
   std::shared_ptr<Control> control = std::make_shared<Control>();
   double memory_bytes = 0;
   std::vector<std::string> warnings;
-  TestFolder journals;
+  TestFolder journals{"/dev/shm"};  // As a real guardian's, which a disk would slow.
 
  private:
   struct Change {
@@ -101,8 +115,9 @@ class SimulatedGpu {
                {.gpus = {control},
                 .journals = journals.path(),
                 .log = [](const std::string& /*line*/) {},
+                .shared = false,
                 .clock = &clock},
-               getpid(), "");
+               {getpid(), getuid()});
     });
     return File(ends[0]);
   }

@@ -10,7 +10,10 @@ namespace joulemark::detail {
 /// A folder that goes with the test.
 class TestFolder {
  public:
-  TestFolder() { std::filesystem::create_directories(path_); }
+  explicit TestFolder(const Path& parent = testing::TempDir())
+      : path_(parent / ("joulemark-test-" + unique_suffix())) {
+    std::filesystem::create_directories(path_);
+  }
   ~TestFolder() {
     std::error_code ignored;
     std::filesystem::remove_all(path_, ignored);
@@ -27,7 +30,7 @@ class TestFolder {
   }
 
  private:
-  Path path_ = Path(testing::TempDir()) / ("joulemark-test-" + unique_suffix());
+  Path path_;
 };
 
 /// NaN if it is unknown, which fails every comparison.

@@ -53,6 +53,7 @@ class _Steps:
         self._loader = loader
         self._name = name
         self._work = work
+        self._latest_work: Work | None = None  # For an optimizer that goes by these steps.
 
     def __iter__(self) -> Iterator[Any]:
         wait, items, first = region("wait"), None, True
@@ -66,6 +67,7 @@ class _Steps:
                     wait._cancel()
                     return
             work = self._work(item) if callable(self._work) else self._work
+            self._latest_work = work
             with region(self._name, work) as step:
                 step._begin_step(first + (0 if _asked_by_loop() else _OPEN_ENDED))
                 first = False

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from joulemark._core import Error
 from joulemark._messages import tell
-from joulemark._plot import limits, plan
+from joulemark._plot import plan, settings
 from joulemark._plot.output import save
 
 
@@ -19,8 +19,8 @@ def main(arguments: list[str]) -> int:
                 from joulemark._plot import tensorboard
 
                 tensorboard.write(gallery, Path(path))
-            elif name == "limits":
-                limits.plot(gallery, Path(path))
+            elif name == "settings":
+                settings.plot(gallery, Path(path))
             elif name == "plan":
                 plan.save(gallery, Path(path))
             else:

@@ -24,7 +24,7 @@ class Counted:
 
     def __init__(self, named: str) -> None:
         self.named = named
-        self.first_choice = named or own_gpus()
+        self.first_choice = named or own_gpus() or "gpu"
 
     def max_watts(self) -> float:
         """The sum of the GPUs' power limits. All ranks call it together."""

@@ -7,17 +7,20 @@ from joulemark.optimize._batch.optimizer import BatchSizeOptimizer
 from joulemark.optimize._batch.search import BatchSizeSearch, Trial
 from joulemark.optimize._callback import Callback, Callbacks
 from joulemark.optimize._early_stop import EarlyStop
-from joulemark.optimize._limit.optimizer import PowerLimitOptimizer
-from joulemark.optimize._limit.report import PowerLimitReport
-from joulemark.optimize._limit.search import PowerLimitSearch
-from joulemark.optimize._limit.selectors import Cost, Energy, MaxSlowdown, Measurement, Time
 from joulemark.optimize._pipeline.optimizer import PipelineOptimizer, PipelineReport
+from joulemark.optimize._setting.optimizer import ClockOptimizer, PowerLimitOptimizer
+from joulemark.optimize._setting.report import ClockReport, PowerLimitReport
+from joulemark.optimize._setting.search import ClockSearch, PowerLimitSearch
+from joulemark.optimize._setting.selectors import Cost, Energy, MaxSlowdown, Measurement, Time
 
 __all__ = [
     "BatchSizeOptimizer",
     "BatchSizeSearch",
     "Callback",
     "Callbacks",
+    "ClockOptimizer",
+    "ClockReport",
+    "ClockSearch",
     "Cost",
     "EarlyStop",
     "Energy",

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, SupportsFloat, TypeVar
 
 from joulemark._core import UsageError
 from joulemark._training import distributed
+from joulemark.optimize._work import work_in
 
 Item = TypeVar("Item")
 Self = TypeVar("Self", bound="Callback")
@@ -25,6 +26,9 @@ class Callback:
     def on_step_begin(self) -> None: ...
     def on_step_end(self) -> None: ...
 
+    def add_work(self, **amounts: SupportsFloat) -> None:
+        """The present step has this work, as in add_work(tokens=512)."""
+
     def on_evaluate_begin(self) -> None:
         """Something that is no training begins, such as an evaluation or a checkpoint."""
 
@@ -40,9 +44,18 @@ class Callback:
     def should_stop(self, value: bool) -> None:
         self._should_stop = bool(value)
 
-    def steps(self, loader: Iterable[Item]) -> Iterable[Item]:
-        """Iterate over `loader` as one epoch, and send its events and those of its steps."""
-        return (_SizedEpoch if hasattr(loader, "__len__") else _Epoch)(self, loader)
+    def steps(
+        self,
+        loader: Iterable[Item],
+        *,
+        work: Callable[[Item], Mapping[str, SupportsFloat]] | None = None,
+    ) -> Iterable[Item]:
+        """Iterate over `loader` as one epoch, and send its events and those of its steps.
+
+        `work` gives an item's, as in {"frames": 300}. By default, it is what a `jm.steps` around
+        the loader declares, or the size of a batch's `input_ids`.
+        """
+        return (_SizedEpoch if hasattr(loader, "__len__") else _Epoch)(self, loader, work)
 
     def _on_resume(self) -> None:
         """A trainer goes on from a checkpoint."""
@@ -56,9 +69,13 @@ class Callback:
 
 
 class _Epoch(Generic[Item]):
-    def __init__(self, callback: Callback, loader: Any) -> None:
+    def __init__(self, callback: Callback, loader: Any, work: Callable[[Item], Any] | None) -> None:
         self._callback = callback
+        self._work = work or self._usual_work
         self._loader = loader
+
+    def _usual_work(self, item: Item) -> Any:
+        return getattr(self._loader, "_latest_work", None) or work_in(item)
 
     def __iter__(self) -> Iterator[Item]:
         callback = self._callback
@@ -70,6 +87,10 @@ class _Epoch(Generic[Item]):
         try:
             for item in self._loader:
                 callback.on_step_begin()
+                if not isinstance(work := self._work(item), Mapping):
+                    raise TypeError(f"work gave {work!r}. Name the unit, as in {{'tokens': 512}}.")
+                if work:
+                    callback.add_work(**work)
                 yield item
                 del item  # So that two batches are never held at once on our account.
                 callback.on_step_end()
@@ -125,6 +146,10 @@ class Callbacks(Callback):
 
     def on_step_end(self) -> None:
         self._send("on_step_end")
+
+    def add_work(self, **amounts: SupportsFloat) -> None:
+        for callback in self._callbacks:
+            callback.add_work(**amounts)
 
     def on_evaluate_begin(self) -> None:
         self._send("on_evaluate_begin")

@@ -86,7 +86,7 @@ class TuningReport:
         return "\n".join([*self._text.splitlines(), *warnings])
 
 
-Tuner = TypeVar("Tuner", _core.LimitTuner, _core.PipelineTuner)
+Tuner = TypeVar("Tuner", _core.SettingTuner, _core.PipelineTuner)
 Report = TypeVar("Report", bound=TuningReport)
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from transformers import TrainerCallback, TrainerControl
@@ -5,6 +6,8 @@ from transformers import TrainerCallback, TrainerControl
 from joulemark._core import UsageError
 from joulemark.optimize import Callback
 from joulemark.optimize._callback import for_trainer
+from joulemark.optimize._work import work_in
+from joulemark.torch._huggingface_batches import calling_trainer, watch_batches
 
 
 class Adapter(TrainerCallback):
@@ -19,14 +22,19 @@ class Adapter(TrainerCallback):
         self._evaluated: set[str] = set()  # The keys since the last step; each set has its own.
         self._metric = metric
         self._training = False
+        self._stop_watching: Callable[[], None] | None = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._unwatch()  # An exception may have ended the last training.
+        if (trainer := calling_trainer()) is not None:
+            self._stop_watching = watch_batches(trainer, self._take_batch)
         self._callbacks.on_train_begin()
         if state.global_step:
             self._callbacks._on_resume()
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._training = False
+        self._unwatch()
         self._callbacks.on_train_end()
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
@@ -56,6 +64,15 @@ class Adapter(TrainerCallback):
         self._evaluated.update(metrics)
         self._callbacks.on_evaluate(metrics.get(self._metric))
         control.should_training_stop |= self._callbacks.should_stop
+
+    def _take_batch(self, batch: object) -> None:
+        if work := work_in(batch):
+            self._callbacks.add_work(**work)
+
+    def _unwatch(self) -> None:
+        if self._stop_watching:
+            self._stop_watching()
+        self._stop_watching = None
 
     def _after(self, control: TrainerControl) -> None:
         """The Trainer has no event before it evaluates or saves, but has just decided to."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from joulemark import optimize
 from joulemark._core import UsageError
 from joulemark.optimize._callback import for_trainer
+from joulemark.optimize._work import work_in
 
 if TYPE_CHECKING:
     from lightning.pytorch import Callback, Trainer
@@ -62,6 +63,8 @@ class Adapter(Callback):
         if not self._within_step:
             self._within_step = True
             self._callbacks.on_step_begin()
+        if work := work_in(batch):
+            self._callbacks.add_work(**work)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState
+from transformers import TrainerCallback, TrainerControl, TrainerState
 from transformers.trainer_callback import DefaultFlowCallback, ExportableState
 
 from joulemark._arguments import listed
 from joulemark._core import Error
 from joulemark._training.ledger import Ledger
 from joulemark.torch._huggingface_adapter import Adapter
+from joulemark.torch._huggingface_batches import calling_trainer, watch_batches
 from joulemark.torch._work import Count, Work
 
 if TYPE_CHECKING:
@@ -23,12 +22,9 @@ __all__ = ["Adapter", "EnergyCallback"]
 
 
 def _calling_trainer() -> Any:
-    """The Trainer tells its callbacks neither of its batches nor of each other."""
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        if isinstance(trainer := frame.f_locals.get("self"), Trainer):
-            return trainer
-    raise Error("no Trainer is running. Use Trainer(callbacks=[EnergyCallback()]).")
+    if (trainer := calling_trainer()) is None:
+        raise Error("no Trainer is running. Use Trainer(callbacks=[EnergyCallback()]).")
+    return trainer
 
 
 def _batch_sharing(trainer: Any) -> tuple[int, int]:
@@ -79,7 +75,7 @@ class EnergyCallback(TrainerCallback, ExportableState):
         work = Work(samples, tokens, state.train_batch_size, *_batch_sharing(trainer))
         self._ledger = Ledger(self._devices, work.amounts, state.global_step, carried)
         self._figures_step = -1
-        self._count_batches(trainer, work)
+        self._stop_counting = watch_batches(trainer, work.add)
         self._precede_loggers(trainer.callback_handler.callbacks)
 
     def on_step_end(
@@ -117,23 +113,6 @@ class EnergyCallback(TrainerCallback, ExportableState):
             self._ledger.stop()
             self._stop_counting()
         self._ledger = None
-
-    def _count_batches(self, trainer: Any, work: Work) -> None:
-        """A hook on the model would miss them under torch.compile."""
-        step, was_own = trainer.training_step, "training_step" in vars(trainer)
-
-        @functools.wraps(step)
-        def training_step(model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-            work.add(inputs)
-            return step(model, inputs, *args, **kwargs)
-
-        def stop_counting() -> None:
-            trainer.training_step = step
-            if not was_own:
-                del trainer.training_step
-
-        trainer.training_step = training_step
-        self._stop_counting = stop_counting
 
     def _precede_loggers(self, callbacks: list[TrainerCallback]) -> None:
         """The Trainer puts its loggers first, where they would miss what we add.

@@ -8,9 +8,9 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from joulemark import _core
 from joulemark._arguments import listed, whole
@@ -43,7 +43,8 @@ class BatchSizeOptimizer(EarlyStop):
     """One run of a recurring job: it gives a `batch_size`, and says when to stop.
 
     Pass the metric to `on_evaluate` after each epoch, until `should_stop`. `reached` then says
-    whether the target was; if not, run again, with a new optimizer. All ranks make it together.
+    whether the target was. A run goes on to `max_epochs` whatever it costs, unless it may
+    `stop_early`, as those of `until_reached` do. All ranks make it together.
 
     `job` names what is learned, which is kept in `store`: a SQLite file, or a server's URL. The
     `token` for that is by default JOULEMARK_TOKEN, and it is tried for `timeout` seconds. The rest
@@ -68,6 +69,7 @@ class BatchSizeOptimizer(EarlyStop):
         store: FilePath = DEFAULT_DATABASE,
         token: str | None = None,
         timeout: float = 15,
+        stop_early: bool = False,
     ) -> None:
         check_name(job)
         if os.environ.get("WORLD_SIZE", "1") != "1" and not distributed.is_one_of_several():
@@ -102,13 +104,12 @@ class BatchSizeOptimizer(EarlyStop):
             self._study = LocalStudy(Path(store), job, definition, any_max_watts)
         self._owner: tuple[str, int] = job, threading.get_ident()
         for earlier in [run for run in _running if run._owner == self._owner]:
-            EarlyStop.on_train_end(earlier)
-            earlier._end(None, ended=False)
+            earlier._abandon()
         self._trial, self.batch_size, bound, max_watts = self._agree_on_trial()
         definition.max_watts = max_watts
         if isinstance(self._study, RemoteStudy):
             self._study.batch_size = self.batch_size
-        self.max_cost = math.inf if bound is None else bound
+        self.max_cost = math.inf if bound is None or not stop_early else bound
         super().__init__(
             target=target,
             higher_is_better=higher_is_better,
@@ -121,11 +122,49 @@ class BatchSizeOptimizer(EarlyStop):
         self._definition = definition
         self._progress = Progress()
         self._reporter = Reporter(self._study, self._trial) if distributed.is_first() else None
-        self._resumed = self._heard_metric = False
+        self._resumed = self._heard_metric = self._is_retried = self._ran_out_of_memory = False
         self._outer_error = sys.exc_info()[1]  # A retry may be made in an `except` block.
         _running[self] = os.getpid()
         self.on_train_begin()  # For a loop that sends nothing before its first evaluation.
         self._began_unasked = True
+
+    @classmethod
+    def until_reached(
+        cls, job: str, sizes: Iterable[int], default: int, *, attempts: int = 10, **options: Any
+    ) -> Iterator[BatchSizeOptimizer]:
+        """Yields runs until one has reached the target. Train a new model in each.
+
+        A run that has become too costly is stopped early, except for the last of the `attempts`.
+        If that one misses the target too, it raises Error, so that no such model is taken for done.
+        """
+        if whole(attempts, "attempts") < 1:
+            raise _core.UsageError(f"attempts is {attempts}. Give at least 1.")
+        sizes, may_stop = list(sizes), options.pop("stop_early", True)
+        for left in reversed(range(attempts)):
+            run = cls(job, sizes, default, stop_early=may_stop and left > 0, **options)
+            run._is_retried = left > 0
+            try:
+                yield run
+            except GeneratorExit:  # An exception, or a `break`.
+                run._abandon()
+                raise
+            run.on_train_end()
+            if run.reached:
+                return
+            if not (run._heard_metric or run._ran_out_of_memory):
+                raise _core.UsageError("a run was never given its metric. Call on_evaluate().")
+        raise _core.Error(
+            f"{job!r} did not reach its target in {attempts} attempts. "
+            "Lower the target, or raise max_epochs or attempts."
+        )
+
+    def __exit__(self, *_: object) -> Any:
+        """Under `until_reached`, a size that does not fit leads to the next run."""
+        self.on_train_end()
+        if not self._is_retried or not self._ran_out_of_memory or distributed.is_one_of_several():
+            return False
+        tell(f"a batch size of {self.batch_size} ran out of memory, so training starts again.")
+        return True
 
     @property
     def reached(self) -> bool:
@@ -151,6 +190,10 @@ class BatchSizeOptimizer(EarlyStop):
         super().on_train_end()
         error = sys.exc_info()[1]
         self._end(None if error is self._outer_error or isinstance(error, SystemExit) else error)
+
+    def _abandon(self) -> None:
+        super().on_train_end()
+        self._end(None, ended=False)
 
     def _on_resume(self) -> None:
         self._resumed = True
@@ -197,11 +240,22 @@ class BatchSizeOptimizer(EarlyStop):
             tell(f"this run {why}, so it does not count.")
         return "failed"
 
+    def _tell_of_miss(self) -> None:
+        how = "was stopped early, as too costly" if self.reason == "cost" else "has had all epochs"
+        result = "Training starts again." if self._is_retried else "Its model is not done."
+        tell(
+            f"the run with a batch size of {self.batch_size} {how}, and has not reached its target "
+            f"of {self._definition.target:g}. {result}"
+        )
+
     def _end(self, error: BaseException | None, *, ended: bool = True) -> None:
         """`ended` is false if nobody said that the training had."""
         if _running.pop(self, None) != os.getpid():
             return
         state = self._state_after(error, ended)
+        self._ran_out_of_memory = state == "out_of_memory"
+        if self._reporter and state == "missed" and self.reason:
+            self._tell_of_miss()
         if self._reporter:
             self._reporter.update(None)
         elif state != "out_of_memory":  # Which only the rank that it happened to knows.

@@ -1,1 +1,0 @@
-"""Finding and holding the best power limit."""

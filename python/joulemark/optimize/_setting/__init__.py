@@ -1,0 +1,1 @@
+"""Finding and holding the best power limit or clock."""

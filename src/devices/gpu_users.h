@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "devices/control.h"
+
+namespace joulemark::detail::inline devices_folder {
+
+/// Drivers give the ids of the host, where one may equal that of an unrelated process here.
+bool in_hosts_process_namespace(const Path& procfs = "/proc");
+
+/// A process that computes on a GPU.
+struct GpuUser {
+  int process = 0;
+  std::optional<unsigned> user;  ///< Nothing if /proc hides it.
+  bool descends = false;         ///< It is the job's first process, or one that descends from it.
+};
+
+/// `job` is the id of its first process. None where that cannot be told, as in a container.
+std::vector<GpuUser> users_of(const GpuControl& gpu, int job);
+
+/// By a signal, such as that of Ctrl-Z.
+bool is_stopped(int process);
+
+}  // namespace joulemark::detail::inline devices_folder

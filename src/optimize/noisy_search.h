@@ -1,0 +1,106 @@
+#pragma once
+
+#include <memory>
+
+#include "optimize/judge.h"
+
+namespace joulemark::detail::inline optimize_folder {
+
+/// Where a search stands.
+struct Standing {
+  /// A step at each setting that has had a whole probe, highest first.
+  std::vector<Point> curve;
+  std::vector<double> too_slow;  ///< The settings whose probes were all cut short.
+  std::optional<Point> chosen;
+  /// Without a choice: about how many steps the run would need for one.
+  std::optional<double> steps_needed;
+  double held_steps = 0;  ///< Measured at a chosen setting, since the latest search began.
+  int searches = 0;
+  bool recalled = false;  ///< The latest search began from an earlier run's curve.
+  Spending spent;         ///< By all steps, of all searches.
+};
+
+/// Finds the best setting for a loop whose steps scatter and drift, and goes on checking it.
+///
+/// It takes turns among three settings: the highest, against which all is judged; the leader, which
+/// is the best that is known to be safe; and the challenger, which may turn out better. The less a
+/// challenger promises, the longer the leader is held in between. No turn is taken that might put
+/// the run so far over the bound, so the bound holds wherever the run ends.
+///
+/// The same probes give the same answers, so ranks that each have one act together.
+class NoisySearch {
+ public:
+  struct Turn {
+    std::size_t rung = 0;
+    /// For how many steps a chosen setting is still to be held. Zero for any other.
+    double held_for = 0;
+    bool may_be_cut = false;
+  };
+
+  /// After so many steps, a turn that may be cut is first looked at.
+  static constexpr int first_glance = 4;
+
+  NoisySearch(Ladder ladder, Goal goal);
+
+  /// Starts from an earlier run's curve, which begins with the highest setting. Unless `per_step`,
+  /// its points are each of some unknown number of steps.
+  void recall(const std::vector<Point>& curve, bool per_step);
+  /// `steps` is how many a probe takes. Throws what a custom selector does.
+  Turn ask(double steps);
+  /// Whether the first steps of the turn show that it is of no use.
+  [[nodiscard]] bool is_hopeless(const Probe& start) const;
+  /// Ends the turn.
+  void tell(const Probe& probe);
+  /// Counts steps that could not be measured.
+  void spend(std::size_t rung, double steps);
+
+  /// The usual variance of one step's time.
+  [[nodiscard]] double step_variance() const { return model_ ? model_->step_variance() : 0; }
+  [[nodiscard]] double held_steps() const { return held_steps_; }
+  /// With that many more steps of the present turn.
+  [[nodiscard]] Standing standing(double steps) const;
+  [[nodiscard]] const Ladder& ladder() const { return ladder_; }
+
+ private:
+  struct Challenge {
+    std::size_t rung = 0;  ///< The best that the bound allows now; zero for none.
+    double gain = 0;       ///< Of the best of all.
+    bool untried = false;  ///< Some rung that promises enough has had no probe.
+  };
+
+  void begin_model(const std::vector<Point>& curve);
+  void begin_anew();
+  void accept(const Probe& probe);
+  [[nodiscard]] bool affords(std::size_t rung, double steps) const;
+  [[nodiscard]] double steps_at_risk(std::size_t rung, double steps) const;
+  [[nodiscard]] Challenge challenge(const Judge& judge, double steps) const;
+  [[nodiscard]] double time_to_hold(const Judge& judge, double gain, double steps) const;
+  Turn next_turn(double steps);
+  [[nodiscard]] std::vector<Point> curve() const;
+  [[nodiscard]] double steps_needed() const;
+
+  Ladder ladder_;
+  Goal goal_;
+  std::unique_ptr<LoopModel> model_;  ///< From the first probe of the highest setting on.
+  std::vector<Point> unchecked_;      ///< A recalled curve, until the first probe.
+  std::vector<Probed> probed_;        ///< By rung.
+  std::vector<Probe> uncounted_;      ///< Steps for the next model to count.
+  Spending earlier_;                  ///< Under earlier models.
+
+  Turn turn_;
+  std::optional<std::size_t> chosen_;
+  double probe_steps_ = 0;
+  double since_highest_ = 0;  ///< Steps since the highest setting had a turn,
+  int challenges_ = 0;        ///< and challengers since.
+  double held_steps_ = 0;
+  int searches_ = 1;
+  bool recalled_ = false;
+
+  /// Probes in a row that did not fit the model. So many mean that the work has changed.
+  std::vector<Probe> misfits_;
+  std::size_t patience_ = 2;
+  int accepted_ = 0;  ///< Probes since the search began,
+  int checks_ = 0;    ///< and those of the highest setting.
+};
+
+}  // namespace joulemark::detail::inline optimize_folder
