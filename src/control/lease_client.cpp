@@ -149,7 +149,7 @@ bool LeaseClient::stands() {
   const std::lock_guard lock(mutex_);
   bool all = true;
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
-    const auto held = insist(Request::Verb::hold, gpu);
+    const auto held = insist(Request::Verb::held, gpu);
     const int wanted = amount_for(gpu).value_or(0);
     if (knob_ == Knob::limit) {
       all = all && std::abs(gpus_[gpu]->limits().current.value - wanted) < 1;

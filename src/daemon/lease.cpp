@@ -98,7 +98,8 @@ void Lease::set_limit(Watts limit) {
 
 void Lease::lock_clock(int megahertz) {
   const Journal before = journal_;
-  if (!before.clock) write({before.found, before.ours, true, gpu_->clocks().front()});
+  if (!highest_clock_) highest_clock_ = gpu_->clocks().front();
+  if (!before.clock) write({before.found, before.ours, true, highest_clock_});
   try {
     gpu_->lock_clock(megahertz);
   } catch (const Error&) {

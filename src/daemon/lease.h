@@ -64,6 +64,7 @@ class Lease {
   Path path_;
   File lock_;
   Journal journal_;
+  std::optional<int> highest_clock_;
   std::optional<int> locked_;
 };
 

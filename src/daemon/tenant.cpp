@@ -111,12 +111,11 @@ void Tenant::lock_clock(Lease& lease, const GpuControl& gpu, int megahertz) {
   had_clock_.insert(gpu.key());
 }
 
-Json Tenant::note(const GpuControl& gpu, const Lease& lease) const {
+void Tenant::note(const GpuControl& gpu, const Lease& lease) const {
   LeaseBook::Entry entry{
       .process = peer_.process, .user = peer_.user, .megahertz = lease.locked_clock()};
   if (const auto limit = lease.lowered_limit()) entry.watts = static_cast<int>(limit->value);
   service_.book->note(gpu.key(), entry);
-  return {{"megahertz", or_null(entry.megahertz)}};
 }
 
 Json Tenant::change(const Request& request, const File& proof) {
@@ -143,7 +142,9 @@ Json Tenant::change(const Request& request, const File& proof) {
     throw;
   }
   if (is_new) service_.log(text("{} holds {}", who(), request.gpu));
-  return note(*gpu, lease);
+  note(*gpu, lease);
+  if (request.verb != Request::Verb::held) return Json::object();
+  return {{"megahertz", or_null(lease.locked_clock())}};
 }
 
 void Tenant::let_go(const std::string& key) {

@@ -13,7 +13,7 @@ class Tenant {
 
   [[nodiscard]] bool holds_leases() const { return !leases_.empty(); }
   [[nodiscard]] Json ranges_of(const std::string& key) const;
-  /// Takes the lease if it is new. Returns the clock that it has locked now.
+  /// Takes the lease if it is new. Returns the answer.
   Json change(const Request& request, const File& proof);
   void let_go(const std::string& key);
 
@@ -29,7 +29,7 @@ class Tenant {
   [[nodiscard]] std::optional<Range> clocks_of(const GpuControl& gpu) const;
   [[nodiscard]] std::optional<Error> objection_to(const GpuControl& gpu) const;
   void lock_clock(Lease& lease, const GpuControl& gpu, int megahertz);
-  Json note(const GpuControl& gpu, const Lease& lease) const;
+  void note(const GpuControl& gpu, const Lease& lease) const;
   void review(const std::string& key);
   [[nodiscard]] std::string who() const;
 

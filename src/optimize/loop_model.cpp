@@ -55,7 +55,9 @@ Normal LoopModel::power_reading(const Probe& probe) const {
 
 Normal LoopModel::shown_time(const Probe& probe) const {
   const Normal reading = time_reading(probe);
-  const Normal highest = times_.foresee(0, reading.variance);
+  const Normal highest =
+      work_ > 0 ? times_.foresee(0, reading.variance)
+                : Normal{std::log(highest_.seconds.count() / probe.work), reading.variance};
   return {reading.mean - highest.mean, highest.variance};
 }
 
@@ -91,11 +93,14 @@ void LoopModel::observe(const Probe& probe) {
   highest_.seconds = Seconds(std::exp(times_.level()) * work_);
   highest_.joules = Watts{std::exp(powers_.level())} * highest_.seconds;
 
-  const Point usual = step_at(probe.rung);
-  const Joules joules = probe.joules.value_or(usual.joules / usual.seconds * probe.seconds);
-  spend(probe.rung, probe.measured, {.joules = joules, .seconds = probe.seconds});
+  spend(probe.rung, probe.measured, step_of(probe));
   spend(probe.rung, probe.steps - probe.measured);
   pass_half();
+}
+
+Point LoopModel::step_of(const Probe& probe) const {
+  const Watts usual = draw() * std::exp(power(probe.rung).mean);
+  return {.joules = probe.joules.value_or(usual * probe.seconds), .seconds = probe.seconds};
 }
 
 Point LoopModel::step_at(std::size_t rung) const {
@@ -130,6 +135,28 @@ void LoopModel::spend(std::size_t rung, double steps, const Point& step) {
   times_.add(Tally::by_time, rung, entry.time_weight);
   times_.add(Tally::by_energy, rung, entry.energy_weight);
   powers_.add(Tally::by_energy, rung, entry.energy_weight);
+}
+
+// Either the work has changed, or what the setting does to it.
+Spending LoopModel::spending_of_misfit(const Probe& probe) const {
+  const Point usual = step_at(probe.rung);
+  const Joules joules = step_of(probe).joules;
+  const auto between = [&](double highest, double change) {
+    const double half = probe.rung > 0 ? probe.steps * highest * (1 - change) / 2 : 0;
+    return Normal{probe.steps * highest * change + half, half * half / 4};
+  };
+  return {probe.steps, probe.seconds * probe.steps, joules * probe.steps,
+          between(highest_.seconds.count(), probe.seconds / usual.seconds),
+          between(highest_.joules.value, joules / usual.joules)};
+}
+
+Spending LoopModel::doubt_of_mixed(const Probe& probe) const {
+  const Point usual = step_at(probe.rung);
+  const auto doubt = [&](double change) {
+    return Normal{0, std::pow(probe.steps * change / 2, 2)};
+  };
+  return {.highest_seconds = doubt((usual.seconds - highest_.seconds).count()),
+          .highest_joules = doubt((usual.joules - highest_.joules).value)};
 }
 
 Spending LoopModel::spending(std::size_t rung, double steps) const {

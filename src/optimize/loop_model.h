@@ -51,6 +51,7 @@ class LoopModel {
   void observe(const Probe& probe);
   /// Counts steps that teach nothing. `observe` counts its own.
   void spend(std::size_t rung, double steps);
+  void spend(const Probe& probe) { spend(probe.rung, probe.steps, step_of(probe)); }
 
   /// How far the probe's time or its power is from what was foreseen, whichever is more striking:
   /// the logarithm of the ratio, with the variance that it should have.
@@ -66,6 +67,10 @@ class LoopModel {
   [[nodiscard]] Watts draw() const { return highest_.joules / highest_.seconds; }
   /// The usual variance of one step's time.
   [[nodiscard]] double step_variance() const;
+  /// Of a probe that does not fit, and that it has not taken.
+  [[nodiscard]] Spending spending_of_misfit(const Probe& probe) const;
+  /// No steps, but the error of counting the probe as other work, of which it may be only in part.
+  [[nodiscard]] Spending doubt_of_mixed(const Probe& probe) const;
   /// So far, and with that many more steps.
   [[nodiscard]] Spending spending(std::size_t rung = 0, double steps = 0) const;
 
@@ -79,6 +84,7 @@ class LoopModel {
 
   [[nodiscard]] Normal time_reading(const Probe& probe) const;
   [[nodiscard]] Normal power_reading(const Probe& probe) const;
+  [[nodiscard]] Point step_of(const Probe& probe) const;
   [[nodiscard]] Entry entry_for(std::size_t rung, double steps, const Point& step) const;
   void spend(std::size_t rung, double steps, const Point& step);
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <memory>
-
-#include "optimize/judge.h"
+#include "optimize/loop_record.h"
 
 namespace joulemark::detail::inline optimize_folder {
 
@@ -40,11 +38,8 @@ class NoisySearch {
   /// After so many steps, a turn that may be cut is first looked at.
   static constexpr int first_glance = 4;
 
-  NoisySearch(Ladder ladder, Goal goal);
+  NoisySearch(LoopRecord record, Goal goal) : record_(std::move(record)), goal_(std::move(goal)) {}
 
-  /// Starts from an earlier run's curve, which begins with the highest setting. Unless `per_step`,
-  /// its points are each of some unknown number of steps.
-  void recall(const std::vector<Point>& curve, bool per_step);
   /// `steps` is how many a probe takes. Throws what a custom selector does.
   Turn ask(double steps);
   /// Whether the first steps of the turn show that it is of no use.
@@ -52,14 +47,16 @@ class NoisySearch {
   /// Ends the turn.
   void tell(const Probe& probe);
   /// Counts steps that could not be measured.
-  void spend(std::size_t rung, double steps);
+  void spend(std::size_t rung, double steps) { record_.spend(rung, steps); }
 
   /// The usual variance of one step's time.
-  [[nodiscard]] double step_variance() const { return model_ ? model_->step_variance() : 0; }
+  [[nodiscard]] double step_variance() const {
+    return record_.model() != nullptr ? model().step_variance() : 0;
+  }
   [[nodiscard]] double held_steps() const { return held_steps_; }
   /// With that many more steps of the present turn.
   [[nodiscard]] Standing standing(double steps) const;
-  [[nodiscard]] const Ladder& ladder() const { return ladder_; }
+  [[nodiscard]] const Ladder& ladder() const { return record_.ladder(); }
 
  private:
   struct Challenge {
@@ -68,39 +65,30 @@ class NoisySearch {
     bool untried = false;  ///< Some rung that promises enough has had no probe.
   };
 
-  void begin_model(const std::vector<Point>& curve);
-  void begin_anew();
-  void accept(const Probe& probe);
+  [[nodiscard]] const LoopModel& model() const { return *record_.model(); }
+  [[nodiscard]] Judge judge() const {
+    return {model(), goal_, record_.probed(), chosen_.value_or(0)};
+  }
+  [[nodiscard]] bool is_untried(std::size_t rung) const {
+    return record_.probed()[rung] == Probed::never;
+  }
   [[nodiscard]] bool affords(std::size_t rung, double steps) const;
   [[nodiscard]] double steps_at_risk(std::size_t rung, double steps) const;
   [[nodiscard]] Challenge challenge(const Judge& judge, double steps) const;
   [[nodiscard]] double time_to_hold(const Judge& judge, double gain, double steps) const;
   Turn next_turn(double steps);
-  [[nodiscard]] std::vector<Point> curve() const;
   [[nodiscard]] double steps_needed() const;
 
-  Ladder ladder_;
+  LoopRecord record_;
   Goal goal_;
-  std::unique_ptr<LoopModel> model_;  ///< From the first probe of the highest setting on.
-  std::vector<Point> unchecked_;      ///< A recalled curve, until the first probe.
-  std::vector<Probed> probed_;        ///< By rung.
-  std::vector<Probe> uncounted_;      ///< Steps for the next model to count.
-  Spending earlier_;                  ///< Under earlier models.
-
   Turn turn_;
+  LoopRecord::Verdict verdict_ = LoopRecord::Verdict::taken;  ///< On the last turn.
   std::optional<std::size_t> chosen_;
   double probe_steps_ = 0;
-  double since_highest_ = 0;  ///< Steps since the highest setting had a turn,
-  int challenges_ = 0;        ///< and challengers since.
-  double held_steps_ = 0;
-  int searches_ = 1;
-  bool recalled_ = false;
-
-  /// Probes in a row that did not fit the model. So many mean that the work has changed.
-  std::vector<Probe> misfits_;
-  std::size_t patience_ = 2;
-  int accepted_ = 0;  ///< Probes since the search began,
-  int checks_ = 0;    ///< and those of the highest setting.
+  double held_steps_ = 0;     ///< Since the search began,
+  int checks_ = 0;            ///< and turns of the highest setting.
+  double since_highest_ = 0;  ///< Steps since the last of those,
+  int challenges_ = 0;        ///< and turns of challengers.
 };
 
 }  // namespace joulemark::detail::inline optimize_folder

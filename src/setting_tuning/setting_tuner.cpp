@@ -67,9 +67,11 @@ bool SettingTuner::has_watched_clocks() const {
 
 void SettingTuner::begin_search() {
   const int step = options_.knob == Knob::limit ? options_.limit_step : options_.clock_step;
-  NoisySearch search(gpus_->ladder(step),
+  LoopRecord record(gpus_->ladder(step), gpus_->max_watts());
+  use_cache(record);
+  recalled_ = record.recalled();
+  NoisySearch search(std::move(record),
                      Goal::of(options_.selector, gpus_->max_watts(), options_.exhaustive));
-  use_cache(search);
   options_.pacing.shortest_probe = gpus_->shortest_probe();
   pacer_ = std::make_unique<ProbePacer>(std::move(search), options_.pacing, waited_);
   if (!loop_.windows) {
@@ -83,7 +85,7 @@ void SettingTuner::begin_search() {
   meter_ = std::make_unique<StepMeter>(loop_.windows, ids, loop_.synchronize);
 }
 
-void SettingTuner::use_cache(NoisySearch& search) {
+void SettingTuner::use_cache(LoopRecord& record) {
   const auto reject = [&](const Error& error) {
     if (gpus_->leads())
       warn({"cache-unused", text("The cache {} is not used: {}", in_quotes(options_.cache.native()),
@@ -103,8 +105,8 @@ void SettingTuner::use_cache(NoisySearch& search) {
   const CurveCache cache(gpus_->from_first(content));
   try {
     if (const auto curve =
-            cache.find({gpus_->description(), options_.workload, options_.knob}, search.ladder()))
-      search.recall(curve->points, curve->per_step);
+            cache.find({gpus_->description(), options_.workload, options_.knob}, record.ladder()))
+      record.recall(curve->points, curve->per_step);
   } catch (const Error& error) {
     reject(error);
   }
@@ -123,7 +125,10 @@ void SettingTuner::write_cache() {
 }
 
 void SettingTuner::step() {
-  if (!active_) return;
+  if (!active_) {
+    ++untuned_;
+    return;
+  }
   try {
     if (!pacer_) prepare();
     if (!pacer_) {
@@ -156,7 +161,7 @@ void SettingTuner::follow_schedule() {
     discard();
     meter_->collect();
     kept_ = {};
-    position_ = 0;
+    begin_schedule();
   }
   gpus_->set(schedule.rung > 0 ? std::optional(pacer_->ladder().settings[schedule.rung])
                                : std::nullopt);
@@ -186,13 +191,16 @@ void SettingTuner::decide() {
                 "Check that the sensor works, that nothing else changes the GPU's settings, and "
                 "that evaluations are announced before they begin");
   }
-  const bool recalled = pacer_->standing(0).recalled;
-  position_ = 0;
   pacer_->observe(measured);
+  begin_schedule();
+}
+
+void SettingTuner::begin_schedule() {
+  position_ = 0;
   const Standing standing = pacer_->standing(0);
-  if (recalled && !standing.recalled && gpus_->leads())
+  if (std::exchange(recalled_, standing.recalled) && !recalled_ && gpus_->leads())
     warn({"cache-unused", "The cached curve does not fit these steps, so it is searched anew."});
-  if (standing.chosen && !stored_ && !standing.recalled) write_cache();
+  if (standing.chosen && !stored_ && !recalled_) write_cache();
   stored_ = standing.chosen.has_value();
 }
 
@@ -243,7 +251,16 @@ TuningReport SettingTuner::report() const {
   report.warnings = warnings_;
   if (!pacer_) return report;
   report.highest = pacer_->ladder().settings.front();
-  report.standing = pacer_->standing(position_);
+  Standing& standing = report.standing = pacer_->standing(position_);
+  if (std::ranges::count(warnings_, "not-tuned", &Warning::code) == 0) return report;
+  standing.steps_needed.reset();
+  const Point step = standing.curve.empty() ? Point{} : standing.curve.front();
+  const double steps = untuned_ + 1;
+  standing.spent = standing.spent + Spending{steps,
+                                             step.seconds * steps,
+                                             step.joules * steps,
+                                             {step.seconds.count() * steps},
+                                             {step.joules.value * steps}};
   return report;
 }
 

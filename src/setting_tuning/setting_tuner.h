@@ -68,10 +68,11 @@ class SettingTuner {
   void prepare();
   [[nodiscard]] bool has_watched_clocks() const;
   void begin_search();
-  void use_cache(NoisySearch& search);
+  void use_cache(LoopRecord& record);
   void write_cache();
   void follow_schedule();
   void decide();
+  void begin_schedule();
   void warn(const Warning& warning);
   void give_up(const Error& error);
 
@@ -86,17 +87,19 @@ class SettingTuner {
   bool active_ = true;
   std::vector<Warning> warnings_;
 
-  int waits_for_ = 0;    ///< Steps that must have begun before the job's GPUs can be told.
-  int waited_ = 0;       ///< Steps before the search,
-  Nanos watched_{};      ///< and when the first of them ended.
-  int position_ = 0;     ///< Steps since the schedule began.
-  int failures_ = 0;     ///< Schedules in a row that could not be measured.
-  Nanos changed_{};      ///< When the setting last was.
-  Nanos settled_{};      ///< No window opens before this.
-  StepTimer whole_;      ///< Of the schedule's steps,
-  StepTimer open_;       ///< of those in the open window,
-  TimedTotals kept_;     ///< and of those in the windows that were kept.
-  bool stored_ = false;  ///< The cache has had this search's choice.
+  int waits_for_ = 0;      ///< Steps that must have begun before the job's GPUs can be told.
+  int waited_ = 0;         ///< Steps before the search,
+  Nanos watched_{};        ///< and when the first of them ended.
+  int untuned_ = 0;        ///< Steps since it gave up.
+  int position_ = 0;       ///< Steps since the schedule began.
+  int failures_ = 0;       ///< Schedules in a row that could not be measured.
+  Nanos changed_{};        ///< When the setting last was.
+  Nanos settled_{};        ///< No window opens before this.
+  StepTimer whole_;        ///< Of the schedule's steps,
+  StepTimer open_;         ///< of those in the open window,
+  TimedTotals kept_;       ///< and of those in the windows that were kept.
+  bool recalled_ = false;  ///< The search goes by a cached curve.
+  bool stored_ = false;    ///< The cache has had this search's choice.
   /// Lifts a probe's setting when steps stop coming, because it may be far too slow for what
   /// follows.
   Watchdog stall_watchdog_{*host_.clock, [this] { gpus_->set(std::nullopt); }};

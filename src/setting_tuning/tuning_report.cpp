@@ -12,6 +12,9 @@ namespace {
 /// deviations for an interval to hold the truth nineteen times in twenty.
 constexpr double interval_deviations = 2.3;
 
+/// Below this, it is only rounding: all steps were at the highest setting.
+constexpr double least_deviation = 1e-6;
+
 /// Steps around a change of the setting or of the work are counted only roughly.
 Spending with_allowance(Spending spent) {
   constexpr double part = 0.015;
@@ -26,7 +29,7 @@ Spending with_allowance(Spending spent) {
 struct PercentChange {
   explicit PercentChange(const Normal& logarithm)
       : value(100 * std::expm1(logarithm.mean)),
-        error(logarithm.variance > 1e-15
+        error(logarithm.deviation() >= least_deviation
                   ? (100 + value) * interval_deviations * logarithm.deviation()
                   : 0) {}
 
@@ -82,6 +85,8 @@ std::optional<std::int64_t> steps_needed(const Standing& standing) {
 std::string choice_text(const TuningReport& report) {
   const Standing& standing = report.standing;
   const std::string highest = setting_text(report.knob, report.highest);
+  if (!standing.chosen && !standing.steps_needed)
+    return text("Tuning ended before a {} was chosen.", noun_of(report.knob));
   if (!standing.chosen) {
     return text(
         "The run was too short to choose a {} safely, so it stayed at {} between probes. It "
@@ -96,7 +101,7 @@ std::string choice_text(const TuningReport& report) {
 }
 
 std::string run_text(const Spending& spent, const Style& style) {
-  if (spent.highest_joules.variance <= 0) return "";
+  if (spent.energy().deviation() < least_deviation) return "";
   const Joules saved = saved_by(spent);
   return text(" All {:.0f} steps, the search included, took {}, which {} {}.", spent.steps,
               Changes(spent).words(), saved.value < 0 ? "lost" : "saved",

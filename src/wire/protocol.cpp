@@ -8,9 +8,9 @@
 namespace joulemark::detail::inline wire_folder {
 namespace {
 
-constexpr std::array<std::string_view, 10> verbs{"devices", "energy", "leases", "range",
-                                                 "hold",    "limit",  "clock",  "unlock",
-                                                 "release", "revoke"};
+constexpr std::array<std::string_view, 11> verbs{"devices", "energy",  "leases", "range",
+                                                 "hold",    "held",    "limit",  "clock",
+                                                 "unlock",  "release", "revoke"};
 
 bool names_gpu(Request::Verb verb) { return verb >= Request::Verb::range; }
 

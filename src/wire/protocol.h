@@ -21,6 +21,7 @@ struct Request {
     leases,
     range,
     hold,
+    held,
     limit,
     clock,
     unlock,

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -16,7 +17,7 @@ import pytest
 from fakes.daemon import DAEMON, GROUP, needs_no_real_gpu, start_daemon
 from fakes.gpus import Gpu, uuid_of
 from fakes.sysfs import INTEL_RANGE
-from harness import EXECUTABLE, ROOT, Result, near, needs_root, wait_for
+from harness import EXECUTABLE, ROOT, Result, near, needs_program, needs_root, wait_for
 
 GPU = uuid_of(0)
 NOBODY = 65_534
@@ -262,13 +263,14 @@ def test_after_sigkill_the_limit_returns(machine, victims):
     wait_for(lambda: not list(machine.socket.parent.glob("leases/*.json")))
 
 
-def test_the_golden_journal_of_version_1_is_undone(machine):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_golden_journals_are_undone(machine, version):
     add_gpu(machine)
     machine.write("limit_watts", "150")
     machine.write("locked_mhz", "900")
     leases = machine.socket.parent / "leases"
     leases.mkdir(parents=True, mode=0o700)
-    shutil.copy(ROOT / "tests/golden/journal-v1.json", leases / f"{GPU}.json")
+    shutil.copy(ROOT / f"tests/golden/journal-v{version}.json", leases / f"{GPU}.json")
     start_daemon(machine)
     wait_for(lambda: (setting(machine), setting(machine, "locked_mhz")) == (200, 0))
 
@@ -314,6 +316,44 @@ def test_an_amd_gpus_limit_is_leased_too(machine, sysfs):
         assert client.ask("limit 0000:01:00.0 180", [proof.fileno()]) == {}
         assert cap.read_text() == "180000000\n"
     wait_for(lambda: cap.read_text() == "250000000\n")
+
+
+@needs_program("strace")
+def test_an_amd_gpus_clock_is_set_and_put_back_without_a_reset(machine, sysfs):
+    ranges = (
+        "OD_SCLK:\n0: 500Mhz\n1: 2400Mhz\nOD_VDDGFX_OFFSET:\n-50mV\nOD_RANGE:\nSCLK: 500Mhz 5000Mhz"
+    )
+    files = {"pp_od_clk_voltage": ranges, "power_dpm_force_performance_level": "auto"}
+    sysfs.card(0, "amdgpu", device=files, power1_average=10**8, freq1_input=2 * 10**9)
+    with_device_files(machine, "dri/renderD128")
+    machine.prefix += [
+        "strace",
+        "-D",
+        "-f",
+        "-y",
+        "-e",
+        "trace=write",
+        "-o",
+        machine.folder / "calls",
+    ]
+    start_daemon(machine, "--group", 0, "--clocks", "500-2400")
+    with Client(machine) as client, Path("/dev/zero").open("r+b") as proof:
+        assert client.ask("clock 0000:01:00.0 1500", [proof.fileno()]) == {}
+        assert client.ask("held 0000:01:00.0") == {"megahertz": 1500}
+        assert client.ask("release 0000:01:00.0") == {}
+    written = re.findall(r'(?:voltage|level)>, "(.*)\\n"', (machine.folder / "calls").read_text())
+    assert written == ["manual", "s 1 1500", "c", "s 1 2400", "c", "auto"]
+
+
+@needs_root
+def test_only_root_revokes_a_lease(machine):
+    add_gpu(machine)
+    start_daemon(machine)
+    hold(machine, f"limit {GPU} 150")
+    program = become_user(machine, f"--groups={GROUP}")
+    assert GPU in machine.call("leases", program=program).stdout
+    assert "Use sudo" in machine.call("leases", "--revoke", GPU, program=program, status=1).stderr
+    assert setting(machine) == 150
 
 
 @pytest.mark.parametrize(

@@ -45,9 +45,15 @@ def test_a_missing_or_unknown_command_is_bad_usage(machine):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("wa", ["watch"]), ("run --un", ["--unit"]), ("run --unit k", ["kWh"]), ("report t", ["tmp"])],
+    [
+        ("wa", ["watch"]),
+        ("run --un", ["--unit"]),
+        ("run --unit k", ["kWh"]),
+        ("report r", ["runs"]),
+    ],
 )
 def test_bash_completes(machine, typed, offered):
+    (machine.folder / "runs").mkdir()
     script = f"""source <(joulemark completion bash); COMP_WORDS=(joulemark {typed})
         COMP_CWORD={len(typed.split())}; _joulemark; echo "${{COMPREPLY[@]}}" """
     assert machine.call("-c", script, program="bash").stdout.split() == offered

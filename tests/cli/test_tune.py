@@ -6,7 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from fakes.curves import MADE_UP, add_limited_gpu, excess, limit_of, limits_set, real_curves
+from fakes.curves import (
+    MADE_UP,
+    add_limited_gpu,
+    clock_of,
+    excess,
+    limit_of,
+    limits_set,
+    real_curves,
+)
 from fakes.daemon import needs_no_real_gpu
 from harness import DATA, ROOT, needs_data, wait_for
 
@@ -16,7 +24,7 @@ CACHED = ("--cache", "cache.json", "--workload", "w")
 
 
 def c_program(machine):
-    places = [Path(sys.prefix) / "lib", ROOT / "build/dev/src"]
+    places = [Path(sys.prefix) / "lib", ROOT / "build/quick/src", ROOT / "build/dev/src"]
     folder = next(place for place in places if (place / "libjoulemark_mark.so").exists())
     flags = [f"-I{ROOT}/include", f"-L{folder}", f"-Wl,-rpath,{folder}", "-ljoulemark_mark"]
     source = ROOT / "tests/fakes/curve_steps.c"
@@ -46,7 +54,7 @@ def test_a_c_program_settles_on_the_best_limit_and_again_after_a_change(machine)
     assert excess(first, int((machine.folder / "first").read_text())) <= 0.01
     assert excess(second, result["chosen"]["limit_watts"]) <= 0.01
     assert result["searches"] == 2
-    assert "steps after the search" in text
+    assert "the search included" in text
     assert limit_of(gpu) == 250
     assert (machine.folder / "curve.png").read_bytes().startswith(b"\x89PNG")
 
@@ -109,6 +117,7 @@ def test_without_permission_the_command_runs_untouched(machine):
         (["--max-slowdown", "5%", "--eta", "1"], "Give one"),
         (["--eta", "2"], "eta is 2"),
         (["--measured-steps", "0"], "--measured-steps"),
+        (["--clocks", "--limit-step", "10"], "not for clocks"),
         (["--plot", "a.html"], ".png"),
     ],
 )
@@ -138,3 +147,23 @@ def test_a_card_is_tuned_beside_an_integrated_gpu_that_has_no_settings(machine, 
     c_program(machine)
     tune(machine, script=steps_on(MADE_UP, 250))
     assert len(limits_set(gpu)) > 1
+
+
+def test_clocks_are_tuned_by_the_work_that_steps_declare(machine):
+    gpu = add_limited_gpu(machine)
+    machine.variables["JOULEMARK_CLOCKS"] = "500-1410"
+    program = machine.script("""
+        import random
+        from fakes.curves import MADE_UP_CLOCKS, Work
+        work, chance = Work(seconds=0.02), random.Random(1)
+        sizes = [chance.uniform(0.4, 1.6) for _ in range(1100)]
+        for size in jm.steps(sizes, work=lambda size: {"samples": 8, "tokens": 100 * size}):
+            work.step(MADE_UP_CLOCKS, size)
+    """)
+    done = machine.call(
+        "tune", "--clocks", "--max-slowdown", "5%", "--json", "-", sys.executable, program
+    )
+    result = json.loads(done.stdout)["clock"]
+    assert 1200 <= result["chosen"]["clock_mhz"] <= 1290
+    assert result["run"]["steps"] == pytest.approx(1100, abs=10)
+    assert (clock_of(gpu), limits_set(gpu)) == (0, [])

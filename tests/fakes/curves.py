@@ -1,4 +1,4 @@
-"""A fake GPU whose speed and power follow its power limit, and the real curves for it."""
+"""A fake GPU whose speed and power follow its power limit or clock, and the real curves for it."""
 
 import collections
 import csv
@@ -10,6 +10,11 @@ from fakes.gpus import Gpu, set_load, uuid_of
 
 # For tests that must run without the recordings: by limit, a step's relative time and its watts.
 MADE_UP = {200: (1, 195), 175: (1.01, 170), 150: (1.03, 145), 125: (1.4, 122), 100: (2.2, 99)}
+# The same by clock. Within 5% more time, 1230 MHz is cheapest.
+MADE_UP_CLOCKS = {
+    clock: (0.7 + 0.3 * 1410 / clock, 70 + 120 * (clock / 1410) ** 3)
+    for clock in range(1410, 200, -15)
+}
 
 
 def real_curves(data):
@@ -45,15 +50,26 @@ def add_limited_gpu(machine, cap=200, **changes):
     return folder
 
 
-def limits_set(folder):
+def limits_set(folder, name="limit_watts"):
     """Each new value, in order."""
-    log = folder / "limit_watts.log"
+    log = folder / f"{name}.log"
     values = [float(word) for word in log.read_text().split()] if log.exists() else []
     return [value for index, value in enumerate(values) if values[index - 1 : index] != [value]]
 
 
 def limit_of(folder):
     return float((Path(folder) / "limit_watts").read_text())
+
+
+def clock_of(folder):
+    """0 unless it is locked."""
+    path = Path(folder) / "locked_mhz"
+    return int(path.read_text()) if path.exists() else 0
+
+
+def run_on(folder, *processes):
+    """Has the driver list these, each as busy."""
+    (Path(folder) / "processes").write_text("".join(f"{process} 90\n" for process in processes))
 
 
 class Work:
@@ -65,11 +81,13 @@ class Work:
         self._seconds = seconds
         self._due = 0
 
-    def step(self, curve=MADE_UP):
-        seconds, watts = curve[int(limit_of(self._folder))]
+    def step(self, curve=MADE_UP, size=1):
+        by_clock = curve is MADE_UP_CLOCKS
+        setting = (clock_of(self._folder) or max(curve)) if by_clock else limit_of(self._folder)
+        seconds, watts = curve[int(setting)]
         set_load(self._load, watts)
         self._due = max(self._due or time.monotonic(), time.monotonic() - 0.1)
-        self._due += self._seconds * seconds / curve[max(curve)][0]
+        self._due += size * self._seconds * seconds / curve[max(curve)][0]
         time.sleep(max(self._due - time.monotonic(), 0))
 
     def other(self, seconds, watts):

@@ -6,7 +6,7 @@ import struct
 import time
 from pathlib import Path
 
-from fakes.curves import add_limited_gpu
+from fakes.curves import add_limited_gpu, clock_of
 from fakes.gpus import boot_time, set_load
 
 BLOCKING = 83.64
@@ -16,6 +16,7 @@ HEADER = "stage,instruction,frequency,time,energy\n"
 
 def add_clocked_gpus(machine, count, **changes):
     settings = {"watts": BLOCKING, "least_mhz": LOWEST, "clock_delay": 0.005, **changes}
+    machine.variables["JOULEMARK_CLOCKS"] = "1-3000"
     return [add_limited_gpu(machine, **settings) for _ in range(count)]
 
 
@@ -36,12 +37,6 @@ def made_up_profile(forward_seconds):
                 joules = seconds * (110 + 300 * (clock / HIGHEST) ** 3)
                 rows.append(f"{stage},{instruction},{clock},{seconds},{joules}\n")
     return HEADER + "".join(rows)
-
-
-def clock_of(folder):
-    """0 unless it is locked."""
-    path = Path(folder) / "locked_mhz"
-    return int(path.read_text()) if path.exists() else 0
 
 
 def true_joules(folder, start, end):

@@ -6,8 +6,9 @@ import textwrap
 
 import pytest
 
+from fakes.curves import clock_of
 from fakes.daemon import needs_no_real_gpu, start_daemon
-from fakes.stages import HIGHEST, add_clocked_gpus, clock_of, made_up_profile
+from fakes.stages import HIGHEST, add_clocked_gpus, made_up_profile
 from harness import wait_for
 from joulemark import Error
 from joulemark.optimize import PipelineOptimizer
@@ -15,7 +16,8 @@ from joulemark.optimize import PipelineOptimizer
 pytestmark = needs_no_real_gpu
 
 ENGINE = """
-from fakes.stages import StageGpu, clock_of
+from fakes.curves import clock_of
+from fakes.stages import StageGpu
 from joulemark.optimize import PipelineOptimizer
 gpu = StageGpu("gpu0")
 tuner = PipelineOptimizer(probed_clocks=2, quiet=True)
@@ -98,31 +100,39 @@ def test_the_clock_is_released_however_the_job_ends(machine, folder, ending):
     ("trouble", "words"),
     [
         ("privilege", "It takes root"),
+        ("no permission", "set JOULEMARK_CLOCKS=855-1410"),
+        ("locked", "it is left as it is"),
         ("no clocks", "allow them with --clocks"),
         ("low clocks", "highest, 1410 MHz"),
-        ("two GPUs", "a rank has 2 GPUs"),
+        ("two GPUs", "it sees 2 GPUs"),
         ("no operations", "call begin() and end()"),
         ("no backward", "the order lacks the backward"),
     ],
 )
 @pytest.mark.real_clock
 def test_training_goes_on_after_one_message_if_it_cannot_be_tuned(machine, folder, trouble, words):
+    both = "for kind in ('forward', 'backward'): tuner.begin(kind, 0); tuner.end()"
     work = {"no operations": "pass", "no backward": "tuner.begin('forward', 0); tuner.end()"}
     if trouble == "privilege":
         machine.gpus[0].lacks = "privilege"
     elif trouble == "two GPUs":
         add_clocked_gpus(machine, 1)
+    elif trouble == "no permission":
+        machine.variables.clear()
+    elif trouble == "locked":
+        (folder / "locked_mhz").write_text("1005")
     elif trouble.endswith("clocks"):
+        machine.variables.clear()
         start_daemon(machine, *["--clocks", "500-1200"] * (trouble == "low clocks"))
     out, said = said_by(
         machine,
         f"""
         for _ in tuner.steps(range(5)):
-            {work.get(trouble, "pass")}
+            {work.get(trouble, both)}
         print(step()["state"], clock_of("gpu0"))
     """,
     )
-    assert out == ["off", "0"]
+    assert out == ["off", "1005" if trouble == "locked" else "0"]
     assert said.count("joulemark:") == 1
     assert words in said
 

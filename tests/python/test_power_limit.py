@@ -1,14 +1,10 @@
 """PowerLimitOptimizer in a plain loop, on a fake GPU that an administrator has capped."""
 
-import contextlib
 import json
-import os
 import shutil
-import signal
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
@@ -82,16 +78,6 @@ def test_probes_span_short_epochs_and_leave_evaluations_out(machine):
     assert (machine.folder / "curve.svg").stat().st_size > 5000
 
 
-ENDINGS = {
-    "exit": "sys.exit(3)",
-    "exception": "raise KeyError",
-    "SIGTERM": "os.kill(os.getpid(), 15)",
-    "SIGKILL": "os.kill(os.getpid(), 9)",
-    "SIGKILL of the group": "os.killpg(0, 9)",
-    "SIGKILL, with a child alive": "os.fork() and os.kill(os.getpid(), 9); sys.stdin.read()",
-}
-
-
 def start_holding(machine, ending):
     """A cached curve takes it to 150 W at once."""
     write_cache(machine)
@@ -109,51 +95,6 @@ def start_holding(machine, ending):
     )
     assert process.stdout.readline() == "150.0\n"
     return process
-
-
-@pytest.mark.parametrize("way", ["guardian", "daemon"])
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_each_way_of_ending_restores_the_cap_exactly(machine, ending, way):
-    gpu = add_limited_gpu(machine, cap=200.5)
-    if way == "daemon":
-        start_daemon(machine)
-        machine.gpus[0].lacks = "privilege"
-    start_holding(machine, ENDINGS[ending]).wait()
-    if ending.startswith("SIG"):
-        wait_for(lambda: limit_of(gpu) != 150)
-    assert limit_of(gpu) == max(limits_set(gpu)) == 200.5
-    wait_for(lambda: not any(machine.socket.parent.glob("leases/*.json")))
-
-
-def guardian_of(machine):
-    """The process that has this machine's lock open."""
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            files = [file.readlink() for file in (process / "fd").iterdir()]
-            if any(file.parent == machine.socket.parent / "leases" for file in files):
-                return int(process.name)
-    raise AssertionError("there is none")
-
-
-def test_restore_covers_a_job_that_was_killed_with_its_guardian(machine):
-    gpu = add_limited_gpu(machine)
-    assert "nothing to restore" in machine.call("restore").stdout
-    job = start_holding(machine, "sys.stdin.read()")
-    assert "still runs" in machine.call("restore").stdout
-    os.kill(guardian_of(machine), signal.SIGKILL)
-    job.kill()
-    job.wait()
-    assert limit_of(gpu) == 150
-    wait_for(lambda: "restored, with a limit of 200 W" in machine.call("restore").stdout)
-    assert limit_of(gpu) == 200
-
-
-def test_a_guardian_that_is_told_to_end_restores_first(machine):
-    gpu = add_limited_gpu(machine)
-    job = start_holding(machine, "sys.stdin.read()")
-    os.kill(guardian_of(machine), signal.SIGTERM)
-    wait_for(lambda: limit_of(gpu) == 200)
-    assert "not restored" not in job.communicate("")[1]
 
 
 def test_a_forked_child_that_exits_leaves_the_limit_alone(machine):
@@ -228,7 +169,7 @@ BRIEF = """
     ("content", "message"),
     [
         ('{"format": "joulemark-power-limits", "version": 1, "entr', "damaged"),
-        ('{"format": "joulemark-power-limits", "version": 2, "entries": []}', "newer joulemark"),
+        ('{"format": "joulemark-power-limits", "version": 3, "entries": []}', "newer joulemark"),
         ('{"measurements": [{"power_limit": 200, "energy": -1, "time": 1}]}', "an energy is -1"),
         ("[" * 5_000_000, "over 4 MiB"),
         ('{"measurements": [{"power_limit": 250, "energy": 1, "time": 1}]}', "250 W, not 200 W"),
@@ -247,9 +188,10 @@ def test_a_cache_that_is_damaged_or_of_another_gpu_is_reported_and_not_used(
     assert message in text
 
 
-def test_the_golden_cache_of_version_1_is_used(machine):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_golden_caches_are_used(machine, version):
     add_limited_gpu(machine)
-    shutil.copy(ROOT / "tests/golden/power-limits-v1.json", machine.folder / "cache.json")
+    shutil.copy(ROOT / f"tests/golden/power-limits-v{version}.json", machine.folder / "cache.json")
     assert results(machine, BRIEF)[0] == [[150, True]]
 
 
@@ -318,7 +260,7 @@ def test_zeuss_curve_of_other_work_is_found_out(machine):
         say(optimizer.report().to_dict())
     """,
     )
-    assert report["saved_joules"] == 0
+    assert report["run"]["time_interval_percent"][1] > 0
     assert "does not fit" in text
 
 

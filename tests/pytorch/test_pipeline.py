@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from fakes.curves import clock_of
 from fakes.daemon import needs_no_real_gpu
 from fakes.stages import (
     BLOCKING,
     add_clocked_gpus,
-    clock_of,
     made_up_profile,
     real_profile,
     true_joules,

@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch.utils.data import DataLoader
 
-from fakes.curves import add_limited_gpu, excess, limit_of, limits_set, real_curves
+from fakes.curves import add_limited_gpu, clock_of, excess, limit_of, limits_set, real_curves
 from fakes.daemon import needs_no_real_gpu
 from harness import DATA, needs_data
 from joulemark.optimize import Callback, EarlyStop
@@ -34,7 +34,7 @@ if ranks > 1:
     model = torch.nn.parallel.DistributedDataParallel(model)
 descent = torch.optim.SGD(model.parameters(), 0.1)
 curves = real_curves(DATA)
-tuner = PowerLimitOptimizer(measured_steps=20, warmup_steps=5)
+tuner = PowerLimitOptimizer(devices=f"gpu:{{rank}}", measured_steps=20, warmup_steps=5)
 for searches, key, seconds in ((1, {FIRST}, 0.05), (2, {SECOND}, 0.03)):
     work = Work(f"gpu{{rank}}", seconds)
     for batch in tuner.steps(torch.randn(3000, 8, 4)):
@@ -74,6 +74,57 @@ def test_a_real_loop_settles_on_the_best_limit_and_again_after_a_change(machine,
     assert reason == "target"
     assert limits_set(gpus[0]) == limits_set(gpus[-1])
     assert [limit_of(gpu) for gpu in gpus] == [250] * ranks
+
+
+PADDED = """
+import random, torch, transformers
+from fakes.curves import *
+from joulemark.optimize import *
+from joulemark.torch.huggingface import Adapter, EnergyCallback
+curve = MADE_UP_CLOCKS if sys.argv[1] == "Clock" else MADE_UP
+work, chance = Work(seconds=0.03), random.Random(1)
+
+class Model(torch.nn.Embedding):
+    def forward(self, input_ids, attention_mask):
+        work.step(curve, size=input_ids.numel() / 200)
+        return {"loss": super().forward(input_ids).mean()}
+
+def pad(rows):
+    ids = torch.nn.utils.rnn.pad_sequence([row["input_ids"] for row in rows], batch_first=True)
+    return {"input_ids": ids, "attention_mask": ids > 0}
+
+class Enough(Callback):
+    def on_step_end(self):
+        self.should_stop = optimizer.report().to_dict()["held_steps"] > 100
+
+rows = [{"input_ids": torch.ones(chance.randint(20, 150), dtype=torch.long)} for _ in range(4000)]
+optimizer = globals()[sys.argv[1] + "Optimizer"](MaxSlowdown(1.05))
+arguments = transformers.TrainingArguments(
+    use_cpu=True, disable_tqdm=True, report_to=[], save_strategy="no", logging_strategy="no",
+    num_train_epochs=1, per_device_train_batch_size=2,
+)
+callbacks = [Adapter(optimizer, Enough()), EnergyCallback()]
+trainer = transformers.Trainer(Model(2, 1), arguments, pad, rows, callbacks=callbacks)
+trainer.train()
+assert "training_step" not in vars(trainer)
+open("report.json", "w").write(json.dumps(optimizer.report().to_dict()))
+"""
+
+
+@needs_no_real_gpu
+@pytest.mark.parametrize(
+    ("kind", "key", "good"),
+    [("PowerLimit", "limit_watts", [150]), ("Clock", "clock_mhz", range(1200, 1291))],
+)
+def test_under_the_trainer_padded_batches_settle_within_the_bound(machine, kind, key, good):
+    gpu = add_limited_gpu(machine)
+    machine.variables["JOULEMARK_CLOCKS"] = "500-1410"
+    machine.call(machine.script(PADDED), kind, program=sys.executable)
+    report = json.loads((machine.folder / "report.json").read_text())
+    assert report["chosen"][key] in good
+    assert report["run"]["time_change_percent"] < 6
+    assert report["run"]["energy_interval_percent"][1] < 0
+    assert (limit_of(gpu), clock_of(gpu)) == (200, 0)
 
 
 class Diary(Callback):

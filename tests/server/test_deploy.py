@@ -1,12 +1,14 @@
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from kubeflow_trainer_api.models import TrainerV1alpha1TrainJob
 
-from harness import ROOT
+from harness import EXECUTABLE, ROOT, needs_program
 from servers import Server
 
 DEPLOY = ROOT / "deploy"
@@ -46,3 +48,30 @@ def test_the_commands_of_the_image_and_its_users_start_a_server(machine):
     for probe in ("livenessProbe", "readinessProbe"):
         server.ok(container[probe]["httpGet"]["path"])
     assert (start[0], (machine.folder / "jobs.db").exists()) == ("server", True)
+
+
+def test_the_servers_unit_starts_a_server(machine):
+    unit = (DEPLOY / "joulemark-server.service").read_text()
+    unit = re.sub("%[dS]", str(machine.folder), unit)
+    keys = dict(re.findall(r"^(\w+)=(.*)", unit, re.M))
+    machine.write(keys["LoadCredential"].split(":")[0], "0123456789abcdef\n")
+    (machine.folder / keys["StateDirectory"]).mkdir()
+    machine.variables = dict([keys["Environment"].split("=")])
+    _, command, *options = keys["ExecStart"].split()
+    Server(machine, *options, "--listen", 0).ok("/healthz")
+    assert (command, len(list(machine.folder.glob("*/joulemark.db")))) == ("server", 1)
+
+
+@needs_program("systemd-analyze")
+@pytest.mark.parametrize("unit", sorted(DEPLOY.glob("*.service")), ids=lambda unit: unit.stem)
+def test_systemd_finds_nothing_wrong_with_a_unit(machine, unit):
+    machine.write(
+        unit.name, re.sub(r"(?m)^ExecStart=\S+", f"ExecStart={EXECUTABLE}", unit.read_text())
+    )
+    done = subprocess.run(
+        ["systemd-analyze", "verify", machine.folder / unit.name],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert unit.name not in done.stderr

@@ -55,13 +55,83 @@ def test_a_run_is_measured_and_the_next_is_stopped_before_twice_its_cost(machine
     assert run(machine, "train(new_run(), seconds=1)") == ([[32, "target"]], "")
     ((joules, seconds, estimated),) = trials(machine, "joules, seconds, estimated")
     assert (joules / seconds, seconds, estimated) == (near(200, 10), near(2, 15), 0)
-    ((size, reason),), _ = run(machine, "train(new_run(), [0.1] * 4, seconds=1.6)")
+    ((size, reason),), text = run(
+        machine, "train(new_run(stop_early=True), [0.1] * 4, seconds=1.6)"
+    )
     assert (size != 32, reason) == (True, "cost")
+    assert "was stopped early" in text
     assert trials(machine)[1] == (size, "missed", 2)
     server = Server(machine)
     assert server.ok("/v1/jobs/j")["best"] == 32
     for store in ("joulemark.db", server.url):
         assert run(machine, f"say(new_run(store='{store}', timeout=20).best)")[0] == [32]
+
+
+# T6
+def test_by_default_no_training_is_cut_short_and_a_miss_is_pointed_out(machine):
+    said, text = run(
+        machine,
+        """
+        train(new_run())
+        train(new_run(), [0.1, 0.6, 0.7, 0.95], seconds=0.3)
+        train(new_run(), [0.1] * 4, seconds=0.1)
+    """,
+    )
+    assert [reason for _, reason in said] == ["target", "target", "epochs"]
+    assert text.count("has not reached its target of 0.9. Its model is not done.") == 1
+
+
+RUNS = """
+def runs(**options):
+    goal = {"target": 0.9, "max_epochs": 4}
+    return BatchSizeOptimizer.until_reached("j", [16, 32, 64], 32, **goal, **options)
+"""
+
+
+@pytest.mark.real_clock
+def test_a_stopped_run_is_trained_again_until_the_target_is_reached(machine):
+    said, text = run(
+        machine,
+        RUNS
+        + """
+train(new_run(), seconds=0.1)
+for run in runs():
+    with run:
+        train(run, *([(0.5, 0.95), 0.1] if run.batch_size == 32 else [(0.1,) * 4, 0.7]))
+""",
+    )
+    assert said[1][1] == "cost"
+    assert said[-1] == [32, "target"]
+    assert "Training starts again." in text
+
+
+def test_a_size_that_does_not_fit_leads_to_a_smaller_one(machine):
+    said, _ = run(
+        machine,
+        RUNS
+        + """
+for run in runs():
+    with run:
+        if run.batch_size > 16:
+            raise RuntimeError("CUDA out of memory")
+        train(run)
+""",
+    )
+    assert said == [[16, "target"]]
+
+
+@pytest.mark.parametrize(
+    ("body", "message", "states"),
+    [
+        ("train(run, [0.1] * 4)", "did not reach its target in 3 attempts", ["missed"] * 3),
+        ("train(run, [None] * 4)", "never given its metric", ["failed"]),
+        ("train(run, [0.1]); raise KeyError", "KeyError", ["failed"]),
+    ],
+)
+def test_retraining_never_ends_quietly_without_the_target(machine, body, message, states):
+    _, text = run(machine, f"{RUNS}for run in runs(attempts=3): {body}\nsay('saved')", status=1)
+    assert message in text
+    assert [state for (state,) in trials(machine, "state")] == states
 
 
 @pytest.mark.parametrize(
@@ -149,7 +219,8 @@ def test_two_ranks_share_one_trial_and_a_power_limit(machine):
         import torch
         rank, store = int(sys.argv[1]), "file://" + os.path.abspath("store")
         torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
-        with Callbacks(run := new_run(), tuner := PowerLimitOptimizer()) as both:
+        tuner = PowerLimitOptimizer(devices="gpu")
+        with Callbacks(run := new_run(), tuner) as both:
             while not both.should_stop:
                 for _ in both.steps([0]):
                     sleep(1)

@@ -129,7 +129,8 @@ TEST(SteadySteps, OnMeasuredLimitsTheCheapestIsFound) {
     SimulatedLoop loop(index, {}, {curve});
     loop.train(1'000);
     const double chosen = loop.standing().chosen.value_or(Point{curve.rbegin()->first}).setting;
-    excess += cost(*curve.find(chosen)) / cost(*std::ranges::min_element(curve, {}, cost)) - 1;
+    excess +=
+        cost(*curve.lower_bound(chosen)) / cost(*std::ranges::min_element(curve, {}, cost)) - 1;
   }
   excess *= 100 / static_cast<double>(curves.size());
   std::puts(text("After 1,000 steps, the mean excess is {:.2f}%", excess).c_str());

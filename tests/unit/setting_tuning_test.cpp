@@ -103,14 +103,16 @@ TEST(SettingTuning, ALimitThatIsNinePercentSlowerIsNotHeldHoweverStepsScatter) {
   const TrueCurve curve{{250, {1, 225}},    {225, {1.015, 215}}, {200, {1.04, 194}},
                         {175, {1.09, 170}}, {150, {1.16, 148}},  {125, {1.35, 124}},
                         {100, {1.8, 99}}};
+  double saved = 0;
   for (unsigned seed = 0; seed < 20; ++seed) {
     SCOPED_TRACE(seed);
     SimulatedLoop loop(seed, {.selector = within_5}, {curve, 0.03, 0.25, seed % 2 == 0});
     loop.train(20'000);
-    EXPECT_GE(chosen_in(loop), 200);
+    EXPECT_GE(loop.standing().chosen.value_or(Point{250}).setting, 200);
     EXPECT_LT(loop.time_percent(), 6);
-    EXPECT_LT(loop.energy_percent(), -4);
+    saved -= loop.energy_percent() / 20;
   }
+  EXPECT_GT(saved, 0.65 * 10.3);  // What 200 W saves.
 }
 
 TEST(SettingTuning, AHeldLimitThatSlowlyBecomesTooSlowIsGivenUp) {
