@@ -22,6 +22,5 @@ endif()
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE joulemark joulemark_private GTest::gtest_main
                                          -Wl,--no-as-needed fake_nvml)
-target_compile_definitions(unit_tests PRIVATE JOULEMARK_SOURCE="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST
                      PROPERTIES ENVIRONMENT JOULEMARK_SOCKET=${CMAKE_CURRENT_BINARY_DIR}/no-daemon)

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/time.h"
 #include "control/step_totals.h"
@@ -13,7 +13,8 @@ struct TimedTotals {
   StepTotals sum;
   double work = 0;  ///< That was declared.
   /// Sums of the squares by which the steps' seconds differ from their mean, and from what their
-  /// work takes on average.
+  /// work takes on average. They are raised where long steps come in runs, which average out
+  /// slowly.
   double squares = 0;
   double squares_by_work = 0;
 
@@ -31,46 +32,33 @@ class StepTimer {
   void begin(Nanos time) { begun_ = time; }
   void add_work(double amount) { work_ += amount; }
   /// Counts the step, if one has begun.
-  void end(Nanos time) {
-    if (begun_) {
-      const double length = seconds(time - *begun_);
-      sums_ = {sums_.steps + 1,
-               sums_.time + length,
-               sums_.work + work_,
-               sums_.time_squares + length * length,
-               sums_.work_squares + work_ * work_,
-               sums_.products + length * work_};
-    }
-    forget_step();
-  }
+  void end(Nanos time);
   void forget_step() {
     begun_.reset();
     work_ = 0;
   }
 
   /// It has no joules.
-  [[nodiscard]] TimedTotals totals() const {
-    const auto [steps, time, work, time_squares, work_squares, products] = sums_;
-    const double rate = work > 0 ? time / work : 0;
-    const double unbiased = steps > 1 ? steps / (steps - 1) : 0;
-    return {
-        {steps, {}, Seconds(time)},
-        work,
-        unbiased * std::max(time_squares - time * time / std::max(steps, 1.0), 0.0),
-        unbiased * std::max(time_squares - 2 * rate * products + rate * rate * work_squares, 0.0)};
-  }
+  [[nodiscard]] TimedTotals totals() const;
 
  private:
-  struct Sums {
-    double steps = 0;
-    double time = 0;
-    double work = 0;
-    double time_squares = 0;
-    double work_squares = 0;
+  /// Of pairs of a time and an amount of work.
+  struct Moments {
+    double times = 0;
     double products = 0;
+    double works = 0;
+
+    void add(double time, double work);
+    /// The sum of the squares of time - rate * work.
+    [[nodiscard]] double squares(double rate) const;
   };
 
-  Sums sums_;
+  double steps_ = 0;
+  double time_ = 0;
+  double all_work_ = 0;
+  Moments values_;
+  Moments changes_;  ///< From each step to the next.
+  std::pair<double, double> latest_;
   std::optional<Nanos> begun_;
   double work_ = 0;
 };

@@ -36,6 +36,7 @@ def names_for(page):
 
     names = {
         "model": model,
+        "new_model": Model,
         "loss_fn": loss_fn,
         "optimizer": optimizer,
         "loader": loader,

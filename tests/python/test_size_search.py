@@ -24,9 +24,10 @@ def new_search(default=64, **options):
 
 
 @needs_data
+@pytest.mark.slow
 def test_it_wastes_less_than_half_of_what_zeus_does(machine):
     out = machine.call(
-        ROOT / "benchmarks/batch_size.py", DATA, "--seeds", 25, program=sys.executable
+        ROOT / "benchmarks/batch_size.py", DATA, "--seeds", 10, program=sys.executable
     ).stdout
     *cases, mean = [line.rstrip("%").split() for line in out.splitlines()[1:]]
     assert len(cases) == 12

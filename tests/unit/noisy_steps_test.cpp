@@ -10,7 +10,7 @@ namespace {
 
 /// Each row of a file is a point of the curve that its other cells name.
 std::vector<TrueCurve> real_curves(Knob knob) {
-  const Path data = environment("JOULEMARK_TEST_DATA").value_or(JOULEMARK_SOURCE "/../shared/data");
+  const Path data = environment("JOULEMARK_TEST_DATA").value_or("../shared/data");
   const std::vector<std::string> files =
       knob == Knob::limit ? split("power-limit/v100.csv power-limit/a40.csv", ' ')
                           : split("clocks/inference-steps.csv", ' ');
