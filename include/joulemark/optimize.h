@@ -52,8 +52,7 @@ struct SearchState;
 class PowerLimitSearch {
  public:
   /// Takes up to 256 limits. Throws Error.
-  explicit PowerLimitSearch(const std::vector<Watts>& limits,
-                            const PowerLimitOptions& options = {});
+  explicit PowerLimitSearch(std::vector<Watts> limits, PowerLimitOptions options = {});
 
   /// The limit to measure next, until it is told; nothing when the search is over.
   [[nodiscard]] std::optional<Watts> ask() const;

@@ -25,8 +25,8 @@ std::optional<int> as_clock(std::optional<double> setting) {
 
 }  // namespace
 
-PowerLimitSearch::PowerLimitSearch(const std::vector<Watts>& limits,
-                                   const PowerLimitOptions& options) {
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it runs once.
+PowerLimitSearch::PowerLimitSearch(std::vector<Watts> limits, PowerLimitOptions options) {
   std::vector<double> settings;
   for (const Watts limit : limits) settings.push_back(limit.value);
   state_ = std::make_shared<const SearchState>(SearchState(
