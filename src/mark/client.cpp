@@ -20,20 +20,12 @@
 #include <cstring>
 #include <ctime>
 
+#include "mark/loss.h"
+
 namespace joulemark::detail::mark {
 namespace {
 
 constexpr std::size_t most_recorders = 8;
-using PathBuffer = std::array<char, PATH_MAX + 64>;
-
-/// Marks that could not be stored, all for one cause.
-struct Loss {
-  int cause;  ///< An errno; 0 if there is no loss.
-  std::int64_t since;
-  std::int64_t tried;
-  std::uint64_t count;
-  std::uint64_t told;  ///< The count in the name of its file; 0 until there is one.
-};
 
 struct Parked;
 
@@ -44,8 +36,9 @@ struct Destination {
   std::int64_t file;  ///< Names this process's latest file; 0 until there is one.
   off_t size;
   Loss loss;
-  std::int64_t missing_since;  ///< When its folder was first not found; otherwise 0.
   Parked* parked;
+
+  void tell_loss() { loss.tell(run); }
 };
 
 /// One thread's place in one destination's file.
@@ -145,23 +138,6 @@ void release_parked(Destination& destination) {
   }
 }
 
-/// The count is in the name of an empty file, which takes no descriptor and no block.
-void tell_loss(Destination& destination) {
-  Loss& loss = destination.loss;
-  if (loss.count == loss.told) return;
-  const auto named = [&](std::uint64_t count) {
-    PathBuffer path;
-    std::snprintf(path.data(), path.size(), "%s/%s/%s%d.%lld.%d.%llu", destination.run, folder_name,
-                  loss_prefix, getpid(), static_cast<long long>(loss.since), loss.cause,
-                  static_cast<unsigned long long>(count));
-    return path;
-  };
-  const PathBuffer path = named(loss.count);
-  if (std::rename(named(loss.told).data(), path.data()) == 0 ||
-      mknod(path.data(), S_IFREG | 0666, 0) == 0)
-    loss.told = loss.count;
-}
-
 void remove_destination(Destination& destination) {
   release_parked(destination);
   std::free(destination.run);
@@ -178,7 +154,7 @@ void at_thread_exit(void* thread) {
   const Guard guard;
   for (Stream& stream : static_cast<Thread*>(thread)->streams) {
     Destination* destination = destination_of(stream);
-    if (destination != nullptr) tell_loss(*destination);
+    if (destination != nullptr) destination->tell_loss();
     const bool useful = destination != nullptr && stream.chunk != nullptr;
     if (auto* parked = useful ? static_cast<Parked*>(std::malloc(sizeof(Parked))) : nullptr) {
       *parked = {stream, destination->parked};
@@ -193,7 +169,7 @@ void at_thread_exit(void* thread) {
 
 [[gnu::destructor]] void at_process_exit() {
   if (pthread_mutex_trylock(&mutex) != 0) return;
-  for (Destination& destination : destinations) tell_loss(destination);
+  for (Destination& destination : destinations) destination.tell_loss();
   pthread_mutex_unlock(&mutex);
 }
 
@@ -315,25 +291,11 @@ bool start_chunk(Destination& destination, Stream& stream) {
   return true;
 }
 
-/// Whether its run has ended. A recorder soon puts back a folder that somebody else has removed.
+/// Whether its run has ended.
 bool is_over(const Destination& destination) {
-  constexpr std::int64_t patience = 30'000'000'000;
   PathBuffer path;
   std::snprintf(path.data(), path.size(), "%s/%s/%s", destination.run, folder_name, closed_name);
-  return access(path.data(), F_OK) == 0 ||
-         (errno == ENOENT && destination.missing_since != 0 &&
-          destination.loss.tried - destination.missing_since > patience);
-}
-
-void note_loss(Destination& destination, int cause, std::int64_t time) {
-  Loss& loss = destination.loss;
-  if (cause != loss.cause) {
-    tell_loss(destination);
-    loss = {cause, time};
-  }
-  loss.tried = time;
-  if (cause != ENOENT || destination.missing_since == 0)
-    destination.missing_since = cause == ENOENT ? time : 0;
+  return access(path.data(), F_OK) == 0 || (errno == ENOENT && destination.loss.folder_is_gone());
 }
 
 /// Finds room for `needed` records. If there is none, a mark that `counts` is counted as lost.
@@ -344,9 +306,8 @@ void note_loss(Destination& destination, int cause, std::int64_t time) {
   Loss& loss = destination->loss;
   const std::int64_t time = boot_time();
   const bool failed = stream.failed;
-  // Where it goes on failing, trying at every mark would slow the program down.
-  if (failed && loss.count > 2000 && time - loss.tried < 10'000'000) {
-    loss.count += counts ? 1 : 0;
+  if (failed && loss.is_too_soon(time)) {
+    if (counts) loss.add_mark();
     return false;
   }
   Stream old = stream;
@@ -356,9 +317,9 @@ void note_loss(Destination& destination, int cause, std::int64_t time) {
     return false;
   }
   if (!adopted && !start_chunk(*destination, stream)) {
-    note_loss(*destination, errno, time);
-    loss.count += counts ? 1 : 0;
-    tell_loss(*destination);
+    loss.note(destination->run, errno, time);
+    if (counts) loss.add_mark();
+    destination->tell_loss();
     if (stream.chunk != nullptr) store(stream.next++, Kind::lost, 0, 0);
     leave_chunk(stream);
     stream.chunk_size = 0;  // A small one may still fit.
@@ -368,8 +329,8 @@ void note_loss(Destination& destination, int cause, std::int64_t time) {
   leave_chunk(old);
   store(stream.next++, Kind::thread, own_id(SYS_gettid), time);
   stream.task = 0;
-  destination->missing_since = 0;
-  tell_loss(*destination);
+  loss.note_success();
+  destination->tell_loss();
   if (failed) {
     store(stream.next++, Kind::lost, 0, 0);
     ++epoch;  // The text of a name may be among what was lost.
@@ -488,7 +449,7 @@ void detach(const char* run) noexcept {
   const Guard guard;
   for (Destination& destination : destinations) {
     if (destination.id == 0 || std::strcmp(destination.run, run) != 0) continue;
-    tell_loss(destination);
+    destination.tell_loss();
     remove_destination(destination);
   }
 }

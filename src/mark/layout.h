@@ -65,12 +65,17 @@ struct Record {
 };
 static_assert(sizeof(Record) == 16);
 
+/// FNV-1a. Stored files depend on it.
+constexpr std::uint64_t hash_of(std::string_view bytes) {
+  std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
+  for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100'0000'01B3;
+  return hash;
+}
+
 /// A name's identity, a 56-bit hash. Threads and processes agree on it without sharing a table.
 constexpr std::uint64_t key_of(std::string_view name) {
-  std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
-  for (std::size_t i = 0; i < name.size() && i < longest_name; ++i) {
-    hash = (hash ^ static_cast<unsigned char>(name[i])) * 0x100'0000'01B3;
-  }
+  const std::uint64_t hash =
+      hash_of({name.data(), name.size() < longest_name ? name.size() : longest_name});
   return (hash ^ (hash << 40U)) >> 8U;
 }
 

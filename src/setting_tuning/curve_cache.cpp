@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "mark/layout.h"
 #include "optimize/objective.h"
 
 namespace joulemark::detail::inline setting_tuning_folder {
@@ -42,10 +43,7 @@ std::string hashed_workload(const std::string& workload) {
   constexpr std::string_view prefix = "hash:";
   if (workload.starts_with(prefix)) return workload;
   // Without the secrets, so that they cannot be guessed from it, and may change.
-  std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
-  for (const unsigned char byte : masked(valid_utf8(workload)))
-    hash = (hash ^ byte) * 0x100'0000'01B3;
-  return text("{}{:016x}", prefix, hash);
+  return text("{}{:016x}", prefix, mark::hash_of(masked(valid_utf8(workload))));
 }
 
 CurveCache::CurveCache(const std::string& content) {
