@@ -18,7 +18,7 @@ target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json
 set(groups fit data system others)
 set(group_fit "^(analysis|regions|optimize)/")
 string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|frame)"
-       "^import/(smi_|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
+       "^import/(log_rows|log_survey|power_log|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
        "^meter/(window_[bfs]|history|meter_session)" "^pipeline/(graph|planner|relaxation)")
 set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|setting_tuning|pipeline_tuning)/")
 set(group_others ".")

@@ -26,8 +26,9 @@ bool EnergyCurve::possible(const Header& header, std::size_t device, Basis basis
 EnergyCurve::EnergyCurve(const Header& header, std::size_t device, Basis basis, Purpose purpose)
     : basis_(basis),
       stated_(header.devices[device].stated.has_value()),
+      bridges_false_readings_(header.imported()),
       ceiling_(header.devices[device].most_watts()),
-      longest_silence_(std::max<Nanos>(5 * header.interval, 3s)),
+      longest_silence_(std::max<Nanos>({5 * header.interval, 3s, header.longest_step})),
       power_(basis == Basis::backup_power ? Quantity::backup_power : Quantity::power) {
   incidents_.moved = stated_;
   const Channel* channel = header.channel(device, quantity_of(basis));
@@ -72,6 +73,7 @@ void EnergyCurve::add_power(const Channel& channel, const Sample& sample, Segmen
   const bool possible = watts >= Watts{busy_ >= 0.2F ? 1.0 : 0.0} && watts <= ceiling_;
   if (sample.outcome == Outcome::ok && !possible) ++incidents_.rejected;
   const bool usable = sample.outcome == Outcome::ok && possible;
+  if (sample.outcome == Outcome::ok && !possible && bridges_false_readings_) return;
   if (!usable || (previous_ && sample.time - previous_->time > longest_silence_)) end_readings(out);
   if (!usable) return;
   const auto before = std::exchange(previous_, Point{sample.time, watts.value});

@@ -48,6 +48,7 @@ class EnergyCurve {
 
   Basis basis_;
   bool stated_;
+  bool bridges_false_readings_;  ///< A log has no other sensor to stand in for them.
   Watts ceiling_;
   /// Readings further apart than this say nothing about the time between them.
   Nanos longest_silence_;

@@ -40,11 +40,12 @@ std::optional<double> pue_of(const CsvRows& rows) {
 }
 
 /// Starting a task resets the run's duration, but not its energy. The RAM's power is a constant, so
-/// its energy tells the true duration.
+/// its energy tells the true duration. Some versions count an interval twice, which is no such
+/// reset.
 void mend_duration(const CsvRows& rows, Joules ram, TrackedRun& run) {
   const double watts = rows.amount(rows.cell("ram.power"), "watts", 1e6).value_or(0);
   const Seconds implied(watts > 0 ? std::min(ram.value / watts, 1e8) : 0);
-  if (implied <= 1.1 * run.window.length + 500ms) return;
+  if (implied <= 3 * run.window.length + 1s) return;
   run.window.length = nanos(implied);
   run.header.warnings.push_back({"duration-inferred",
                                  "A row's duration covers only its last task, so the time was "
@@ -61,16 +62,15 @@ void add_devices(const CsvRows& rows, TrackedRun& run) {
         {.id = std::move(id), .name = std::move(name), .backend = "CodeCarbon", .stated = method});
     run.window.joules.emplace_back(kilowatt_hour * (amount / pue.value_or(1)));
   };
-  const auto whole = energy("energy.consumed");
-  if (!whole) throw rows.refusal("has no energy_consumed", "Remove the row");
-  run.consumed = *whole;
+  const double whole = energy("energy.consumed").value_or(0);
+  run.consumed = whole;
   if (!pue) {
     run.header.warnings.push_back({"pue-unknown",
                                    "The file does not state the PUE by which CodeCarbon multiplied "
                                    "its energies. If one was set, the figures include it."});
   }
   if (!has_column(rows, "cpu.energy")) {
-    add("combined", "CPU and GPU", Method::estimate, *whole);
+    add("combined", "CPU and GPU", Method::estimate, whole);
     run.header.warnings.push_back({"cpu-estimated",
                                    "The energy counts as an estimate: the file does not say what "
                                    "CodeCarbon measured, and what it modelled."});
@@ -79,7 +79,7 @@ void add_devices(const CsvRows& rows, TrackedRun& run) {
   const double gpu = energy("gpu.energy").value_or(0);
   const double cpu = energy("cpu.energy").value_or(0);
   const double ram = energy("ram.energy").value_or(0);
-  if (std::abs(gpu + cpu + ram - *whole) > 0.02 * *whole) {
+  if (std::abs(gpu + cpu + ram - whole) > 0.02 * whole) {
     throw rows.refusal("has energies that do not add up to its energy_consumed",
                        "It may be from another version of CodeCarbon; split the file there");
   }
@@ -105,8 +105,7 @@ void add_devices(const CsvRows& rows, TrackedRun& run) {
 TrackedRun read_tracked(const CsvRows& rows, const ImportOptions& options,
                         std::optional<DateOrder> order) {
   const Timestamp end = rows.time("timestamp", order.value_or(DateOrder::month_first));
-  const double duration = rows.amount(rows.cell("duration"), "seconds", 1e8).value_or(-1);
-  if (duration < 0) throw rows.refusal("lacks its duration", "Correct it, or remove the row");
+  const double duration = rows.amount(rows.cell("duration"), "seconds", 1e8).value_or(0);
   const std::string project = cell_text(rows.cell("project.name"));
   const std::string task = cell_text(rows.cell("task.name"));
   TrackedRun run{.end = end.time,
@@ -136,7 +135,14 @@ Recording read_codecarbon(CsvRows& rows, const ImportOptions& options) {
   std::map<std::string, std::size_t> by_id;
   const auto order = options.date_order ? options.date_order : rows.date_order("timestamp");
   rows.skip_cut_row();
+  std::vector<Warning> skipped;
   while (rows.next()) {
+    if (rows.cell("energy.consumed").empty() || rows.cell("duration").empty()) {
+      const Error error = rows.refusal("lacks its energy or its duration", "");
+      if (skipped.empty())
+        skipped.push_back({"rows-skipped", text("Rows were skipped: {}.", error.cause())});
+      continue;
+    }
     TrackedRun run = read_tracked(rows, options, order);
     // Each flush repeats all of its run so far, whereas tasks are apart.
     const std::string id = has_column(rows, "task.name") ? "" : lower(rows.cell("run.id"));
@@ -144,15 +150,24 @@ Recording read_codecarbon(CsvRows& rows, const ImportOptions& options) {
         id.empty() ? runs.size() : by_id.try_emplace(id, runs.size()).first->second;
     if (place == runs.size()) {
       runs.push_back(std::move(run));
-    } else if (run.consumed >= runs[place].consumed) {
-      runs[place] = std::move(run);
+      continue;
     }
+    const double rise =
+        (run.consumed - runs[place].consumed) * (run.end < runs[place].end ? -1 : 1);
+    if (run.end != runs[place].end && rise < -1e-3 * run.consumed) {
+      throw rows.refusal(
+          "has less energy than an earlier row of its run, so the rows may be increments and not "
+          "totals",
+          "If they are, remove the column run_id, and they are added up");
+    }
+    if (run.consumed >= runs[place].consumed) runs[place] = std::move(run);
   }
   if (runs.empty())
     throw Error(in_quotes(rows.path().native()) + " has no measurements", "Check the path");
   std::ranges::stable_sort(runs, {},
                            [](const TrackedRun& run) { return run.end - run.window.length; });
   Recording recording{.damage = rows.damage()};
+  recording.damage.insert(recording.damage.end(), skipped.begin(), skipped.end());
   RowClock clock;
   for (TrackedRun& run : runs)
     recording.runs.push_back(clock.run_of(std::move(run.header), std::move(run.window), run.end));

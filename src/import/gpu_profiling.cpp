@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "import/smi_log.h"
+#include "import/power_log.h"
 #include "textio/csv_rows.h"
 
 namespace joulemark::detail::inline import_folder {
@@ -136,7 +136,7 @@ Recording read_gpu_profiling(const Path& folder, ImportOptions options) {
           {"rows-skipped", in_quotes(log.native()) + " is empty, so that run was skipped."});
       continue;
     }
-    auto power = open_smi_log(log, options);
+    auto power = open_power_log(log, options);
     const Nanos logged = end_of(*power) - options.origin;
     // The script pauses between runs. Without that, each would seem to blur into the next.
     options.origin += logged + 5s;

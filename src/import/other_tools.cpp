@@ -5,9 +5,9 @@
 #include "import/ea2p.h"
 #include "import/gatorch.h"
 #include "import/gpu_profiling.h"
+#include "import/power_log.h"
 #include "import/pygpuenergy.h"
 #include "import/regions_file.h"
-#include "import/smi_log.h"
 #include "import/window_log.h"
 #include "textio/json_file.h"
 
@@ -45,10 +45,10 @@ Recording import_log(const Path& path, const ImportOptions& options) {
     if (auto totals = import_totals(path, options)) return std::move(*totals);
   }
   const auto records = pygpuenergy_records_of(path);
-  if (!records) return {{open_smi_log(path, options)}};
+  if (!records) return {{open_power_log(path, options)}};
   ImportOptions numbered = options;
   numbered.first_gpu = number_after(records->stem().native(), "gpu_records_").value_or(0);
-  return with_regions_file({{open_smi_log(path, numbered)}}, *records, numbered);
+  return with_regions_file({{open_power_log(path, numbered)}}, *records, numbered);
 }
 
 }  // namespace joulemark::detail::inline import_folder

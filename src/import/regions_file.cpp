@@ -1,6 +1,7 @@
 #include "import/regions_file.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "import/pygpuenergy.h"
@@ -14,8 +15,11 @@ namespace {
 /// March 1973. No log is that old, and no run lasts that long.
 constexpr Nanos least_unix_time = 100'000'000s;
 
-/// The spans' times are Unix times.
-Marks read_regions(const Path& path, Nanos origin) {
+/// Which clock a time of a regions file is on.
+enum class Told : std::uint8_t { by_log, in_utc, locally };
+
+/// The spans' times are as written, taken as Unix times. `told` gets one entry for each time.
+Marks read_regions(const Path& path, Nanos origin, std::vector<Told>& told) {
   CsvRows rows(path, {"name", "start", "end"}, "Start it with the row name,start,end");
   const std::size_t name_column = rows.column("name");
   const std::size_t start_column = rows.column("start");
@@ -37,8 +41,9 @@ Marks read_regions(const Path& path, Nanos origin) {
           text("has {} in place of a time", in_quotes(cell)),
           "Give a date and time as in the log, a Unix time, or seconds since its start");
     }
-    return time->time < least_unix_time && origin >= least_unix_time ? time->time + origin
-                                                                     : time->time;
+    const bool relative = time->time < least_unix_time;
+    told.push_back(relative ? Told::by_log : time->local ? Told::locally : Told::in_utc);
+    return relative && origin >= least_unix_time ? time->time + origin : time->time;
   };
 
   Marks marks;
@@ -58,39 +63,78 @@ Marks read_regions(const Path& path, Nanos origin) {
   return marks;
 }
 
-/// The zone of a log in local time shows in where regions must lie to fall within it.
-Nanos zone_of(const Marks& marks, const Extent& extent, const Path& path) {
-  const Nanos first = std::ranges::min(marks.spans, {}, &Span::start).start;
-  const Nanos last = std::ranges::max(marks.spans, {}, &Span::end).end;
-  std::vector<Nanos> possible;
-  std::vector<Nanos> snug;
-  for (Nanos zone = -12h; zone <= 14h; zone += 15min) {
-    if (first + zone < extent.begin - 5s || last + zone > extent.end + 5s) continue;
-    possible.push_back(zone);
-    // Logging often starts with the first region, or stops just after the last.
-    if (first + zone < extent.begin + 5s || last + zone > extent.end - 5s) snug.push_back(zone);
+Extent wall_extent(const Recording& recording) {
+  Extent all{latest_time, 0ns};
+  for (const auto& run : recording.runs) {
+    const Header& header = run->header();
+    all = {std::min(all.begin, header.wall_begin),
+           std::max(all.end, header.wall_begin + (end_of(*run) - header.begin))};
   }
-  if (possible.size() == 1) return possible.front();
-  if (snug.size() == 1) return snug.front();
-  throw Error(text("the regions in {} fit the log in {} time zone", in_quotes(path.native()),
-                   possible.empty() ? "no" : "more than one"),
+  return all;
+}
+
+/// How far some times must be moved, by a zone's offset, to fall within the readings; or failing
+/// that, to meet them. With `snug`, logging is known to start or stop with them.
+Nanos shift_into(const Extent& readings, const Extent& times, const Path& path, bool snug) {
+  std::array<std::vector<Nanos>, 3> fitting;  // From the best fit to the worst.
+  for (Nanos shift = -14h; shift <= 14h; shift += 15min) {
+    const Nanos early = times.begin + shift - readings.begin;
+    const Nanos late = readings.end - times.end - shift;
+    const bool within = early >= -5s && late >= -5s;
+    if (within && snug && std::min(early, late) < 5s) fitting[0].push_back(shift);
+    if (within) fitting[1].push_back(shift);
+    if (times.begin + shift < readings.end && times.end + shift > readings.begin)
+      fitting[2].push_back(shift);
+  }
+  for (const std::vector<Nanos>& shifts : fitting) {
+    if (shifts.size() == 1) return shifts.front();
+  }
+  throw Error(text("the regions in {} fit the readings in {} time zone", in_quotes(path.native()),
+                   fitting[2].empty() ? "no" : "more than one"),
               "Give the zone of the machine that logged, as in --utc-offset +02:00");
 }
 
+/// Moves the times that are on another clock than the readings' onto that.
+Marks read_csv_regions(const Path& path, const Recording& recording,
+                       std::optional<Nanos> stated_zone) {
+  Nanos origin = latest_time;
+  for (const auto& run : recording.runs) origin = std::min(origin, run->header().wall_begin);
+  std::vector<Told> told;
+  Marks marks = read_regions(path, origin, told);
+  if (recording.runs.empty()) return marks;
+  const std::optional<Nanos> log_zone = recording.runs.front()->header().utc_offset;
+  const Told foreign = log_zone == 0ns ? Told::locally : Told::in_utc;
+  std::vector<Nanos*> times;
+  Extent extent{latest_time, 0ns};
+  for (std::size_t index = 0; index < told.size(); ++index) {
+    Span& span = marks.spans[index / 2];
+    if (told[index] != foreign) continue;
+    const Nanos time = *times.emplace_back(index % 2 == 0 ? &span.start : &span.end);
+    extent = {std::min(extent.begin, time), std::max(extent.end, time)};
+  }
+  if (times.empty()) return marks;
+  const Nanos shift = stated_zone ? *stated_zone * (foreign == Told::in_utc ? 1 : -1)
+                                  : shift_into(wall_extent(recording), extent, path, false);
+  for (Nanos* time : times) *time = std::clamp(*time + shift, 0ns, latest_time);
+  for (Span& span : marks.spans) span.end = std::max(span.start, span.end);
+  return marks;
+}
+
 /// Those of a JSON file are in true Unix time, which a log in local time is not.
-Marks read_json_regions(const Path& path, const Run& run, std::optional<Nanos> stated_zone) {
-  const Header& header = run.header();
+Marks read_json_regions(const Path& path, const std::shared_ptr<const Run>& run,
+                        std::optional<Nanos> stated_zone) {
+  const Header& header = run->header();
   Marks marks = is_pygpuenergy_records(path) ? read_pygpuenergy_records(path, header.wall_begin)
                                              : read_torch_trace(path);
   if (marks.spans.empty()) return marks;
   Nanos zone = header.utc_offset.value_or(0ns);
   // PyGPUEnergy's t0 is in local time, however the log's times were saved since.
   if (!header.utc_offset || is_pygpuenergy_records(path))
-    zone =
-        stated_zone
-            ? *stated_zone
-            : zone_of(marks, {header.wall_begin, header.wall_begin + (end_of(run) - header.begin)},
-                      path);
+    zone = stated_zone ? *stated_zone
+                       : shift_into(wall_extent({{run}}),
+                                    {std::ranges::min(marks.spans, {}, &Span::start).start,
+                                     std::ranges::max(marks.spans, {}, &Span::end).end},
+                                    path, true);
   for (Span& span : marks.spans) {
     span.start = std::clamp(span.start + zone, 0ns, latest_time);
     span.end = std::clamp(span.end + zone, 0ns, latest_time);
@@ -140,8 +184,6 @@ class RunWithRegions final : public Run {
 }  // namespace
 
 Recording with_regions_file(Recording recording, const Path& path, const ImportOptions& options) {
-  Nanos origin = latest_time;
-  for (const auto& run : recording.runs) origin = std::min(origin, run->header().wall_begin);
   std::error_code ignored;
   // A CSV may come through a pipe, which can be read only once.
   const bool is_json = std::filesystem::is_regular_file(path, ignored) && !recording.runs.empty() &&
@@ -151,8 +193,8 @@ Recording with_regions_file(Recording recording, const Path& path, const ImportO
                 "Export the trace again, or name a CSV of regions .csv");
   }
   const auto regions = std::make_shared<const Marks>(
-      is_json ? read_json_regions(path, *recording.runs.front(), options.utc_offset)
-              : read_regions(path, origin));
+      is_json ? read_json_regions(path, recording.runs.front(), options.utc_offset)
+              : read_csv_regions(path, recording, options.utc_offset));
   for (auto& run : recording.runs)
     run = std::make_shared<RunWithRegions>(run, regions, recording.runs.size() == 1);
   return recording;

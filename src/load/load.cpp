@@ -102,7 +102,7 @@ Report report_on(Recording recording, const ImportOptions& options, const Settin
   if (!options.regions.empty() && report.regions.empty()) {
     throw Error(
         text("no region of {} lies within the readings", in_quotes(options.regions.native())),
-        "Use the same clock and time zone in both; for a recording, a time without a zone is UTC");
+        "Use the same clock and time zone in both, or give the local one with --utc-offset");
   }
   if (std::ranges::count(report.warnings, "trace-several-gpus", &Warning::code) > 0) {
     for (RegionReport& region : report.regions) region.resolved = false;

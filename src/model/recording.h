@@ -76,6 +76,8 @@ struct Header {
   std::vector<std::string> scopes;
   /// Its sensors are those of the kernel that `boot` names, whatever a container calls the host.
   bool kernel_sensors = false;
+  /// For a log whose pace changes: readings that are this far apart still have no gap between them.
+  Nanos longest_step{};
 
   [[nodiscard]] bool imported() const { return boot.empty(); }
   /// The device's channel for a quantity, or null.

@@ -42,7 +42,7 @@ std::optional<Nanos> take_offset(std::string& rest) {
   return sign * (fields.tm_hour * 1h + fields.tm_min * 1min);
 }
 
-std::optional<Nanos> parse_epoch(std::string_view cell) {
+std::optional<Nanos> parse_epoch(std::string_view cell, std::optional<Nanos> stated) {
   const std::string_view front = cell.substr(0, cell.find_first_not_of(digits));
   const auto whole = parse_integer(front);
   std::string rest(cell.substr(front.size()));
@@ -51,11 +51,17 @@ std::optional<Nanos> parse_epoch(std::string_view cell) {
   if (!rest.empty()) {
     // Programs write small times such as 1e-05. A Unix time in that form has lost its digits.
     const auto number = parse_number(cell);
-    return number && *number < 1e8 ? std::optional(nanos(Seconds(*number))) : std::nullopt;
+    return number && *number < 1e8
+               ? std::optional(
+                     nanos(std::min(Seconds(stated.value_or(1s)) * *number, Seconds(latest_time))))
+               : std::nullopt;
   }
-  std::int64_t unit = 1'000'000'000;
-  while (unit > 1 && *whole > latest_time.count() / unit) unit /= 1000;
-  const Nanos time = Nanos(*whole * unit) + fraction * unit / 1'000'000'000;
+  std::int64_t unit = stated.value_or(1s).count();
+  while (!stated && unit > 1 && *whole > latest_time.count() / unit) unit /= 1000;
+  if (*whole > latest_time.count() / unit) return std::nullopt;
+  const Nanos time =
+      Nanos(*whole * unit) +
+      (unit > 1'000'000'000 ? fraction * (unit / 1'000'000'000) : fraction * unit / 1'000'000'000);
   return time <= latest_time ? std::optional(time) : std::nullopt;
 }
 
@@ -158,17 +164,18 @@ std::optional<Nanos> parse_utc_offset(std::string_view words) {
   return rest.empty() ? offset : std::nullopt;
 }
 
-std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order) {
+std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order,
+                                         std::optional<Nanos> unit) {
   if (const auto time = usual_time(cell)) return time;
   // As in 20240314120000, which as a Unix time would be in 1970 or in 2611.
-  if (cell.size() == 14 && cell.starts_with("20") &&
+  if (!unit && cell.size() == 14 && cell.starts_with("20") &&
       cell.find_first_not_of(digits) == std::string_view::npos) {
     return parse_timestamp(text("{} {}:{}:{}", cell.substr(0, 8), cell.substr(8, 2),
                                 cell.substr(10, 2), cell.substr(12)),
                            order);
   }
   if (cell.find(':') == std::string_view::npos) {
-    const auto time = parse_epoch(cell);
+    const auto time = parse_epoch(cell, unit);
     return time ? std::optional(Timestamp{*time}) : std::nullopt;
   }
   auto found = pieces_of(cell);

@@ -18,8 +18,9 @@ struct Timestamp {
 };
 
 /// Reads a number of seconds (or of milli-, micro- or nanoseconds since 1970, told by its size),
-/// or a date and a time of day in the common spellings.
-std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order);
+/// or a date and a time of day in the common spellings. A `unit` is that of any number.
+std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order,
+                                         std::optional<Nanos> unit = std::nullopt);
 
 /// Reads hours, minutes and seconds without a date.
 std::optional<Nanos> parse_time_of_day(std::string_view cell);

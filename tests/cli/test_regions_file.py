@@ -68,7 +68,7 @@ def test_regions_that_reach_outside_are_cut_aloud(report):
         ("name,start,end\na,1,5,2,5\n", "more cells"),
         ("name,start (ms),end (ms)\na,1,2\n", "in seconds"),
         ('name,start,end\n"a,1,2\n', "never close"),
-        ("name,start,end\na,2023/11/14 23:13:23,2023/11/14 23:13:24\n", "time zone"),
+        ("name,start,end\na,2023/11/14 23:20:23,2023/11/14 23:20:24\n", "time zone"),
     ],
 )
 def test_a_bad_file_says_why(report, regions, words):

@@ -1,4 +1,4 @@
-#include "import/smi_guess.h"
+#include "import/log_guess.h"
 
 #include <algorithm>
 #include <map>
