@@ -15,6 +15,7 @@ namespace joulemark::cli {
 namespace {
 
 using detail::UsageError;
+using Choice = detail::TuningHost::Choice;
 
 optimize::Selector selector_in(const Arguments& arguments) {
   const auto slowdown = arguments.option("max-slowdown");
@@ -71,7 +72,7 @@ class TuningCompanion final : public Companion {
         .find = [devices = selection.devices] { return devices; },
         .start_guardian = [] { return detail::start_guardian({"/proc/self/exe", guardian_word}); },
         .warn = [](const Warning& warning) { tell_error(warning.message); },
-        .named = !arguments_.settings.wanted.devices.empty()};
+        .choice = arguments_.settings.wanted.devices.empty() ? Choice::visible : Choice::named};
     tuner_ = std::make_unique<detail::MarkedTuner>(options_, host,
                                                    arguments_.option("step").value_or("step"));
   }

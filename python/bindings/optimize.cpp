@@ -160,6 +160,7 @@ void bind_stop_rule(nb::module_& module) {
 }  // namespace
 
 detail::TuningHost host_from(nb::handle ranks, const std::string& devices) {
+  using enum detail::TuningHost::Choice;
   const std::string guardian = bytes_of(nb::cast<nb::bytes>(ranks.attr("guardian")));
   return {.find = [devices] { return gpus_named(devices.empty() ? "gpu" : devices); },
           .start_guardian = [guardian] { return detail::start_guardian({guardian}); },
@@ -177,7 +178,9 @@ detail::TuningHost host_from(nb::handle ranks, const std::string& devices) {
                   all.push_back(bytes_of(nb::cast<nb::bytes>(message)));
                 return all;
               },
-          .named = !devices.empty()};
+          .choice = devices.empty()                       ? visible
+                    : nb::cast<bool>(ranks.attr("named")) ? named
+                                                          : used};
 }
 
 void bind_optimize(nb::module_& module) {

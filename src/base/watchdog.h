@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include "base/clock.h"
@@ -17,6 +18,12 @@ class Watchdog {
     deadline_ = deadline;
   }
 
+  /// The same, for a deadline that is near. It acts on time.
+  void arm_soon(Nanos deadline) {
+    arm(deadline);
+    watching_->wake();
+  }
+
   /// Returns whether it has acted. From now on, it is not acting.
   bool disarm() {
     const std::lock_guard lock(mutex_);
@@ -28,7 +35,7 @@ class Watchdog {
   Nanos watch() {
     const std::lock_guard lock(mutex_);
     if (clock_.time() > deadline_ && !std::exchange(acted_, true)) act_();
-    return 250ms;
+    return acted_ ? 250ms : std::min<Nanos>(deadline_ - clock_.time() + 1ms, 250ms);
   }
 
   Clock& clock_;

@@ -71,7 +71,12 @@ void LeaseClient::replace_lost_guardian() {
     }
   }
   lost_guardian_ = !link_->broken();
-  if (lost_guardian_) link_.reset();
+  if (lost_guardian_) hang_up();
+}
+
+void LeaseClient::hang_up() {
+  if (link_) link_->hang_up();
+  link_.reset();
 }
 
 void LeaseClient::take_from(Link link) {
@@ -173,7 +178,7 @@ void LeaseClient::release() {
   }
   if (failure) replace_lost_guardian();
   const bool unanswered = link_ && link_->broken();
-  link_.reset();
+  hang_up();
   if (!failure || lost_guardian_) return;
   // A daemon that was told to end has restored them, and left.
   bool restored = unanswered && knob_ == Knob::limit;

@@ -41,6 +41,7 @@ class LeaseClient {
  private:
   static constexpr int lifted = std::numeric_limits<int>::max();
 
+  void hang_up();
   void take_from(Link link);
   Grant take(std::size_t gpu);
   [[nodiscard]] std::optional<int> amount_for(std::size_t gpu) const;

@@ -19,13 +19,14 @@ std::optional<StepTotals> totals_of(const Ids& ids, std::optional<Joules> joules
 StepMeter::Source StepMeter::windows_of(Session& session, std::function<Nanos()> edge) {
   // Only the short windows of a loop that often pauses need the fit, which holds up the next step.
   const auto were_short = std::make_shared<bool>(true);
-  return [&session, were_short, edge = std::move(edge)](const Ids& ids) -> Window {
+  return [&session, were_short, edge = std::move(edge)](const Ids& ids,
+                                                        std::size_t kind) -> Window {
     const std::vector<DeviceInfo>& all = session.header().devices;
     std::vector<std::size_t> devices;
     for (const std::string& id : ids)
       devices.push_back(std::ranges::find(all, id, &DeviceInfo::id) - all.begin());
     const auto window =
-        session.open_window(*were_short ? window_name : "", edge(), std::move(devices));
+        session.open_window(*were_short ? std::to_string(kind) : "", edge(), std::move(devices));
     return {[=, &session](bool kept) {
               session.windows().close(*window, edge(), !kept);
               if (kept) *were_short = window->end.load() - window->start < 700ms;
@@ -37,7 +38,7 @@ StepMeter::Source StepMeter::windows_of(Session& session, std::function<Nanos()>
 }
 
 StepMeter::Source StepMeter::windows_of(MeterImpl& meter) {
-  return [&meter](const Ids& ids) -> Window {
+  return [&meter](const Ids& ids, std::size_t /*kind*/) -> Window {
     const auto window = meter.open(window_name, join(ids, ","), 0, false);
     return {[=](bool /*kept*/) { window->close(false); },
             [=] { return totals_of(ids, window->joules(), window->seconds()); }};
@@ -45,7 +46,7 @@ StepMeter::Source StepMeter::windows_of(MeterImpl& meter) {
 }
 
 StepMeter::Source StepMeter::windows_of(Replay& replay) {
-  return [&replay](const Ids& ids) -> Window {
+  return [&replay](const Ids& ids, std::size_t /*kind*/) -> Window {
     replay.check_devices(join(ids, ","));
     const auto row = std::make_shared<std::pair<Seconds, WindowResult>>();
     return {[=, &replay](bool /*kept*/) { *row = replay.play(window_name, join(ids, ",")); },
@@ -53,10 +54,10 @@ StepMeter::Source StepMeter::windows_of(Replay& replay) {
   };
 }
 
-void StepMeter::add_step() {
+void StepMeter::add_step(std::size_t kind) {
   if (open_steps_ == 0) {
     synchronize_();
-    open_ = source_(ids_);
+    open_ = source_(ids_, kind);
   }
   ++open_steps_;
 }

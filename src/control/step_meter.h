@@ -16,8 +16,9 @@ class StepMeter {
     /// Its joules and seconds. Nothing if it has a gap.
     std::function<std::optional<StepTotals>()> read;
   };
-  /// Opens one on the devices with these ids, of which there may be none.
-  using Source = std::function<Window(const std::vector<std::string>& ids)>;
+  /// Opens one on the devices with these ids, of which there may be none. Windows of one kind draw
+  /// alike.
+  using Source = std::function<Window(const std::vector<std::string>& ids, std::size_t kind)>;
 
   /// `edge` gives the time at which a window begins or ends. Each of the three must outlive it.
   static Source windows_of(Session& session, std::function<Nanos()> edge);
@@ -29,7 +30,7 @@ class StepMeter {
       : source_(std::move(source)), ids_(std::move(ids)), synchronize_(std::move(synchronize)) {}
 
   /// A step begins that is to be measured.
-  void add_step();
+  void add_step(std::size_t kind);
   /// Ends the steps since the last call, and keeps them or not.
   void close(bool keep);
   /// The steps that were kept since the last call. There are none if they have a gap.

@@ -22,17 +22,15 @@ std::vector<Device> gpus_of(const TuningHost& host) {
   return devices;
 }
 
-/// By this job's processes, or else by other programs.
-bool is_used(const Device& gpu, bool by_job) {
-  if (!gpu.control) return false;
-  const std::vector<GpuUser> users = users_of(*gpu.control, getpid());
-  return std::ranges::count(users, by_job, &GpuUser::descends) > 0;
+std::vector<GpuUser> users_on(const Device& gpu, const std::vector<int>& job) {
+  return gpu.control ? users_of(*gpu.control, job) : std::vector<GpuUser>();
 }
 
-std::vector<Device> of_this_job(const std::vector<Device>& gpus) {
+std::vector<Device> of_this_rank(const std::vector<Device>& gpus) {
   std::vector<Device> used;
   for (const Device& gpu : gpus) {
-    if (gpus.size() == 1 || is_used(gpu, true)) check_unshared(used.emplace_back(gpu));
+    if (gpus.size() == 1 || std::ranges::any_of(users_on(gpu, {getpid()}), &GpuUser::descends))
+      used.push_back(gpu);
   }
   if (!used.empty()) return used;
   throw Error(text("it sees {} GPUs, and the driver shows this job on none of them", gpus.size()),
@@ -41,21 +39,36 @@ std::vector<Device> of_this_job(const std::vector<Device>& gpus) {
 
 }  // namespace
 
-void check_unshared(const Device& gpu) {
-  if (!is_used(gpu, false)) return;
+std::vector<int> ranks_here(const Gather& gather) {
+  const std::string host = host_name() + " ";
+  std::vector<int> ranks;
+  for (const std::string& rank : gather(text("{}{}", host, getpid()))) {
+    if (const auto process = number_after(rank, host)) ranks.push_back(*process);
+  }
+  return ranks;
+}
+
+void check_unshared(const Device& gpu, const std::vector<int>& ranks) {
+  // The process that has spawned the ranks may have used the GPU too.
+  const auto is_jobs = [](const GpuUser& user) {
+    return user.descends || user.process == getppid();
+  };
+  if (std::ranges::all_of(users_on(gpu, ranks), is_jobs)) return;
   throw Error(text("another program computes on {}, which a setting would slow", gpu.info.id),
               "Use a GPU that the job has to itself, or if both are yours, name it with "
               "`devices`, or --devices");
 }
 
 bool must_see_work(const TuningHost& host) try {
-  return !host.named && gpus_of(host).size() > 1;
+  return host.choice == TuningHost::Choice::visible && gpus_of(host).size() > 1;
 } catch (const Error&) {
   return false;
 }
 
-std::vector<Device> tunable(const TuningHost& host) {
-  const std::vector<Device> devices = host.named ? gpus_of(host) : of_this_job(gpus_of(host));
+std::vector<Device> tunable(const TuningHost& host, const std::vector<int>& ranks) {
+  using enum TuningHost::Choice;
+  const std::vector<Device> devices =
+      host.choice == visible ? of_this_rank(gpus_of(host)) : gpus_of(host);
   for (const Device& gpu : devices) {
     if (!gpu.control || !gpu.measured())
       throw Error(text("{} has no settings, or no sensor", gpu.info.id),
@@ -64,6 +77,7 @@ std::vector<Device> tunable(const TuningHost& host) {
       throw Error(
           text("{} is a part of a card, whose settings would slow its other users", gpu.info.id),
           "Use a whole GPU");
+    if (host.choice != named) check_unshared(gpu, ranks);
   }
   return devices;
 }

@@ -5,16 +5,19 @@
 
 namespace joulemark::detail::inline control_folder {
 
-/// The GPUs to tune. Unless they are named, those are the ones on which this job alone computes, or
-/// else the only one, if nobody is known to. Throws Error if there is none, or one cannot be both
-/// set and measured.
-std::vector<Device> tunable(const TuningHost& host);
+/// The ids of the job's ranks on this machine. All ranks call it together.
+std::vector<int> ranks_here(const Gather& gather);
+
+/// The GPUs to tune. Of those that are only visible, they are the ones on which this rank computes,
+/// or else the only one. Throws Error if there is none, if one cannot be both set and measured, or
+/// if one that was not named fails `check_unshared`.
+std::vector<Device> tunable(const TuningHost& host, const std::vector<int>& ranks);
 
 /// Whether `tunable` can tell only once the job has begun to work. It does not throw.
 bool must_see_work(const TuningHost& host);
 
-/// Throws Error if another program computes on it.
-void check_unshared(const Device& gpu);
+/// Throws Error if another program computes on it than the `ranks`.
+void check_unshared(const Device& gpu, const std::vector<int>& ranks);
 
 /// How long work must last for its energy to be measured well.
 Seconds probe_length_for(const Device& gpu);

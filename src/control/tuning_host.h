@@ -21,9 +21,9 @@ struct TuningHost {
   std::function<void(const Warning&)> warn;
   Gather gather = [](const std::string& message) { return std::vector{message}; };
   Clock* clock = &system_clock();
-  /// The user or the framework has said that the devices are this job's. Otherwise they are all
-  /// that it can see.
-  bool named = true;
+  /// Who has said that the devices are this job's: the user, the framework, or nobody.
+  enum class Choice : std::uint8_t { named, used, visible };
+  Choice choice = Choice::named;
 };
 
 /// All ranks call it together, and get what `make` gave on each. If it throws Error on any, all

@@ -89,7 +89,7 @@ Json Tenant::ranges_of(const std::string& key) const {
 std::optional<Error> Tenant::objection_to(const GpuControl& gpu) const {
   if (service_.book->is_revoked(gpu.key()))
     return Error(text("an administrator has revoked the lease of {}", gpu.key()), "Ask them why");
-  for (const GpuUser& other : users_of(gpu, peer_.process)) {
+  for (const GpuUser& other : users_of(gpu, {peer_.process})) {
     if (other.user != peer_.user && !other.descends)
       return Error(text("another user has a process on {}, which a setting would slow", gpu.key()),
                    "Use a GPU that you have to yourself");

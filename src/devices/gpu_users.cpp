@@ -1,5 +1,7 @@
 #include "devices/gpu_users.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "devices/job_processes.h"
 
@@ -10,11 +12,13 @@ std::string status_field(int process, const char* key) {
   return field_of(read_word(text("/proc/{}/status", process)), key);
 }
 
-bool descends(int process, int job) {
+bool descends(int process, const std::vector<int>& job) {
   // Ids are reused, so the parents may seem to form a circle.
-  for (int depth = 0; depth < 256 && process > 0 && process != job; ++depth)
+  for (int depth = 0; depth < 256 && process > 0; ++depth) {
+    if (std::ranges::count(job, process) > 0) return true;
     process = number_after(status_field(process, "PPid:"), "").value_or(0);
-  return process == job && job > 0;
+  }
+  return false;
 }
 
 }  // namespace
@@ -24,7 +28,7 @@ bool in_hosts_process_namespace(const Path& procfs) {
   return std::filesystem::read_symlink(procfs / "self/ns/pid", ignored) == "pid:[4026531836]";
 }
 
-std::vector<GpuUser> users_of(const GpuControl& gpu, int job) {
+std::vector<GpuUser> users_of(const GpuControl& gpu, const std::vector<int>& job) {
   std::vector<GpuUser> users;
   if (!in_hosts_process_namespace()) return users;
   for (const int process : gpu.processes()) {

@@ -14,11 +14,12 @@ bool in_hosts_process_namespace(const Path& procfs = "/proc");
 struct GpuUser {
   int process = 0;
   std::optional<unsigned> user;  ///< Nothing if /proc hides it.
-  bool descends = false;         ///< It is the job's first process, or one that descends from it.
+  bool descends = false;         ///< It is one of the job's first processes, or descends from one.
 };
 
-/// `job` is the id of its first process. None where that cannot be told, as in a container.
-std::vector<GpuUser> users_of(const GpuControl& gpu, int job);
+/// `job` has the ids of the job's first processes. None where that cannot be told, as in a
+/// container.
+std::vector<GpuUser> users_of(const GpuControl& gpu, const std::vector<int>& job);
 
 /// By a signal, such as that of Ctrl-Z.
 bool is_stopped(int process);

@@ -58,9 +58,11 @@ DriftingCurve::DriftingCurve(const Belief& effects) : level_(effects.size()), se
 
 void DriftingCurve::recall(std::size_t rung, const Normal& effect) {
   constexpr double steps_since = 20'000;
-  seen_[rung] = true;
+  allow_for_cliff(rung, effect.mean - this->effect(rung).mean,
+                  this->effect(rung).variance + effect.variance);
   for (Filter& filter : filters_) {
-    const double drift = filter.effect_drift * steps_since * spreads_[rung] * spreads_[rung];
+    const double drift =
+        filter.effect_drift * steps_since * std::pow(std::min(spreads_[rung], 0.02), 2);
     filter.belief.observe(rung, effect.mean, effect.variance + drift);
   }
 }
@@ -80,18 +82,19 @@ Normal DriftingCurve::foresee(std::size_t rung, double noise_variance) const {
 }
 
 // Some curves fall off a cliff. A smooth one through such a reading would be wrong at all rungs.
-void DriftingCurve::allow_for_cliff(std::size_t rung, const Normal& reading) {
-  const Normal foreseen = foresee(rung, reading.variance);
-  const double miss = reading.mean - foreseen.mean;
-  if (rung == 0 || seen_[rung] || miss * miss < 9 * foreseen.variance) return;
+void DriftingCurve::allow_for_cliff(std::size_t rung, double miss, double variance) {
+  const bool was_seen = seen_[rung];
+  seen_[rung] = true;
+  if (rung == 0 || was_seen || miss * miss < 9 * variance) return;
   std::vector<double> below(level_);
-  for (std::size_t lower = rung; lower < level_ && !seen_[lower]; ++lower) below[lower] = 1;
+  for (std::size_t lower = rung; lower < level_ && (lower == rung || !seen_[lower]); ++lower)
+    below[lower] = 1;
   for (Filter& filter : filters_) filter.belief.disturb(below, miss * miss);
 }
 
 void DriftingCurve::observe(std::size_t rung, const Normal& reading) {
-  allow_for_cliff(rung, reading);
-  seen_[rung] = true;
+  const Normal expected = foresee(rung, reading.variance);
+  allow_for_cliff(rung, reading.mean - expected.mean, expected.variance);
   double best = -std::numeric_limits<double>::infinity();
   for (Filter& filter : filters_) {
     const double noise = reading.variance * filter.noise_factor + filter.noise_floor;

@@ -53,7 +53,7 @@ class DriftingCurve {
     return level_ + 1 + static_cast<std::size_t>(tally);
   }
   [[nodiscard]] Normal of(Belief::Sum sum, std::optional<double> noise_variance = {}) const;
-  void allow_for_cliff(std::size_t rung, const Normal& reading);
+  void allow_for_cliff(std::size_t rung, double miss, double variance);
   void weigh();
 
   std::size_t level_;  ///< Its index, after the rungs.

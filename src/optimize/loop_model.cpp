@@ -40,7 +40,7 @@ double LoopModel::step_variance() const {
 // A probe's own variance is too unsure to weigh it by, unless a stall has made it stand out.
 Normal LoopModel::time_reading(const Probe& probe) const {
   const double usual = step_variance();
-  const double noise = (probe.variance > 3 * usual ? probe.variance : usual) / probe.measured;
+  const double noise = (has_stall(probe) ? probe.variance : usual) / probe.measured;
   // On average, the logarithm of a mean is too low by half of its variance.
   return {std::log(probe.seconds.count() / probe.work) + std::min(usual / probe.measured, 0.1) / 2,
           noise};
@@ -93,7 +93,15 @@ void LoopModel::observe(const Probe& probe) {
   highest_.seconds = Seconds(std::exp(times_.level()) * work_);
   highest_.joules = Watts{std::exp(powers_.level())} * highest_.seconds;
 
-  spend(probe.rung, probe.measured, step_of(probe));
+  Point step = step_of(probe);
+  if (const Point usual = step_at(probe.rung); has_stall(probe) && step.seconds > usual.seconds) {
+    // A stall takes as long at any setting.
+    const Seconds length = (step.seconds - usual.seconds) * probe.measured;
+    const Joules joules = std::max(step.joules - usual.joules, Joules{}) * probe.measured;
+    spent_ = spent_ + Spending{0, length, joules, {length.count()}, {joules.value}};
+    step = usual;
+  }
+  spend(probe.rung, probe.measured, step);
   spend(probe.rung, probe.steps - probe.measured);
   pass_half();
 }

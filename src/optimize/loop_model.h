@@ -82,6 +82,9 @@ class LoopModel {
     double energy_weight = 0;
   };
 
+  [[nodiscard]] bool has_stall(const Probe& probe) const {
+    return probe.variance > 3 * step_variance();
+  }
   [[nodiscard]] Normal time_reading(const Probe& probe) const;
   [[nodiscard]] Normal power_reading(const Probe& probe) const;
   [[nodiscard]] Point step_of(const Probe& probe) const;

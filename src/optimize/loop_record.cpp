@@ -40,6 +40,12 @@ void LoopRecord::end_model() {
   patience_ = accepted_ >= 16 || recalled_ ? 2 : std::min(2 * patience_, 1024);
   earlier_ = earlier_ + model_->spending() + model_->doubt_of_mixed(misfits_.front());
   model_.reset();
+  // No later probe can tell whether so few steps were slow by their setting or by their work.
+  if (std::ranges::none_of(misfits_,
+                           [](const Probe& misfit) { return misfit.joules.has_value(); })) {
+    earlier_ = earlier_ + std::exchange(unresolved_, {});
+    misfits_.clear();
+  }
   probed_.assign(ladder_.size(), Probed::never);
   accepted_ = misfits_in_row_ = 0;
   recalled_ = false;

@@ -14,6 +14,7 @@ constexpr double most_share = 0.3;
 
 void NoisySearch::tell(const Probe& probe) {
   verdict_ = record_.take(probe);
+  last_turns_[probe.rung] = record_.spending().steps;
   if (verdict_ == Verdict::doubted) return;
   if (verdict_ == Verdict::changed) {
     chosen_.reset();
@@ -69,6 +70,15 @@ NoisySearch::Challenge NoisySearch::challenge(const Judge& judge, double steps) 
   return best;
 }
 
+/// A probe may have looked slow only because the work was. So the rung below the leader gets
+/// another each time that the run has become three times as long.
+bool NoisySearch::deserves_retrial(std::size_t rung, double steps) const {
+  return rung < ladder().size() && !goal_.custom &&
+         record_.spending().steps > 3 * std::max(last_turns_[rung], 4 * steps) &&
+         model().power(rung).mean < model().power(rung - 1).mean - least_gain &&
+         affords(rung, steps_at_risk(rung, steps));
+}
+
 /// A step at the highest setting forgoes the saving, for the sake of the challenger's gain.
 double NoisySearch::time_to_hold(const Judge& judge, double gain, double steps) const {
   const double probes = model().spending().steps / steps;
@@ -95,7 +105,8 @@ NoisySearch::Turn NoisySearch::next_turn(double steps) {
       goal_.custom ? ladder().rung_of(goal_.custom_choice(ladder().knob, record_.curve()))
                    : judge.leader();
   if (goal_.custom) chosen_ = leader;
-  const Challenge next = challenge(judge, steps);
+  Challenge next = challenge(judge, steps);
+  if (chosen_ && next.rung == 0 && deserves_retrial(leader + 1, steps)) next.rung = leader + 1;
   // A program's first moments are unlike the rest, so one probe of the highest setting is too few.
   const bool searching =
       !chosen_ && !record_.recalled() && !goal_.exhaustive && (next.untried || checks_ < 2);
@@ -112,13 +123,13 @@ NoisySearch::Turn NoisySearch::next_turn(double steps) {
   if (left <= 0 || !affords(leader, steps)) return {};
   double length = left;
   while (length > steps && !affords(leader, length)) length /= 2;
-  return {leader, length, leader > 0 && record_.recalled() && held_steps_ == 0};
+  return {leader, length};
 }
 
 bool NoisySearch::is_hopeless(const Probe& start) const {
   const Normal shown = model().shown_time(start);
   const double least = shown.mean - hopeless_deviations * shown.deviation();
-  if (turn_.held_for > 0) return least > model().time(start.rung).mean + 2 * misfit_change;
+  if (turn_.held_for > 0) return least > model().time(start.rung).mean + misfit_change;
   return judge().rules_out(start.rung, least);
 }
 
@@ -142,6 +153,7 @@ double NoisySearch::steps_needed() const {
 Standing NoisySearch::standing(double steps) const {
   Standing standing{.curve = record_.curve(),
                     .held_steps = held_steps_,
+                    .checks = checks_,
                     .searches = record_.searches(),
                     .recalled = record_.recalled(),
                     .spent = record_.spending(turn_.rung, steps)};

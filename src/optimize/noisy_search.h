@@ -13,6 +13,7 @@ struct Standing {
   /// Without a choice: about how many steps the run would need for one.
   std::optional<double> steps_needed;
   double held_steps = 0;  ///< Measured at a chosen setting, since the latest search began.
+  int checks = 0;         ///< Probes of the highest setting, in that time.
   int searches = 0;
   bool recalled = false;  ///< The latest search began from an earlier run's curve.
   Spending spent;         ///< By all steps, of all searches.
@@ -38,11 +39,12 @@ class NoisySearch {
   /// After so many steps, a turn that may be cut is first looked at.
   static constexpr int first_glance = 4;
 
-  NoisySearch(LoopRecord record, Goal goal) : record_(std::move(record)), goal_(std::move(goal)) {}
+  NoisySearch(LoopRecord record, Goal goal)
+      : record_(std::move(record)), goal_(std::move(goal)), last_turns_(ladder().size()) {}
 
   /// `steps` is how many a probe takes. Throws what a custom selector does.
   Turn ask(double steps);
-  /// Whether the first steps of the turn show that it is of no use.
+  /// Whether some steps of the turn show that it is of no use, or far slower than it was.
   [[nodiscard]] bool is_hopeless(const Probe& start) const;
   /// Ends the turn.
   void tell(const Probe& probe);
@@ -75,12 +77,14 @@ class NoisySearch {
   [[nodiscard]] bool affords(std::size_t rung, double steps) const;
   [[nodiscard]] double steps_at_risk(std::size_t rung, double steps) const;
   [[nodiscard]] Challenge challenge(const Judge& judge, double steps) const;
+  [[nodiscard]] bool deserves_retrial(std::size_t rung, double steps) const;
   [[nodiscard]] double time_to_hold(const Judge& judge, double gain, double steps) const;
   Turn next_turn(double steps);
   [[nodiscard]] double steps_needed() const;
 
   LoopRecord record_;
   Goal goal_;
+  std::vector<double> last_turns_;  ///< By rung: how many steps the run had at the end of it.
   Turn turn_;
   LoopRecord::Verdict verdict_ = LoopRecord::Verdict::taken;  ///< On the last turn.
   std::optional<std::size_t> chosen_;

@@ -12,8 +12,9 @@ namespace joulemark::detail::inline pipeline_tuning_folder {
 PipelineGpu::PipelineGpu(const TuningHost& host) {
   const char* const name_one = "Name each rank's own, as in devices=f'cuda:{local_rank}'";
   Device gpu;
+  const std::vector<int> processes = ranks_here(host.gather);
   const auto ranks = from_all_ranks(host.gather, [&] {
-    const std::vector<Device> gpus = tunable(host);
+    const std::vector<Device> gpus = tunable(host, processes);
     if (gpus.size() > 1) throw Error(text("a rank has {} GPUs", gpus.size()), name_one);
     gpu = gpus.front();
     clocks = gpu.control->clocks();

@@ -9,7 +9,7 @@ MarkedTuner::MarkedTuner(TuningOptions options, TuningHost host, std::string ste
     : clock_(*host.clock),
       step_name_(std::move(step_name)),
       tuner_(std::move(options), std::move(host),
-             {.windows = [this](const auto& ids) { return windows_(ids); },
+             {.windows = [this](const auto& ids, std::size_t kind) { return windows_(ids, kind); },
               .time = [this] { return time_; }}) {}
 
 void MarkedTuner::start(Session& session) {
@@ -21,7 +21,6 @@ void MarkedTuner::start(Session& session) {
 }
 
 Nanos MarkedTuner::follow(StepFollower& steps) {
-  if (!tuner_.active()) return 1h;
   const Nanos begin = clock_.time();
   const std::vector<StepFollower::Edge> edges = steps.poll();
   const Nanos took = clock_.time() - begin;

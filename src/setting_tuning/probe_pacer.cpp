@@ -9,6 +9,9 @@ namespace {
 constexpr Seconds sensor_delay{0.15};
 /// While a setting is held, it is checked ever less often, down to this.
 constexpr Seconds longest_check{20};
+/// In between, the host's clock shows whether its steps have suddenly become slow.
+constexpr Seconds glance_period{0.5};
+constexpr double least_glance_steps = 16;
 /// Where steps scatter, a probe grows until its mean is about this good, so that fewer steps go to
 /// warming up.
 constexpr double probe_error = 0.025;
@@ -92,23 +95,29 @@ void ProbePacer::observe(const TimedTotals& measured) {
 }
 
 bool ProbePacer::wants_glance(int position) const {
-  return turn_.may_be_cut && pending_steps_ == 0 && position >= NoisySearch::first_glance &&
-         position < schedule_.skipped + schedule_.measured &&
-         std::has_single_bit(static_cast<unsigned>(position));
+  if (turn_.rung == 0 || pending_steps_ > 0 || position < NoisySearch::first_glance ||
+      position >= schedule_.skipped + schedule_.measured)
+    return false;
+  if (holds())
+    return position % static_cast<int>(std::max(steps_in(glance_period), least_glance_steps)) == 0;
+  return turn_.may_be_cut && std::has_single_bit(static_cast<unsigned>(position));
 }
 
-bool ProbePacer::glance(const TimedTotals& start, int position) {
-  if (start.sum.steps < NoisySearch::first_glance || start.sum.seconds <= Seconds{}) return false;
-  const Probe probe = probe_of(start, position);
+bool ProbePacer::glance(const TimedTotals& latest, int position) {
+  if (latest.sum.steps < NoisySearch::first_glance || latest.sum.seconds <= Seconds{}) return false;
+  // A held setting became slow at some point since the glance before the last one.
+  const double steps = holds() ? std::min<double>(1.5 * latest.sum.steps, position) : position;
+  const Probe probe = probe_of(latest, steps);
   if (!search_.is_hopeless(probe)) return false;
   pending_ = {};
+  search_.spend(probe.rung, position - probe.steps);
   search_.tell(probe);
   next_turn();
   return true;
 }
 
-std::optional<Seconds> ProbePacer::longest_probe_step() const {
-  if (turn_.held_for > 0 || turn_.rung == 0) return std::nullopt;
+std::optional<Seconds> ProbePacer::longest_step() const {
+  if (step_time_ <= Seconds{}) return std::nullopt;
   return std::max(20 * step_time_, Seconds(2));
 }
 

@@ -36,15 +36,17 @@ class ProbePacer {
   /// Takes what came of the schedule; no steps if it could not be measured.
   void observe(const TimedTotals& measured);
 
-  /// Whether the schedule's first steps are to be looked at, after that many.
+  /// Whether the latest steps are to be looked at, after that many of the schedule.
   [[nodiscard]] bool wants_glance(int position) const;
-  /// Returns whether they were so slow that the schedule has ended.
-  bool glance(const TimedTotals& start, int position);
+  /// Takes all steps of a probe, or those of a held setting since the last glance. Returns whether
+  /// they were so slow that the schedule has ended.
+  bool glance(const TimedTotals& latest, int position);
+  [[nodiscard]] bool holds() const { return turn_.held_for > 0; }
   /// Counts a step that began before the present schedule did, but is heard of only now.
   void add_late_step() { search_.spend(rung_before_, 1); }
 
-  /// While a lower setting is probed: past this, the time since a step began is no step.
-  [[nodiscard]] std::optional<Seconds> longest_probe_step() const;
+  /// Past this, the time since a step began is no step. Nothing until a step's time is known.
+  [[nodiscard]] std::optional<Seconds> longest_step() const;
   /// After that many steps of the schedule.
   [[nodiscard]] Standing standing(int position) const {
     return search_.standing(pending_steps_ + position);

@@ -143,34 +143,56 @@ void SettingTuner::step() {
   }
 }
 
+void SettingTuner::glance() {
+  const TimedTotals latest = gpus_->combine(whole_.totals());
+  if (pacer_->holds()) whole_ = {};
+  if (!pacer_->glance(latest, position_)) return;
+  discard();
+  meter_->collect();
+  kept_ = {};
+  begin_schedule();
+}
+
+/// Returns whether the setting was lifted.
+bool SettingTuner::end_step() {
+  const bool lifted = lift_watchdog_.disarm();
+  const auto longest = pacer_->longest_step();
+  // At every setting alike, or a checkpoint would count against the highest alone.
+  if (!paused_ && (lifted || (longest && loop_.time() - begun_ > *longest))) discard();
+  // Epochs may be shorter than the usual wait.
+  if (lifted)
+    settled_ = host_.clock->time() + std::min(nanos(settling_time), (begun_ - resumed_) / 4);
+  begun_ = loop_.time();
+  if (std::exchange(paused_, false)) resumed_ = begun_;
+  whole_.end(begun_);
+  open_.end(begun_);
+  return lifted;
+}
+
+/// A probe's setting may be far too slow for what is no step. One that is held may break the bound.
+bool SettingTuner::lifts_between_steps() const {
+  return active_ && pacer_ && pacer_->schedule().rung > 0 &&
+         (!pacer_->holds() || std::holds_alternative<optimize::MaxSlowdown>(options_.selector));
+}
+
 void SettingTuner::follow_schedule() {
   const ProbeSchedule& schedule = pacer_->schedule();
   const std::size_t before = schedule.rung;
-  const bool relieved = stall_watchdog_.disarm();
-  if (relieved) {
-    discard();
-    settled_ = host_.clock->time() + nanos(settling_time);
-  }
-  whole_.end(loop_.time());
-  open_.end(loop_.time());
-  if (position_ == schedule.skipped + schedule.measured) pause();
+  const bool relieved = end_step();
+  if (position_ == schedule.skipped + schedule.measured) close_window();
   if (position_ == schedule.length()) {
     decide();
-  } else if (pacer_->wants_glance(position_) &&
-             pacer_->glance(gpus_->combine(whole_.totals()), position_)) {
-    discard();
-    meter_->collect();
-    kept_ = {};
-    begin_schedule();
+  } else if (pacer_->wants_glance(position_)) {
+    glance();
   }
   gpus_->set(schedule.rung > 0 ? std::optional(pacer_->ladder().settings[schedule.rung])
                                : std::nullopt);
-  if (const auto longest = pacer_->longest_probe_step())
-    stall_watchdog_.arm(host_.clock->time() + nanos(*longest));
+  if (const auto longest = pacer_->longest_step(); longest && lifts_between_steps())
+    lift_watchdog_.arm(host_.clock->time() + nanos(*longest));
   if (position_ == 0) whole_ = {};
   if (position_ >= schedule.skipped && position_ < schedule.skipped + schedule.measured &&
       host_.clock->time() >= settled_) {
-    meter_->add_step();
+    meter_->add_step(schedule.rung);
     open_.begin(loop_.time());
   }
   // A step that the tuner hears of afterwards has begun under the setting before.
@@ -205,13 +227,20 @@ void SettingTuner::begin_schedule() {
 }
 
 void SettingTuner::add_work(double amount) {
-  if (!std::isfinite(amount) || amount < 0)
-    throw UsageError(text("the work is {}", amount), "Give a finite number that is not negative");
+  if (amount != 0 && !(amount > 1e-30 && amount < 1e30))
+    throw UsageError(text("the work is {}", amount), "Give zero, or a number from 1e-30 to 1e30");
   whole_.add_work(amount);
   open_.add_work(amount);
 }
 
 void SettingTuner::pause() {
+  close_window();
+  paused_ = true;
+  // The next epoch may follow at once.
+  if (lifts_between_steps()) lift_watchdog_.arm_soon(host_.clock->time() + 50ms);
+}
+
+void SettingTuner::close_window() {
   whole_.end(loop_.time());
   open_.end(loop_.time());
   kept_.add(std::exchange(open_, {}).totals());
@@ -226,7 +255,7 @@ void SettingTuner::discard() {
 
 void SettingTuner::finish() {
   const bool was_active = std::exchange(active_, false);
-  stall_watchdog_.disarm();
+  lift_watchdog_.disarm();
   try {
     if (gpus_) gpus_->release();
   } catch (const Error& error) {
@@ -234,8 +263,8 @@ void SettingTuner::finish() {
   }
   discard();
   session_.reset();
-  // The curve has become surer since it was stored.
-  if (was_active && stored_ && pacer_->standing(0).held_steps > 0) write_cache();
+  // The curve has become surer since it was stored. A short run could only blur a cached one.
+  if (was_active && stored_ && (!recalled_ || pacer_->standing(0).checks >= 6)) write_cache();
 }
 
 void SettingTuner::warn(const Warning& warning) { host_.warn(warnings_.emplace_back(warning)); }

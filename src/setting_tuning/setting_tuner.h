@@ -70,7 +70,11 @@ class SettingTuner {
   void begin_search();
   void use_cache(LoopRecord& record);
   void write_cache();
+  bool end_step();
+  void close_window();
+  [[nodiscard]] bool lifts_between_steps() const;
   void follow_schedule();
+  void glance();
   void decide();
   void begin_schedule();
   void warn(const Warning& warning);
@@ -100,9 +104,10 @@ class SettingTuner {
   TimedTotals kept_;       ///< and of those in the windows that were kept.
   bool recalled_ = false;  ///< The search goes by a cached curve.
   bool stored_ = false;    ///< The cache has had this search's choice.
-  /// Lifts a probe's setting when steps stop coming, because it may be far too slow for what
-  /// follows.
-  Watchdog stall_watchdog_{*host_.clock, [this] { gpus_->set(std::nullopt); }};
+  bool paused_ = true;
+  Nanos begun_{};    ///< The latest step,
+  Nanos resumed_{};  ///< and the first since a pause.
+  Watchdog lift_watchdog_{*host_.clock, [this] { gpus_->set(std::nullopt); }};
 };
 
 }  // namespace joulemark::detail::inline setting_tuning_folder

@@ -7,11 +7,14 @@
 namespace joulemark::detail::inline setting_tuning_folder {
 
 TunedGpus::TunedGpus(const TuningHost& host, Knob knob)
-    : gather_(host.gather), knob_(knob), named_(host.named) {
+    : gather_(host.gather),
+      knob_(knob),
+      named_(host.choice == TuningHost::Choice::named),
+      processes_(ranks_here(gather_)) {
   const std::string self = unique_suffix();
   std::vector<Device> gpus;
   const auto ranks = from_all_ranks(gather_, [&] {
-    gpus = tunable(host);
+    gpus = tunable(host, processes_);
     Json listed = Json::array();
     for (const Device& gpu : gpus)
       listed.push_back({{"key", job_wide_key(gpu)},
@@ -105,7 +108,7 @@ TimedTotals TunedGpus::combine(const TimedTotals& here) {
   const auto ranks = from_all_ranks(gather_, [&] {
     if (failure_) throw Error(*failure_);
     for (const Device& gpu : held_) {
-      if (!named_) check_unshared(gpu);
+      if (!named_) check_unshared(gpu, processes_);
     }
     stale_ = lease_ && !lease_->stands();
     const double steps = stale_ ? 0 : here.sum.steps;

@@ -42,6 +42,7 @@ class TunedGpus {
   Gather gather_;
   Knob knob_;
   bool named_;
+  std::vector<int> processes_;  ///< Of the ranks on this machine.
   std::unique_ptr<LeaseClient> lease_;
   std::vector<Device> held_;
   std::string description_;

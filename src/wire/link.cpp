@@ -35,6 +35,8 @@ Path daemon_socket() {
 
 Link::Link(const Path& socket) : socket_(connected_to(socket)) {}
 
+void Link::hang_up() const { shutdown(socket_.descriptor(), SHUT_RDWR); }
+
 nlohmann::json Link::ask(const Request& request, Nanos patience, const File& proof) {
   const Nanos deadline = now() + patience;
   // A daemon that turns us away says why and leaves, so there may be a reply all the same.

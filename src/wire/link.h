@@ -19,6 +19,9 @@ class Link {
   /// `proof` is an open device file. Throws Error if it is refused, or if there is no answer,
   /// after which the link is `broken`.
   nlohmann::json ask(const Request& request, Nanos patience, const File& proof = {});
+  /// Merely closing it would go unnoticed while a forked child has it open.
+  void hang_up() const;
+
   /// It is also broken once the other side has left, which never speaks unasked.
   [[nodiscard]] bool broken() { return broken_ = broken_ || socket_.await(0ns, {}); }
 

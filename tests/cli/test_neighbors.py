@@ -88,6 +88,18 @@ def test_an_optimizer_goes_by_the_drivers_list_too(machine, gpus, neighbor):
     """) == [[200, 150]]
 
 
+def test_a_gpu_that_pytorch_uses_is_left_to_a_neighbor_on_it_too(machine, gpus, neighbor):
+    run_on(gpus[0], neighbor)
+    script = machine.script("""
+        from unittest import mock
+        from joulemark.optimize import PowerLimitOptimizer
+        with mock.patch("joulemark.optimize._setting.optimizer.own_gpus", lambda: "cuda:0"):
+            PowerLimitOptimizer().on_step_begin()
+    """)
+    assert "another program computes" in machine.call(script, program=sys.executable).stderr
+    assert limits_set(gpus[0]) == []
+
+
 @needs_root
 @pytest.mark.asan
 def test_even_a_named_gpu_is_refused_while_another_user_is_on_it(machine, gpus):

@@ -89,7 +89,7 @@ def test_json_replaces_its_file_and_follows_a_link(machine):
     ("arguments", "status", "words"),
     [
         (["missing"], 1, "No such file"),
-        (["tmp"], 1, "not a joulemark recording"),
+        (["."], 1, "not a joulemark recording"),
         (["/dev/zero"], 1, "Save it to a file"),
         ([], 2, "needs PATH"),
         (["x", "--format", "xml"], 2, "text, json, csv"),

@@ -9,7 +9,7 @@ from harness import Result, near
 def test_an_unguarded_script_runs_once_and_leaves_nothing(machine):
     assert machine.python("say('ran')\nwith jm.measure('x') as m: pass\nm.joules") == ["ran"]
     assert list(machine.temporary.iterdir()) == []
-    assert sorted(path.name for path in machine.folder.iterdir()) == ["script.py", "tmp"]
+    assert sorted(path.name for path in machine.folder.iterdir()) == ["script.py"]
 
 
 def test_importing_loads_no_heavy_module(machine):

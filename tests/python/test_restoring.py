@@ -131,6 +131,8 @@ train_until(lambda: optimizer.report().to_dict()["warnings"])""")
     "then",
     [
         "sys.exit()",
+        "os.fork() or sys.stdin.read() + os._exit(0)\n"
+        "optimizer.on_train_end(); sleep(4.5); assert not lowered()",
         "os.kill(os.getpid(), 9)",
         "train_until(lambda: optimizer.report().to_dict()['warnings'])",
     ],
@@ -146,7 +148,7 @@ sleep(max({begin + 0.1} - boot_time(), 0))
 {then}""",
         way,
     )
-    process.wait()
+    assert process.wait() in (0, -9)
     assert boot_time() > begin
     job.wait_until_over()
 

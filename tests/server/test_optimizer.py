@@ -111,7 +111,7 @@ def test_a_size_that_does_not_fit_leads_to_a_smaller_one(machine):
         RUNS
         + """
 for run in runs():
-    with run:
+    with Callbacks(run):
         if run.batch_size > 16:
             raise RuntimeError("CUDA out of memory")
         train(run)

@@ -11,6 +11,7 @@ from joulemark._training import distributed
 from joulemark.optimize._work import work_in
 
 Item = TypeVar("Item")
+Work = Mapping[str, SupportsFloat]
 Self = TypeVar("Self", bound="Callback")
 
 
@@ -48,12 +49,13 @@ class Callback:
         self,
         loader: Iterable[Item],
         *,
-        work: Callable[[Item], Mapping[str, SupportsFloat]] | None = None,
+        work: Work | Callable[[Item], Work] | None = None,
     ) -> Iterable[Item]:
         """Iterate over `loader` as one epoch, and send its events and those of its steps.
 
-        `work` gives an item's, as in {"frames": 300}. By default, it is what a `jm.steps` around
-        the loader declares, or the size of a batch's `input_ids`.
+        `work` is each step's, as in {"frames": 300}, or a function that gives it for an item. By
+        default, it is what a `jm.steps` around the loader declares,
+        or the size of a batch's `input_ids`.
         """
         return (_SizedEpoch if hasattr(loader, "__len__") else _Epoch)(self, loader, work)
 
@@ -64,14 +66,19 @@ class Callback:
         self.on_train_begin()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def _takes_error(self) -> bool:
+        """Whether the exception that has just ended the training is to go no further."""
+        return False
+
+    def __exit__(self, *_: object) -> Any:
         self.on_train_end()
+        return self._takes_error()
 
 
 class _Epoch(Generic[Item]):
-    def __init__(self, callback: Callback, loader: Any, work: Callable[[Item], Any] | None) -> None:
+    def __init__(self, callback: Callback, loader: Any, work: Any) -> None:
         self._callback = callback
-        self._work = work or self._usual_work
+        self._work = work if callable(work) else (lambda _: work) if work else self._usual_work
         self._loader = loader
 
     def _usual_work(self, item: Item) -> Any:
@@ -131,6 +138,9 @@ class Callbacks(Callback):
         with contextlib.ExitStack() as stack:
             for callback in reversed(self._callbacks):
                 stack.callback(callback.on_train_end)
+
+    def _takes_error(self) -> bool:
+        return any(callback._takes_error() for callback in self._callbacks)
 
     def _on_resume(self) -> None:
         self._send("_on_resume")

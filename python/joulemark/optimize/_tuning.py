@@ -59,7 +59,8 @@ class Ranks:
 
     guardian = os.fsencode(Path(_core.__file__).with_name("_guardian"))
 
-    def __init__(self, ordinal: int | None = None) -> None:
+    def __init__(self, ordinal: int | None = None, *, named: bool = False) -> None:
+        self.named = named  # Whether the user has chosen the GPUs.
         self.speaks = distributed.is_first()
         self._ordinal = ordinal
 

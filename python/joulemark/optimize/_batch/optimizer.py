@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import atexit
 import dataclasses
+import gc
 import math
 import os
 import re
@@ -153,14 +154,14 @@ class BatchSizeOptimizer(EarlyStop):
                 return
             if not (run._heard_metric or run._ran_out_of_memory):
                 raise _core.UsageError("a run was never given its metric. Call on_evaluate().")
+            gc.collect()  # Or the last model might still hold the GPU's memory.
         raise _core.Error(
             f"{job!r} did not reach its target in {attempts} attempts. "
             "Lower the target, or raise max_epochs or attempts."
         )
 
-    def __exit__(self, *_: object) -> Any:
+    def _takes_error(self) -> bool:
         """Under `until_reached`, a size that does not fit leads to the next run."""
-        self.on_train_end()
         if not self._is_retried or not self._ran_out_of_memory or distributed.is_one_of_several():
             return False
         tell(f"a batch size of {self.batch_size} ran out of memory, so training starts again.")

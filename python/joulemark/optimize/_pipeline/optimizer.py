@@ -54,6 +54,7 @@ class PipelineOptimizer(TuningOptimizer[_core.PipelineTuner, PipelineReport]):
             whole(replica, "replica"),
         )
         stage_gpu = self._schedule.gpu() if self._schedule else ""
+        self._named = bool(listed(devices))
         self._devices = listed(devices) or stage_gpu
         _core.check_devices(self._devices or "gpu")
         named = re.fullmatch(r"cuda:(\d+)", stage_gpu or self._devices)
@@ -114,7 +115,7 @@ class PipelineOptimizer(TuningOptimizer[_core.PipelineTuner, PipelineReport]):
 
     def _begin_step(self) -> None:
         if not self._tuner:
-            self._ranks = Ranks(self._ordinal)
+            self._ranks = Ranks(self._ordinal, named=self._named)
             self._tuner = _core.PipelineTuner(
                 self._options, self._ranks, self._devices or own_gpus()
             )

@@ -3,7 +3,7 @@ from __future__ import annotations
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, SupportsFloat, TypeVar
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
 
 from joulemark import _core
 from joulemark._arguments import listed, path_bytes, whole
@@ -70,13 +70,13 @@ class _SettingOptimizer(TuningOptimizer[_core.SettingTuner, Report]):
         if self._tuner:
             self._tuner.discard()
 
-    def __exit__(self, kind: object = None, *rest: object) -> None:
+    def __exit__(self, kind: object = None, *rest: object) -> Any:
         if kind is None and not self._tuner and not self._report:
             self._ranks.warn("not-tuned", f"nothing was tuned, because {self._no_step}")
-        super().__exit__(kind, *rest)
+        return super().__exit__(kind, *rest)
 
     def _begin(self) -> _core.SettingTuner:
-        self._ranks = Ranks()
+        self._ranks = Ranks(named=bool(self._devices))
         # In a notebook, an exception may have ended an earlier training on the same GPUs.
         for earlier in [
             other
