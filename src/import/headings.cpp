@@ -42,22 +42,18 @@ constexpr std::string_view of_cores = "core cores cor ia pp0";
 constexpr std::string_view of_uncore = "uncore gt pp1";
 constexpr std::string_view of_all =
     "total sum all overall combined system sys node machine host server platform psys wall ac "
-    "input in "
-    "vin ipmi bmc";
+    "input in vin ipmi bmc";
 constexpr std::string_view of_power = "power powers pwr wattage p";
 constexpr std::string_view of_interval = "delta interval increment diff";
 constexpr std::string_view second_best = "average avg mean chip asic only instant instantaneous";
 constexpr std::string_view fillers =
     "energy draw drawn usage used consumption consumed cumulative cum accumulated counter active "
-    "real "
-    "current value reading measured board tgp tbp s of vdd pom dcgm fi dev smi intel amd";
+    "real current value reading measured board tgp tbp s of vdd pom dcgm fi dev smi intel amd";
 /// A heading with one of these is of no reading.
 constexpr std::string_view not_drawn =
     "limit limits cap max maximum min minimum peak tdp default budget target threshold pl1 pl2 "
-    "factor "
-    "state mode per efficiency apparent reactive percent pct ratio std stddev idle baseline "
-    "violation "
-    "throttle throttling management cost price va var";
+    "factor state mode per efficiency apparent reactive percent pct ratio std stddev idle "
+    "baseline violation throttle throttling management cost price va var";
 constexpr std::string_view of_time =
     "stamp of day date utc unix epoch iso iso8601 local system wall clock sample current since "
     "start relative rel monotonic in";
@@ -82,12 +78,14 @@ std::optional<double> scale_in(const std::array<NamedScale, count>& units, std::
   return std::nullopt;
 }
 
-/// In lower case, and with "u" for either character that stands for micro.
+/// In lower case, with "u" for micro, and with plain brackets for the wide ones of Asian keyboards.
 std::string folded(std::string_view title) {
   std::string result = lower(title);
-  for (const std::string_view micro : {"\xC2\xB5", "\xCE\xBC", "\xCE\x9C"}) {
-    if (const std::size_t at = result.find(micro); at != std::string::npos)
-      result.replace(at, 2, "u");
+  constexpr auto plain = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"\u00B5", "u"}, {"\u03BC", "u"}, {"\u039C", "u"}, {"\uFF08", "("}, {"\uFF09", ")"}});
+  for (const auto& [from, to] : plain) {
+    if (const std::size_t at = result.find(from); at != std::string::npos)
+      result.replace(at, from.size(), to);
   }
   return result;
 }
@@ -106,7 +104,11 @@ Words words_of(std::string_view title) {
         inner, [&](const std::string& word) { return rest.compare(at, word.size(), word) == 0; });
     const char c = rest[at];
     if (known != inner.end()) {
-      words.insert(words.end(), {*known, ""});
+      // "mWatts" is one word, but "RAMWatts" is two.
+      const bool prefixed =
+          is_in(words.back(), "m u k") && is_in(*known, "watts watt joules joule");
+      if (prefixed) words.back() += known->front();
+      words.insert(words.end(), {prefixed ? "" : *known, ""});
       at += known->size() - 1;
     } else if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c < 0) {
       words.back() += c;
@@ -136,16 +138,16 @@ bool says_nothing(const std::string& word) {
          scale_in(energy_units, word);
 }
 
-Subject subject_in(Words words) {
-  Subject subject;
+Consumer consumer_in(Words words) {
+  Consumer consumer;
   Words others;
   bool after_other = false;
   for (std::string& word : words) {
     // In "8-pin 1" and "core 3", the number is the part's.
     const bool is_number = number_after(word, "").has_value();
     if (const auto index =
-            is_number && (after_other || subject.index) ? std::nullopt : take_index(word))
-      subject.index = index;
+            is_number && (after_other || consumer.index) ? std::nullopt : take_index(word))
+      consumer.index = index;
     after_other = !says_nothing(word) && !is_in(word, of_gpu) && !is_in(word, of_cpu) &&
                   !is_in(word, of_all) && !is_in(word, of_memory);
     if (after_other)
@@ -155,16 +157,17 @@ Subject subject_in(Words words) {
   const bool cpu = any_in(words, "cpu processor rapl") || (!gpu && any_in(words, of_cpu));
   if (gpu && cpu) return {.part = "cpu-and-gpu"};
   if (gpu && any_in(words, of_memory)) others.emplace_back("memory");
-  subject.part = join(others, "-");
-  subject.all = any_in(words, of_all) && others.empty();
+  others.erase(std::unique(others.begin(), others.end()), others.end());  // As in "IA cores".
+  consumer.part = join(others, "-");
+  consumer.all = any_in(words, of_all) && others.empty();
   if (gpu) {
-    subject.kind = "gpu";
+    consumer.kind = "gpu";
   } else if (any_in(words, of_memory)) {
-    subject.kind = "ram";
-  } else if (cpu || subject.part.starts_with("core") || subject.part == "uncore") {
-    subject.kind = "cpu";
+    consumer.kind = "ram";
+  } else if (cpu || consumer.part.starts_with("core") || consumer.part == "uncore") {
+    consumer.kind = "cpu";
   }
-  return subject;
+  return consumer;
 }
 
 /// What stands in its last brackets.
@@ -180,7 +183,7 @@ std::optional<double> unit_scale(std::string_view unit, bool of_energy) {
   return of_energy ? scale_in(energy_units, word) : scale_in(power_units, word);
 }
 
-Subject subject_of(std::string_view words) { return subject_in(words_of(words)); }
+Consumer consumer_of(std::string_view words) { return consumer_in(words_of(words)); }
 
 std::optional<EnergyHeading> energy_heading(std::string_view title) {
   Words words = words_of(title);
@@ -206,11 +209,11 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
   const bool interval = any_in(words, of_interval);
   heading.measure = energy ? (interval ? Measure::increment : Measure::counter)
                            : (interval ? Measure::mean_power : Measure::power);
-  heading.subject = subject_in(words);
+  heading.consumer = consumer_in(words);
   // The instant reading of an A100 or H100 sees only a quarter of the time.
   heading.rank = any_in(words, "instant chip asic only") ? 2 : any_in(words, second_best) ? 1 : 0;
-  const Subject& subject = heading.subject;
-  heading.sure = !subject.kind.empty() || subject.part.empty() ||
+  const Consumer& consumer = heading.consumer;
+  heading.sure = !consumer.kind.empty() || consumer.part.empty() ||
                  (!unit.empty() && (named || unit.size() > 2 || !in_brackets.empty()));
   return heading;
 }

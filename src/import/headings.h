@@ -23,7 +23,7 @@ inline bool is_energy(Measure measure) {
 inline bool covers_interval(Measure measure) { return measure >= Measure::mean_power; }
 
 /// The device that some words name.
-struct Subject {
+struct Consumer {
   std::string kind;  ///< "gpu", "cpu" or "ram"; empty if they name none of these.
   std::optional<int> index;
   std::string part;  ///< Any other words, as "core" in "CPU core power".
@@ -35,14 +35,14 @@ struct Subject {
 struct EnergyHeading {
   Measure measure = Measure::power;
   std::optional<double> scale;  ///< To watts or joules, if it gives the unit.
-  Subject subject;
+  Consumer consumer;
   int rank = 0;      ///< Of several for one device, the lowest is the best.
   bool sure = true;  ///< False for one such as "disk_w", whose letter may be no unit.
 };
 
 /// Nothing if it is of something else, such as a power limit or a power factor.
 std::optional<EnergyHeading> energy_heading(std::string_view title);
-Subject subject_of(std::string_view words);
+Consumer consumer_of(std::string_view words);
 
 /// To watts, or to joules. Nothing if it is no such unit.
 std::optional<double> unit_scale(std::string_view unit, bool of_energy);

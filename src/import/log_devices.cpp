@@ -11,7 +11,7 @@ namespace {
 
 struct Candidate {
   std::string host;
-  Subject subject;
+  Consumer consumer;
   std::vector<LogSeries> series;
   bool by_row = false;  ///< A GPU that has rows of its own.
 };
@@ -21,13 +21,13 @@ class DeviceFinder {
   DeviceFinder(const LogFile& file, const Survey& survey, int first_gpu)
       : file_(file), layout_(file.layout), survey_(survey), first_gpu_(first_gpu) {
     const auto is_gpu = [](const EnergyColumn& column) {
-      return column.heading.subject.kind == "gpu" && column.heading.subject.part.empty() &&
+      return column.heading.consumer.kind == "gpu" && column.heading.consumer.part.empty() &&
              column.heading.rank < 2 && !is_energy(column.heading.measure);
     };
     blank_is_gpu_ = layout_.of_gpus && std::ranges::none_of(layout_.energies, is_gpu);
     numbered_ = layout_.identity_is_index &&
                 std::ranges::all_of(survey.sources, [&](const LogSource& source) {
-                  return subject_of(source.key).index &&
+                  return consumer_of(source.key).index &&
                          std::ranges::count(survey.sources, source.key, &LogSource::key) == 1;
                 });
   }
@@ -61,20 +61,21 @@ class DeviceFinder {
   /// Nothing for a column that only repeats what the row of another GPU has.
   [[nodiscard]] std::optional<Candidate> candidate_for(LogSeries series) const {
     const LogSource& source = survey_.sources[series.source];
-    Candidate candidate{source.host, column_of(series).heading.subject};
-    Subject& subject = candidate.subject;
+    Candidate candidate{source.host, column_of(series).heading.consumer};
+    Consumer& consumer = candidate.consumer;
     if (layout_.identity_is_label) {
-      const Subject label = subject_of(source.key);
-      subject = subject.kind.empty() ? label : Subject{subject.kind, label.index, subject.part};
+      const Consumer label = consumer_of(source.key);
+      consumer =
+          consumer.kind.empty() ? label : Consumer{consumer.kind, label.index, consumer.part};
       return candidate;
     }
-    const bool is_only = layout_.energies.size() == 1 && layout_.identity && subject.kind.empty();
-    if ((subject.is_blank() && blank_is_gpu_) || is_only) subject = {"gpu", subject.index};
+    const bool is_only = layout_.energies.size() == 1 && layout_.identity && consumer.kind.empty();
+    if ((consumer.is_blank() && blank_is_gpu_) || is_only) consumer = {"gpu", consumer.index};
     const bool has_rows = layout_.identity || file_.turns || layout_.name;
-    if (subject.kind == "gpu" && !subject.index &&
-        !(subject.all && layout_.energies.size() > 1 && has_rows)) {
-      subject.index =
-          numbered_ ? subject_of(source.key).index : first_gpu_ + static_cast<int>(series.source);
+    if (consumer.kind == "gpu" && !consumer.index &&
+        !(consumer.all && layout_.energies.size() > 1 && has_rows)) {
+      consumer.index =
+          numbered_ ? consumer_of(source.key).index : first_gpu_ + static_cast<int>(series.source);
       candidate.by_row = true;
       return candidate;
     }
@@ -86,8 +87,8 @@ class DeviceFinder {
     auto candidate = candidate_for(series);
     if (!candidate || tally_of(series).readings + tally_of(series).unclear == 0) return;
     const auto key = [](const Candidate& of) {
-      return std::tuple(of.host, of.subject.kind, of.subject.index.value_or(0), of.subject.part,
-                        of.subject.all);
+      return std::tuple(of.host, of.consumer.kind, of.consumer.index.value_or(0), of.consumer.part,
+                        of.consumer.all);
     };
     for (Candidate& known : candidates_) {
       if (key(known) != key(*candidate)) continue;
@@ -98,7 +99,7 @@ class DeviceFinder {
         known.series.push_back(series);
         return;
       }
-      candidate->subject.index = candidate->subject.index.value_or(0) + 1;
+      candidate->consumer.index = candidate->consumer.index.value_or(0) + 1;
     }
     candidate->series = {series};
     if (candidates_.size() == 1024)
@@ -175,7 +176,7 @@ class DeviceFinder {
     // In a log, a CPU may be the sum of all sockets, and a bare "power" anything.
     if (!candidate.by_row || layout_.maker.empty()) info.ceiling = machine_ceiling;
     if (covers_interval(column_of(series).heading.measure)) info.stated = Method::counter;
-    if (candidate.by_row && candidate.subject.part.empty()) {
+    if (candidate.by_row && candidate.consumer.part.empty()) {
       // Logs that are shared in public often have every UUID replaced by the same one.
       if (std::ranges::count(survey_.sources, source.uuid, &LogSource::uuid) == 1)
         info.uuid = source.uuid;
@@ -189,63 +190,65 @@ class DeviceFinder {
 
   /// Of the candidates on its host, those for which `test` holds.
   template <class Test>
-  [[nodiscard]] std::vector<const Subject*> beside(const Candidate& candidate, Test test) const {
-    std::vector<const Subject*> subjects;
+  [[nodiscard]] std::vector<const Consumer*> beside(const Candidate& candidate, Test test) const {
+    std::vector<const Consumer*> consumers;
     for (const Candidate& other : candidates_) {
-      if (other.host == candidate.host && test(other.subject)) subjects.push_back(&other.subject);
+      if (other.host == candidate.host && test(other.consumer))
+        consumers.push_back(&other.consumer);
     }
-    return subjects;
+    return consumers;
   }
 
   /// The finest columns that cover a kind of device count: single ones, or else their total, or
   /// else its parts if they are all of one sort. The machine counts only without any of those.
   [[nodiscard]] bool counts(const Candidate& candidate) const {
-    const Subject& subject = candidate.subject;
+    const Consumer& consumer = candidate.consumer;
     const auto has = [&](auto test) { return !beside(candidate, test).empty(); };
-    const auto is_machine = [](const Subject& other) {
+    const auto is_machine = [](const Consumer& other) {
       return other.kind.empty() && other.part.empty();
     };
-    const auto is_whole = [](const Subject& other) {
+    const auto is_whole = [](const Consumer& other) {
       return !other.kind.empty() && other.part.empty();
     };
     const bool has_total =
-        has([](const Subject& other) { return other.kind.empty() && other.all; });
-    if (subject.kind.empty()) {
+        has([](const Consumer& other) { return other.kind.empty() && other.all; });
+    if (consumer.kind.empty()) {
       const bool finer =
           has(is_whole) && !(layout_.format && layout_.format->machine_counts && has_total);
       if (finer) return false;
-      if (has_total) return subject.all;
-      return subject.part.empty() || !has(is_machine);
+      if (has_total) return consumer.all;
+      return consumer.part.empty() || !has(is_machine);
     }
     if (layout_.format && layout_.format->machine_counts && has_total) return false;
     const auto of_kind = [&](auto test) {
-      return beside(candidate, [&](const Subject& other) {
-        return other.kind == subject.kind && test(other);
+      return beside(candidate, [&](const Consumer& other) {
+        return other.kind == consumer.kind && test(other);
       });
     };
-    if (subject.part.empty())
-      return !subject.all ||
-             of_kind([](const Subject& other) { return other.part.empty() && !other.all; }).empty();
-    const auto sort_of = [](const Subject& other) {
+    if (consumer.part.empty())
+      return !consumer.all || of_kind([](const Consumer& other) {
+                                return other.part.empty() && !other.all;
+                              }).empty();
+    const auto sort_of = [](const Consumer& other) {
       return other.part.substr(0, other.part.find_first_of("-0123456789"));
     };
-    return (has(is_whole) || !has(is_machine)) && of_kind([&](const Subject& other) {
-                                                    return sort_of(other) != sort_of(subject);
+    return (has(is_whole) || !has(is_machine)) && of_kind([&](const Consumer& other) {
+                                                    return sort_of(other) != sort_of(consumer);
                                                   }).empty();
   }
 
   std::string unused_id(const Candidate& candidate) {
-    const Subject& subject = candidate.subject;
-    const std::string part = subject.part.empty() ? "" : "/" + subject.part;
-    const bool sums = subject.all && !counts(candidate);
-    for (int index = subject.index.value_or(0);; ++index) {
-      const std::string id = !subject.kind.empty()
-                                 ? text("{}:{}{}", subject.kind,
+    const Consumer& consumer = candidate.consumer;
+    const std::string part = consumer.part.empty() ? "" : "/" + consumer.part;
+    const bool sums = consumer.all && !counts(candidate);
+    for (int index = consumer.index.value_or(0);; ++index) {
+      const std::string id = !consumer.kind.empty()
+                                 ? text("{}:{}{}", consumer.kind,
                                         sums ? "all" + (index > 0 ? std::to_string(index) : "")
                                              : std::to_string(index),
                                         part)
                              : index == 0 ? "platform" + part
-                                          : text("platform/{}{}", subject.part, index);
+                                          : text("platform/{}{}", consumer.part, index);
       if (ids_.insert(id).second) return id;
     }
   }

@@ -122,6 +122,10 @@ void assign_columns(const Titles& titles, const Titles& row, LogLayout& layout) 
   assign_time(titles, row, layout);
   assign_identity(headings, row, layout);
   assign_status(headings, layout);
+  layout.decimal_comma =
+      layout.separator != ',' && std::ranges::any_of(row, [](const std::string& cell) {
+        return contains(cell, ",") && !contains(cell, ".") && parse_cell_number(cell);
+      });
   const bool nvidia =
       headings.position("power.draw power.draw.average power.draw.instant pwr").has_value();
   const bool amd = headings.position("gfx.voltage gfx.clock gfx.clk") ||
@@ -133,10 +137,10 @@ void assign_columns(const Titles& titles, const Titles& row, LogLayout& layout) 
   if (nvidia || amd || (layout.of_gpus && layout.header_line == 0 && !layout.format))
     layout.maker = amd ? "AMD" : "NVIDIA";
   for (EnergyColumn& column : layout.energies) {
-    Subject& subject = column.heading.subject;
-    if (amd && subject.kind == "cpu") subject.kind.clear();  // To amd-smi, a socket is a card.
+    Consumer& consumer = column.heading.consumer;
+    if (amd && consumer.kind == "cpu") consumer.kind.clear();  // To amd-smi, a socket is a card.
     // A Grace Hopper module holds the CPU too.
-    if (nvidia && subject.part == "module") subject = {.all = true};
+    if (nvidia && consumer.part == "module") consumer = {.all = true};
   }
 }
 
@@ -154,9 +158,9 @@ void heed_header(const Titles& header, LogLayout& layout) {
     if (stated && stated->scale && !column.heading.scale)
       std::tie(column.heading.measure, column.heading.scale) =
           std::pair(stated->measure, stated->scale);
-    if (const Subject subject = subject_of(title);
-        column.heading.subject.is_blank() && (!subject.kind.empty() || subject.all))
-      column.heading.subject = subject;
+    if (const Consumer consumer = consumer_of(title);
+        column.heading.consumer.is_blank() && (!consumer.kind.empty() || consumer.all))
+      column.heading.consumer = consumer;
     column.title = title;
   }
   if (const auto stated = layout.time < header.size() && layout.time

@@ -27,6 +27,7 @@ struct LogLayout {
   /// The columns' names, if they were inferred from more than their units.
   std::string inferred;
   char separator = ',';
+  bool decimal_comma = false;         ///< Its first row has one.
   std::size_t header_line = 0;        ///< 0 if there is none.
   std::vector<std::string> headings;  ///< To know the header when it is repeated.
   std::size_t width = 0;              ///< The number of cells in a whole row.

@@ -7,6 +7,16 @@
 
 namespace joulemark::detail::inline import_folder {
 
+namespace {
+
+bool is_summary(std::string_view cell) {
+  if (cell.empty() || cell.front() <= '9') return false;
+  const std::string word = lower(cell);
+  return word == "total" || word == "sum" || word == "average" || word == "mean";
+}
+
+}  // namespace
+
 LogRows::LogRows(const LogFile& file)
     : file_(file),
       lines_(file.path, file.size),
@@ -56,8 +66,10 @@ bool LogRows::split(std::string_view line) {
   // Units follow some headers, and HWiNFO's last one is followed by the sensors' names.
   if (lines_.number() == last_header_ + 1 && last_header_ > 0 && !has_figure() && !read_time())
     return false;
-  // Intel Power Gadget ends with totals.
+  // Intel Power Gadget ends with totals, and so do people's spreadsheets.
   if (cells_.size() <= 2 && contains(cells_.front(), " = ")) return false;
+  if (cells_.front().size() <= 7 && layout.identity != 0U && is_summary(cells_.front()))
+    return false;
   return content.size() == line.size() && !cells_.front().starts_with('#');
 }
 
@@ -94,7 +106,7 @@ std::string LogRows::problem() {
   if (layout.identity && layout.identity_is_index && cell(layout.identity).ends_with(".0"))
     cells_[*layout.identity].remove_suffix(2);
   if (const std::string_view index = cell(layout.identity);
-      layout.identity_is_index && !number_after(index, "") && subject_of(index).kind != "gpu") {
+      layout.identity_is_index && !number_after(index, "") && consumer_of(index).kind != "gpu") {
     return text("has {} in place of a GPU's index", in_quotes(index));
   }
   if (!lines_.terminated() && !format_ && is_cut_inside_figure()) return "is cut short";
@@ -154,6 +166,10 @@ LoggedAmount LogRows::amount(const EnergyColumn& column) const {
   const auto number = parse_cell_number(content);
   if (!number) return {content.empty() ? empty : missing};
   if (number->maybe_thousands && file_.layout.separator != ';') return {ambiguous};
+  // Among decimal commas, "50.000" may be fifty thousand.
+  if (file_.layout.decimal_comma && !contains(content, ",") &&
+      content.find('.') + 4 + number->unit.size() == content.size() && number->value >= 1)
+    return {ambiguous};
   const EnergyHeading& heading = column.heading;
   if (number->unit.empty())
     return {heading.scale ? stated : bare, number->value * heading.scale.value_or(1)};

@@ -55,7 +55,7 @@ void count_cell(const LogRows& rows, const EnergyColumn& column, ColumnTally& ta
   } else if (amount.kind >= ambiguous && tally.unclear++ == 0) {
     tally.first_unclear =
         text("line {} has {}, {}", rows.line_number(), in_quotes(rows.cell(column.position)),
-             amount.kind == ambiguous ? "in which the comma may mark decimals or thousands"
+             amount.kind == ambiguous ? "whose comma or point may mark decimals or thousands"
              : is_energy(column.heading.measure) ? "whose unit is not J or Wh"
                                                  : "whose unit is not W, mW or kW");
   }
@@ -129,8 +129,10 @@ Survey survey_in_best_order(LogFile& file, std::optional<DateOrder> stated) {
 std::optional<int> count_turns(LogFile file, std::vector<Warning>& warnings) {
   const LogLayout& layout = file.layout;
   const EnergyHeading& first = layout.energies.front().heading;
-  const bool is_gpus = first.subject.kind == "gpu" || (first.subject.is_blank() && layout.of_gpus);
-  if (layout.identity || layout.host || layout.format || !is_gpus || first.subject.index ||
+  const bool is_gpus =
+      first.consumer.kind == "gpu" ||
+      (first.consumer.is_blank() && (layout.of_gpus || layout.energies.size() == 1));
+  if (layout.identity || layout.host || layout.format || !is_gpus || first.consumer.index ||
       first.measure != Measure::power)
     return std::nullopt;
   std::vector<LoggedPower> sample;
@@ -272,6 +274,7 @@ std::size_t RowPlacer::source_of(const LogRows& rows) {
 Survey survey_log(LogFile& file, const ImportOptions& options, std::vector<Warning>& warnings) {
   const std::string name = in_quotes(file.path.native());
   file.turns = options.gpus && !file.layout.identity ? options.gpus : count_turns(file, warnings);
+  file.layout.of_gpus = file.layout.of_gpus || file.turns;
   Survey survey = survey_in_best_order(file, options.date_order);
   check_order(survey, name);
   if (has_coarse_times(survey) || (survey.interval == 0ns && survey.same_times > 0)) {

@@ -100,8 +100,10 @@ class PerfStat final : public LineFormat {
     const std::size_t event = lowered.find("/energy-");
     if (unit == 0 || unit == std::string::npos || event == std::string::npos || event < unit)
       return {};
-    const char separator = lowered[unit - 1];
-    split_cells(std::string_view(lowered).substr(0, unit), separator, cells);
+    const std::size_t before = lowered.find_last_not_of(" \"", unit - 1);
+    const bool separated = before < unit && contains(",;|\t", lowered.substr(before, 1));
+    const char separator = separated ? lowered[before] : ' ';
+    split_cells(std::string_view(lowered).substr(0, separated ? before : unit), separator, cells);
     const std::optional<double> time = take_time(cells);
     const std::string title = title_of(lowered.substr(event + 8), take_socket(cells));
     const bool again = std::ranges::count(fields_, title, &Fields::value_type::first) > 0;

@@ -45,7 +45,7 @@ constexpr auto all_load_options = std::to_array<LoadOption>({
      [](auto& to, auto value) { to.interval = parse_duration(value, "--interval"); }},
     {{"gpu-count", 0, "N", "how many GPUs take turns in a log that names none"},
      [](auto& to, auto value) { to.gpu_count = parse_count(value, "--gpu-count", 1, 256); }},
-    {{"log-unit", 0, "UNIT", "the unit of energy in EA2P's report", "J Wh kWh"},
+    {{"log-unit", 0, "UNIT", "the unit of a log's energy, if it states none", "J Wh kWh"},
      [](auto& to, auto value) { to.log_unit = value; }},
     {{"ranks-per-node", 0, "N", "how many MPI ranks shared a machine in EA2P's report"},
      [](auto& to, auto value) {

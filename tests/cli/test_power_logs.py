@@ -1,0 +1,156 @@
+"""Logs of loggers other than nvidia-smi, and the awkward files in tests/logs."""
+
+from pathlib import Path
+
+import log_samples as samples
+import pytest
+
+from harness import near
+
+pytestmark = pytest.mark.asan
+
+LOGS = Path(__file__).parents[1] / "logs"
+
+
+def counted(result):
+    return {name: device["joules"] for name, device in result.devices.items() if device["in_total"]}
+
+
+@pytest.mark.parametrize(
+    ("call", "seconds", "joules", "warning"),
+    [
+        ("unit-in-name.csv", 10, {"platform": 500}, None),
+        ("cpu-and-gpu-watts.csv", 10, {"cpu:0": 300, "gpu:0": 700}, None),
+        ("watts-heading.csv", 10, {"gpu:0": 600, "gpu:1": 800}, None),
+        ("gpu-z.txt", 10, {"gpu:0": 400}, None),
+        ("relative-nanoseconds.csv", 10, {"platform": 1000}, None),
+        ("monotonic-microseconds.csv", 10, {"platform": 1000}, None),
+        ("column-per-gpu.csv --columns time,power,power", 10, {"gpu:0": 2000, "gpu:1": 2500}, None),
+        ("header-says-milliwatts.csv --columns time,power", 10, {"gpu:0": 40}, None),
+        ("pace-changes.csv", 630, {"gpu:0": 63000}, None),
+        ("node-above-5kw.csv --columns time,,,power", 100, {"platform": 510000}, None),
+        ("laptop-false-readings.csv", 10, {"gpu:0": 100}, "readings-rejected"),
+        ("nul-block.csv.gz", 40, {"gpu:0": 4000}, "rows-skipped"),
+        (
+            "codecarbon-empty-energy.csv",
+            1100,
+            {"gpu:0": 110000, "cpu:0": 33000, "ram:0": 11000},
+            "rows-skipped",
+        ),
+        ("codecarbon-interval-twice.csv", 16, {"gpu:0": 1600, "cpu:0": 930, "ram:0": 310}, None),
+        ("energibridge.csv", 2, {"cpu:0": 40}, None),
+        ("power-gadget.csv", 5, {"cpu:0": 40}, None),
+        ("tegrastats.log", 10, {"platform": 60}, None),
+        ("turbostat.txt --interval 1s", 5, {"cpu:0": 60, "ram:0": 10}, None),
+        ("perf-stat.txt", 20, {"cpu:0": 1200.5, "ram:0": 100}, None),
+        ("mlperf-spl.txt", 10, {"platform": 800}, None),
+    ],
+)
+def test_an_awkward_log_gives_its_energy(machine, call, seconds, joules, warning):
+    name, *options = call.split()
+    result = machine.report(LOGS / name, *options)
+    assert (result["seconds"], counted(result)) == (near(seconds), near(joules))
+    assert result["joules"] == near(sum(joules.values()))
+    assert set(result.codes) - {"cpu-estimated", "ram-estimated"} == {warning} - {None}
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        ("unquoted-decimal-comma.csv --columns time,power", "3 cells in place of 2"),
+        ("bare-milliwatts.csv", "Give its unit"),
+        ("times-cut-to-minutes.csv", "too coarse"),
+        ("codecarbon-increments.csv", "less energy than an earlier row"),
+    ],
+)
+def test_an_ambiguous_log_is_refused_with_the_cause(machine, call, words):
+    name, *options = call.split()
+    assert words in machine.refusal("report", LOGS / name, *options)
+
+
+def test_regions_in_another_zone_need_it_stated_where_several_fit(machine):
+    files = (LOGS / "local-time.csv", "--regions", LOGS / "local-time-regions.csv")
+    assert "--utc-offset" in machine.refusal("report", *files)
+    (region,) = machine.report(*files, "--utc-offset", "+01:00").regions.values()
+    assert region["joules"] == near(1_440_000, 1.5)
+
+
+def test_regions_are_moved_into_the_only_zone_that_fits(machine):
+    machine.write("log.csv", samples.POWERJOULAR)
+    machine.write("r.csv", "name,start,end\nfit,2024-03-14T06:30:01Z,2024-03-14T06:30:03Z\n")
+    assert machine.report("log.csv", "--regions", "r.csv").regions["fit"]["joules"] == near(261.5)
+
+
+WATTS = {
+    "HWINFO": {"cpu:0": 30.5, "gpu:0": 200.25},
+    "GPU_Z": {"gpu:0": 200.5},
+    "ENERGIBRIDGE": {"cpu:0": 30, "ram:0": 2, "gpu:0": 50},
+    "POWER_GADGET": {"cpu:0": 36, "ram:0": 2},
+    "POWERJOULAR": {"cpu:0": 30.5, "gpu:0": 100.25},
+    "WALL_METER": {"platform": 250.5},
+    "ROW_PER_DEVICE": {"cpu:0": 30.5, "gpu:0": 100.25},
+    "DCGM": {"gpu:0": 250.5, "gpu:1": 100.25},
+    "TEGRASTATS": {"platform": 14},
+    "POWERMETRICS": {"platform": 6.5},
+    "PERF_INTERVALS": {"cpu:0": 30.5, "ram:0": 2.25},
+    "PERF_SOCKETS": {"cpu:0": 30.5, "cpu:1": 10.25},
+    "TURBOSTAT": {"cpu:0": 60.5, "ram:0": 4.25},
+    "SPL": {"platform": 250.5},
+}
+
+SAVINGS = {
+    "as written": str.encode,
+    "by PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "with a title": lambda text: f"Power of my run\n\n{text}\n\n".encode("utf-8-sig"),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("name", WATTS)
+def test_each_loggers_parts_and_totals_count_once(machine, name, saving):
+    (machine.folder / "log").write_bytes(SAVINGS[saving](getattr(samples, name)))
+    result = machine.report("log", *(["--interval", "1s"] if name == "DCGM" else []))
+    assert counted(result) == near({device: 4 * watts for device, watts in WATTS[name].items()})
+    assert (result["seconds"], result["joules"]) == (near(4), near(4 * sum(WATTS[name].values())))
+    assert not result.codes
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "joules"),
+    [
+        ("power (mW)", (5000, 5000, 5000), 10),
+        ("Power [kW]", (1.5, 1.5, 1.5), 3000),
+        ("energy_uj", (7_000_000, 9_000_000, 11_000_000), 4),
+        ("Energy (Wh)", (1.25, 1.26, 1.27), 72),
+        ("energy delta [J]", (5, 6, 7), 18),
+    ],
+)
+def test_a_heading_gives_the_unit(machine, heading, cells, joules):
+    rows = "".join(f"{second},{cell}\n" for second, cell in enumerate(cells, 1))
+    machine.write("log.csv", f"time [s],{heading}\n{rows}")
+    assert machine.report("log.csv")["joules"] == near(joules)
+
+
+def test_a_spreadsheets_total_row_is_no_reading(machine):
+    machine.write("log.csv", "note,time,power_w\na,1,5\nb,2,5\nc,3,5\nTotal,6,15\n")
+    assert machine.report("log.csv")["joules"] == near(10)
+
+
+def test_a_point_among_decimal_commas_may_group_thousands(machine):
+    machine.write("log.csv", "time;load;power_mw\n0;1,5;50.000\n1;1,5;50.000\n")
+    assert "decimals or thousands" in machine.refusal("report", "log.csv")
+
+
+def test_unnamed_devices_that_take_turns_are_not_averaged(machine):
+    rows = "".join(f"{second},{watts}\n" for second in range(41) for watts in (250, 60))
+    machine.write("log.csv", "time,power\n" + rows)
+    assert "--gpu-count 2" in machine.refusal("report", "log.csv")
+    assert machine.report("log.csv", "--gpu-count", "2")["joules"] == near(12_400)
+
+
+def test_energy_without_a_unit_or_that_does_not_rise_is_refused(machine):
+    machine.write("log.csv", "time,energy\n0,1\n1,2\n2,3\n")
+    assert "--log-unit" in machine.refusal("report", "log.csv")
+    assert machine.report("log.csv", "--log-unit", "Wh")["joules"] == near(7200)
+    machine.write("log.csv", "time,energy_j\n0,5\n1,4\n2,5\n3,4\n4,5\n")
+    assert "does not keep rising" in machine.refusal("report", "log.csv")
