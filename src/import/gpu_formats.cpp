@@ -89,7 +89,7 @@ class DcgmMonitor final : public LineFormat {
   std::vector<std::string> titles_;
 };
 
-// Each rail has its present and its mean power, which older releases give without the unit.
+// Each rail has its present power, and then others such as the mean. Older releases give no unit.
 //   03-20-2024 09:00:00 RAM 1000/4000MB ... VDD_IN 6000mW/5800mW VDD_SOC 1000mW/990mW
 class Tegrastats final : public LineFormat {
  public:
@@ -106,12 +106,12 @@ class Tegrastats final : public LineFormat {
       const std::string_view rail = words[index - 1];
       const std::size_t slash = words[index].find('/');
       const auto now = parse_cell_number(words[index].substr(0, slash));
-      const auto mean = parse_cell_number(words[index].substr(slash + 1));
+      const auto last = parse_cell_number(words[index].substr(words[index].rfind('/') + 1));
       const auto is_milliwatts = [](const auto& number) {
         return number && (number->unit.empty() || number->unit == "mw");
       };
-      if (slash == std::string_view::npos || !now || !is_milliwatts(now) || !is_milliwatts(mean) ||
-          rail == "nc")
+      if (!now || (slash == std::string_view::npos && now->unit.empty()) || !is_milliwatts(now) ||
+          !is_milliwatts(last) || rail == "nc")
         continue;
       if (rail.ends_with("_in") || rail == "vin") {
         input = now->value;

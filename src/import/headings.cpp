@@ -35,7 +35,7 @@ constexpr auto time_units = std::to_array<NamedScale>({{"ns nanos nanoseconds", 
                                                        {"h hours", 3.6e12}});
 
 // Each of these is a list of words.
-constexpr std::string_view of_gpu = "gpu cuda nvidia nvml graphics gfx";
+constexpr std::string_view of_gpu = "gpu cuda nvidia nvml graphics gfx tbp tgp";
 constexpr std::string_view of_cpu = "cpu pkg package processor rapl socket";
 constexpr std::string_view of_memory = "ram dram dimm mem memory";
 constexpr std::string_view of_cores = "core cores cor ia pp0";
@@ -45,14 +45,16 @@ constexpr std::string_view of_all =
     "input in vin ipmi bmc";
 constexpr std::string_view of_power = "power powers pwr wattage p";
 constexpr std::string_view of_interval = "delta interval increment diff";
-constexpr std::string_view second_best = "average avg mean chip asic only instant instantaneous";
+constexpr std::string_view second_best =
+    "average avg mean chip asic only instant instantaneous output out";
 constexpr std::string_view fillers =
-    "energy draw drawn usage used consumption consumed cumulative cum accumulated counter active "
+    "energy draw drawn usage used consumption consumed cumulative cum accumulated counter act "
+    "active "
     "real current value reading measured board tgp tbp s of vdd pom dcgm fi dev smi intel amd";
 /// A heading with one of these is of no reading.
 constexpr std::string_view not_drawn =
     "limit limits cap max maximum min minimum peak tdp default budget target threshold pl1 pl2 "
-    "factor state mode per efficiency apparent reactive percent pct ratio std stddev idle "
+    "factor state mode per efficiency aprt apparent reactive percent pct ratio std stddev idle "
     "baseline violation throttle throttling management cost price va var";
 constexpr std::string_view of_time =
     "stamp of day date utc unix epoch iso iso8601 local system wall clock sample current since "
@@ -192,8 +194,9 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
     return EnergyHeading{Measure::counter, 1e-3, {.kind = "gpu"}};
   if (any_in(words, not_drawn) || contains(title, "%") || contains(title, "/")) return std::nullopt;
   EnergyHeading heading;
-  bool energy = any_in(words, "energy");
-  const bool named = energy || any_in(words, "power powers pwr wattage");
+  const bool power = any_in(words, "power powers pwr wattage");
+  bool energy = any_in(words, "energy") && !power;
+  const bool named = energy || power;
   std::string unit;
   for (const std::string& word : words) {
     for (const bool of_energy : {false, true}) {
@@ -201,17 +204,29 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
         std::tie(heading.scale, energy, unit) = std::tuple(scale, of_energy, word);
     }
   }
+  // As in "watt-hours" and "kW h".
+  if (const auto hours = std::ranges::find_if(
+          words, [](const std::string& word) { return is_in(word, "h hr hrs hour hours"); });
+      !energy && !unit.empty() && hours != words.end() && hours != words.begin() &&
+      *(hours - 1) == unit) {
+    std::tie(heading.scale, energy) = std::pair(heading.scale.value_or(1) * 3600, true);
+    words.erase(hours);
+  }
   const Words in_brackets = bracketed(title);
   if (unit.empty() && (!named || !std::ranges::all_of(in_brackets, says_nothing)))
     return std::nullopt;
   // "Total energy" is as often a counter as a sum of devices.
   if (energy && any_in(words, "consumption")) std::erase(words, "total");
+  if (any_in(words, "board tbp tgp")) std::erase(words, "total");  // Of one card.
+  if (!energy && any_in(words, "delta diff")) return std::nullopt;
   const bool interval = any_in(words, of_interval);
   heading.measure = energy ? (interval ? Measure::increment : Measure::counter)
                            : (interval ? Measure::mean_power : Measure::power);
   heading.consumer = consumer_in(words);
   // The instant reading of an A100 or H100 sees only a quarter of the time.
-  heading.rank = any_in(words, "instant chip asic only") ? 2 : any_in(words, second_best) ? 1 : 0;
+  heading.rank = any_in(words, "instant chip asic only tgp output out") ? 2
+                 : any_in(words, second_best)                           ? 1
+                                                                        : 0;
   const Consumer& consumer = heading.consumer;
   heading.sure = !consumer.kind.empty() || consumer.part.empty() ||
                  (!unit.empty() && (named || unit.size() > 2 || !in_brackets.empty()));

@@ -1,8 +1,11 @@
 #include "import/line_formats.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "base/text.h"
+#include "textio/cells.h"
 #include "textio/line_reader.h"
 
 namespace joulemark::detail::inline import_folder {
@@ -37,22 +40,39 @@ std::vector<std::string> titles_in(const std::vector<std::string>& lines, LineFo
   return titles;
 }
 
+/// Whether the rows below a header's first are the parts of that one, and not later intervals.
+bool turbostat_lists_packages(const std::vector<std::string>& lines) {
+  const auto format = turbostat(false);
+  std::vector<double> figures;  // Below the first header.
+  int headers = 0;
+  bool ran_command = false;
+  for (const std::string& line : lines) {
+    const std::string lowered = lower(line);
+    headers += contains(lowered, "pkgwatt") || contains(lowered, "pkg_j") ? 1 : 0;
+    ran_command = ran_command || lowered.ends_with(" sec");
+    if (headers != 1) continue;
+    for (const auto& [title, cell] : format->take(line)) {
+      if (title.starts_with("CPU power") || title.starts_with("CPU energy"))
+        figures.push_back(parse_cell_number(cell).value_or(Number{}).value);
+    }
+  }
+  return (headers > 1 || ran_command) && figures.size() > 1 &&
+         std::abs(std::reduce(figures.begin() + 1, figures.end()) - figures.front()) <=
+             0.05 * figures.front();
+}
+
 }  // namespace
 
 std::optional<FoundFormat> find_line_format(const Path& path) {
   const std::vector<std::string> lines = first_lines(path);
-  const bool repeats = std::ranges::count_if(lines, [](const std::string& line) {
-                         const std::string lowered = lower(line);
-                         return contains(lowered, "pkgwatt") || contains(lowered, "pkg_j") ||
-                                lowered.ends_with(" sec");
-                       }) > 1;
+  const bool parts = turbostat_lists_packages(lines);
   const std::vector<FoundFormat> formats{{"nvidia-smi", smi_tables},
                                          {"DCGM", dcgm_monitor},
                                          {"tegrastats", tegrastats, {}, true},
                                          {"PTDaemon", power_daemon_log},
                                          {"powermetrics", powermetrics, {}, true},
                                          {"perf", perf_stat},
-                                         {"turbostat", [repeats] { return turbostat(repeats); }}};
+                                         {"turbostat", [parts] { return turbostat(parts); }}};
   for (FoundFormat format : formats) {
     format.titles = titles_in(lines, *format.make());
     if (!format.titles.empty()) return format;

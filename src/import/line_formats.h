@@ -43,7 +43,7 @@ std::unique_ptr<LineFormat> tegrastats();
 std::unique_ptr<LineFormat> power_daemon_log();
 std::unique_ptr<LineFormat> powermetrics();
 std::unique_ptr<LineFormat> perf_stat();
-/// Unless it `repeats_header` for each interval, each row is a summary.
-std::unique_ptr<LineFormat> turbostat(bool repeats_header);
+/// If it `lists_packages`, only the first row below each header is a summary.
+std::unique_ptr<LineFormat> turbostat(bool lists_packages);
 
 }  // namespace joulemark::detail::inline import_folder

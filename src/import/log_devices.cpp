@@ -152,7 +152,13 @@ class DeviceFinder {
       const ColumnTally& count = tally_of(*device.energy);
       const bool counts = column_of(*device.energy).heading.measure == Measure::counter;
       const bool coarse = counts && count.rises < 100 && 4 * count.rises < count.readings;
-      if (doubt_of(*device.energy) || (coarse && !doubt_of(*device.power))) {
+      // The energy of each row's interval rises too, if the load does.
+      const ColumnTally& power = tally_of(*device.power);
+      const double implied = power.sum /
+                             static_cast<double>(std::max<std::size_t>(power.readings, 1)) *
+                             seconds(survey_.end - survey_.begin);
+      const bool too_low = counts && 2 * count.risen < implied;
+      if (doubt_of(*device.energy) || ((coarse || too_low) && !doubt_of(*device.power))) {
         device.energy.reset();
       } else if (!counts || doubt_of(*device.power)) {
         device.power.reset();
@@ -230,11 +236,13 @@ class DeviceFinder {
                                 return other.part.empty() && !other.all;
                               }).empty();
     const auto sort_of = [](const Consumer& other) {
+      if (other.part == "uncore") return std::string("core");  // RAPL's two never overlap.
       return other.part.substr(0, other.part.find_first_of("-0123456789"));
     };
-    return (has(is_whole) || !has(is_machine)) && of_kind([&](const Consumer& other) {
-                                                    return sort_of(other) != sort_of(consumer);
-                                                  }).empty();
+    const auto may_overlap = [&](const Consumer& other) {
+      return other.part.empty() || sort_of(other) != sort_of(consumer);
+    };
+    return (has(is_whole) || !has(is_machine)) && of_kind(may_overlap).empty();
   }
 
   std::string unused_id(const Candidate& candidate) {
@@ -274,9 +282,20 @@ std::vector<LogDevice> devices_in(const LogFile& file, const Survey& survey, int
                     ? "Check that `nvidia-smi -q -d POWER` shows a power draw for this GPU"
                     : "Check that its tool could read the sensors");
   }
-  if (std::ranges::none_of(devices, [](const LogDevice& device) { return device.info.in_total; })) {
-    throw Error(name + " has only parts of devices, which may overlap",
-                "Name those that add up with --columns, as in --columns time,power,,power");
+  // Without any of a device's parts, the total would be too low.
+  const auto is_lost = [&](const LogDevice& part) {
+    const std::string_view kind = kind_of(part.info.id);
+    return std::ranges::none_of(devices, [&](const LogDevice& other) {
+      const std::string_view other_kind = kind_of(other.info.id);
+      return other.info.in_total &&
+             (other_kind == kind || other_kind == "platform" || kind == "platform");
+    });
+  };
+  if (const auto lost = std::ranges::find_if(devices, is_lost); lost != devices.end()) {
+    throw Error(
+        text("{} has only parts of a device, such as {}, which may overlap", name,
+             in_quotes(lost->info.name)),
+        "Name those that add up with --columns, as in --columns time,gpu0_power,,cpu_power");
   }
   const auto order = [](const LogDevice& device) {
     const std::string& id = device.info.id;

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "import/log_columns.h"
 #include "import/log_guess.h"
 #include "textio/line_reader.h"
 
@@ -11,138 +12,6 @@ namespace joulemark::detail::inline import_folder {
 namespace {
 
 constexpr std::size_t lines_to_search = 200;
-constexpr std::size_t most_columns = 4096;
-
-using Titles = std::vector<std::string>;
-
-/// Each list of names is in order of preference.
-class Headings {
- public:
-  explicit Headings(const Titles& titles) {
-    for (const std::string& title : titles) headings_.push_back(parse_heading(title));
-  }
-
-  [[nodiscard]] std::optional<LogColumn> first(std::string_view names) const {
-    for (const std::string& name : split(names, ' ')) {
-      const auto found = std::ranges::find(headings_, name, &Heading::name);
-      if (found != headings_.end())
-        return LogColumn{static_cast<std::size_t>(found - headings_.begin()), found->name,
-                         found->unit};
-    }
-    return std::nullopt;
-  }
-  [[nodiscard]] std::optional<std::size_t> position(std::string_view names) const {
-    const auto column = first(names);
-    return column ? std::optional(column->position) : std::nullopt;
-  }
-
- private:
-  std::vector<Heading> headings_;
-};
-
-std::vector<EnergyColumn> energy_columns(const Titles& titles) {
-  std::vector<EnergyColumn> columns;
-  for (std::size_t position = 0; position < std::min(titles.size(), most_columns); ++position) {
-    if (const auto heading = energy_heading(titles[position]))
-      columns.push_back({position, titles[position], *heading});
-  }
-  const auto is_unsure = [](const EnergyColumn& column) { return !column.heading.sure; };
-  if (!std::ranges::all_of(columns, is_unsure)) std::erase_if(columns, is_unsure);
-  return columns;
-}
-
-bool is_time(std::string_view cell) {
-  return parse_timestamp(cell, DateOrder::month_first) ||
-         parse_timestamp(cell, DateOrder::day_first) || parse_time_of_day(cell);
-}
-
-/// The best column that holds a time in the `row`, or else the best that claims to.
-void assign_time(const Titles& titles, const Titles& row, LogLayout& layout) {
-  const auto date = Headings(titles).position("date");
-  const auto cell = [&](std::size_t position) {
-    return position < row.size() ? row[position] : "";
-  };
-  int best = 100;
-  for (std::size_t position = 0; position < std::min(titles.size(), most_columns); ++position) {
-    auto heading = time_heading(titles[position]);
-    // As the index of a table from pandas.
-    if (!heading && contains(cell(position), ":") && is_time(cell(position))) heading = {.rank = 4};
-    if (!heading) continue;
-    const int rank =
-        heading->rank +
-        (is_time(cell(position)) && (position != date || cell(position).size() > 8) ? 0 : 10);
-    if (rank >= best) continue;
-    std::tie(best, layout.time, layout.time_heading) = std::tuple(rank, position, *heading);
-  }
-  if (date && layout.time && layout.time != date && parse_time_of_day(cell(*layout.time)))
-    layout.date = date;
-}
-
-void assign_identity(const Headings& headings, const Titles& row, LogLayout& layout) {
-  layout.host = headings.position("host hostname node node.name machine");
-  layout.uuid = headings.position("uuid gpu.uuid");
-  layout.name = headings.position("name gpu.name");
-  // A shell loop that asks for one GPU at a time gets index 0 for each, and adds its own "gpu".
-  layout.identity =
-      headings.position("gpu gpu.id gpuid gpu.index gpu.idx gpuindex device.index index");
-  layout.identity_is_index = layout.identity.has_value();
-  if (!layout.identity)
-    layout.identity =
-        headings.position("uuid gpu.uuid pci.bus.id gpu.bus.id pci.bus serial gpu.serial");
-  if (layout.identity) return;
-  layout.identity =
-      headings.position("device device.id sensor component domain zone rail channel socket");
-  const bool numbered =
-      layout.identity < row.size() && layout.identity && number_after(row[*layout.identity], "");
-  layout.identity_is_index = numbered && layout.identity == headings.position("device device.id");
-  layout.identity_is_label = layout.identity && !layout.identity_is_index;
-}
-
-void assign_status(const Headings& headings, LogLayout& layout) {
-  layout.limit = headings.first("enforced.power.limit power.limit");
-  const auto add = [&](Quantity quantity, std::string_view names) {
-    if (const auto column = headings.first(names)) layout.status.emplace_back(quantity, *column);
-  };
-  add(Quantity::utilization,
-      "utilization.gpu utilization sm gfx.activity gfx gpu.utilization gpu.load gputl");
-  add(Quantity::memory, "memory.used memory fb used.vram vram.used");
-  add(Quantity::temperature,
-      "temperature.gpu gpu.temperature temperature gtemp temp hotspot hotspot.temperature edge "
-      "tmptr");
-  add(Quantity::clock,
-      "clocks.current.sm clocks.sm clocks.current.graphics clocks.gr pclk gfx.0.clk gfx.clk "
-      "gfx.clock gpu.clock smclk");
-  add(Quantity::memory_clock, "clocks.current.memory clocks.mem mclk mem.0.clk");
-  add(Quantity::throttle, "clocks.event.reasons.active clocks.throttle.reasons.active");
-}
-
-/// `row` is the first that has readings, or empty.
-void assign_columns(const Titles& titles, const Titles& row, LogLayout& layout) {
-  const Headings headings(titles);
-  assign_time(titles, row, layout);
-  assign_identity(headings, row, layout);
-  assign_status(headings, layout);
-  layout.decimal_comma =
-      layout.separator != ',' && std::ranges::any_of(row, [](const std::string& cell) {
-        return contains(cell, ",") && !contains(cell, ".") && parse_cell_number(cell);
-      });
-  const bool nvidia =
-      headings.position("power.draw power.draw.average power.draw.instant pwr").has_value();
-  const bool amd = headings.position("gfx.voltage gfx.clock gfx.clk") ||
-                   (layout.identity_is_index &&
-                    headings.position("socket.power current.socket.power average.socket.power"));
-  layout.of_gpus = layout.of_gpus || nvidia || amd ||
-                   (layout.identity && !layout.identity_is_label) ||
-                   std::ranges::any_of(titles, speaks_of_gpu);
-  if (nvidia || amd || (layout.of_gpus && layout.header_line == 0 && !layout.format))
-    layout.maker = amd ? "AMD" : "NVIDIA";
-  for (EnergyColumn& column : layout.energies) {
-    Consumer& consumer = column.heading.consumer;
-    if (amd && consumer.kind == "cpu") consumer.kind.clear();  // To amd-smi, a socket is a card.
-    // A Grace Hopper module holds the CPU too.
-    if (nvidia && consumer.part == "module") consumer = {.all = true};
-  }
-}
 
 Titles titles_of(const Cells& cells) {
   Titles titles;
@@ -189,7 +58,7 @@ LogLayout named_by_user(const Path& path, const Titles& names) {
       continue;
     }
     layout.width = cells.size();
-    assign_columns(names, row, layout);
+    assign_columns(names, {row}, layout);
     layout.header_line = lines.number() - 1;
     split_cells(uncommented(before), layout.separator, cells);
     // With spaces between them, a header's words need not be its columns.
@@ -221,8 +90,27 @@ char header_separator_of(std::string_view line) {
   return scripts || (cells.size() > 2 && Headings(titles).position("pwr sm fb")) ? ' ' : separator;
 }
 
-/// Of those near line `header`, the first row that has a figure for energy.
-Titles first_row(const Path& path, const LogLayout& layout) {
+/// A row of `units` below the header, or a column of them, holds where the heading states none.
+void heed_units(const Titles& units, const std::vector<Titles>& rows, LogLayout& layout) {
+  const auto in_rows = Headings(layout.headings).position("unit units");
+  for (EnergyColumn& column : layout.energies) {
+    std::string unit = column.position < units.size() ? units[column.position] : "";
+    if (in_rows && !rows.empty() && *in_rows < rows.front().size()) unit = rows.front()[*in_rows];
+    const auto stated = energy_heading("[" + unit + "]");
+    if (stated && !column.heading.scale &&
+        is_energy(stated->measure) == is_energy(column.heading.measure))
+      column.heading.scale = stated->scale;
+  }
+  if (layout.time && *layout.time < units.size() && !layout.time_heading.unit) {
+    if (const auto stated = time_heading("time " + units[*layout.time]))
+      layout.time_heading.unit = stated->unit;
+  }
+}
+
+/// The rows near the header that have a figure for energy. `units` gets the row between them and
+/// it.
+std::vector<Titles> first_rows(const Path& path, const LogLayout& layout, Titles& units) {
+  std::vector<Titles> rows;
   LineReader lines(path);
   Cells cells;
   for (auto line = lines.next(); line && lines.number() <= layout.header_line + lines_to_search;
@@ -231,10 +119,14 @@ Titles first_row(const Path& path, const LogLayout& layout) {
     const auto has_figure = [&](const EnergyColumn& column) {
       return column.position < cells.size() && parse_cell_number(cells[column.position]);
     };
-    if (lines.number() > layout.header_line && std::ranges::any_of(layout.energies, has_figure))
-      return titles_of(cells);
+    if (lines.number() <= layout.header_line) continue;
+    if (std::ranges::any_of(layout.energies, has_figure)) {
+      rows.push_back(titles_of(cells));
+    } else if (lines.number() == layout.header_line + 1) {
+      units = titles_of(cells);
+    }
   }
-  return {};
+  return rows;
 }
 
 /// A title may well speak of power too, so a header is the last such line above the readings.
@@ -270,7 +162,11 @@ std::optional<LogLayout> named_by_header(const Path& path, bool& other_header) {
     found = std::move(layout);
     has_time = timed;
   }
-  if (found) assign_columns(found->headings, first_row(path, *found), *found);
+  if (!found) return found;
+  Titles units;
+  const std::vector<Titles> rows = first_rows(path, *found, units);
+  assign_columns(found->headings, rows, *found);
+  heed_units(units, rows, *found);
   return found;
 }
 

@@ -48,7 +48,9 @@ void count_cell(const LogRows& rows, const EnergyColumn& column, ColumnTally& ta
   if (amount.ok()) {
     if (tally.readings++ > 0 && amount.value != tally.latest)
       ++(amount.value > tally.latest ? tally.rises : tally.falls);
+    if (tally.readings > 1) tally.risen += std::max(amount.value - tally.latest, 0.0);
     tally.latest = amount.value;
+    tally.sum += amount.value;
     if (amount.kind == bare) ++tally.bare;
     if (amount.value > (amount.kind == bare ? most_bare_watts : machine_ceiling.value))
       ++tally.high;

@@ -16,6 +16,8 @@ struct ColumnTally {
   std::size_t unclear = 0;    ///< Cells that are ambiguous, or have another unit.
   std::string first_unclear;  ///< Its line, and what is wrong.
   double latest = 0;
+  double sum = 0;
+  double risen = 0;  ///< By all its rises.
 };
 
 /// What has rows of its own: a GPU, a machine or a named sensor. A plain table has one.

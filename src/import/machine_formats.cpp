@@ -136,14 +136,14 @@ class PerfStat final : public LineFormat {
     return time;
   }
 
-  static std::string take_socket(Cells& cells) {
-    const auto socket = cells.size() > 2 ? number_after(cells.front(), "s") : std::nullopt;
-    const bool by_cpu = cells.size() > 1 && number_after(cells.front(), "cpu");
-    const std::string number = socket   ? std::to_string(*socket)
-                               : by_cpu ? std::string(cells.front().substr(3))
-                                        : "0";
-    cells.erase(cells.begin(), cells.begin() + (socket ? 2 : by_cpu ? 1 : 0));
-    return number;
+  /// Numbers the sockets, dies, nodes or CPUs in their order. All but CPUs are followed by a count.
+  std::string take_socket(Cells& cells) {
+    if (cells.size() < 2 || cells.front().empty() || cells.front().front() < 'a' ||
+        sockets_.size() > 256)
+      return "0";
+    const std::size_t number = sockets_.emplace(cells.front(), sockets_.size()).first->second;
+    cells.erase(cells.begin(), cells.begin() + (cells.front().starts_with("cpu") ? 1 : 2));
+    return std::to_string(number);
   }
 
   static std::string title_of(const std::string& event, const std::string& socket) {
@@ -156,6 +156,7 @@ class PerfStat final : public LineFormat {
     return device + " energy, interval [J]";
   }
 
+  std::map<std::string, std::size_t> sockets_;
   Fields fields_;
   std::optional<double> time_;  ///< As perf gives it, which starts anew in each run.
   std::optional<double> span_;
@@ -166,7 +167,7 @@ class PerfStat final : public LineFormat {
 // as "5.003 sec" gives its length.
 class Turbostat final : public LineFormat {
  public:
-  explicit Turbostat(bool repeats_header) : repeats_header_(repeats_header) {}
+  explicit Turbostat(bool lists_packages) : lists_packages_(lists_packages) {}
 
   Fields take(std::string_view line) override {
     const std::string lowered = lower(trim(line));
@@ -193,7 +194,7 @@ class Turbostat final : public LineFormat {
       fields.insert(fields.end(), {{"time [s]", text("{:.6f}", total_)},
                                    {span_heading, std::exchange(span_, {})}});
     }
-    expects_summary_ = !repeats_header_;
+    expects_summary_ = !lists_packages_;
     return fields;
   }
 
@@ -225,7 +226,7 @@ class Turbostat final : public LineFormat {
     expects_summary_ = true;
   }
 
-  bool repeats_header_;
+  bool lists_packages_;
   char separator_ = '\t';
   std::vector<std::string> titles_;  ///< Empty for a column that is not used.
   bool expects_summary_ = false;
@@ -239,8 +240,8 @@ class Turbostat final : public LineFormat {
 std::unique_ptr<LineFormat> power_daemon_log() { return std::make_unique<PowerDaemonLog>(); }
 std::unique_ptr<LineFormat> powermetrics() { return std::make_unique<Powermetrics>(); }
 std::unique_ptr<LineFormat> perf_stat() { return std::make_unique<PerfStat>(); }
-std::unique_ptr<LineFormat> turbostat(bool repeats_header) {
-  return std::make_unique<Turbostat>(repeats_header);
+std::unique_ptr<LineFormat> turbostat(bool lists_packages) {
+  return std::make_unique<Turbostat>(lists_packages);
 }
 
 }  // namespace joulemark::detail::inline import_folder

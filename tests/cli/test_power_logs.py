@@ -131,6 +131,69 @@ def test_a_heading_gives_the_unit(machine, heading, cells, joules):
     assert machine.report("log.csv")["joules"] == near(joules)
 
 
+@pytest.mark.parametrize(
+    ("head", "row", "watts"),
+    [
+        ("time,GPU (W),CPU (W)", "{t},{wobble},50", 250),
+        ("timestamp,CPU (%),GPU (%),Power (W)", "{t},10,{wobble},100", 100),
+        ("epoch,timestamp,gpu_power_w", "{s},{t},100", 100),
+        ("index,timestamp,power_w", "{s},{t},100", 100),
+        ("timestamp,name,power_w", "{t},{phase},100", 100),
+        ("timestamp,name,power_w", "{t},left,100\n{t},right,50", 150),
+        ("time,socket,domain,power_w", "{t},0,package,100\n{t},1,package,50\n{t},1,dram,5", 155),
+        ("time,a_act_power,a_aprt_power,b_act_power,b_aprt_power", "{t},100,120,100,120", 200),
+        ("time,PSU1 Input Power (W),PSU1 Output Power (W)", "{t},200,180", 200),
+        ("time,gpu_power_w,gpu1_power_w,gpu2_power_w", "{t},300,100,200", 300),
+        ("time,cpu_power_w,package_0_w,package_1_w", "{t},100,40,60", 100),
+        ("time,intel-rapl:0 (W),intel-rapl:0:0 (W),intel-rapl:1 (W)", "{t},50,30,50", 100),
+        (
+            "time,GPU Core Power [W],Total Board Power (TBP) [W],CPU Package Power [W]",
+            "{t},150,260,50",
+            310,
+        ),
+        ("time,cores_w,uncore_w,dram_w", "{t},20,5,3", 28),
+        ("time,power_w,energy_j", "{t},100,{t}", 100),
+        ("time,power_w,delta_power_w", "{t},100,1", 100),
+        ("time,Energy (watt-hours)", "{t},{s}", 1800),
+        ("time,Energy (kW h)", "{t},0.{s:03}", 1800),
+        ("time,power,unit", "{t},1.2,kW", 1200),
+        ("time,power\nms,mW", "{ms},900", 0.9),
+        ("Time,ENERGY.Power,ENERGY.Voltage", "{t},100,230", 100),
+        ("", "{t} RAM 1/2MB (lfb 1x4MB) GPU {wobble}/99 CPU 1000/311 SOC 800/932", 2),
+        ("", "{t} RAM 1/2MB (lfb 1x4MB) VDD_GPU 9mW/9mW/9mW VIN 20000mW/10140mW/20280mW", 20),
+    ],
+)
+def test_headings_mean_what_their_authors_meant(machine, head, row, watts):
+    rows = [
+        row.format(
+            s=s, t=1710000000 + 2 * s, ms=2000 * s, wobble=199 + s * 2 // 21, phase="ab"[s // 16]
+        )
+        for s in range(31)
+    ]
+    result = machine.report(machine.write("log", "\n".join([head, *rows, ""])))
+    assert (result["seconds"], result["joules"], result.codes) == (60, near(60 * watts), [])
+
+
+def test_parts_that_may_overlap_are_not_silently_left_out(machine):
+    machine.write("log", "time,gpu_left_w,gpu_right_w,cpu_w\n0,200,100,50\n1,200,100,50\n")
+    assert "--columns" in machine.refusal("report", "log")
+
+
+@pytest.mark.parametrize(
+    ("block", "joules"),
+    [("150\t20\n" * 5, 1700), ("150\t20\n100\t15\n50\t5\n", 340)],
+    ids=["summaries", "packages"],
+)
+def test_turbostats_rows_below_one_header(machine, block, joules):
+    machine.write("log", f"PkgWatt\tRAMWatt\n{block}" * 2)
+    assert machine.report("log", "--interval", "1s")["joules"] == near(joules)
+
+
+def test_perf_by_die(machine):
+    machine.write("log", samples.PERF_SOCKETS.replace(",S0,", ",S0-D0,").replace(",S1,", ",S0-D1,"))
+    assert machine.report("log")["joules"] == near(163)
+
+
 def test_a_spreadsheets_total_row_is_no_reading(machine):
     machine.write("log.csv", "note,time,power_w\na,1,5\nb,2,5\nc,3,5\nTotal,6,15\n")
     assert machine.report("log.csv")["joules"] == near(10)
