@@ -83,8 +83,13 @@ std::optional<double> scale_in(const std::array<NamedScale, count>& units, std::
 /// In lower case, with "u" for micro, and with plain brackets for the wide ones of Asian keyboards.
 std::string folded(std::string_view title) {
   std::string result = lower(title);
-  constexpr auto plain = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"\u00B5", "u"}, {"\u03BC", "u"}, {"\u039C", "u"}, {"\uFF08", "("}, {"\uFF09", ")"}});
+  constexpr auto plain =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"\u00B5", "u"},
+                                                                    {"\u03BC", "u"},
+                                                                    {"\u039C", "u"},
+                                                                    {"\u00B7", " "},
+                                                                    {"\uFF08", "("},
+                                                                    {"\uFF09", ")"}});
   for (const auto& [from, to] : plain) {
     if (const std::size_t at = result.find(from); at != std::string::npos)
       result.replace(at, from.size(), to);

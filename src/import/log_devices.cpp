@@ -151,7 +151,7 @@ class DeviceFinder {
       // A wall meter's count may move only every few minutes.
       const ColumnTally& count = tally_of(*device.energy);
       const bool counts = column_of(*device.energy).heading.measure == Measure::counter;
-      const bool coarse = counts && count.rises < 100 && 4 * count.rises < count.readings;
+      const bool coarse = counts && count.rises < 100 && 2 * count.rises < count.readings;
       // The energy of each row's interval rises too, if the load does.
       const ColumnTally& power = tally_of(*device.power);
       const double implied = power.sum /
