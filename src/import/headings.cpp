@@ -164,7 +164,7 @@ Consumer consumer_in(Words words) {
   const bool cpu = any_in(words, "cpu processor rapl") || (!gpu && any_in(words, of_cpu));
   if (gpu && cpu) return {.part = "cpu-and-gpu"};
   if (gpu && any_in(words, of_memory)) others.emplace_back("memory");
-  others.erase(std::unique(others.begin(), others.end()), others.end());  // As in "IA cores".
+  others.erase(std::ranges::unique(others).begin(), others.end());  // As in "IA cores".
   consumer.part = join(others, "-");
   consumer.all = any_in(words, of_all) && others.empty();
   if (gpu) {

@@ -65,7 +65,7 @@ Titles naming_titles(Titles titles, const std::vector<Titles>& rows) {
   if (const auto name = headings.position("name");
       name && !nvidias && rows.size() > 2 && !headings.position(gpu_indices)) {
     Titles cells = cells_of(*name);
-    const auto runs = std::unique(cells.begin(), cells.end()) - cells.begin();
+    const auto runs = std::ranges::unique(cells).begin() - cells.begin();
     if (3 * runs <= std::ssize(cells)) titles[*name].clear();
   }
   return titles;

@@ -72,8 +72,8 @@ class DeviceFinder {
     const bool is_only = layout_.energies.size() == 1 && layout_.identity && consumer.kind.empty();
     if ((consumer.is_blank() && blank_is_gpu_) || is_only) consumer = {"gpu", consumer.index};
     const bool has_rows = layout_.identity || file_.turns || layout_.name;
-    if (consumer.kind == "gpu" && !consumer.index &&
-        !(consumer.all && layout_.energies.size() > 1 && has_rows)) {
+    const bool sums_rows = consumer.all && layout_.energies.size() > 1 && has_rows;
+    if (consumer.kind == "gpu" && !consumer.index && !sums_rows) {
       consumer.index =
           numbered_ ? consumer_of(source.key).index : first_gpu_ + static_cast<int>(series.source);
       candidate.by_row = true;

@@ -21,7 +21,7 @@ constexpr double most_bare_watts = 1'500;
 class PauseFinder {
  public:
   void add(Nanos end, Nanos step, LogSource& source, Nanos& longest) {
-    std::shift_left(steps_.begin(), steps_.end(), 1);
+    std::ranges::rotate(steps_, steps_.begin() + 1);
     steps_.back() = {end, step};
     const auto [middle_end, middle] = steps_[2];
     if (middle <= 3s) return;
@@ -90,7 +90,7 @@ Survey read_through(const LogFile& file) {
     if (steps.size() < rows_to_sample) steps.push_back(source.step);
     pauses[index].add(time, source.step, source, survey.longest_step);
   }
-  std::sort(steps.begin(), steps.end());
+  std::ranges::sort(steps);
   if (!steps.empty()) survey.interval = std::min<Nanos>(steps[(steps.size() - 1) / 2], 24h);
   survey.sources = std::move(placer.sources);
   for (std::size_t index = 0; index < survey.sources.size(); ++index) {
