@@ -65,12 +65,12 @@ void LeaseClient::replace_lost_guardian() {
   if (from_daemon_ || lost_guardian_ || !link_ || !link_->broken()) return;
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
     try {
-      if (link_->broken()) link_ = Link(start_guardian_());
+      if (!link_ || link_->broken()) link_ = Link(start_guardian_());
       ask(Request::Verb::hold, gpu);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it goes on trying by itself.
     }
   }
-  lost_guardian_ = !link_->broken();
+  lost_guardian_ = link_ && !link_->broken();
   if (lost_guardian_) hang_up();
 }
 

@@ -18,9 +18,8 @@ Ladder::Ladder(Knob kind, std::vector<double> any) : knob(kind), settings(std::m
     throw UsageError(text("there are {} {}", size(), limits ? "limits" : "clocks"),
                      text("Give from 1 to {}", most));
   for (const double setting : settings) positive(setting, limits ? "a limit" : "a clock");
-  std::sort(settings.begin(), settings.end());
-  settings.erase(std::unique(settings.begin(), settings.end()), settings.end());
-  std::reverse(settings.begin(), settings.end());
+  std::ranges::sort(settings, std::greater());
+  settings.erase(std::ranges::unique(settings).begin(), settings.end());
 }
 
 std::size_t Ladder::rung_of(double setting) const {

@@ -56,6 +56,13 @@ void MarkedTuner::take(const StepFollower::Edge& edge) {
   tuner_.step();
 }
 
+MarkedTuner::~MarkedTuner() {
+  try {
+    finish();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the guardian restores what is left.
+  }
+}
+
 void MarkedTuner::finish() {
   following_.reset();
   tuner_.finish();

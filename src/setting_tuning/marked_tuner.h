@@ -13,7 +13,7 @@ class MarkedTuner {
   /// Takes the leases, unless it must first see which GPUs are used. The host's `warn` may be
   /// called on another thread.
   MarkedTuner(TuningOptions options, TuningHost host, std::string step_name);
-  ~MarkedTuner() { finish(); }
+  ~MarkedTuner();
   MarkedTuner(const MarkedTuner&) = delete;
   MarkedTuner& operator=(const MarkedTuner&) = delete;
 

@@ -227,7 +227,8 @@ void SettingTuner::begin_schedule() {
 }
 
 void SettingTuner::add_work(double amount) {
-  if (amount != 0 && !(amount > 1e-30 && amount < 1e30))
+  const bool in_range = amount > 1e-30 && amount < 1e30;
+  if (amount != 0 && !in_range)
     throw UsageError(text("the work is {}", amount), "Give zero, or a number from 1e-30 to 1e30");
   whole_.add_work(amount);
   open_.add_work(amount);

@@ -107,10 +107,9 @@ bool LineReader::fill() {
   if (!std::exchange(begun_, true)) begin(raw_);
   if (!from_utf16_) {
     // A crash can leave megabytes of NULs in a file. They damage one line, however many they are.
+    const auto both_nul = [](char a, char b) { return a == 0 && b == 0; };
     if (raw_.find('\0') != std::string::npos)
-      raw_.erase(
-          std::unique(raw_.begin(), raw_.end(), [](char a, char b) { return a == 0 && b == 0; }),
-          raw_.end());
+      raw_.erase(std::ranges::unique(raw_, both_nul).begin(), raw_.end());
     text_ += raw_;
     return true;
   }
