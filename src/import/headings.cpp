@@ -177,6 +177,23 @@ Consumer consumer_in(Words words) {
   return consumer;
 }
 
+/// Takes off the word that follows the `unit` in "watt-hours" and "kW h", if it is there.
+bool take_hours(Words& words, const std::string& unit) {
+  const auto found =
+      std::ranges::adjacent_find(words, [&](const std::string& first, const std::string& second) {
+        return first == unit && is_in(second, "h hr hrs hour hours");
+      });
+  if (found == words.end()) return false;
+  words.erase(found + 1);
+  return true;
+}
+
+/// The instant reading of an A100 or H100 sees only a quarter of the time.
+int rank_of(const Words& words) {
+  if (any_in(words, "instant chip asic only tgp output out")) return 2;
+  return any_in(words, second_best) ? 1 : 0;
+}
+
 /// What stands in its last brackets.
 Words bracketed(std::string_view title) {
   const std::size_t open = title.find_last_of("[(");
@@ -209,14 +226,8 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
         std::tie(heading.scale, energy, unit) = std::tuple(scale, of_energy, word);
     }
   }
-  // As in "watt-hours" and "kW h".
-  if (const auto hours = std::ranges::find_if(
-          words, [](const std::string& word) { return is_in(word, "h hr hrs hour hours"); });
-      !energy && !unit.empty() && hours != words.end() && hours != words.begin() &&
-      *(hours - 1) == unit) {
+  if (!energy && take_hours(words, unit))
     std::tie(heading.scale, energy) = std::pair(heading.scale.value_or(1) * 3600, true);
-    words.erase(hours);
-  }
   const Words in_brackets = bracketed(title);
   if (unit.empty() && (!named || !std::ranges::all_of(in_brackets, says_nothing)))
     return std::nullopt;
@@ -228,10 +239,7 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
   heading.measure = energy ? (interval ? Measure::increment : Measure::counter)
                            : (interval ? Measure::mean_power : Measure::power);
   heading.consumer = consumer_in(words);
-  // The instant reading of an A100 or H100 sees only a quarter of the time.
-  heading.rank = any_in(words, "instant chip asic only tgp output out") ? 2
-                 : any_in(words, second_best)                           ? 1
-                                                                        : 0;
+  heading.rank = rank_of(words);
   const Consumer& consumer = heading.consumer;
   heading.sure = !consumer.kind.empty() || consumer.part.empty() ||
                  (!unit.empty() && (named || unit.size() > 2 || !in_brackets.empty()));

@@ -60,6 +60,9 @@ class Gpu {
     return !missing_.empty() &&
            (" " + missing_ + " ").find(std::string(" ") + feature + " ") != std::string::npos;
   }
+  [[nodiscard]] bool is_broken() const {
+    return breakable && boot_seconds() < current("broken_until");
+  }
   [[nodiscard]] double now() const { return boot_seconds() - epoch_; }
 
   /// The energy counter, in joules.
@@ -103,6 +106,7 @@ class Gpu {
   const double call_cpu = number("call_cpu");
   const Stretch lost = stretch("lost");
   const Stretch failing = stretch("failing");
+  const bool breakable = number("breakable") != 0;
   const Stretch hung = stretch("hung");
 
  private:

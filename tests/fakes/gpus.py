@@ -78,6 +78,8 @@ class Gpu:
     reset_at: float = 0
     lost: tuple = (0, 0)
     failing: tuple = (0, 0)
+    breakable: int = 0  # It also fails until the boot time in the live file `broken_until`.
+    broken_until: float = 0
     hung: tuple = (0, 0)
     frozen: tuple = (0, 0)
     spike: tuple = (0, 0)  # The counter is `spike_joules` too high.

@@ -71,7 +71,7 @@ nvmlReturn_t reply(nvmlDevice_t device, const char* feature, Out* out, Answer an
   if (gpu.latency > 0) pause(gpu.latency);
   while (gpu.hung.contains(gpu.now())) pause(0.01);
   if (gpu.lost.contains(gpu.now())) return NVML_ERROR_GPU_IS_LOST;
-  if (gpu.failing.contains(gpu.now())) return NVML_ERROR_UNKNOWN;
+  if (gpu.failing.contains(gpu.now()) || gpu.is_broken()) return NVML_ERROR_UNKNOWN;
   if (device->slice >= 0 || gpu.lacks(feature)) return NVML_ERROR_NOT_SUPPORTED;
   *out = static_cast<Out>(answer(gpu));
   return NVML_SUCCESS;

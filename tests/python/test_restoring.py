@@ -12,7 +12,6 @@ import pytest
 
 from fakes.curves import add_limited_gpu, clock_of, limit_of, limits_set
 from fakes.daemon import needs_no_real_gpu, start_daemon
-from fakes.gpus import boot_time
 from harness import wait_for
 
 pytestmark = needs_no_real_gpu
@@ -134,22 +133,20 @@ train_until(lambda: optimizer.report().to_dict()["warnings"])""")
         "os.fork() or sys.stdin.read() + os._exit(0)\n"
         "optimizer.on_train_end(); sleep(4.5); assert not lowered()",
         "os.kill(os.getpid(), 9)",
-        "train_until(lambda: optimizer.report().to_dict()['warnings'])",
+        "sleep(0.5); train_until(lambda: optimizer.report().to_dict()['warnings'])",
     ],
 )
 def test_a_driver_that_fails_for_a_while_is_tried_until_it_works(machine, job, way, then):
-    machine.gpus[0].failing = (6, 9)
-    begin = machine.gpus[0].epoch + 6
+    machine.gpus[0].breakable = 1
     process = job.start(
         f"""
+from pathlib import Path
 from fakes.gpus import boot_time
-train_until(lambda: boot_time() > {begin - 1} and lowered())
-sleep(max({begin + 0.1} - boot_time(), 0))
+train_until(lambda: lowered() and Path("gpu0/broken_until").write_text(str(boot_time() + 3)))
 {then}""",
         way,
     )
-    assert process.wait() in (0, -9)
-    assert boot_time() > begin
+    assert process.wait() in (0, -9), process.stderr.read()
     job.wait_until_over()
 
 
