@@ -131,7 +131,7 @@ train_until(lambda: optimizer.report().to_dict()["warnings"])""")
     [
         "sys.exit()",
         "os.fork() or sys.stdin.read() + os._exit(0)\n"
-        "optimizer.on_train_end(); sleep(4.5); assert not lowered()",
+        "optimizer.on_train_end(); wait_for(lambda: not lowered())",
         "os.kill(os.getpid(), 9)",
         "sleep(0.5); train_until(lambda: optimizer.report().to_dict()['warnings'])",
     ],
@@ -142,11 +142,12 @@ def test_a_driver_that_fails_for_a_while_is_tried_until_it_works(machine, job, w
         f"""
 from pathlib import Path
 from fakes.gpus import boot_time
+from harness import wait_for
 train_until(lambda: lowered() and Path("gpu0/broken_until").write_text(str(boot_time() + 3)))
 {then}""",
         way,
     )
-    assert process.wait() in (0, -9), process.stderr.read()
+    assert process.wait() in (0, -9), process.communicate()[1]
     job.wait_until_over()
 
 
