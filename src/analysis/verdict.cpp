@@ -148,7 +148,8 @@ class Judge {
 
   void explain_gap(const CurveTotals& curve) {
     // In a log, or in a run that is cut short, devices start and stop a reading or so apart.
-    const Nanos ragged = header_.imported() ? 2 * header_.interval
+    const Nanos in_log = tally_.fault.empty() ? 2 * header_.interval : header_.interval / 2;
+    const Nanos ragged = header_.imported() ? in_log
                          : run_.closed      ? 0ns
                                             : 2 * header_.interval + 1s;
     Nanos gap = length() - curve.covered;

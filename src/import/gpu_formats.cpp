@@ -94,7 +94,10 @@ class DcgmMonitor final : public LineFormat {
 class Tegrastats final : public LineFormat {
  public:
   Fields take(std::string_view line) override {
-    const std::string lowered = lower(line);
+    // A spreadsheet takes the commas between the cores' loads for separators.
+    std::string lowered = lower(line);
+    std::erase(lowered, '"');
+    lowered.erase(lowered.find_last_not_of(",;\t ") + 1);
     const std::size_t start = lowered.find("ram ");
     if (start == std::string::npos || !contains(lowered, "mb (lfb ")) return {};
     Cells words;
@@ -126,7 +129,8 @@ class Tegrastats final : public LineFormat {
       return {};
     fields.emplace_back(input ? "Board input [mW]" : "Sum of all [mW]",
                         text("{}", input.value_or(sum)));
-    if (const std::string_view time = trim(line.substr(0, start)); !time.empty())
+    if (const std::string_view time = trim(std::string_view(lowered).substr(0, start));
+        !time.empty())
       fields.emplace_back("timestamp", time);
     return fields;
   }

@@ -31,26 +31,27 @@ constexpr auto time_units = std::to_array<NamedScale>({{"ns nanos nanoseconds", 
                                                        {"us usec micros microseconds", 1e3},
                                                        {"ms msec millis milliseconds", 1e6},
                                                        {"s sec secs second seconds", 1e9},
-                                                       {"min minutes", 6e10},
-                                                       {"h hours", 3.6e12}});
+                                                       {"min mins minutes", 6e10},
+                                                       {"h hr hrs hours", 3.6e12}});
 
 // Each of these is a list of words.
-constexpr std::string_view of_gpu = "gpu cuda nvidia nvml graphics gfx tbp tgp";
+constexpr std::string_view of_gpu = "gpu cuda nvidia nvml graphics gfx tbp tgp card";
 constexpr std::string_view of_cpu = "cpu pkg package processor rapl socket";
 constexpr std::string_view of_memory = "ram dram dimm mem memory";
 constexpr std::string_view of_cores = "core cores cor ia pp0";
 constexpr std::string_view of_uncore = "uncore gt pp1";
 constexpr std::string_view of_all =
-    "total sum all overall combined system sys node machine host server platform psys wall ac "
-    "input in vin ipmi bmc";
+    "total tot sum all overall combined system sys node machine host server platform psys wall ac "
+    "input in vin inlet mains ipmi bmc";
 constexpr std::string_view of_power = "power powers pwr wattage p";
 constexpr std::string_view of_interval = "delta interval increment diff";
 constexpr std::string_view second_best =
-    "average avg mean chip asic only instant instantaneous output out";
+    "average avg mean chip asic only instant instantaneous output out ppt";
 constexpr std::string_view fillers =
     "energy draw drawn usage used consumption consumed cumulative cum accumulated counter act "
     "active "
-    "real current value reading measured board tgp tbp s of vdd pom dcgm fi dev smi intel amd";
+    "real current value reading measured board tgp tbp s of vdd pom dcgm fi dev smi smu intel amd "
+    "5v pdu";
 /// A heading with one of these is of no reading.
 constexpr std::string_view not_drawn =
     "limit limits cap max maximum min minimum peak tdp default budget target threshold pl1 pl2 "
@@ -58,7 +59,7 @@ constexpr std::string_view not_drawn =
     "baseline violation throttle throttling management cost price va var";
 constexpr std::string_view of_time =
     "stamp of day date utc unix epoch iso iso8601 local system wall clock sample current since "
-    "start relative rel monotonic in";
+    "start relative rel monotonic in up last changed";
 
 bool is_in(std::string_view word, std::string_view list) {
   for (std::size_t at = 0; !word.empty() && (at = list.find(word, at)) < list.size(); ++at) {
@@ -161,6 +162,7 @@ Consumer consumer_in(Words words) {
       others.push_back(is_in(word, of_cores) ? "core" : is_in(word, of_uncore) ? "uncore" : word);
   }
   const bool gpu = any_in(words, of_gpu);
+  if (gpu && any_in(words, "i integrated")) return {"cpu", {}, "uncore"};
   const bool cpu = any_in(words, "cpu processor rapl") || (!gpu && any_in(words, of_cpu));
   if (gpu && cpu) return {.part = "cpu-and-gpu"};
   if (gpu && any_in(words, of_memory)) others.emplace_back("memory");
@@ -177,11 +179,11 @@ Consumer consumer_in(Words words) {
   return consumer;
 }
 
-/// Takes off the word that follows the `unit` in "watt-hours" and "kW h", if it is there.
-bool take_hours(Words& words, const std::string& unit) {
+/// Takes off the word that follows the `unit` in "watt-hours" and "kW h", if it is one of `times`.
+bool take_time(Words& words, const std::string& unit, std::string_view times) {
   const auto found =
       std::ranges::adjacent_find(words, [&](const std::string& first, const std::string& second) {
-        return first == unit && is_in(second, "h hr hrs hour hours");
+        return first == unit && is_in(second, times);
       });
   if (found == words.end()) return false;
   words.erase(found + 1);
@@ -226,8 +228,13 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
         std::tie(heading.scale, energy, unit) = std::tuple(scale, of_energy, word);
     }
   }
-  if (!energy && take_hours(words, unit))
+  if (!energy && take_time(words, unit, "h hr hrs hour hours"))
     std::tie(heading.scale, energy) = std::pair(heading.scale.value_or(1) * 3600, true);
+  energy = energy || take_time(words, unit, "sec secs second seconds");
+  // In a heading that is all in capitals, the M may be for milli.
+  if ((contains(title, "MJ") || contains(title, "MWh")) && heading.scale &&
+      std::ranges::any_of(title, [](char c) { return c >= 'a' && c <= 'z'; }))
+    heading.scale = *heading.scale * 1e9;
   const Words in_brackets = bracketed(title);
   if (unit.empty() && (!named || !std::ranges::all_of(in_brackets, says_nothing)))
     return std::nullopt;
@@ -242,6 +249,7 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
   heading.rank = rank_of(words);
   const Consumer& consumer = heading.consumer;
   heading.sure = !consumer.kind.empty() || consumer.part.empty() ||
+                 consumer.part.starts_with("psu") ||
                  (!unit.empty() && (named || unit.size() > 2 || !in_brackets.empty()));
   return heading;
 }
@@ -261,7 +269,9 @@ std::optional<TimeHeading> time_heading(std::string_view title) {
       (any_in(words, "date") && any_in(words, "time")))
     return heading;
   heading.rank = heading.elapsed ? 3 : any_in(words, "time ts") ? 1 : 2;
-  return any_in(words, "time ts t date elapsed seconds") ? std::optional(heading) : std::nullopt;
+  return any_in(words, "time ts t date elapsed seconds sec secs millis monotonic changed")
+             ? std::optional(heading)
+             : std::nullopt;
 }
 
 bool speaks_of_gpu(std::string_view title) {

@@ -14,13 +14,17 @@ constexpr std::size_t most_columns = 4096;
 constexpr std::string_view nvidias_power = "power.draw power.draw.average power.draw.instant pwr";
 /// A shell loop that asks for one GPU at a time gets index 0 for each, and adds its own "gpu".
 constexpr std::string_view gpu_indices =
-    "gpu gpu.id gpuid gpu.index gpu.idx gpuindex device.index index";
+    "gpu gpu.id gpuid gpu.index gpu.idx gpu.num gpu.number gpu.no gpuindex card device.index index";
 
-/// The best column that holds a time in the `row`, or else the best that claims to.
-void assign_time(const Titles& titles, const Titles& row, LogLayout& layout) {
+/// The best column that holds a time in the first `rows`, or else the best that claims to.
+void assign_time(const Titles& titles, const std::vector<Titles>& rows, LogLayout& layout) {
   const auto date = Headings(titles).position("date");
   const auto cell = [&](std::size_t position) {
-    return position < row.size() ? row[position] : "";
+    std::string content;
+    for (const Titles& row : std::span(rows).first(std::min<std::size_t>(rows.size(), 3))) {
+      if (position < row.size() && !is_time(content)) content = row[position];
+    }
+    return content;
   };
   int best = 100;
   for (std::size_t position = 0; position < std::min(titles.size(), most_columns); ++position) {
@@ -29,7 +33,7 @@ void assign_time(const Titles& titles, const Titles& row, LogLayout& layout) {
     if (!heading && contains(cell(position), ":") && is_time(cell(position))) heading = {.rank = 4};
     // The epochs of a training are no Unix times.
     if (!heading ||
-        (lower(titles[position]) == "epoch" && !row.empty() && cell(position).size() < 9))
+        (lower(titles[position]) == "epoch" && !rows.empty() && cell(position).size() < 9))
       continue;
     const int rank =
         heading->rank +
@@ -37,7 +41,8 @@ void assign_time(const Titles& titles, const Titles& row, LogLayout& layout) {
     if (rank >= best) continue;
     std::tie(best, layout.time, layout.time_heading) = std::tuple(rank, position, *heading);
   }
-  if (date && layout.time && layout.time != date && parse_time_of_day(cell(*layout.time)))
+  if (date && layout.time && layout.time != date && parse_time_of_day(cell(*layout.time)) &&
+      std::ranges::count(cell(*layout.time), ':') == 2)
     layout.date = date;
 }
 
@@ -55,7 +60,9 @@ Titles naming_titles(Titles titles, const std::vector<Titles>& rows) {
     if (!parse_heading(title).unit.empty() && (contains(title, "%") || energy_heading(title)))
       title.clear();
   }
-  if (const auto gpu = headings.position("gpu"); gpu && headings.position("cpu"))
+  const auto is_load = [](const std::string& cell) { return parse_number(cell) > 64; };
+  if (const auto gpu = headings.position("gpu");
+      gpu && (headings.position("cpu") || std::ranges::any_of(cells_of(*gpu), is_load)))
     titles[*gpu].clear();
   if (const auto index = headings.position("index"); index && !nvidias && rows.size() > 2) {
     const Titles cells = cells_of(*index);  // pandas numbers its rows.
@@ -73,7 +80,7 @@ Titles naming_titles(Titles titles, const std::vector<Titles>& rows) {
 
 void assign_identity(const Titles& titles, const Titles& row, LogLayout& layout) {
   const Headings headings(titles);
-  layout.host = headings.position("host hostname node node.name machine");
+  layout.host = headings.position("host hostname node node.name machine server");
   layout.uuid = headings.position("uuid gpu.uuid");
   layout.name = headings.position("name gpu.name");
   layout.identity = headings.position(gpu_indices);
@@ -82,8 +89,9 @@ void assign_identity(const Titles& titles, const Titles& row, LogLayout& layout)
     layout.identity =
         headings.position("uuid gpu.uuid pci.bus.id gpu.bus.id pci.bus serial gpu.serial");
   if (layout.identity) return;
-  layout.identity =
-      headings.position("device device.id sensor component domain zone rail channel socket");
+  layout.identity = headings.position(
+      "device device.id sensor component domain zone rail channel socket package outlet plug psu "
+      "meter meter.id entity.id");
   if (!layout.identity && !layout.of_gpus) layout.identity = layout.name;
   const bool numbered =
       layout.identity < row.size() && layout.identity && number_after(row[*layout.identity], "");
@@ -93,6 +101,24 @@ void assign_identity(const Titles& titles, const Titles& row, LogLayout& layout)
   if (const auto socket = headings.position("socket socket.id package package.id");
       !layout.host && layout.identity_is_label && socket != layout.identity)
     layout.host = socket;
+}
+
+/// What HWiNFO calls the "GPU ASIC Power" of an APU is the whole package.
+void move_graphics_into_apu(const Titles& titles, std::vector<EnergyColumn>& columns) {
+  const auto title_has = [](std::string_view words) {
+    return [words](const std::string& title) { return lower(title).starts_with(words); };
+  };
+  const auto asic = std::ranges::find_if(columns, title_has("gpu asic"), &EnergyColumn::title);
+  if (asic == columns.end() || std::ranges::none_of(titles, title_has("apu "))) return;
+  asic->heading.consumer = {"cpu", {}, "asic"};
+  const auto is_card = [](const EnergyColumn& column) {
+    return column.heading.consumer.kind == "gpu" && column.heading.consumer.part.empty();
+  };
+  if (std::ranges::any_of(columns, is_card)) return;
+  for (EnergyColumn& column : columns) {
+    Consumer& consumer = column.heading.consumer;
+    if (consumer.kind == "gpu") consumer = {"cpu", {}, "gpu-" + consumer.part};
+  }
 }
 
 void assign_status(const Headings& headings, LogLayout& layout) {
@@ -142,6 +168,16 @@ std::vector<EnergyColumn> energy_columns(const Titles& titles) {
   }
   const auto is_unsure = [](const EnergyColumn& column) { return !column.heading.sure; };
   if (!std::ranges::all_of(columns, is_unsure)) std::erase_if(columns, is_unsure);
+  // Beside a plug's "power", its "total [kWh]" is its count, and not a sum of devices.
+  const auto is_bare_power = [](const EnergyColumn& column) {
+    return column.heading.consumer.is_blank() && !is_energy(column.heading.measure);
+  };
+  for (EnergyColumn& column : columns) {
+    if (is_energy(column.heading.measure) && column.heading.consumer.kind.empty() &&
+        contains(lower(column.title), "total") && std::ranges::any_of(columns, is_bare_power))
+      column.heading.consumer.all = false;
+  }
+  move_graphics_into_apu(titles, columns);
   // Beside two numbered devices, one without a number is their sum.
   std::map<std::string, std::set<int>> numbers;
   for (const EnergyColumn& column : columns) {
@@ -166,7 +202,7 @@ void assign_columns(const Titles& titles, const std::vector<Titles>& rows, LogLa
   const Titles row = rows.empty() ? Titles() : rows.front();
   const bool nvidia = headings.position(nvidias_power).has_value();
   layout.of_gpus = layout.of_gpus || nvidia || std::ranges::any_of(titles, speaks_of_gpu);
-  assign_time(titles, row, layout);
+  assign_time(titles, rows, layout);
   assign_identity(naming_titles(titles, rows), row, layout);
   assign_status(headings, layout);
   layout.decimal_comma =

@@ -16,6 +16,12 @@ struct Candidate {
   bool by_row = false;  ///< A GPU that has rows of its own.
 };
 
+/// Parts of one sort differ only in a number or a letter, and do not overlap.
+std::string sort_of(const std::string& part) {
+  if (part == "uncore") return "core";  // Nor do RAPL's two.
+  return part.size() == 1 ? "" : part.substr(0, part.find_first_of("-0123456789"));
+}
+
 class DeviceFinder {
  public:
   DeviceFinder(const LogFile& file, const Survey& survey, int first_gpu)
@@ -25,6 +31,9 @@ class DeviceFinder {
              column.heading.rank < 2 && !is_energy(column.heading.measure);
     };
     blank_is_gpu_ = layout_.of_gpus && std::ranges::none_of(layout_.energies, is_gpu);
+    all_zero_ = std::ranges::all_of(survey.sources, [](const LogSource& source) {
+      return std::ranges::all_of(source.columns, &ColumnTally::is_zero);
+    });
     numbered_ = layout_.identity_is_index &&
                 std::ranges::all_of(survey.sources, [&](const LogSource& source) {
                   return consumer_of(source.key).index &&
@@ -63,8 +72,13 @@ class DeviceFinder {
     const LogSource& source = survey_.sources[series.source];
     Candidate candidate{source.host, column_of(series).heading.consumer};
     Consumer& consumer = candidate.consumer;
+    const auto first = std::ranges::find(survey_.sources, source.host, &LogSource::host);
+    const auto once = &*first == &source ? std::optional(candidate) : std::nullopt;
     if (layout_.identity_is_label) {
       const Consumer label = consumer_of(source.key);
+      const bool of_other = consumer.kind.empty() ? consumer.all && layout_.energies.size() > 1
+                                                  : consumer.kind != label.kind;
+      if (label.kind == "gpu" && of_other) return once;
       consumer =
           consumer.kind.empty() ? label : Consumer{consumer.kind, label.index, consumer.part};
       return candidate;
@@ -79,13 +93,14 @@ class DeviceFinder {
       candidate.by_row = true;
       return candidate;
     }
-    const auto first = std::ranges::find(survey_.sources, source.host, &LogSource::host);
-    return &*first == &source ? std::optional(candidate) : std::nullopt;
+    return once;
   }
 
   void add(LogSeries series) {
     auto candidate = candidate_for(series);
     if (!candidate || tally_of(series).readings + tally_of(series).unclear == 0) return;
+    // Loggers write zeros for a sensor that the machine lacks.
+    if (tally_of(series).is_zero() && layout_.energies.size() > 1 && !all_zero_) return;
     const auto key = [](const Candidate& of) {
       return std::tuple(of.host, of.consumer.kind, of.consumer.index.value_or(0), of.consumer.part,
                         of.consumer.all);
@@ -117,6 +132,9 @@ class DeviceFinder {
     if (10 * tally.unclear > tally.readings)
       return Error(text("in {}, {}", what, tally.first_unclear),
                    "Save it with decimal points, and check the heading or --columns");
+    if (tally.hundreds > 0 && tally.grouped > 0 && tally.hundreds + tally.grouped == tally.readings)
+      return Error(text("in {}, a point may mark decimals or thousands", what),
+                   "Save it without a separator for thousands");
     if (is_energy(measure) && tally.bare > 0)
       return Error(what + " has no unit",
                    "Give one in its heading, as in \"energy [J]\", or with --log-unit");
@@ -140,7 +158,9 @@ class DeviceFinder {
   [[nodiscard]] LogDevice device_of(const Candidate& candidate) const {
     LogDevice device;
     const auto order = [&](LogSeries series) {
-      return std::pair(doubt_of(series).has_value(), column_of(series).heading.rank);
+      const std::string title = lower(column_of(series).title);
+      return std::tuple(doubt_of(series).has_value(), column_of(series).heading.rank,
+                        !contains(title, "package") && !contains(title, "pkg"), title.size() == 1);
     };
     for (const LogSeries series : candidate.series) {
       auto& best =
@@ -218,30 +238,29 @@ class DeviceFinder {
     };
     const bool has_total =
         has([](const Consumer& other) { return other.kind.empty() && other.all; });
-    if (consumer.kind.empty()) {
-      const bool finer =
-          has(is_whole) && !(layout_.format && layout_.format->machine_counts && has_total);
-      if (finer) return false;
-      if (has_total) return consumer.all;
-      return consumer.part.empty() || !has(is_machine);
-    }
-    if (layout_.format && layout_.format->machine_counts && has_total) return false;
     const auto of_kind = [&](auto test) {
       return beside(candidate, [&](const Consumer& other) {
         return other.kind == consumer.kind && test(other);
       });
     };
+    const auto may_overlap = [&](const Consumer& other) {
+      return other.part.empty() || sort_of(other.part) != sort_of(consumer.part);
+    };
+    if (consumer.kind.empty()) {
+      const bool finer =
+          has(is_whole) && !(layout_.format && layout_.format->machine_counts && has_total);
+      if (finer) return false;
+      if (has_total) return consumer.all;
+      if (!consumer.part.empty() && has([](const Consumer& other) { return !other.kind.empty(); }))
+        return false;
+      return consumer.part.empty() ||
+             (layout_.identity_is_label ? !has(is_machine) : of_kind(may_overlap).empty());
+    }
+    if (layout_.format && layout_.format->machine_counts && has_total) return false;
     if (consumer.part.empty())
       return !consumer.all || of_kind([](const Consumer& other) {
                                 return other.part.empty() && !other.all;
                               }).empty();
-    const auto sort_of = [](const Consumer& other) {
-      if (other.part == "uncore") return std::string("core");  // RAPL's two never overlap.
-      return other.part.substr(0, other.part.find_first_of("-0123456789"));
-    };
-    const auto may_overlap = [&](const Consumer& other) {
-      return other.part.empty() || sort_of(other) != sort_of(consumer);
-    };
     return (has(is_whole) || !has(is_machine)) && of_kind(may_overlap).empty();
   }
 
@@ -266,6 +285,7 @@ class DeviceFinder {
   const Survey& survey_;
   int first_gpu_;
   bool blank_is_gpu_ = false;
+  bool all_zero_ = false;
   bool numbered_ = false;  ///< The sources' keys are the GPUs' indices.
   std::vector<Candidate> candidates_;
   std::set<std::string> ids_;
@@ -293,9 +313,11 @@ std::vector<LogDevice> devices_in(const LogFile& file, const Survey& survey, int
   };
   if (const auto lost = std::ranges::find_if(devices, is_lost); lost != devices.end()) {
     throw Error(
-        text("{} has only parts of a device, such as {}, which may overlap", name,
-             in_quotes(lost->info.name)),
-        "Name those that add up with --columns, as in --columns time,gpu0_power,,cpu_power");
+        text(
+            "{} has columns that may overlap, such as {}, and none that is known to be their total",
+            name, in_quotes(lost->info.name)),
+        "Name those that add up with --columns, as in --columns time,gpu0_power,,cpu_power or "
+        "time,outlet1_W,outlet2_W");
   }
   const auto order = [](const LogDevice& device) {
     const std::string& id = device.info.id;

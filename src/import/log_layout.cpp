@@ -216,8 +216,8 @@ LogLayout find_layout(const Path& path, const ImportOptions& options) {
       column.heading.scale = options.unit->value;
   }
   if (!layout.time && !options.interval) {
-    throw Error(text("{} has no timestamp column", in_quotes(path.native())),
-                "Give the time between its readings, as in --interval 1s");
+    throw Error(text("{} has no column that is headed as a timestamp", in_quotes(path.native())),
+                "Name it with --columns, or give the time between readings, as in --interval 1s");
   }
   return layout;
 }

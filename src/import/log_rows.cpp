@@ -39,6 +39,16 @@ bool LogRows::has_figure() const {
   });
 }
 
+/// Whether this header has what is read where the first one has it.
+bool LogRows::keeps_columns() const {
+  const LogLayout& layout = file_.layout;
+  const auto keeps = [&](std::optional<std::size_t> position) {
+    return !position || cell_text(cell(position)) == layout.headings[*position];
+  };
+  return cells_.size() <= layout.width && keeps(layout.time) && keeps(layout.identity) &&
+         std::ranges::all_of(layout.energies, keeps, &EnergyColumn::position);
+}
+
 bool LogRows::split(std::string_view line) {
   const LogLayout& layout = file_.layout;
   if (lines_.number() == layout.header_line) {
@@ -58,7 +68,7 @@ bool LogRows::split(std::string_view line) {
           layout.headings.size() > 1 && layout.headings.front().empty() ? 1 : 0;
       !layout.headings.empty() && cell(named) == layout.headings[named]) {
     last_header_ = lines_.number();
-    if (std::ranges::equal(cells_, layout.headings) || !lines_.terminated()) return false;
+    if (keeps_columns() || !lines_.terminated()) return false;
     throw Error(text("line {} of {} is a header with other columns", lines_.number(),
                      in_quotes(file_.path.native())),
                 "Split the file there, and report on the parts");
@@ -70,6 +80,7 @@ bool LogRows::split(std::string_view line) {
   if (cells_.size() <= 2 && contains(cells_.front(), " = ")) return false;
   if (cells_.front().size() <= 7 && layout.identity != 0U && is_summary(cells_.front()))
     return false;
+  if (layout.identity_is_index && is_summary(cell(layout.identity))) return false;
   return content.size() == line.size() && !cells_.front().starts_with('#');
 }
 
@@ -132,7 +143,9 @@ bool LogRows::read_time() {
   const auto clock = time_of_day_ || time_.time == 0ns ? parse_time_of_day(words) : std::nullopt;
   if (!clock) return false;
   const Nanos step = *clock - time_of_day_.value_or(*clock);
-  time_.time = std::clamp(time_.time + step + (step < -12h ? 24h : 0h), -latest_time, latest_time);
+  const Nanos turn = std::ranges::count(words, ':') == 1 ? 1h : 24h;
+  time_.time =
+      std::clamp(time_.time + step + (step < -turn / 2 ? turn : 0h), -latest_time, latest_time);
   time_of_day_ = clock;
   return true;
 }

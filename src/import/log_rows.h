@@ -64,6 +64,7 @@ class LogRows {
   std::string problem();
   bool read_time();
   [[nodiscard]] bool has_figure() const;
+  [[nodiscard]] bool keeps_columns() const;
   [[nodiscard]] bool is_cut_inside_figure() const;
 
   const LogFile& file_;

@@ -52,6 +52,9 @@ void count_cell(const LogRows& rows, const EnergyColumn& column, ColumnTally& ta
     tally.latest = amount.value;
     tally.sum += amount.value;
     if (amount.kind == bare) ++tally.bare;
+    const std::string_view content = rows.cell(column.position);
+    if (content.size() == 3 && content[1] >= '0') ++tally.hundreds;
+    if (content.size() == 5 && content[1] == '.') ++tally.grouped;
     if (amount.value > (amount.kind == bare ? most_bare_watts : machine_ceiling.value))
       ++tally.high;
   } else if (amount.kind >= ambiguous && tally.unclear++ == 0) {
@@ -142,7 +145,10 @@ std::optional<int> count_turns(LogFile file, std::vector<Warning>& warnings) {
   for (const DateOrder order : {DateOrder::month_first, DateOrder::day_first}) {
     file.order = order;
     for (LogRows rows(file); sample.size() < rows_to_sample && rows.next();) {
-      sample.push_back({rows.time().time, rows.amount(layout.energies.front()).value});
+      const double watts = rows.amount(layout.energies.front()).value;
+      // Some scripts write -1 for a failed read.
+      sample.push_back(
+          {rows.time().time, watts < 0 && !sample.empty() ? sample.back().watts : watts});
       names.emplace(rows.cell(file.layout.name));
     }
     if (!sample.empty()) break;
@@ -150,9 +156,11 @@ std::optional<int> count_turns(LogFile file, std::vector<Warning>& warnings) {
   const Interleaving found = detect_interleaving(sample);
   if (found.gpus <= std::ssize(names)) return std::nullopt;
   if (!found.certain) {
-    throw Error(text("{} names no GPU, and its rows may be those of {} GPUs in turn",
-                     in_quotes(file.path.native()), found.gpus),
-                text("Say how many there are, with --gpu-count {} or --gpu-count 1", found.gpus));
+    throw Error(
+        text("{} names no GPU, and its rows may be those of {} GPUs in turn",
+             in_quotes(file.path.native()), found.gpus),
+        text("If they are all of one device, give --gpu-count 1, and otherwise --gpu-count {}",
+             found.gpus));
   }
   if (found.gpus == 1) return std::nullopt;
   warnings.push_back(
@@ -203,11 +211,35 @@ void check_bare_times(const Survey& survey, const std::string& file,
         text("the times in {} look like a spreadsheet's count of days", file),
         "Format them as dates with seconds; if they are seconds, head the column \"time [s]\"");
   }
+  const auto ends_minute = [&](const auto& pause) { return pause.second == 40s + survey.interval; };
+  if (survey.end < 240'000s && std::ranges::any_of(survey.sources.front().pauses, ends_minute)) {
+    throw Error(text("the times in {} look like hours, minutes and seconds without colons", file),
+                "Write them as in 10:00:59; if they are seconds, head the column \"time [s]\"");
+  }
   if (survey.interval < 10s) return;
   warnings.push_back(
       {"interval-assumed",
        text("The times in {} were taken as seconds, which puts its readings {} apart. {}.", file,
             duration_text(survey.interval), remedy)});
+}
+
+/// A row for each run has its length, its mean power and its energy, which is their product.
+void check_is_series(const LogLayout& layout, const Survey& survey, const std::string& file) {
+  const auto is_mean = [](const EnergyColumn& column) {
+    return column.heading.measure == Measure::power && column.heading.rank == 1;
+  };
+  const auto is_count = [](const EnergyColumn& column) {
+    return column.heading.measure == Measure::counter;
+  };
+  if (survey.bare_time.empty() && !layout.time_heading.unit) return;
+  if (survey.begin < 1s || survey.begin > 100 * 24h || layout.time_heading.rank != 1 ||
+      !std::ranges::any_of(layout.energies, is_mean) ||
+      !std::ranges::any_of(layout.energies, is_count))
+    return;
+  throw Error(text("the rows of {} look like the totals of separate runs, and not like readings "
+                   "over time",
+                   file),
+              "If they are readings, name the time and the energy with --columns");
 }
 
 /// Where rows share their times, the log's length is known only to one interval.
@@ -276,8 +308,9 @@ std::size_t RowPlacer::source_of(const LogRows& rows) {
 Survey survey_log(LogFile& file, const ImportOptions& options, std::vector<Warning>& warnings) {
   const std::string name = in_quotes(file.path.native());
   file.turns = options.gpus && !file.layout.identity ? options.gpus : count_turns(file, warnings);
-  file.layout.of_gpus = file.layout.of_gpus || file.turns;
+  file.layout.of_gpus = file.layout.of_gpus || file.turns > 1;
   Survey survey = survey_in_best_order(file, options.date_order);
+  check_is_series(file.layout, survey, name);
   check_order(survey, name);
   if (has_coarse_times(survey) || (survey.interval == 0ns && survey.same_times > 0)) {
     if (!options.interval) {

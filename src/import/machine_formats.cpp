@@ -105,6 +105,7 @@ class PerfStat final : public LineFormat {
     const char separator = separated ? lowered[before] : ' ';
     split_cells(std::string_view(lowered).substr(0, separated ? before : unit), separator, cells);
     const std::optional<double> time = take_time(cells);
+    if (time_ && !time) return {};  // With --summary, the intervals' sum follows them.
     const std::string title = title_of(lowered.substr(event + 8), take_socket(cells));
     const bool again = std::ranges::count(fields_, title, &Fields::value_type::first) > 0;
     Fields done = time != time_ || again ? end() : Fields();

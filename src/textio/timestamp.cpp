@@ -49,8 +49,11 @@ std::optional<Nanos> parse_epoch(std::string_view cell, std::optional<Nanos> sta
   const Nanos fraction = take_fraction(rest);
   if (!whole) return std::nullopt;
   if (!rest.empty()) {
-    // Programs write small times such as 1e-05. A Unix time in that form has lost its digits.
+    // Programs write small times such as 1e-05. A Unix time in that form has lost its digits,
+    // unless it is as long as NumPy writes it.
     const auto number = parse_number(cell);
+    if (number > 1e8 && number < 4e18 && cell.size() > 18)
+      return parse_epoch(text("{:.6f}", number.value_or(0)), stated);
     return number && *number < 1e8
                ? std::optional(
                      nanos(std::min(Seconds(stated.value_or(1s)) * *number, Seconds(latest_time))))
@@ -152,10 +155,15 @@ std::optional<Timestamp> usual_time(std::string_view cell) {
 }  // namespace
 
 std::optional<Nanos> parse_time_of_day(std::string_view cell) {
-  // With one colon it may be minutes and seconds, which is how spreadsheets shorten a timestamp.
-  const auto found = std::ranges::count(cell, ':') == 2 ? pieces_of(cell) : std::nullopt;
-  return found && found->numbers.empty() && !found->month ? std::optional(found->time)
-                                                          : std::nullopt;
+  // A spreadsheet shortens a time to "40:21.2". Without decimals, that may be hours and minutes.
+  const auto colons = std::ranges::count(cell, ':');
+  const bool shortened = colons == 1 && cell.find_first_of(".,") < cell.size();
+  if (!shortened && colons != 2) return std::nullopt;
+  const auto found = pieces_of(text("{}{}", shortened ? "0:" : "", cell));
+  // syslog and `ts` write "Mar 14 10:00:00".
+  return found && std::ranges::count(found->numbers, ' ') == (found->month ? 1 : 0)
+             ? std::optional(found->time)
+             : std::nullopt;
 }
 
 std::optional<Nanos> parse_utc_offset(std::string_view words) {
@@ -167,12 +175,15 @@ std::optional<Nanos> parse_utc_offset(std::string_view words) {
 std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order,
                                          std::optional<Nanos> unit) {
   if (const auto time = usual_time(cell)) return time;
-  // As in 20240314120000, which as a Unix time would be in 1970 or in 2611.
-  if (!unit && cell.size() == 14 && cell.starts_with("20") &&
-      cell.find_first_not_of(digits) == std::string_view::npos) {
-    return parse_timestamp(text("{} {}:{}:{}", cell.substr(0, 8), cell.substr(8, 2),
-                                cell.substr(10, 2), cell.substr(12)),
-                           order);
+  // As in 2024-03-14_12-00-00, or 20240314120000, which as a Unix time would be in 1970 or in 2611.
+  if (!unit && cell.size() >= 14 && cell.starts_with("20") &&
+      cell.find_first_not_of("0123456789-_T ") == std::string_view::npos) {
+    std::string bare(cell);
+    std::erase_if(bare, [](char c) { return digits.find(c) == std::string_view::npos; });
+    if (bare.size() == 14)
+      return parse_timestamp(text("{} {}:{}:{}", bare.substr(0, 8), bare.substr(8, 2),
+                                  bare.substr(10, 2), bare.substr(12)),
+                             order);
   }
   if (cell.find(':') == std::string_view::npos) {
     const auto time = parse_epoch(cell, unit);

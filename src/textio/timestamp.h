@@ -22,7 +22,7 @@ struct Timestamp {
 std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order,
                                          std::optional<Nanos> unit = std::nullopt);
 
-/// Reads hours, minutes and seconds without a date.
+/// Reads a time without a year, or minutes and seconds with decimals.
 std::optional<Nanos> parse_time_of_day(std::string_view cell);
 /// Reads how far a zone is ahead of UTC, as in "+08:00", "-5" or "0".
 std::optional<Nanos> parse_utc_offset(std::string_view words);

@@ -217,3 +217,72 @@ def test_energy_without_a_unit_or_that_does_not_rise_is_refused(machine):
     assert machine.report("log.csv", "--log-unit", "Wh")["joules"] == near(7200)
     machine.write("log.csv", "time,energy_j\n0,5\n1,4\n2,5\n3,4\n4,5\n")
     assert "does not keep rising" in machine.refusal("report", "log.csv")
+
+
+def steady_log(machine, header, *rows, time=str):
+    lines = "".join(f"{time(second)},{row}\n" for second in range(11) for row in rows)
+    return machine.write("log.csv", f"{header}\n{lines}")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "watts"),
+    [
+        ("Inlet (W),Outlet 1 (W),Outlet 2 (W)", ["210,100,100"], 210),
+        ("device,gpu_power_w,cpu_power_w", ["cuda:0,100,50", "cuda:1,100,50"], 250),
+        ("outlet,power_w", ["1,100", "2,110"], 210),
+        ("gpu,power_w", ["0,100", "1,110", "total,210"], 210),
+        ("CPU Package Power [W],APU STAPM [W],GPU ASIC Power [W]", ["25,24,25"], 25),
+        ("CPU Package Power [W],IGPU Power [W]", ["60,5"], 60),
+        ("CPU Package Power (SMU) [W],CPU Core Power [W]", ["130,90"], 130),
+        ("cpu_power,package_power", ["70,100"], 100),
+        ("w,h,power", ["640,480,100"], 100),
+        ("Total Power,CPU Power,GPU Power", ["5,0,0"], 5),
+        ("Power (W),Total (kWh)", ["100,3.25"], 100),
+        ("ENERGY.Power,ENERGY.Total", ["100,3.25"], 100),
+    ],
+)
+def test_each_watt_counts_once(machine, header, rows, watts):
+    log = steady_log(machine, "time," + header, *rows)
+    assert machine.report(log)["joules"] == near(10 * watts)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "20240314_1000{:02}".format,
+        "2024-03-14_10-00-{:02}".format,
+        "Mar 14 10:00:{:02}".format,
+        lambda second: f"{1710410400 + second:.18e}",
+        lambda second: f"{(59 + (55 + second) // 60) % 60:02}:{(55 + second) % 60:02}.5",
+    ],
+)
+def test_more_spellings_of_times(machine, time):
+    assert machine.report(steady_log(machine, "time,power_w", "7", time=time))["joules"] == near(70)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("time,raw_power_w,smoothed_power_w\n0,5,5\n1,5,5\n", "may overlap"),
+        ("time;power_w\n0;950\n1;1.050\n2;980\n", "decimals or thousands"),
+        ("size,time_s,avg_power_w,energy_j\n1,10,9,90\n2,20,9,180\n", "separate runs"),
+        (
+            "time,power_w\n"
+            + "".join(f"{t},5\n" for t in (*range(100055, 100060), *range(100100, 100105))),
+            "without colons",
+        ),
+    ],
+)
+def test_a_table_that_could_mean_two_things_is_refused(machine, content, words):
+    assert words in machine.refusal("report", machine.write("log.csv", content))
+
+
+def test_perfs_summary_of_its_intervals_is_not_added_to_them(machine):
+    rows = [f"  {second}.000000000  100.00 Joules power/energy-pkg/" for second in (1, 2)]
+    summary = ["  200.00 Joules power/energy-pkg/", "  2.000000000 seconds time elapsed", ""]
+    assert machine.report(machine.write("log", "\n".join(rows + summary)))["joules"] == near(200)
+
+
+def test_a_failed_first_reading_is_a_gap(machine):
+    machine.write("log.csv", "time,power_w\n0,N/A\n1,5\n2,5\n3,5\n")
+    assert machine.report("log.csv").codes == ["gap"]
