@@ -16,7 +16,7 @@ target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json
 # for each sample, mark or window, and the others are cold. The linker takes a template from the first
 # group that has it.
 set(groups fit data system others)
-set(group_fit "^(analysis|regions|optimize)/")
+set(group_fit "^(analysis|regions|serving|optimize)/")
 string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|frame)"
        "^import/(log_rows|log_survey|power_log|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
        "^meter/(window_[bfs]|history|meter_session)" "^pipeline/(graph|planner|relaxation)")
@@ -64,11 +64,12 @@ joulemark_folder(daemon base wire devices)
 joulemark_folder(import base model textio)
 joulemark_folder(analysis base model)
 joulemark_folder(regions base model analysis)
+joulemark_folder(serving base model analysis regions)
 joulemark_folder(report base model analysis)
 joulemark_folder(footprint base textio report)
 joulemark_folder(settings base textio devices import report footprint)
-joulemark_folder(load base model format import analysis regions settings)
-joulemark_folder(meter base mark model devices format record import analysis regions report settings load)
+joulemark_folder(load base model format import analysis regions serving settings)
+joulemark_folder(meter base mark model devices format record import analysis regions serving report settings load)
 joulemark_folder(compare base analysis report)
 joulemark_folder(bench base record analysis load meter compare)
 joulemark_folder(layers base mark model analysis regions report)
@@ -98,13 +99,15 @@ if(JOULEMARK_MERGED)
   endforeach()
   joulemark_cold(joulemark_system)
   joulemark_cold(joulemark_others)
-  set(fit_target joulemark_fit)
+  set(fit_targets joulemark_fit)
 else()
-  set(fit_target joulemark_regions)
+  set(fit_targets joulemark_regions joulemark_serving)
 endif()
 # Unoptimized, Eigen is too slow for the tests that simulate hundreds of runs.
 if(NOT JOULEMARK_SANITIZE STREQUAL "thread")
-  target_compile_options(${fit_target} PRIVATE $<$<CONFIG:Debug>:-O2>)
+  foreach(target IN LISTS fit_targets)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Debug>:-O2>)
+  endforeach()
 endif()
 
 # mark.h alone, for other languages. Linking as C proves that it needs only the C library.

@@ -97,8 +97,8 @@ Examples:
        .options =
            joined({{{"format", 0, "FORMAT", "text, json, csv, or trace for Perfetto",
                      "text json csv trace"},
-                    {"by", 0, "WHAT", "CSV of totals by device or region, in place of samples",
-                     "device region"}},
+                    {"by", 0, "WHAT", "CSV by device, region or request, in place of samples",
+                     "device region request"}},
                    setting_rows("json label"),
                    {only_devices()},
                    setting_rows("no-estimates unit config"),
@@ -112,6 +112,7 @@ Examples:
   nvidia-smi --query-gpu=timestamp,index,power.draw --format=csv -lms 100 > log.csv
   joulemark report log.csv --unit Wh
   joulemark report log.csv --regions regions.csv
+  joulemark report log.csv --requests requests.csv
   joulemark report emissions.csv --carbon-intensity 350 --pue 1.2
   joulemark report runs/a --format trace > trace.json
 )",

@@ -84,7 +84,8 @@ detail::ImportOptions Arguments::import_options() const {
 
 std::vector<detail::Path> Arguments::inputs() const {
   std::vector<detail::Path> paths(operands.begin(), operands.end());
-  paths.insert(paths.end(), {option("regions").value_or(""), settings.rates.carbon_intensity_file});
+  paths.insert(paths.end(), {option("regions").value_or(""), option("requests").value_or(""),
+                             settings.rates.carbon_intensity_file});
   return paths;
 }
 

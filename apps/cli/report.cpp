@@ -6,6 +6,7 @@
 #include "footprint/footprint.h"
 #include "load/load.h"
 #include "report/csv.h"
+#include "report/serving_output.h"
 #include "report/summary.h"
 #include "report/trace.h"
 
@@ -34,7 +35,7 @@ int report_command(const Arguments& arguments) {
       totals && !arguments.option("format") ? "csv" : arguments.choice("format");
   if (totals && format == "trace")
     throw detail::UsageError("--format is 'trace'", "With --by, choose from csv, text, json");
-  const bool by_region = arguments.choice("by") == "region";
+  const std::string by = arguments.choice("by");
   const detail::ImportOptions options = arguments.import_options();
   check_target(settings.json, arguments.inputs());
   detail::check_rates(settings.rates);
@@ -48,10 +49,12 @@ int report_command(const Arguments& arguments) {
     print(to_json(report));
   } else if (settings.json != "-") {
     tell_warnings(report.warnings);
-    totals ? print(by_region ? detail::regions_csv(report) : detail::devices_csv(report))
+    totals ? print(by == "region"    ? detail::regions_csv(report)
+                   : by == "request" ? detail::requests_csv(report)
+                                     : detail::devices_csv(report))
            : print_stream(report, format == "csv" ? detail::samples_csv : detail::write_trace);
   }
-  write_json(settings, to_json(report));
+  if (!settings.json.empty()) write_json(settings, to_json(report));
   return 0;
 }
 

@@ -66,7 +66,7 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
     tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
     detail::Json json = detail::result_json(report);
     companion.report(json);
-    write_json(settings, detail::dump(json, 2) + "\n");
+    write_json(settings, detail::result_text(json, report));
     companion.draw(gate);
   } catch (const std::exception& error) {
     tell_error(error.what());  // The command has run, so its status stands.

@@ -10,6 +10,7 @@
 
 #include "joulemark/basics.h"
 #include "joulemark/error.h"
+#include "joulemark/serving.h"
 #include "joulemark/units.h"
 
 // The structures mirror the JSON result (docs/results.md). An unknown figure is empty, never zero.
@@ -152,6 +153,8 @@ struct Report {
   std::vector<RunReport> runs;
   std::vector<Warning> warnings;
   std::optional<Footprint> footprint;
+  std::vector<RequestReport> requests;  ///< In the order of their file, or else of their starts.
+  std::optional<Serving> serving;       ///< If there are requests.
 
   /// Private: where `timeline` finds the samples.
   std::shared_ptr<const detail::Analysis> source;
@@ -181,6 +184,9 @@ struct LoadOptions {
   std::optional<int> ranks_per_node;
   std::optional<Seconds> utc_offset;
   std::string date_order;  ///< "day-first" or "month-first".
+
+  /// A CSV of a language model's requests, or a detailed result of `vllm bench serve`.
+  std::filesystem::path requests;
 };
 
 /// Analyzes a recording folder or another tool's log. Throws Error if it is neither.

@@ -41,6 +41,8 @@ struct Analysis {
   std::vector<RunPlacement> placements;  ///< Parallel to Report::runs.
   /// Parallel to Report::regions: a random sample of each one's calls.
   std::vector<std::vector<CallEnergy>> calls;
+  /// On the recording's timeline, until their energy is worked out.
+  std::vector<ServedRequest> requests;
 };
 
 /// The indices of the plans, in groups that share a clock.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "format/request_codec.h"
 
 namespace joulemark::detail::inline format_folder {
 
@@ -51,6 +52,12 @@ std::string MarkPairing::text_of(std::uint32_t name) const {
 
 void MarkPairing::define(std::uint64_t key, std::string_view name) {
   if (!name.empty() && mark::key_of(name) == key) names_.try_emplace(key, name);
+}
+
+bool MarkPairing::add_request(std::uint64_t key, std::string_view bytes) {
+  auto request = decode_request(key, bytes);
+  if (request) marks_.requests.push_back(std::move(*request));
+  return request.has_value();
 }
 
 void MarkPairing::add(mark::Kind kind, std::uint64_t key, std::uint64_t value) {

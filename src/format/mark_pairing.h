@@ -36,7 +36,9 @@ class MarkPairing {
   /// Says whose records follow. Each thread's records within a file must come in order.
   void select(std::uint32_t process, std::uint32_t thread, std::uint64_t task);
   void define(std::uint64_t key, std::string_view name);
-  /// For every kind that is not about the chunk, the track or a name.
+  /// Returns false if the bytes are damaged.
+  bool add_request(std::uint64_t key, std::string_view bytes);
+  /// For every kind that is not about the chunk, the track, a name or a request.
   void add(mark::Kind kind, std::uint64_t key, std::uint64_t value);
   /// With a `carry`, more records will follow. It has the spans that are finished here as resumed
   /// ones, so that each call counts once.

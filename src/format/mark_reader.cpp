@@ -63,7 +63,7 @@ std::size_t finished_length(std::string_view bytes) {
   std::size_t length = 0;
   for (mark::Record record{}; length + sizeof record <= bytes.size();) {
     std::memcpy(&record, &bytes[length], sizeof record);
-    const bool has_text = static_cast<mark::Kind>(record.tag & 0xFFU) == mark::Kind::name;
+    const bool has_text = has_bytes(static_cast<mark::Kind>(record.tag & 0xFFU));
     const std::size_t text = has_text ? std::min<std::size_t>(record.value, mark::longest_name) : 0;
     const std::size_t next = length + sizeof record * (1 + mark::records_for_text(text));
     if (record.tag == 0 || next > bytes.size()) break;
@@ -78,14 +78,16 @@ bool MarkReader::deliver(std::string_view bytes, Nanos limit, Tail& tail, MarkPa
     std::memcpy(&record, bytes.data(), sizeof record);
     const auto kind = static_cast<mark::Kind>(record.tag & 0xFFU);
     const std::uint64_t key = record.tag >> 8U;
-    if (kind < begin || kind > drop || (kind == name && record.value > mark::longest_name))
+    if (kind < begin || kind > request || (has_bytes(kind) && record.value > mark::longest_name))
       return false;
     tail.waits = (kind <= resume || kind == thread || kind == drop) &&
                  record.value > static_cast<std::uint64_t>(limit.count());
     if (tail.waits) return true;
     std::size_t length = sizeof record;
-    if (kind == name) {
-      pairing.define(key, bytes.substr(length, record.value));
+    if (has_bytes(kind)) {
+      const std::string_view content = bytes.substr(length, record.value);
+      if (kind == name) pairing.define(key, content);
+      if (kind == request && !pairing.add_request(key, content)) return false;
       length += sizeof record * mark::records_for_text(record.value);
     } else if (kind == task || kind == thread) {
       if (kind == thread) tail.thread = static_cast<std::uint32_t>(key);

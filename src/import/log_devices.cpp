@@ -199,8 +199,10 @@ class DeviceFinder {
     info.backend = layout_.format          ? layout_.format->tool
                    : layout_.maker.empty() ? "log"
                                            : lower(layout_.maker) + "-smi";
-    // In a log, a CPU may be the sum of all sockets, and a bare "power" anything.
-    if (!candidate.by_row || layout_.maker.empty()) info.ceiling = machine_ceiling;
+    // In a log, a CPU may be the sum of all sockets, a bare "power" anything, and a GPU several.
+    const ColumnTally& tally = tally_of(series);
+    const bool sums_gpus = !source.limit && tally.sum > static_cast<double>(tally.readings) * info.ceiling.value / 2;
+    if (!candidate.by_row || layout_.maker.empty() || sums_gpus) info.ceiling = machine_ceiling;
     if (covers_interval(column_of(series).heading.measure)) info.stated = Method::counter;
     if (candidate.by_row && candidate.consumer.part.empty()) {
       // Logs that are shared in public often have every UUID replaced by the same one.

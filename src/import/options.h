@@ -12,6 +12,7 @@ namespace joulemark::detail::inline import_folder {
 /// What the user says about a log that does not say it itself.
 struct ImportOptions {
   Path regions;
+  Path requests;
   /// One name for each column, in place of a header. An empty name skips a column.
   std::vector<std::string> columns;
   /// The time between readings, for a log without times.

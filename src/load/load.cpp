@@ -8,7 +8,9 @@
 #include "format/frame.h"
 #include "import/other_tools.h"
 #include "import/regions_file.h"
+#include "import/requests_file.h"
 #include "regions/attribution.h"
+#include "serving/request_book.h"
 #include "settings/load_options.h"
 
 namespace joulemark::detail::inline load_folder {
@@ -83,7 +85,11 @@ Recording open_paths(const std::vector<Path>& paths, const ImportOptions& option
 }
 
 Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window) {
+  std::vector<ServedRequest> stated = std::exchange(analysis.requests, {});
   attribute(analysis, {sensor_window});
+  const bool from_file = !stated.empty();
+  if (from_file) analysis.requests = std::move(stated);
+  split_among_requests(analysis, from_file);
   return with_source(std::move(analysis));
 }
 
@@ -98,7 +104,15 @@ Report report_on(Recording recording, const ImportOptions& options, const Settin
   recording = narrowed(std::move(recording), settings);
   if (!options.regions.empty())
     recording = with_regions_file(std::move(recording), options.regions, options);
-  Report report = finished_report(analyze(recording), options.sensor_window);
+  Analysis analysis = analyze(recording);
+  if (!options.requests.empty()) analysis.requests = read_requests(recording, options);
+  Report report = finished_report(std::move(analysis), options.sensor_window);
+  const auto has_energy = [](const RequestReport& request) { return request.joules > Joules{}; };
+  if (!options.requests.empty() && std::ranges::none_of(report.requests, has_energy)) {
+    throw Error(
+        text("no request of {} lies within the readings", in_quotes(options.requests.native())),
+        "Use the same clock and time zone in both, or give the local one with --utc-offset");
+  }
   if (!options.regions.empty() && report.regions.empty()) {
     throw Error(
         text("no region of {} lies within the readings", in_quotes(options.regions.native())),

@@ -19,7 +19,8 @@ Recording open_paths(const std::vector<Path>& paths, const ImportOptions& option
 
 /// Its report, with what `timeline` needs.
 Report with_source(Analysis analysis);
-/// The same, after attributing the regions.
+/// The same, after attributing the regions and the requests. Requests that the analysis already has
+/// are from a file, and replace those of the recording.
 Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window = std::nullopt);
 /// The whole analysis, of the devices and with the labels and rates that the settings give. Throws
 /// Error if a regions file or a named device does not fit the recording.

@@ -123,6 +123,12 @@ void store(Record* at, Kind kind, std::uint64_t key, std::uint64_t value) {
                                  std::memory_order_release);
 }
 
+void store_bytes(Stream& stream, Kind kind, std::uint64_t key, std::string_view bytes) {
+  std::memcpy(stream.next + 1, bytes.data(), bytes.size());
+  store(stream.next, kind, key, bytes.size());
+  stream.next += 1 + records_for_text(bytes.size());
+}
+
 void leave_chunk(Stream& stream) {
   if (stream.chunk == nullptr) return;
   store(stream.next, Kind::sealed, 0, 0);
@@ -347,9 +353,7 @@ bool prepare(Stream& stream, const Name& name, std::uint64_t task, std::ptrdiff_
   const auto needed = extra + 2 + static_cast<std::ptrdiff_t>(records_for_text(length));
   if (stream.last - stream.next < needed && !next_chunk(stream, needed, counts)) return false;
   if (defined != name.key && name.text.data() != nullptr) {
-    std::memcpy(stream.next + 1, name.text.data(), length);
-    store(stream.next, Kind::name, name.key, length);
-    stream.next += 1 + records_for_text(length);
+    store_bytes(stream, Kind::name, name.key, {name.text.data(), length});
     defined = name.key;
   }
   if (task != stream.task) store(stream.next++, Kind::task, 0, stream.task = task);
@@ -434,6 +438,14 @@ void add_work(const Name& unit, double amount, std::uint64_t region, std::uint64
     if (!prepare(stream, unit, task, 2, false)) return;
     if (region != 0) store(stream.next++, Kind::work_for, region, boot_time());
     store(stream.next++, Kind::work, unit.key, std::bit_cast<std::uint64_t>(amount));
+  });
+}
+
+void note_request(std::uint64_t key, std::string_view bytes) noexcept {
+  const auto records = static_cast<std::ptrdiff_t>(1 + records_for_text(bytes.size()));
+  for_each_stream([&](Stream& stream) {
+    if (prepare(stream, {}, stream.task, records, true))
+      store_bytes(stream, Kind::request, key, bytes);
   });
 }
 

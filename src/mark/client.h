@@ -33,6 +33,9 @@ void cancel(std::uint64_t region, std::int64_t begun, std::uint64_t task) noexce
 void add_work(const Name& unit, double amount, std::uint64_t region,
               std::uint64_t task = 0) noexcept;
 
+/// Stores the state of a request, in at most `longest_name` bytes.
+void note_request(std::uint64_t key, std::string_view bytes) noexcept;
+
 /// Starts or stops marking for a recorder in this process. `run` is the folder that holds `marks`.
 /// Attaching fails if too many recorders are nested.
 bool attach(const char* run) noexcept;

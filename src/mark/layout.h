@@ -53,7 +53,11 @@ enum class Kind : std::uint8_t {
   devices = 13,  ///< The latest open region is only about the devices whose ids the key names.
   step = 14,     ///< It is a step of a loop. The value is a sum of the two flags below.
   drop = 15,     ///< As `end`, for a step whose loop was abandoned at this time, or earlier.
+  request = 16,  ///< As `name`, for the present state of the request with this key.
 };
+
+/// Whether the value is the length of bytes that follow.
+constexpr bool has_bytes(Kind kind) { return kind == Kind::name || kind == Kind::request; }
 
 inline constexpr std::uint64_t first_step = 1;
 /// It was asked for by hand, and not by a `for` loop, which would have said when it was over.

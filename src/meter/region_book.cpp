@@ -103,6 +103,9 @@ void RegionBook::extend(const TalliedRun& run, Marks marks, Nanos to, bool outli
   }
   for (const Contribution& device : placement.devices)
     folded.sums.devices[device.index].joules += device.joules;
+  for (ServedRequest& request : marks.requests) request.move_by(placement.offset);
+  folded.requests.add(std::move(marks.requests));
+  if (!folded.requests.is_unused()) folded.requests.add_power(analysis.placements, analysis.report);
   sum_regions(analysis, {0}, std::move(marks),
               {.progress = [&](Nanos time) { reached_ = std::clamp(time, from, to); }},
               &folded.slice, folded.sums);
@@ -119,6 +122,7 @@ void RegionBook::fold(const TalliedRun& run, Nanos limit) {
   next.slice.marked.end = limit;
   next.slice.last = false;
   extend(run, std::move(marks), limit - margin, true, next);
+  next.requests.settle();
   next.slice = {{repeated_from, Nanos::max()}, limit, true, std::move(next.slice.calibrators)};
   folded_ = std::move(next);
 }
@@ -138,15 +142,27 @@ const RegionBook::Folded& RegionBook::whole_of(const TalliedRun& run, bool outli
       .read_rest({header_.begin, std::max(end, whole.slice.counted_until)}, marks);
   whole.marks = MarkReader(folder_);
   extend(run, std::move(marks), end, outlined, whole);
+  whole.served = std::exchange(whole.requests, {}).finish();
   return run.tally.live ? whole : finished_.emplace(std::move(whole));
 }
 
-void RegionBook::add_to(RegionSums& sums, const TalliedRun& run, const RunPlacement& whole) {
+Serving RegionBook::settle_requests(const TalliedRun& run) {
+  const std::lock_guard lock(mutex_);
+  if (!folder_.empty() && run.tally.end > folded_.slice.counted_until) fold(run, run.tally.end);
+  Serving serving = folded_.requests.sums().totals();
+  serving.idle_joules = folded_.requests.idle_joules();
+  return serving;
+}
+
+void RegionBook::add_to(RegionSums& sums, ServingSums& serving, const TalliedRun& run,
+                        const RunPlacement& whole) {
   if (folder_.empty()) return;
   const std::lock_guard lock(mutex_);
   std::optional<Folded> scratch;
-  sums.add_run(whole_of(run, false, scratch).sums, analyze({run}).placements.front().devices,
-               whole.devices);
+  const Folded& folded = whole_of(run, false, scratch);
+  const RunPlacement alone = analyze({run}).placements.front();
+  sums.add_run(folded.sums, alone.devices, whole.devices);
+  serving.add(folded.served, whole.offset - alone.offset);
 }
 
 std::size_t RegionBook::size() const {
@@ -205,15 +221,18 @@ std::size_t RegionBook::mend() {
 Report own_report(const std::vector<TalliedRun>& runs, const std::set<std::string>& known_unused) {
   Analysis analysis = analyze(runs, known_unused);
   RegionSums sums;
+  ServingSums serving;
   try {
     for (std::size_t run = 0; run < runs.size(); ++run)
-      RegionBook::of(*runs[run].run).add_to(sums, runs[run], analysis.placements[run]);
+      RegionBook::of(*runs[run].run).add_to(sums, serving, runs[run], analysis.placements[run]);
   } catch (const Error& error) {
     sums = {};  // The totals stand without the regions.
+    serving = {};
     sums.warn({regions_failed, text("Regions are left out: {}", error.what())});
     analysis.report.complete = false;
   }
   std::move(sums).describe(analysis);
+  std::move(serving).describe(analysis.report);
   return with_source(std::move(analysis));
 }
 

@@ -7,10 +7,12 @@
 #include "meter/power_outline.h"
 #include "meter/storage.h"
 #include "regions/attribution.h"
+#include "serving/request_book.h"
 
 namespace joulemark::detail::inline meter_folder {
 
-/// The regions of one of this process's runs, worked out a slice of time after another.
+/// The regions and requests of one of this process's runs, worked out a slice of time after
+/// another.
 ///
 /// What is old is folded into sums, once. So a report costs what is new, its memory does not depend
 /// on the run's length, and a temporary recording need not be kept whole. Any thread may call it.
@@ -29,8 +31,14 @@ class RegionBook {
   /// The book behind such a run.
   static RegionBook& of(const Run& run);
 
-  /// Adds the run's regions. All of `run` must be on disk. `whole` is its place in the report.
-  void add_to(RegionSums& sums, const TalliedRun& run, const RunPlacement& whole);
+  /// Folds all that it can of a live run, which must be on disk. Returns the requests and the idle
+  /// energy that are charged by then. No later call takes any of those joules back.
+  Serving settle_requests(const TalliedRun& run);
+
+  /// Adds the run's regions and requests. All of `run` must be on disk. `whole` is its place in the
+  /// report.
+  void add_to(RegionSums& sums, ServingSums& serving, const TalliedRun& run,
+              const RunPlacement& whole);
   /// How far that has come, from 0 to 1, for a run that ends at `end`.
   [[nodiscard]] double progress(Nanos end) const {
     return std::clamp(Seconds(reached_.load() - work_.load()) / (end - work_.load() + 1ns), 0.0,
@@ -64,6 +72,8 @@ class RegionBook {
     std::vector<PowerOutline> outlines;
     Slice slice;
     RegionSums sums;
+    RequestBook requests;
+    ServingSums served;  ///< What that book has come to, for a run up to its end.
   };
 
   [[nodiscard]] std::size_t size() const;

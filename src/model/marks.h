@@ -7,6 +7,7 @@
 
 #include "base/time.h"
 #include "joulemark/basics.h"
+#include "model/request.h"
 
 namespace joulemark::detail::inline model_folder {
 
@@ -71,6 +72,7 @@ class Marks {
   /// Of two with the same start and end, the earlier one contains the later.
   std::vector<Span> spans;
   std::vector<Work> work;
+  std::vector<ServedRequest> requests;  ///< One may come several times, as it goes on.
   std::vector<Warning> warnings;
 
  private:

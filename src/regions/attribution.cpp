@@ -163,8 +163,13 @@ void sum_regions(const Analysis& analysis, const std::vector<std::size_t>& runs,
 void attribute(Analysis& analysis, const AttributionOptions& options) {
   RegionSums sums;
   try {
-    for (const auto& runs : by_clock(analysis))
-      sum_regions(analysis, runs, marks_of(analysis, runs), options, nullptr, sums);
+    for (const auto& runs : by_clock(analysis)) {
+      Marks marks = marks_of(analysis, runs);
+      for (ServedRequest& request : std::exchange(marks.requests, {}))
+        analysis.requests.emplace_back(std::move(request))
+            .move_by(analysis.placements[runs.front()].offset);
+      sum_regions(analysis, runs, std::move(marks), options, nullptr, sums);
+    }
   } catch (const Error& error) {
     sums = {};  // The totals stand without the regions.
     sums.warn({"marks-lost", text("Regions are left out: {}", error.what())});

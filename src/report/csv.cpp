@@ -19,11 +19,7 @@ std::string entries_csv(Json entries, std::vector<std::string> columns, const La
     for (const std::string& column : columns) {
       const std::size_t dot = column.find('.');
       const std::string key = column.starts_with("joules.") ? "devices" : column.substr(0, dot);
-      const Json& cell = dot == std::string::npos ? entry[key] : entry[key][column.substr(dot + 1)];
-      if (cell.is_number())
-        row << cell.get<double>();
-      else
-        row << (cell.is_string() ? cell.get<std::string>() : cell.is_null() ? "" : dump(cell));
+      add_cell(row, dot == std::string::npos ? entry[key] : entry[key][column.substr(dot + 1)]);
     }
     out += row.finish({}, {});
   }
@@ -31,6 +27,13 @@ std::string entries_csv(Json entries, std::vector<std::string> columns, const La
 }
 
 }  // namespace
+
+void add_cell(CsvRow& row, const Json& cell) {
+  if (cell.is_number())
+    row << cell.get<double>();
+  else
+    row << (cell.is_string() ? cell.get<std::string>() : cell.is_null() ? "" : dump(cell));
+}
 
 std::string devices_csv(const Report& report) {
   Json json = result_json(report);

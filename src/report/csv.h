@@ -3,10 +3,14 @@
 #include <functional>
 #include <string>
 
+#include "base/json_fwd.h"
 #include "report/samples.h"
 
 // Every row of a table has the same columns.
 namespace joulemark::detail::inline report_folder {
+
+class CsvRow;
+void add_cell(CsvRow& row, const Json& cell);
 
 std::string devices_csv(const Report& report);
 std::string regions_csv(const Report& report);

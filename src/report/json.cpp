@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "model/device.h"
+#include "report/serving_output.h"
 
 namespace joulemark {
 namespace {
@@ -127,6 +128,7 @@ Json detail::result_json(const Report& report) {
             {"runs", list_json(report.runs, run_json)},
             {"warnings", report.warnings}};
   if (report.footprint) json["footprint"] = footprint_json(*report.footprint);
+  if (report.serving) json["serving"] = serving_json(*report.serving);
   if (report.timed) return json;
   json["seconds"] = nullptr;
   for (const char* list : {"regions", "runs"}) {
@@ -135,8 +137,19 @@ Json detail::result_json(const Report& report) {
   return json;
 }
 
+std::string detail::result_text(const Json& json, const Report& report) {
+  std::string out = dump(json, 2);
+  if (!report.serving) return out + "\n";
+  out.replace(out.size() - 2, 2, ",\n  \"requests\": [");
+  for (const RequestReport& request : report.requests)
+    out.append(&request == report.requests.data() ? "\n    " : ",\n    ")
+        .append(dump(request_json(request)));
+  out += "\n  ]\n}\n";
+  return out;
+}
+
 std::string to_json(const Report& report) {
-  return detail::dump(detail::result_json(report), 2) + "\n";
+  return detail::result_text(detail::result_json(report), report);
 }
 
 }  // namespace joulemark

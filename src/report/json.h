@@ -6,6 +6,9 @@
 namespace joulemark::detail::inline report_folder {
 
 Json result_json(const Report& report);
+/// The text of such a result, with the report's requests. They may be millions, so they are written
+/// one by one, each on a line.
+std::string result_text(const Json& json, const Report& report);
 /// Null for empty text.
 Json unless_empty(const std::string& words);
 

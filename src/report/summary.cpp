@@ -4,6 +4,7 @@
 #include "model/device.h"
 #include "report/cluster_tables.h"
 #include "report/region_table.h"
+#include "report/serving_output.h"
 
 namespace joulemark::detail::inline report_folder {
 namespace {
@@ -148,6 +149,7 @@ std::string summary(const Report& report, const Style& style) {
                              footprint_table(report, style), usage_table(report)}) {
     if (!table.rows.empty()) out += "\n" + table_text(table);
   }
+  out += serving_text(report, style);
   if (!report.regions.empty()) out += "\n" + table_text(region_table(report, style, most_regions));
   if (report.regions.size() > most_regions) {
     out += text("  {} smaller regions are not shown; --json has all.\n",

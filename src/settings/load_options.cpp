@@ -37,6 +37,9 @@ constexpr auto all_load_options = std::to_array<LoadOption>({
     {{"regions", 0, "FILE", "a CSV of name, start and end, or a PyTorch trace", "",
       Completion::file},
      [](auto& to, auto value) { to.regions = value; }},
+    {{"requests", 0, "FILE", "a CSV of a model's requests, or a result of vllm bench serve", "",
+      Completion::file},
+     [](auto& to, auto value) { to.requests = value; }},
     {{"sensor-window", 0, "TIME", "what each power reading averages (default: inferred)"},
      [](auto& to, auto value) { to.sensor_window = parse_duration(value, "--sensor-window"); }},
     {{"columns", 0, "LIST", "the columns of a log with no header, as in time,gpu,power"},
@@ -76,6 +79,7 @@ ImportOptions import_options(const LoadOptions& options) {
     throw UsageError("the number of GPUs or of ranks is below 1", "Correct it, or leave it out");
   }
   return {.regions = options.regions,
+          .requests = options.requests,
           .columns = split(options.columns, ','),
           .interval = checked_time(options.interval, "the interval", 1ms, 1h, "1ms to 1h"),
           .gpus = options.gpu_count,
