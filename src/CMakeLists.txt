@@ -20,7 +20,7 @@ set(group_fit "^(analysis|regions|serving|optimize)/")
 string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|frame)"
        "^import/(log_rows|log_survey|power_log|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
        "^meter/(window_[bfs]|history|meter_session)" "^pipeline/(graph|planner|relaxation)")
-set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|setting_tuning|pipeline_tuning)/")
+set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|setting_tuning|latency_tuning|pipeline_tuning)/")
 set(group_others ".")
 
 function(joulemark_objects target)
@@ -78,7 +78,9 @@ joulemark_folder(optimize base)
 joulemark_folder(pipeline base textio report)
 joulemark_folder(control base wire devices meter optimize)
 joulemark_folder(setting_tuning base mark report optimize control)
+joulemark_folder(latency_tuning base control setting_tuning)
 joulemark_folder(pipeline_tuning base report meter pipeline control)
+joulemark_folder(proxy base devices report meter control latency_tuning)
 
 set_source_files_properties(base/version.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_DEFINITIONS JOULEMARK_VERSION="${PROJECT_VERSION}")

@@ -87,6 +87,9 @@ class Result(dict):
             assert self["joules"] == pytest.approx(
                 self["measured_joules"] + self["estimated_joules"]
             )
+            if (serving := self.get("serving")) and "requests-unlisted" not in self.codes:
+                served = sum(request["joules"] or 0 for request in self["requests"])
+                assert self["joules"] == pytest.approx(served + serving["idle_joules"], rel=1e-3)
             marked = sum(region["self_joules"] or 0 for region in self["regions"])
             assert self["joules"] == pytest.approx(marked + self["unmarked_joules"])
 

@@ -1,8 +1,10 @@
-"""Real `joulemark server` processes, on loopback."""
+"""Real `joulemark server` and `joulemark proxy` processes, on loopback."""
 
 import http.client
 import json
 import re
+
+from harness import Result
 
 JOB = {"sizes": [16, 32, 64, 128], "default": 32, "max_watts": 100, "target": 0.9, "max_epochs": 9}
 RESULT = {"state": "reached", "epochs": 3, "joules": 500, "seconds": 5, "metric": 0.95}
@@ -43,3 +45,18 @@ class Server:
         status, answer = self.call(path, body)
         assert status == 200, answer
         return answer
+
+
+class Proxy:
+    def __init__(self, machine, upstream, *options):
+        self.machine = machine
+        self.process = machine.start(
+            "proxy", "--upstream", upstream, "--listen=0", "--json=proxy.json", *options
+        )
+        self.address = address_told(self.process)
+
+    def stop(self):
+        self.process.terminate()
+        said = self.process.communicate(timeout=60)[1]
+        assert self.process.returncode == 0, said
+        return Result((self.machine.folder / "proxy.json").read_text(), said)

@@ -125,8 +125,9 @@ Examples:
            {{{"output", 'o', "FILE", "a .html, .png, .svg or .pdf file", "", Completion::file},
              {"tensorboard", 0, "DIR", "write figures and samples for TensorBoard", "",
               Completion::folder},
-             {"figure", 0, "NAME", "only timeline, devices, regions, calls, layers or runs",
-              "all timeline devices regions calls layers runs"}},
+             {"figure", 0, "NAME",
+              "only timeline, devices, regions, calls, layers, serving or runs",
+              "all timeline devices regions calls layers serving runs"}},
             setting_rows("label"),
             {only_devices()},
             setting_rows("no-estimates unit config"),
@@ -276,6 +277,25 @@ Examples:
   joulemark metrics --textfile /var/lib/node_exporter/joulemark.prom
 )",
        .run = metrics_command},
+      {.name = "proxy",
+       .summary = "measure a language-model server by request and by token",
+       .options = joined(
+           {{{"upstream", 0, "URL", "the OpenAI-compatible server"},
+             {"listen", 0, "HOST:PORT", "where to serve (default 127.0.0.1:9879)"},
+             {"timeout", 0, "TIME", "longest silence of the server (default 10min)"},
+             {"max-token-latency", 0, "TIME", "lower the GPU's clock while tokens come this fast"},
+             {"max-first-token", 0, "TIME", "and while first tokens come this soon"}},
+            setting_rows(
+                "output json label devices sensors require interval no-estimates unit config")}),
+       .details =
+           R"(Run it on the server's machine, and point the clients at it. Prometheus finds its
+counters at /joulemark/metrics. It prints the report when it is stopped, and needs
+the Python package's `proxy` extra. Setting clocks takes joulemarkd or root.
+Examples:
+  joulemark proxy --upstream http://127.0.0.1:8000 -o runs/serving
+  joulemark proxy --upstream http://127.0.0.1:8000 --max-token-latency 50ms --max-first-token 1s
+)",
+       .run = proxy_command},
       {.name = "server",
        .summary = "keep a team's batch-size searches",
        .options = {{"listen", 0, "HOST:PORT", "where to serve (default 127.0.0.1:9878)"},

@@ -74,6 +74,7 @@ int diff_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int watch_command(const Arguments& arguments);
 int metrics_command(const Arguments& arguments);
+int proxy_command(const Arguments& arguments);
 int tune_command(const Arguments& arguments);
 int restore_command(const Arguments& arguments);
 int leases_command(const Arguments& arguments);

@@ -45,6 +45,36 @@ detail::Json listen_address(const std::string& given) {
   return {host.empty() ? "127.0.0.1" : host, *port};
 }
 
+void check_label_names(const Labels& labels, const std::vector<std::string>& taken) {
+  const auto allowed = [](unsigned char c) {
+    return c < 128 && (std::isalnum(c) != 0 || c == '_');
+  };
+  for (const auto& entry : labels) {
+    const std::string& key = entry.first;
+    const bool ours = std::ranges::count(taken, key) > 0;
+    if (!ours && std::ranges::all_of(key, allowed) && !key.starts_with("__") &&
+        (key.front() < '0' || key.front() > '9'))
+      continue;
+    throw detail::UsageError(
+        detail::text("{} cannot name a label of a metric", detail::in_quotes(key)),
+        detail::text("Use letters, digits and _, with a letter first; these are taken: {}",
+                     detail::join(taken, ", ")));
+  }
+}
+
+detail::Json measuring_options(const detail::Settings& settings) {
+  const detail::Wanted& wanted = settings.wanted;
+  detail::Json options{{"no-estimates", wanted.estimates ? "false" : "true"}};
+  if (settings.interval)
+    options["interval"] = detail::text("{}", detail::seconds(*settings.interval));
+  for (const auto& [name, list] :
+       {std::pair("devices", wanted.devices), std::pair("sensors", wanted.sensors),
+        std::pair("require", wanted.required)}) {
+    if (!list.empty()) options[name] = detail::join(list, ",");
+  }
+  return options;
+}
+
 void become_python_program(const std::string& module, const std::string& extra,
                            const std::string& argument) {
   const std::string remedy = detail::text("In joulemark's folder, run: pip install '.[{}]'", extra);

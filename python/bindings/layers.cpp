@@ -130,6 +130,8 @@ void bind_tracker(nb::module_& module) {
       .def("leave", &LayerTracker::leave)
       .def("hook_graph", &TorchTracker::hook_graph)
       .def("end_backward", &LayerTracker::end_backward)
+      .def("begin_generating", &LayerTracker::begin_generating)
+      .def("end_generating", &LayerTracker::end_generating)
       .def("begin_activity", &LayerTracker::begin_activity)
       .def("end_activity", &LayerTracker::end_activity)
       .def("resolve", &LayerTracker::resolve)

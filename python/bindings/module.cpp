@@ -22,6 +22,7 @@
 #include "optimize.h"
 #include "region_type.h"
 #include "report/summary.h"
+#include "serving.h"
 #include "settings/load_options.h"
 #include "support.h"
 
@@ -254,4 +255,5 @@ NB_MODULE(_core, module) {
   python::bind_monitor(module);
   python::bind_optimize(module);
   python::bind_replay(module);
+  python::bind_serving(module);
 }

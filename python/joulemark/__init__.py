@@ -8,6 +8,7 @@ from joulemark._core import Error, region
 from joulemark._core import version as __version__
 from joulemark._ipython import load_ipython_extension
 from joulemark._measure.meter import Meter
+from joulemark._measure.request import request
 from joulemark._measure.shared import measure, report
 from joulemark._measure.steps import steps
 from joulemark._measure.window import Window
@@ -25,6 +26,7 @@ __all__ = [
     "plot",
     "region",
     "report",
+    "request",
     "steps",
     "testing",
 ]

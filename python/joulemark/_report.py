@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from joulemark._arguments import Duration, FilePath
 
     FigureName: TypeAlias = Literal[
-        "all", "timeline", "devices", "regions", "calls", "layers", "runs"
+        "all", "timeline", "devices", "regions", "calls", "layers", "serving", "runs"
     ]
 
 _NESTED = {"devices": "joules", "work": "work", "joules_per_unit": "joules_per_unit"}
@@ -75,9 +75,9 @@ class Report:
         }
 
     def to_pandas(
-        self, by: Literal["region", "device", "sample"] | None = None
+        self, by: Literal["region", "device", "request", "sample"] | None = None
     ) -> pandas.DataFrame:
-        """A row for each region, device or sample. The default is regions, if there are any."""
+        """A row for each region, request, device or sample: by default the first that it has."""
         with extra("to_pandas()", "pandas"):
             import pandas
         if by == "sample":
@@ -85,9 +85,13 @@ class Report:
                 (device, *row) for device, curve in self._core.timeline().items() for row in curve
             ]
             return pandas.DataFrame(rows, columns=["device", "start_seconds", "seconds", "watts"])
-        if by not in (None, "region", "device"):
-            raise _core.UsageError(f"by must be 'region', 'device' or 'sample', not {by!r}")
+        if by not in (None, "region", "device", "request"):
+            raise _core.UsageError(
+                f"by must be 'region', 'request', 'device' or 'sample', not {by!r}"
+            )
         result = self.to_dict()
+        if by == "request" or (by is None and not result["regions"] and "requests" in result):
+            return pandas.DataFrame(result.get("requests"))
         if by == "device" or (by is None and not result["regions"]):
             return pandas.DataFrame(result["devices"])
         for region in result["regions"]:
@@ -168,6 +172,7 @@ def load(
     path: FilePath,
     *,
     regions: FilePath | None = None,
+    requests: FilePath | None = None,
     sensor_window: Duration = None,
     columns: str | None = None,
     interval: Duration = None,
@@ -183,6 +188,7 @@ def load(
     """
     given = options(
         regions=regions,
+        requests=requests,
         sensor_window=sensor_window,
         columns=columns,
         interval=interval,

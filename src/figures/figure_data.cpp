@@ -7,6 +7,7 @@
 #include "layers/layer_output.h"
 #include "report/cluster_tables.h"
 #include "report/region_table.h"
+#include "report/serving_output.h"
 #include "report/summary.h"
 
 namespace joulemark::detail::inline figures_folder {
@@ -125,6 +126,7 @@ class Describer {
                                                          return device.in_total && device.joules;
                                                        }) > std::int64_t{most_drawn_devices}},
             {"regions", regions_json(shown, binned.width)},
+            {"concurrency", concurrency_json(shown)},
             {"region_count", shown.regions.size()},
             {"layers", layers_of(shown)},
             {"advice", layer_advice(shown, style_)},
@@ -276,6 +278,19 @@ class Describer {
     return regions;
   }
 
+  [[nodiscard]] Json concurrency_json(const Report& report) const {
+    Json levels = Json::array();
+    for (const ConcurrencyReport& level : report.serving.value_or(Serving()).by_concurrency) {
+      levels.push_back({{"concurrency", level.concurrency},
+                        {"count", level.count},
+                        {"energy", energy(level.joules_per_output_token)},
+                        {"throughput", level.output_tokens_per_second},
+                        {"token_latency", or_null(level.token_latency)},
+                        {"first_token", or_null(level.first_token)}});
+    }
+    return levels;
+  }
+
   /// The modules and activities with the most energy of their own, by phase.
   [[nodiscard]] Json layers_of(const Report& report) const {
     std::map<std::string, std::pair<Joules, Json>> layers;
@@ -306,6 +321,9 @@ class Describer {
             {"ranks", table_json("Ranks", rank_table(report, style_))},
             {"usage", table_json("Usage", usage_table(report), false)},
             {"footprint", table_json("Carbon and cost", footprint_table(report, style_), false)},
+            {"serving", table_json("Requests", serving_table(report, style_))},
+            {"models", table_json("Models", model_table(report, style_))},
+            {"concurrency", table_json("By concurrency", concurrency_table(report, style_))},
             {"layers", table_json("Layers", layer_table(report, Grouping::module, style_,
                                                         most_listed_regions))},
             {"types", table_json("Layers by type",

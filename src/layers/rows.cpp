@@ -11,7 +11,7 @@ namespace {
 /// The regions that only hold a phase's modules together have no row.
 bool has_row(const RegionReport& region) {
   const std::string& phase = region.phase;
-  const bool holds_modules = phase == model_phase || phase == "forward" || phase == "backward" ||
+  const bool holds_modules = phase == model_phase || is_forward(phase) || phase == "backward" ||
                              phase == "recompute" || phase == "loss";
   return !phase.empty() && (!region.module_type.empty() || !holds_modules);
 }
@@ -167,7 +167,7 @@ namespace {
 std::ptrdiff_t passes_in(const Report& report) {
   std::uint64_t count = 0;
   for (const RegionReport& region : report.regions) {
-    if (region.phase == "forward" && !has_row(region)) count += region.count;
+    if (is_forward(region.phase) && !has_row(region)) count += region.count;
   }
   return static_cast<std::ptrdiff_t>(count);
 }
@@ -184,7 +184,7 @@ std::vector<PassPart> pass_parts(const Report& report) {
   for (std::size_t index = 0; index < analysis.calls.size(); ++index) {
     const RegionReport& region = analysis.report.regions[index];
     calls[region.path] = &analysis.calls[index];
-    if (region.phase != "forward" || has_row(region)) continue;
+    if (!is_forward(region.phase) || has_row(region)) continue;
     for (const CallEnergy& call : analysis.calls[index]) starts.push_back(call.start);
   }
   std::ranges::sort(starts);

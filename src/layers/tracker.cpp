@@ -24,10 +24,11 @@ struct LayerTracker::Frame {
 
 LayerTracker::LayerTracker() : process_(getpid()) {
   model_ = wrapper(model_phase, nullptr);
-  forward_ = wrapper("forward", model_);
+  forward_ = {wrapper("forward", model_), wrapper("prefill", model_), wrapper("decode", model_)};
   loss_ = wrapper("loss", model_);
   recompute_ = wrapper("recompute", model_);
-  forward_->backward = loss_->backward = backward_ = wrapper("backward", model_);
+  loss_->backward = backward_ = wrapper("backward", model_);
+  for (const Position& pass : forward_) pass->backward = backward_;
 }
 
 const LayerTracker::Label* LayerTracker::label(const RegionName& name) {
@@ -43,8 +44,13 @@ LayerTracker::Position LayerTracker::wrapper(const char* phase, const Position& 
 
 std::size_t LayerTracker::add_module(const std::string& name, const std::string& type,
                                      bool is_loss) {
-  modules_.push_back({label({name, is_loss ? "loss" : "forward", type}),
-                      label({name, "backward", type}), label({name, "recompute", type}), is_loss});
+  const auto in_pass = [&](const char* phase) {
+    return label({name, is_loss ? "loss" : phase, type});
+  };
+  modules_.push_back({{in_pass("forward"), in_pass("prefill"), in_pass("decode")},
+                      label({name, "backward", type}),
+                      label({name, "recompute", type}),
+                      is_loss});
   return modules_.size() - 1;
 }
 
@@ -80,6 +86,23 @@ void LayerTracker::abandon() {
   move_to(resting_position(), false);
 }
 
+void LayerTracker::begin_generating() {
+  if (generating_++ > 0) return;
+  pass_ = prefill;
+  prefilled_.clear();
+}
+
+void LayerTracker::end_generating() {
+  if (--generating_ == 0) pass_ = plain;
+}
+
+const LayerTracker::Position& LayerTracker::begin_pass(std::size_t module) {
+  // An encoder has a pass of its own, before the one that gives the first token.
+  if (pass_ == prefill && !prefilled_.insert(module).second) pass_ = decode;
+  forward_.at(pass_)->begun = model_->begun = false;
+  return forward_.at(pass_);
+}
+
 void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_backward,
                          bool recursive) {
   if (closed_ || (is_foreign_thread() && !in_backward && (!calls_.empty() || in_backward_))) return;
@@ -92,17 +115,15 @@ void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_bac
   Position parent = calls_.empty() ? nullptr : calls_.back().frame;
   if (!parent) {
     stretches_.clear();
-    parent = in_backward ? recompute_ : entered.is_loss ? loss_ : forward_;
+    parent = in_backward ? recompute_ : entered.is_loss ? loss_ : begin_pass(module);
     parent->begun = false;
-    if (parent == forward_) model_->begun = false;
     if (in_backward) interrupted_ = position_;
     if (!in_backward) thread_ = std::this_thread::get_id();
   } else if (!in_backward && !entered.is_loss && !within_model()) {
-    parent = forward_;
-    forward_->begun = model_->begun = false;
+    parent = begin_pass(module);
   }
-  const Position frame =
-      Frame::under(parent, in_backward ? entered.recompute : entered.forward, entered.backward);
+  const Position frame = Frame::under(
+      parent, in_backward ? entered.recompute : entered.forward.at(pass_), entered.backward);
   if (!in_backward) entered.last_call = frame;
   calls_.push_back({module, frame, entered.last_call});
   stretches_.emplace_back(sequence, entered.last_call);

@@ -2,15 +2,17 @@
 
 // Turns a framework's hooks into marks. At each moment, training is at one position in a tree:
 //
-//   model / forward | loss | backward | recompute / a module / a module within it ...
-//   data | preprocess | optimizer | save | load / ...
+//   model / forward | prefill | decode | loss | backward | recompute / a module / a module within
+//   it ... data | preprocess | optimizer | save | load / ...
 //
 // Moving from one position to another ends and begins the regions in between, all at one time. So
 // they always nest, and leave no slivers. The caller serializes all calls, as Python's lock does.
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <memory>
+#include <set>
 #include <thread>
 
 #include "mark/client.h"
@@ -60,6 +62,11 @@ class LayerTracker {
   void leave_graph();
   void end_backward();
 
+  /// Between these two, which nest, forward passes are a prefill until one repeats. From then on,
+  /// they decode.
+  void begin_generating();
+  void end_generating();
+
   /// Activities nest. One that is sure to be ended `hosts_passes`: it may call the model. For
   /// another, such a call shows that an exception has ended it.
   void begin_activity(const std::string& phase, bool hosts_passes);
@@ -78,8 +85,9 @@ class LayerTracker {
     /// names is too small for a large model.
     mutable std::pair<std::uint64_t, std::thread::id> written;
   };
+  enum Pass : std::uint8_t { plain, prefill, decode };
   struct Module {
-    const Label* forward = nullptr;
+    std::array<const Label*, 3> forward{};  ///< By Pass.
     const Label* backward = nullptr;
     const Label* recompute = nullptr;
     bool is_loss = false;
@@ -108,6 +116,7 @@ class LayerTracker {
   const Label* label(const RegionName& name);
   Position wrapper(const char* phase, const Position& parent);
   [[nodiscard]] const Call* model_call() const;
+  const Position& begin_pass(std::size_t module);
   const Position& backward_of(const Position& call);
   [[nodiscard]] Position resting_position() const;
   [[nodiscard]] bool is_foreign_thread() const;
@@ -120,7 +129,11 @@ class LayerTracker {
   std::function<void()> tick_;
   std::map<std::string, Label> labels_;
   std::vector<Module> modules_;
-  Position model_, forward_, loss_, backward_, recompute_;
+  Position model_, loss_, backward_, recompute_;
+  std::array<Position, 3> forward_;  ///< By Pass.
+  Pass pass_ = plain;
+  int generating_ = 0;
+  std::set<std::size_t> prefilled_;  ///< The modules that have begun a pass of this generation.
 
   Position position_;
   std::vector<Call> calls_;

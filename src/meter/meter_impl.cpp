@@ -25,11 +25,12 @@ Settings settings_from(const MeterOptions& options) {
 
 }  // namespace
 
-MeterImpl::MeterImpl(const MeterOptions& options)
-    : settings_(settings_from(options)), window_log_path_(options.window_log) {}
-
 std::shared_ptr<MeterImpl> MeterImpl::make(const MeterOptions& options) {
-  return {new MeterImpl(options), [](MeterImpl* meter) {
+  return make(settings_from(options), options.window_log);
+}
+
+std::shared_ptr<MeterImpl> MeterImpl::make(Settings settings, Path window_log) {
+  return {new MeterImpl(std::move(settings), std::move(window_log)), [](MeterImpl* meter) {
             if (meter->inherited()) return;
             meter->stop();
             delete meter;
@@ -133,6 +134,12 @@ std::shared_ptr<LiveWindow> MeterImpl::end(const std::string& name, bool cancell
 }
 
 std::map<std::string, std::optional<Watts>> MeterImpl::power() const { return running()->power(); }
+
+Serving MeterImpl::settle_requests() {
+  const std::lock_guard control(control_mutex_);
+  const TalliedRun run = running()->snapshot();
+  return RegionBook::of(*run.run).settle_requests(run);
+}
 
 Report MeterImpl::report(bool whole) const {
   process_.check();

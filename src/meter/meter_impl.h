@@ -14,6 +14,7 @@ namespace joulemark::detail::inline meter_folder {
 class MeterImpl {
  public:
   static std::shared_ptr<MeterImpl> make(const MeterOptions& options);
+  static std::shared_ptr<MeterImpl> make(Settings settings, Path window_log);
 
   /// Before `start`: the other ranks on this host, as in Wanted.
   void count_as_job(std::vector<int> processes) {
@@ -38,6 +39,9 @@ class MeterImpl {
   [[nodiscard]] std::map<std::string, std::optional<Watts>> power() const;
   /// Unless it is `whole`, it has only the totals, and waits for no update of a sensor.
   [[nodiscard]] Report report(bool whole = true) const;
+  /// As `RegionBook::settle_requests`, since the latest start.
+  Serving settle_requests();
+
   /// Whether this process is a fork of the one that made it.
   [[nodiscard]] bool inherited() const { return process_.inherited(); }
 
@@ -48,7 +52,8 @@ class MeterImpl {
     std::shared_ptr<LiveWindow> window;
   };
 
-  explicit MeterImpl(const MeterOptions& options);
+  MeterImpl(Settings settings, Path window_log)
+      : settings_(std::move(settings)), window_log_path_(std::move(window_log)) {}
   [[nodiscard]] std::shared_ptr<MeterSession> running() const;
 
   OwningProcess process_;

@@ -30,6 +30,11 @@ inline constexpr std::uint64_t interleaved_task = std::uint64_t{1} << 63U;
 /// The phase of the region around all of a model's passes.
 inline constexpr const char* model_phase = "model";
 
+/// Whether it is a forward pass, which has other names while a language model generates.
+inline bool is_forward(std::string_view phase) {
+  return phase == "forward" || phase == "prefill" || phase == "decode";
+}
+
 /// One pass through a region.
 struct Span {
   Nanos start{};

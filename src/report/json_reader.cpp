@@ -2,6 +2,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "model/device.h"
+#include "model/request.h"
 #include "report/json.h"
 
 namespace joulemark::detail::inline report_folder {
@@ -83,6 +84,48 @@ RegionReport stored_region(const Stored& json, std::vector<std::string>& ancesto
   return region;
 }
 
+RequestTotals stored_totals(const Stored& json) {
+  const auto count = [&](const char* key) {
+    return static_cast<std::int64_t>(stored<double>(json, key).value_or(0));
+  };
+  const auto per_token = [&](const std::string& key) {
+    const auto joules = stored<Joules>(json, key.c_str());
+    const Joules error = stored<Joules>(json, ("error_" + key).c_str()).value_or(Joules{});
+    return joules ? std::optional(TokenEnergy{*joules, error}) : std::nullopt;
+  };
+  return {static_cast<std::uint64_t>(count("count")),
+          count("input_tokens"),
+          count("cached_tokens"),
+          count("output_tokens"),
+          stored<Joules>(json, "prefill_joules").value_or(Joules{}),
+          stored<Joules>(json, "decode_joules").value_or(Joules{}),
+          per_token("joules_per_input_token"),
+          per_token("joules_per_output_token"),
+          stored<Joules>(json, "joules_per_request")};
+}
+
+Serving stored_serving(const Stored& json) {
+  using enum RequestState;
+  Serving serving{
+      stored_totals(json), stored<Joules>(json, "idle_joules"), {}, json.at("resolved")};
+  for (const RequestState state : {unfinished, done, failed, cancelled}) {
+    if (const auto count = stored<double>(json.at("states"), std::string(name_of(state)).c_str()))
+      serving.states[state] = static_cast<std::uint64_t>(*count);
+  }
+  for (const auto& model : json.at("models").items())
+    serving.models[model.key()] = stored_totals(model.value());
+  for (const Stored& level : stored_list(json, "by_concurrency")) {
+    serving.by_concurrency.push_back(
+        {stored<double>(level, "concurrency").value_or(1),
+         static_cast<std::uint64_t>(stored<double>(level, "count").value_or(0)),
+         stored<Joules>(level, "joules_per_output_token").value_or(Joules{}),
+         stored<double>(level, "output_tokens_per_second").value_or(0),
+         stored<Seconds>(level, "token_latency_seconds"),
+         stored<Seconds>(level, "first_token_latency_seconds")});
+  }
+  return serving;
+}
+
 }  // namespace
 
 Report result_from_json(const nlohmann::json& json) {
@@ -105,6 +148,7 @@ Report result_from_json(const nlohmann::json& json) {
                                std::min(stored<double>(run, "exit_status").value_or(0), 255.0)),
                            .finished = run.at("finished")});
   }
+  if (json.contains("serving")) report.serving = stored_serving(json.at("serving"));
   stored_list(json, "warnings").get_to(report.warnings);
   return report;
 }

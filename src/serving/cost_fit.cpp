@@ -87,6 +87,10 @@ void CostFit::Sums::fade(double factor) {
   for (double* sum : {&busy, &prefilling, &stepping, &busy_joules}) *sum *= factor;
 }
 
+double CostFit::Sums::variance() const {
+  return products.back() / products[0] - std::pow(products[columns - 1] / products[0], 2) - 1e-6;
+}
+
 double CostFit::Sums::solve(Blur blur, Result& result) const {
   constexpr Eigen::Index unknowns = term_count + 1;
   const double time = std::max(products[0], 1e-9);
@@ -237,7 +241,10 @@ double CostFit::clock_offset(const PowerLine& line, std::span<const Stages> requ
             sums.add(load, time - offset, width, blur, *watts, width);
         }
         Result unused;
-        const double misfit = sums.solve(blur, unused) + std::pow(0.005 * unused.busy_watts, 2);
+        const double residual = sums.solve(blur, unused);
+        // Readings that hardly follow the requests say nothing of their clock.
+        if (!(residual < 0.8 * sums.variance())) continue;
+        const double misfit = residual + std::pow(0.005 * unused.busy_watts, 2);
         // A load that repeats itself fits at several offsets.
         best = std::min(best, {misfit * (1 + 0.002 * std::abs(offset)), offset});
       }

@@ -75,6 +75,8 @@ class CostFit {
     void add(const SeenLoad& load, double time, double width, Blur blur, double watts,
              double weight);
     void fade(double factor);
+    /// Of the watts.
+    [[nodiscard]] double variance() const;
     /// Returns the mean square of the residuals.
     double solve(Blur blur, Result& result) const;
   };

@@ -20,7 +20,7 @@ RequestReport report_of(ServedRequest request, const Charge& charge) {
                        .start = request.start,
                        .first_token = request.first_token,
                        .end = request.end,
-                       .resolved = charge.covered >= 0.98 * length - 1e-6,
+                       .resolved = charge.covered >= std::max(0.98 * length - 0.05, length / 4),
                        .concurrency = length > 1e-6 ? std::max(charge.company / length, 1.0) : 1};
   if (charge.covered <= 0 && length > 0) return report;
   report.joules = Joules{charge.prefill + charge.decode};

@@ -17,6 +17,7 @@ COMMANDS = [
     "tune",
     "restore",
     "mark",
+    "proxy",
     "doctor",
     "completion",
 ]

@@ -56,6 +56,8 @@ def names_for(page):
             "eval_dataset": samples,
             "compute_metrics": lambda _: {"accuracy": 0.95},
         },
+        "prompt": [1, 2, 3],
+        "generate": lambda prompt: (time.sleep(0.05) for _ in prompt),
         "data_parallel_rank": 0,
         "my_order": [("forward", 0), ("backward", 0)],
         **dict.fromkeys(("receive", "compute", "send"), lambda: time.sleep(0.01)),

@@ -19,12 +19,14 @@ NOT_RUN = {
     "needs a cluster or a container engine": r"\b(docker|kubectl|srun|mpirun|torchrun)\b|^# ",
     "needs a GPU, or would listen beyond loopback": r"^nvidia-smi|check-gpu|0\.0\.0\.0|^export",
     "is tested in that shell, or is these tests": r"fish|^scripts/(test|check-release|fuzz)",
+    "needs a language-model server": r"^(vllm|curl)|examples/serving",
     "is a benchmark": r"benchmarks/|/soak",
 }
 UNTIL_STOPPED = {
     "joulemark watch": "gpu:0",
     "joulemark metrics": "http",
     "joulemark server": "http",
+    "joulemark proxy": "http",
 }
 
 # It also leaves a profiler's trace of itself.
@@ -50,6 +52,7 @@ def prepare(machine, commands):
     rows = "".join(f"2026/01/01 10:00:{second:02}.000, 0, 200 W\n" for second in range(9))
     machine.write("log.csv", f"timestamp, index, power.draw [W]\n{rows}")
     machine.write("regions.csv", "name,start,end\nload,1,5\n")
+    machine.write("requests.csv", "start,first_token,end,input_tokens,output_tokens\n1,2,5,90,30\n")
     machine.write("profile.csv", made_up_profile([0.04, 0.05]))
     machine.call("run", "-o", "runs/b", "--json", "branch.json", "sleep", "0.02")
     if not any("run -o runs/a" in line for line in commands):
@@ -62,7 +65,7 @@ def test_the_commands_run(machine, page):
     commands = commands_in(page)
     prepare(machine, commands)
     for line in commands:
-        if sign := UNTIL_STOPPED.get(line.split("#")[0].strip()):
+        if sign := UNTIL_STOPPED.get(re.split("#|--upstream", line)[0].strip()):
             process = machine.start("-c", f"exec 2>&1; exec {line}", program="bash")
             assert any(sign in said for said in process.stdout), line
             process.send_signal(signal.SIGINT)

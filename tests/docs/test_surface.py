@@ -181,7 +181,7 @@ def keys_in(value, path):
             yield from keys_in(item, f"{path}[]")
     # A bench holds whole results, and these others are keyed by users' entry words.
     elif isinstance(value, dict) and not re.search(
-        r"\.(result|labels|work|joules_per_unit|regions\[]\.devices)$", path
+        r"\.(result|labels|models|states|work|joules_per_unit|regions\[]\.devices)$", path
     ):
         for key, item in value.items():
             yield f"{path}.{key}"
@@ -197,6 +197,7 @@ def test_json_keys_and_csv_columns(machine):
     outputs = {
         "result": ["run", "--json=-", "-o", "out", *rates, "sh", "-c", marked],
         "bench": ["bench", "--json=-", "-r2", "--idle-watts=1", "--settle-timeout=0", ":", "true"],
+        "served": ["report", "--json=-", ROOT / "tests/golden/v2-requests"],
         "diff": ["diff", "--json=-", "out", "out"],
         "tune": ["tune", "--json=-", "true"],
         "doctor": ["doctor", "--json=-", "--sensors=nvml"],
@@ -207,9 +208,10 @@ def test_json_keys_and_csv_columns(machine):
         for name, words in outputs.items()
         for key in keys_in(json.loads(machine.call(*words).stdout), name)
     ]
-    for by in ([], ["--by=device"], ["--by=region"]):
+    for by in ([], ["--by=device"], ["--by=region"], ["--by=request"]):
         header = machine.call("report", "out", "--format=csv", *by).stdout.splitlines()[0]
         found += [f"csv{''.join(by)} {column}" for column in header.split(",")]
-    found = [key for key in found if not re.match(r"tune\.(?!power_limit)", key)]
+    ignored = r"tune\.(?!power_limit)|served\.(?!serving|requests)"
+    found = [key for key in found if not re.match(ignored, key)]
     # Whether there is any warning is up to chance.
     check("keys", [key for key in found if not re.search(r"(?<!^result)\.warnings\[", key)])

@@ -27,6 +27,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   }
   fuzz::write(folder / "gpu_metrics.csv", log);
   if (has(4)) fuzz::write(options.regions = folder / "regions", second);
+  if (has(7)) fuzz::write(options.requests = folder / "requests", second);
   if (has(5)) fuzz::write(settings.rates.carbon_intensity_file = folder / "grid", second);
   if (has(6)) {
     fuzz::write(folder / "gpu_records_0.json", second);

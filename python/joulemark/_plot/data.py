@@ -63,6 +63,17 @@ class Run(TypedDict):
     peak_watts: list[float | None]  # The sum of each device's highest in the bin.
 
 
+class Level(TypedDict):
+    """The requests that ran at about one concurrency. Latencies are in seconds."""
+
+    concurrency: float
+    count: int
+    energy: float  # For each output token, with the prefill.
+    throughput: float
+    token_latency: float | None
+    first_token: float | None
+
+
 class Table(TypedDict):
     title: str
     rows: list[list[str]]
@@ -82,6 +93,7 @@ class Subject(TypedDict):
     devices_left_out: bool
     regions: list[Region]
     region_count: int
+    concurrency: list[Level]
     layers: list[Layer]
     advice: list[str]
     unmarked: float | None

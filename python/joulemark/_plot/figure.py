@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -11,6 +12,7 @@ from joulemark._plot.calls import per_call
 from joulemark._plot.data import Gallery, Subject
 from joulemark._plot.layers import by_layer
 from joulemark._plot.runs import power_of_runs, regions_side_by_side, side_by_side
+from joulemark._plot.serving import by_concurrency
 from joulemark._plot.style import SETTINGS, Page, Panel
 from joulemark._plot.timeline import timeline
 from joulemark._plot.totals import by_device, by_region
@@ -18,7 +20,8 @@ from joulemark._plot.totals import by_device, by_region
 # The width of the text on a page of two columns.
 PAGE_WIDTH = 7.0
 
-_OF_ONE = {
+_OF_ONE: dict[str, Callable[[Subject, Page], Panel | None]] = {
+    "serving": lambda subject, page: by_concurrency([subject], page),
     "timeline": timeline,
     "devices": by_device,
     "layers": by_layer,
@@ -29,6 +32,7 @@ _LACKING = {
     "timeline": "samples over time",
     "layers": "layers of a model",
     "regions": "regions",
+    "serving": "finished requests with counts of their tokens",
     "calls": "region with several calls, or no samples",
 }
 
@@ -46,7 +50,7 @@ def is_comparison(gallery: Gallery) -> bool:
 
 def comparison_panels(gallery: Gallery, page: Page) -> list[Panel]:
     made = (make(gallery, page) for make in (side_by_side, power_of_runs, regions_side_by_side))
-    return [panel for panel in made if panel]
+    return [panel for panel in (*made, by_concurrency(gallery["subjects"], page)) if panel]
 
 
 def subject_panels(subject: Subject, page: Page) -> dict[str, Panel]:
@@ -61,6 +65,8 @@ def _chosen(gallery: Gallery, name: str, page: Page) -> list[Panel]:
         return comparison_panels(gallery, page)
     if name == "all":
         return list(subject_panels(subjects[0], page).values())
+    if name == "serving":
+        return [panel for panel in [by_concurrency(subjects, page)] if panel]
     if len(subjects) == 1:
         return [panel for panel in [_OF_ONE[name](subjects[0], page)] if panel]
     return [

@@ -8,6 +8,8 @@ from joulemark._plot.style import Page, Panel, color, name_rows, number, write_v
 
 _COLORS = {
     "forward": color(0),
+    "prefill": color(4),
+    "decode": color(3),
     "backward": color(1),
     "recompute": color(5),
     "loss": color(2),

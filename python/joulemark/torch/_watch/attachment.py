@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import inspect
 import os
+import types
 import weakref
 from collections.abc import Iterator
 
@@ -18,6 +20,19 @@ from joulemark.torch._watch.passes import Passes
 from joulemark.torch._watch.targets import Targets
 
 _attached: list["Attachment"] = []
+
+
+def _generate_methods(targets: Targets) -> set[types.FunctionType]:
+    """One that yields its tokens has returned before its passes run, and so is left alone."""
+    methods = (getattr(type(layer.module), "generate", None) for layer in targets.all_layers)
+    return {
+        method
+        for method in methods
+        if isinstance(method, types.FunctionType)
+        and not inspect.isgeneratorfunction(method)
+        and not inspect.iscoroutinefunction(method)
+        and not inspect.isasyncgenfunction(method)
+    }
 
 
 class Attachment:
@@ -54,6 +69,8 @@ class Attachment:
             stack.enter_context(activities.followed(passes.tracker, targets.optimizers))
             for function, name in targets.loss_functions.items():
                 stack.enter_context(intercepted(function, functools.partial(passes.as_loss, name)))
+            for function in _generate_methods(targets):
+                stack.enter_context(intercepted(function, passes.as_generation))
             self._undo = stack.pop_all()
         self.passes = passes
         _attached.append(self)

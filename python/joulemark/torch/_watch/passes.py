@@ -115,6 +115,18 @@ class Passes:
 
         return never_compiled(loss, but_its_calls=True)
 
+    def as_generation(self, function: Function) -> Function:
+        def generate(*args: Any, **kwargs: Any) -> Any:
+            if is_compiling():
+                return function(*args, **kwargs)
+            self.tracker.begin_generating()
+            try:
+                return function(*args, **kwargs)
+            finally:
+                self.tracker.end_generating()
+
+        return never_compiled(generate, but_its_calls=True)
+
     def _hooks(self) -> tuple[Function, Function]:
         """They run for every module, so they do little. A compiled graph must not see a clock."""
         enter_inner, leave_inner = self.tracker.enter_inner, self.tracker.leave_inner

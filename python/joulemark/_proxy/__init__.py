@@ -1,0 +1,1 @@
+"""`joulemark proxy`: HTTP in front of a language-model server."""

@@ -1,0 +1,63 @@
+#include "proxy/proxy_meter.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "control/tunable.h"
+#include "proxy/server_devices.h"
+#include "report/json.h"
+#include "report/serving_output.h"
+#include "report/summary.h"
+
+namespace joulemark::detail::inline proxy_folder {
+
+ProxyMeter::ProxyMeter(Settings settings, int port, const LatencyTargets& targets, TuningHost host)
+    : unit_(settings.unit), wants_json_(!settings.json.empty()) {
+  Wanted& wanted = settings.wanted;
+  wanted.scope = JobScope::none;
+  const bool named = !wanted.devices.empty();
+  const std::vector<int> server = listeners_on(port);
+  const ServerDevices found =
+      named ? ServerDevices() : devices_of_server(select_here(wanted).devices, server);
+  if (!named) wanted.devices = found.ids;
+  if (found.guessed) {
+    host.warn({"server-unseen", text("the driver does not show which GPUs the server uses, so all "
+                                     "{}count. Name its own with --devices.",
+                                     found.ids.empty() ? "" : "that run any program ")});
+  }
+  meter_ = MeterImpl::make(settings, {});
+  meter_->start();
+  if (!targets.first_token && !targets.token) return;
+  try {
+    host.find = [devices = select_here(wanted).devices] { return devices; };
+    if (found.guessed) throw Error("its GPUs are not known", "Name them with --devices");
+    for (const Device& gpu : named ? std::vector<Device>() : tunable(host, {}))
+      check_unshared(gpu, server);
+    tuner_ = std::make_unique<LatencyTuner>(targets, host);
+  } catch (const Error& error) {
+    host.warn({"not-tuned", text("the server's clock is not tuned: {}", error.what())});
+  }
+}
+
+Json ProxyMeter::counters() {
+  Json json = serving_json(meter_->settle_requests());
+  const Report totals = meter_->report(false);
+  json["measures"] = totals.joules.has_value();
+  json["estimated_part"] = totals.joules > Joules{} ? totals.estimated_joules.value_or(Joules{}) /
+                                                          totals.joules.value_or(Joules{})
+                                                    : 0;
+  json["clock"] = tuner_ ? tuner_->report() : Json();
+  return json;
+}
+
+std::pair<std::string, std::string> ProxyMeter::finish() {
+  if (tuner_) tuner_->finish();
+  meter_->stop();
+  const Report report = meter_->report();
+  meter_->shut_down();
+  Json json = result_json(report);
+  if (tuner_) json["clock"] = tuner_->report();
+  return {summary(report, {unit_}) + (tuner_ ? "\n" + tuner_->report_text() : ""),
+          wants_json_ ? result_text(json, report) : ""};
+}
+
+}  // namespace joulemark::detail::inline proxy_folder
