@@ -153,7 +153,7 @@ struct Report {
   std::vector<RunReport> runs;
   std::vector<Warning> warnings;
   std::optional<Footprint> footprint;
-  std::vector<RequestReport> requests;  ///< In the order of their file, or else of their starts.
+  std::vector<RequestReport> requests;  ///< Those of a file of up to two days keep its order.
   std::optional<Serving> serving;       ///< If there are requests.
 
   /// Private: where `timeline` finds the samples.

@@ -43,6 +43,8 @@ struct RequestReport {
 struct TokenEnergy {
   Joules joules;
   Joules error_joules;
+  std::int64_t tokens = 0;  ///< Of those requests, which took `sum` for them.
+  Joules sum;
 };
 
 struct RequestTotals {

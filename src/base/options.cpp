@@ -54,9 +54,9 @@ std::string options_help(std::span<const Option> options) {
   for (const Option& option : options) {
     const std::string letter = option.letter != 0 ? text("-{},", option.letter) : "";
     out +=
-        text("  {:<4}{:<22}{}\n", letter, text("--{} {}", option.name, option.value), option.help);
+        text("  {:<4}{:<25}{}\n", letter, text("--{} {}", option.name, option.value), option.help);
   }
-  return out + text("  {:<26}show this help\n", "-h, --help");
+  return out + text("  {:<29}show this help\n", "-h, --help");
 }
 
 }  // namespace joulemark::detail::inline base_folder

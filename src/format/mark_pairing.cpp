@@ -56,7 +56,8 @@ void MarkPairing::define(std::uint64_t key, std::string_view name) {
 
 bool MarkPairing::add_request(std::uint64_t key, std::string_view bytes) {
   auto request = decode_request(key, bytes);
-  if (request) marks_.requests.push_back(std::move(*request));
+  if (request)
+    marks_.requests.emplace_back(std::move(*request)).process = tracks_[track_id_].process;
   return request.has_value();
 }
 

@@ -57,12 +57,21 @@ Nanos FileTimes::placed(Told told) {
   return std::clamp(told.time + *shift_, 0ns, latest_time);
 }
 
-Nanos FileTimes::shift_into(const Extent& times, bool snug) const {
+Extent FileTimes::extent() const {
   Extent readings{origin_, 0ns};
   for (const auto& run : recording_.runs) {
     const Header& header = run->header();
     readings.end = std::max(readings.end, header.wall_begin + (end_of(*run) - header.begin));
   }
+  return readings;
+}
+
+bool FileTimes::meets_readings(const Extent& times) const {
+  return times.end + slack_ > origin_ && times.begin - slack_ < extent().end;
+}
+
+Nanos FileTimes::shift_into(const Extent& times, bool snug) const {
+  const Extent readings = extent();
   std::array<std::vector<Nanos>, 3> fitting;  // From the best fit to the worst.
   for (Nanos shift = -14h; shift <= 14h; shift += 15min) {
     const Nanos early = times.begin + shift - readings.begin;

@@ -33,10 +33,13 @@ class FileTimes {
   /// How far some times must be moved, by a zone's offset, to fall within the readings; or failing
   /// that, to meet them. With `snug`, logging is known to start or stop with them. Throws Error.
   [[nodiscard]] Nanos shift_into(const Extent& times, bool snug) const;
+  [[nodiscard]] bool meets_readings(const Extent& times) const;
   /// When the recording began.
   [[nodiscard]] Nanos origin() const { return origin_; }
 
  private:
+  [[nodiscard]] Extent extent() const;
+
   const Recording& recording_;
   Path path_;
   std::string what_;

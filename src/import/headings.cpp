@@ -179,15 +179,23 @@ Consumer consumer_in(Words words) {
   return consumer;
 }
 
-/// Takes off the word that follows the `unit` in "watt-hours" and "kW h", if it is one of `times`.
-bool take_time(Words& words, const std::string& unit, std::string_view times) {
+/// Takes off the word that follows the `unit` in "watt-hours" and "kW h", and returns its seconds.
+std::optional<double> take_time(Words& words, const std::string& unit) {
+  constexpr std::string_view hours = "h hr hrs hour hours";
   const auto found =
       std::ranges::adjacent_find(words, [&](const std::string& first, const std::string& second) {
-        return first == unit && is_in(second, times);
+        return first == unit && (is_in(second, hours) || is_in(second, "sec secs second seconds"));
       });
-  if (found == words.end()) return false;
+  if (found == words.end()) return std::nullopt;
+  const double length = is_in(found[1], hours) ? 3600 : 1;
   words.erase(found + 1);
-  return true;
+  return length;
+}
+
+/// In a heading that is all in capitals, the M may be for milli.
+bool has_mega(std::string_view title) {
+  return (contains(title, "MJ") || contains(title, "MWh")) &&
+         std::ranges::any_of(title, [](char c) { return c >= 'a' && c <= 'z'; });
 }
 
 /// The instant reading of an A100 or H100 sees only a quarter of the time.
@@ -228,13 +236,9 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
         std::tie(heading.scale, energy, unit) = std::tuple(scale, of_energy, word);
     }
   }
-  if (!energy && take_time(words, unit, "h hr hrs hour hours"))
-    std::tie(heading.scale, energy) = std::pair(heading.scale.value_or(1) * 3600, true);
-  energy = energy || take_time(words, unit, "sec secs second seconds");
-  // In a heading that is all in capitals, the M may be for milli.
-  if ((contains(title, "MJ") || contains(title, "MWh")) && heading.scale &&
-      std::ranges::any_of(title, [](char c) { return c >= 'a' && c <= 'z'; }))
-    heading.scale = *heading.scale * 1e9;
+  if (const auto time = energy ? std::nullopt : take_time(words, unit))
+    std::tie(heading.scale, energy) = std::pair(heading.scale.value_or(1) * *time, true);
+  if (heading.scale && has_mega(title)) heading.scale = *heading.scale * 1e9;
   const Words in_brackets = bracketed(title);
   if (unit.empty() && (!named || !std::ranges::all_of(in_brackets, says_nothing)))
     return std::nullopt;

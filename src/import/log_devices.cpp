@@ -73,7 +73,7 @@ class DeviceFinder {
     Candidate candidate{source.host, column_of(series).heading.consumer};
     Consumer& consumer = candidate.consumer;
     const auto first = std::ranges::find(survey_.sources, source.host, &LogSource::host);
-    const auto once = &*first == &source ? std::optional(candidate) : std::nullopt;
+    auto once = &*first == &source ? std::optional(candidate) : std::nullopt;
     if (layout_.identity_is_label) {
       const Consumer label = consumer_of(source.key);
       const bool of_other = consumer.kind.empty() ? consumer.all && layout_.energies.size() > 1
@@ -201,7 +201,8 @@ class DeviceFinder {
                                            : lower(layout_.maker) + "-smi";
     // In a log, a CPU may be the sum of all sockets, a bare "power" anything, and a GPU several.
     const ColumnTally& tally = tally_of(series);
-    const bool sums_gpus = !source.limit && tally.sum > static_cast<double>(tally.readings) * info.ceiling.value / 2;
+    const bool sums_gpus =
+        !source.limit && tally.sum > static_cast<double>(tally.readings) * info.ceiling.value / 2;
     if (!candidate.by_row || layout_.maker.empty() || sums_gpus) info.ceiling = machine_ceiling;
     if (covers_interval(column_of(series).heading.measure)) info.stated = Method::counter;
     if (candidate.by_row && candidate.consumer.part.empty()) {

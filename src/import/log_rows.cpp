@@ -7,16 +7,6 @@
 
 namespace joulemark::detail::inline import_folder {
 
-namespace {
-
-bool is_summary(std::string_view cell) {
-  if (cell.empty() || cell.front() <= '9') return false;
-  const std::string word = lower(cell);
-  return word == "total" || word == "sum" || word == "average" || word == "mean";
-}
-
-}  // namespace
-
 LogRows::LogRows(const LogFile& file)
     : file_(file),
       lines_(file.path, file.size),

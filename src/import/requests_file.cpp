@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/json.h"
+#include "base/quantile.h"
 #include "base/text.h"
 #include "import/file_times.h"
 #include "textio/json_file.h"
@@ -14,7 +15,7 @@ namespace {
 using Told = FileTimes::Told;
 
 constexpr std::size_t most_requests = 10'000'000;
-/// The requests are later moved by up to this, to fit the readings.
+/// By which the client's clock is expected to be off at most.
 constexpr Nanos clock_slack = 60s;
 
 /// Past the last if it has none of these names, which are written without separators.
@@ -41,6 +42,7 @@ class RequestsCsv {
     std::vector<ServedRequest> requests;
     std::vector<std::array<Told::Clock, 3>> clocks;
     while (rows_.next_fitting("Put names and numbers that hold commas in quotes")) {
+      if (is_summary(rows_.cell(0))) continue;
       if (requests.size() == most_requests)
         throw rows_.refusal("is past the limit of ten million requests", "Split the file");
       const Told start = times.read(rows_, start_);
@@ -129,12 +131,13 @@ class RequestsCsv {
     if (word.empty())
       return is_known(end_) && (is_known(first_token_) || count(output_) > 0) ? done : failed;
     for (const auto& [words, state] :
-         {std::pair(" done ok success completed finished 200 ", done),
+         {std::pair(" done ok success completed finished ", done),
           std::pair(" cancelled canceled aborted 499 ", cancelled),
           std::pair(" failed error timeout ", failed), std::pair(" unfinished ", unfinished)}) {
       if (contains(words, " " + word + " ")) return state;
     }
-    if (number_after(word, "") >= 400) return failed;
+    if (const auto status = number_after(word, ""); status >= 200)
+      return status < 300 ? done : failed;
     throw rows_.refusal(text("has the state {}", in_quotes(word)),
                         "Give done, failed or cancelled, or an HTTP status");
   }
@@ -217,9 +220,30 @@ std::vector<ServedRequest> read_vllm_result(const Path& path, const Recording& r
   if (header.imported() || apart > 15h || (apart + clock_slack) % 15min > 2 * clock_slack) {
     times.note({date->time - (last - first), Told::Clock::local});
     shift = times.placed(times.note({date->time, Told::Clock::local})) - last;
+    // A client in a container often has another zone than the log.
+    if (const Extent placed{first + shift, last + shift}; !times.meets_readings(placed))
+      shift += times.shift_into(placed, false);
   }
   for (ServedRequest& request : requests) request.move_by(shift);
   return requests;
+}
+
+/// Times that were cut to whole seconds say nothing of a prefill, and little of a short request.
+void heed_whole_seconds(std::vector<ServedRequest>& requests, const Path& path) {
+  const auto is_whole = [](const ServedRequest& request) {
+    return request.start % 1s == 0ns && request.end % 1s == 0ns;
+  };
+  if (requests.size() < 10 || !std::ranges::all_of(requests, is_whole)) return;
+  std::vector<Nanos> lengths;
+  for (ServedRequest& request : requests) {
+    lengths.push_back(request.end - request.start);
+    if (request.first_token && *request.first_token - request.start < 3s)
+      request.first_token.reset();
+  }
+  if (median(lengths) >= 5s) return;
+  throw Error(text("the times in {} are whole seconds, which is too coarse for such short requests",
+                   in_quotes(path.native())),
+              "Save them with milliseconds");
 }
 
 }  // namespace
@@ -238,6 +262,7 @@ std::vector<ServedRequest> read_requests(const Recording& recording, const Impor
   if (requests.empty())
     throw Error(text("{} has no requests", in_quotes(path.native())),
                 "Add a row for each, below the header");
+  heed_whole_seconds(requests, path);
   for (ServedRequest& request : requests) request.move_by(-times.origin());
   return requests;
 }

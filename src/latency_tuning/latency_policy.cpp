@@ -81,10 +81,18 @@ void LatencyPolicy::end(std::uint64_t key, std::optional<std::int64_t> tokens, N
   if (!node) return;
   Flight& flight = node.mapped();
   if (flight.tokens == 0 && flight.streams) waiting_ -= flight.size;
-  if (flight.tokens == 0 && !tokens) return;
+  if (flight.tokens == 0 && !tokens) {
+    // Its client gave up, or it failed. That is a miss if it had waited too long by then.
+    if (!flight.streams || !targets_.first_token ||
+        Seconds(seconds(time) - flight.start) <= *targets_.first_token)
+      return;
+    flight.tokens = 1;
+    std::tie(flight.first, flight.unslowed_first) = std::pair(seconds(time), unslowed_);
+  }
   if (flight.tokens == 0)
     std::tie(flight.first, flight.unslowed_first) = std::pair(flight.start, flight.unslowed_start);
   const double steps = (tokens ? static_cast<double>(*tokens) : flight.tokens) - 1;
+  longest_answer_ = std::max(steps, 0.99 * longest_answer_);
   const Latencies real =
       ratios_of(flight, steps, {flight.first - flight.start, seconds(time) - flight.first});
   const Latencies unslowed =
@@ -113,6 +121,9 @@ bool LatencyPolicy::is_at_risk(const LatencyHistory::Outlook& outlook) const {
         Seconds(std::max(flight.ahead * pace, now - flight.start)) >
             near_target * *targets_.first_token)
       return true;
+    const Seconds allowed =
+        targets_.first_token.value_or(0s) + longest_answer_ * targets_.token.value_or(0s);
+    if (!flight.streams && Seconds(now - flight.start) > allowed) return true;
     if (flight.tokens > 0 && targets_.token) {
       const double behind = Seconds(now - flight.first) / *targets_.token - flight.tokens;
       if (behind > tokens_left * (1 - outlook.usual.token * slowdown.token)) return true;

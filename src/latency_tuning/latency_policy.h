@@ -72,6 +72,7 @@ class LatencyPolicy {
   double wait_sum_ = 0;
   double credit_ =
       0;  ///< The misses that were allowed, less those that the lower clock has caused.
+  double longest_answer_ = 0;  ///< Of late, in steps.
   double last_busy_ = 0;
   double outlooks_made_ = 0;
   double changed_ = 0;

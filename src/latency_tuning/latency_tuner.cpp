@@ -43,7 +43,8 @@ void LatencyTuner::follow_policy() {
   if (clocks_.empty()) {
     lock.unlock();
     if (worked > 0ns) gpus_->watch_clocks();
-    if ((watched_ += worked) < watching_time) return;
+    watched_ += worked;
+    if (watched_ < watching_time) return;
     std::vector<double> clocks = gpus_->ladder(megahertz_per_rung).settings;
     // Below about half of the highest clock, a token costs more again.
     std::erase_if(clocks,

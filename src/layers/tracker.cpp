@@ -88,7 +88,7 @@ void LayerTracker::abandon() {
 
 void LayerTracker::begin_generating() {
   if (generating_++ > 0) return;
-  pass_ = prefill;
+  generating_depth_ = calls_.size();
   prefilled_.clear();
 }
 
@@ -96,9 +96,7 @@ void LayerTracker::end_generating() {
   if (--generating_ == 0) pass_ = plain;
 }
 
-const LayerTracker::Position& LayerTracker::begin_pass(std::size_t module) {
-  // An encoder has a pass of its own, before the one that gives the first token.
-  if (pass_ == prefill && !prefilled_.insert(module).second) pass_ = decode;
+const LayerTracker::Position& LayerTracker::begin_pass() {
   forward_.at(pass_)->begun = model_->begun = false;
   return forward_.at(pass_);
 }
@@ -112,15 +110,18 @@ void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_bac
       calls_.empty() ? in_backward_ || (!activities_.empty() && !activities_.back().hosts_passes)
                      : calls_.front().module == module && !recursive;
   if (stale && !in_backward) abandon();
+  // An encoder has a pass of its own, before the one that gives the first token.
+  if (generating_ > 0 && calls_.size() <= generating_depth_)
+    pass_ = prefilled_.insert(module).second ? prefill : decode;
   Position parent = calls_.empty() ? nullptr : calls_.back().frame;
   if (!parent) {
     stretches_.clear();
-    parent = in_backward ? recompute_ : entered.is_loss ? loss_ : begin_pass(module);
+    parent = in_backward ? recompute_ : entered.is_loss ? loss_ : begin_pass();
     parent->begun = false;
     if (in_backward) interrupted_ = position_;
     if (!in_backward) thread_ = std::this_thread::get_id();
   } else if (!in_backward && !entered.is_loss && !within_model()) {
-    parent = begin_pass(module);
+    parent = begin_pass();
   }
   const Position frame = Frame::under(
       parent, in_backward ? entered.recompute : entered.forward.at(pass_), entered.backward);

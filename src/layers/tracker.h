@@ -62,8 +62,7 @@ class LayerTracker {
   void leave_graph();
   void end_backward();
 
-  /// Between these two, which nest, forward passes are a prefill until one repeats. From then on,
-  /// they decode.
+  /// Between these two, which nest, a module's first pass is a prefill, and its later ones decode.
   void begin_generating();
   void end_generating();
 
@@ -116,7 +115,7 @@ class LayerTracker {
   const Label* label(const RegionName& name);
   Position wrapper(const char* phase, const Position& parent);
   [[nodiscard]] const Call* model_call() const;
-  const Position& begin_pass(std::size_t module);
+  const Position& begin_pass();
   const Position& backward_of(const Position& call);
   [[nodiscard]] Position resting_position() const;
   [[nodiscard]] bool is_foreign_thread() const;
@@ -133,7 +132,8 @@ class LayerTracker {
   std::array<Position, 3> forward_;  ///< By Pass.
   Pass pass_ = plain;
   int generating_ = 0;
-  std::set<std::size_t> prefilled_;  ///< The modules that have begun a pass of this generation.
+  std::size_t generating_depth_ = 0;  ///< The calls that were open when it began.
+  std::set<std::size_t> prefilled_;   ///< The modules that have begun a pass of this generation.
 
   Position position_;
   std::vector<Call> calls_;

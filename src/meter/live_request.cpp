@@ -30,8 +30,11 @@ void LiveRequest::first_token() {
 
 void LiveRequest::end(RequestState state, std::string id, std::string model,
                       const RequestTokens& tokens) {
-  request_ = {request_.key, state,  request_.start, request_.first_token,
-              now(),        tokens, std::move(id),  std::move(model)};
+  request_.end = now();
+  request_.state = state;
+  request_.tokens = tokens;
+  request_.id = std::move(id);
+  request_.model = std::move(model);
   store();
 }
 

@@ -142,7 +142,7 @@ const RegionBook::Folded& RegionBook::whole_of(const TalliedRun& run, bool outli
       .read_rest({header_.begin, std::max(end, whole.slice.counted_until)}, marks);
   whole.marks = MarkReader(folder_);
   extend(run, std::move(marks), end, outlined, whole);
-  whole.served = std::exchange(whole.requests, {}).finish();
+  whole.served = std::exchange(whole.requests, RequestBook(true)).finish();
   return run.tally.live ? whole : finished_.emplace(std::move(whole));
 }
 

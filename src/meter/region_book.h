@@ -72,7 +72,7 @@ class RegionBook {
     std::vector<PowerOutline> outlines;
     Slice slice;
     RegionSums sums;
-    RequestBook requests;
+    RequestBook requests{true};
     ServingSums served;  ///< What that book has come to, for a run up to its end.
   };
 

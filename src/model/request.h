@@ -15,6 +15,7 @@ namespace joulemark::detail::inline model_folder {
 struct ServedRequest {
   /// A later state of the same request has the same key.
   std::uint64_t key = 0;
+  std::uint32_t process = 0;  ///< That marked it. Zero for one from a file.
   RequestState state = RequestState::unfinished;
   Nanos start{};
   std::optional<Nanos> first_token;

@@ -39,7 +39,19 @@ ProxyMeter::ProxyMeter(Settings settings, int port, const LatencyTargets& target
 }
 
 Json ProxyMeter::counters() {
-  Json json = serving_json(meter_->settle_requests());
+  const Serving serving = meter_->settle_requests();
+  Json json = serving_json(serving);
+  for (const auto& [name, totals] : serving.models) {
+    const TokenEnergy input = totals.per_input_token.value_or(TokenEnergy());
+    const TokenEnergy output = totals.per_output_token.value_or(TokenEnergy());
+    // Rounding must not make a counter fall.
+    Joules& other = uncounted_[name];
+    other = std::max(other, totals.prefill_joules + totals.decode_joules - input.sum - output.sum);
+    json["models"][name] = {
+        {"input_tokens", input.tokens},          {"output_tokens", output.tokens},
+        {"cached_tokens", totals.cached_tokens}, {"input_joules", input.sum.value},
+        {"output_joules", output.sum.value},     {"other_joules", other.value}};
+  }
   const Report totals = meter_->report(false);
   json["measures"] = totals.joules.has_value();
   json["estimated_part"] = totals.joules > Joules{} ? totals.estimated_joules.value_or(Joules{}) /

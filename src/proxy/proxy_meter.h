@@ -18,7 +18,7 @@ class ProxyMeter {
 
   /// Null unless it tunes.
   [[nodiscard]] LatencyTuner* tuner() const { return tuner_.get(); }
-  /// The counters so far, which never fall.
+  /// The counters so far, which never fall. One thread at a time may call it.
   [[nodiscard]] Json counters();
   /// Puts the clocks back, and returns the summary and the JSON result.
   std::pair<std::string, std::string> finish();
@@ -26,6 +26,7 @@ class ProxyMeter {
  private:
   EnergyUnit unit_;
   bool wants_json_;
+  std::map<std::string, Joules> uncounted_;  ///< By model, of requests without counts of tokens.
   std::shared_ptr<MeterImpl> meter_;
   std::unique_ptr<LatencyTuner> tuner_;
 };

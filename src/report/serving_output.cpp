@@ -103,14 +103,17 @@ Table serving_table(const Report& report, const Style& style) {
   };
   const auto stage = [&](const char* name, Joules joules, std::int64_t tokens,
                          const std::optional<TokenEnergy>& each, const char* unit) {
-    return Row{name,
-               std::to_string(tokens),
-               energy(joules),
-               per_token_text(each, report, style),
-               each ? error_cell(each->error_joules, each->joules,
-                                 report.measured_joules > report.estimated_joules)
-                    : "",
-               unit};
+    const bool partial =
+        each && each->tokens > 0 && (each->tokens != tokens || each->sum < joules * 0.999);
+    return Row{
+        name,
+        std::to_string(tokens),
+        energy(joules),
+        per_token_text(each, report, style),
+        each ? error_cell(each->error_joules, each->joules,
+                          report.measured_joules > report.estimated_joules)
+             : "",
+        partial ? text("{}, of {} that took {}", unit, each->tokens, energy(each->sum)) : unit};
   };
   std::vector<std::string> notes{"per request"};
   for (const auto& [state, count] : serving.states) {

@@ -34,8 +34,9 @@ PerBin sharp_power(const PowerLine& line, const ServerLoad& load, const CostFit:
     const double time = grid.middle(bin);
     const double seen = fit.prices.base + above_base.mean(time, std::hypot(width, fit.blur.width));
     const auto read = readings.mean(time + fit.blur.lag, width);
-    watts[bin] =
-        read && line.covered(bin) > 0.99 ? modelled(bin) * *read / seen : line.watts()[bin];
+    // Bins that are wider than the blur have none to undo.
+    const bool as_read = !read || line.covered(bin) <= 0.99 || grid.width > fit.blur.width;
+    watts[bin] = as_read ? line.watts()[bin] : modelled(bin) * read.value_or(0) / seen;
   }
   const double sum = Integral(grid, watts)(from, to);
   for (double& value : watts) value *= sum > 0 ? readings.watts(from, to) / sum : 0;
@@ -90,8 +91,8 @@ Joules charge(const PowerLine& line, std::span<const Stages> requests, const Cos
   const double total = Integral(grid, served)(from, to);
   for (std::size_t bin = 0; bin < grid.size; ++bin) {
     const double busy = std::min(load.active[bin], 1.0);
-    const double above_base = std::max(fit.busy_watts - fit.prices.base, 0.0);
-    served[bin] *= busy * (fit.prices.base + above_base) / (fit.prices.base + busy * above_base);
+    served[bin] =
+        busy > 0 ? std::max(served[bin] - (1 - busy) * fit.prices.base, busy * served[bin]) : 0;
   }
   const std::vector<Joint> joules = split(load, requests, served, fit.prices, from, to);
 
@@ -116,16 +117,22 @@ Joules charge(const PowerLine& line, std::span<const Stages> requests, const Cos
     const Stages& request = requests[index];
     const double start = std::clamp(request.start, from, to);
     const double end = std::clamp(request.end, from, to);
+    // One of no length has no energy, which is known only where there are readings.
+    if (request.end == request.start)
+      charges[index].covered = 1e-6 * covered(request.start - 1, request.end + 1);
     if (end <= start) continue;
     const auto [prefill, decode] = joules[index];
     const double shared = std::clamp(2 * (1 - share(start, end) / (end - start)), 0.0, 1.0);
     // The sensor cannot place the edges of a request that runs alone, or its first token, exactly.
     const double blurred =
-        std::min(0.15 * (fit.blur.width + grid.width) / (request.end - request.start), 0.3);
+        std::min(0.2 * (fit.blur.width + grid.width) / (request.end - request.start), 0.6);
     const double doubt =
         std::hypot(shared * (request.guessed ? guess_error : model_error), blurred, 0.01);
-    const double moved =
-        prefill * (request.guessed ? 0.5 : model_error);  // Between its two stages.
+    // What may belong to its other stage. A sensor tells little of a prefill within its blur.
+    const double unseen =
+        1 /
+        (1 + std::pow(5 * (request.first_token - request.prefill) / (fit.blur.width + 1e-3), 2));
+    const double moved = prefill * (request.guessed ? 0.5 : model_error + 0.35 * unseen);
     Charge& sum = charges[index];
     sum.prefill += prefill;
     sum.decode += decode;

@@ -17,6 +17,17 @@ struct Charge {
   double covered = 0;  ///< The seconds of it that have readings.
   double company = 0;  ///< The requests in flight, integrated over its time.
   double share = 0;    ///< Its equal share of each of its seconds.
+
+  [[nodiscard]] Charge plus(const Charge& other) const {
+    return {prefill + other.prefill,
+            decode + other.decode,
+            error + other.error,
+            prefill_error + other.prefill_error,
+            decode_error + other.decode_error,
+            covered + other.covered,
+            company + other.company,
+            share + other.share};
+  }
 };
 
 /// Splits the energy between two times: the prices give the shape, and the readings the level.

@@ -19,18 +19,26 @@ struct Usual {
   double doubt;
 };
 constexpr std::array<Usual, term_count> usual_parts{
-    {{0.75, 0.3}, {1, 0.4}, {0.1, 0.15}, {0.15, 0.15}}};
+    {{0.75, 0.3}, {1.1, 0.3}, {0.1, 0.15}, {0.15, 0.15}}};
 constexpr Usual usual_base{0.3, 0.3};
 
 /// However long a run is, the model's own faults leave it worth only so many readings.
 constexpr double most_evidence = 300;
 
-/// The middles of stretches of `width` between two times, but at most about `most` of them.
-std::vector<double> times_between(double from, double to, double width, double most) {
-  const double step = std::max(width, (to - from) / most);
-  std::vector<double> times(static_cast<std::size_t>(std::max(to - from, 0.0) / step));
-  for (std::size_t index = 0; index < times.size(); ++index)
-    times[index] = from + (static_cast<double>(index) + 0.5) * step;
+/// The middles of the stretches of `width` between two times that have readings; or of about `most`
+/// of them, evenly spread.
+std::vector<double> times_between(const Readings& readings, double from, double to, double width,
+                                  std::size_t most) {
+  std::vector<double> times;
+  const auto count = static_cast<std::size_t>(std::max(to - from, 0.0) / width);
+  for (std::size_t index = 0; index < count; ++index) {
+    const double time = from + (static_cast<double>(index) + 0.5) * width;
+    if (readings.mean(time, width)) times.push_back(time);
+  }
+  const std::size_t stride = times.size() / most + 1;
+  for (std::size_t index = 0; index * stride < times.size(); ++index)
+    times[index] = times[index * stride];
+  times.resize((times.size() + stride - 1) / stride);
   return times;
 }
 
@@ -75,16 +83,27 @@ void CostFit::Sums::add(const SeenLoad& load, double time, double width, Blur bl
     for (std::size_t j = 0; j < columns; ++j) products[i * columns + j] += weight * row[i] * row[j];
   }
   const double seen = std::hypot(width, blur.width);
-  const double part = weight * load.busy.mean(time - blur.lag, seen);
-  busy += part;
-  busy_joules += part * watts;
+  const double part = load.busy.mean(time - blur.lag, seen);
+  busy += weight * part;
+  busy_squares += weight * part * part;
+  busy_joules += weight * part * watts;
   prefilling += weight * load.prefilling.mean(time - blur.lag, seen);
   stepping += weight * load.stepping.mean(time - blur.lag, seen);
 }
 
 void CostFit::Sums::fade(double factor) {
   for (double& product : products) product *= factor;
-  for (double* sum : {&busy, &prefilling, &stepping, &busy_joules}) *sum *= factor;
+  for (double* sum : {&busy, &prefilling, &stepping, &busy_joules, &busy_squares}) *sum *= factor;
+}
+
+double CostFit::Sums::busy_watts() const {
+  if (busy <= 1e-6 || busy_joules <= 0) return 1;
+  // Readings that are only partly busy lie on the line from the idle power to it.
+  const double part = busy / products[0];
+  const double mean = products[columns - 1] / products[0];
+  const double slope =
+      (busy_joules - busy * mean) / std::max(busy_squares - busy * part, 1e-3 * busy);
+  return std::clamp(mean + slope * (1 - part), busy_joules / busy, 10 * busy_joules / busy);
 }
 
 double CostFit::Sums::variance() const {
@@ -94,7 +113,7 @@ double CostFit::Sums::variance() const {
 double CostFit::Sums::solve(Blur blur, Result& result) const {
   constexpr Eigen::Index unknowns = term_count + 1;
   const double time = std::max(products[0], 1e-9);
-  result.busy_watts = busy > 1e-6 && busy_joules > 0 ? busy_joules / busy : 1;
+  result.busy_watts = busy_watts();
 
   // Each unknown is a part of the power, so that all have the same scale.
   Eigen::VectorXd units = Eigen::VectorXd::Constant(unknowns, result.busy_watts);
@@ -184,8 +203,8 @@ void CostFit::add(const PowerLine& line, std::span<const Stages> requests, doubl
     }
   }
   const Readings readings(line);
-  const double width = std::max(SeenLoad::look, (to - from) / 2e5);
-  const std::vector<double> times = times_between(from, to, width, 1e9);
+  const double width = std::max({SeenLoad::look, line.grid().width, (to - from) / 1e6});
+  const std::vector<double> times = times_between(readings, from, to, width, SIZE_MAX);
   std::optional<double> highest_idle;
   for (const double stall : stalls) {
     const SeenLoad load(ServerLoad(line.grid(), requests, stall));
@@ -215,23 +234,20 @@ CostFit::Result CostFit::result() const {
   return best;
 }
 
-double CostFit::clock_offset(const PowerLine& line, std::span<const Stages> requests) {
+std::pair<double, double> CostFit::best_offset(const PowerLine& line,
+                                               std::span<const Stages> requests, double most) {
   const Readings readings(line);
   const SeenLoad load(ServerLoad(line.grid(), requests, stalls[1]));
-  double from = line.grid().end();
-  double to = line.grid().begin;
-  for (const Stages& request : requests) {
-    from = std::min(from, request.start - most_offset);
-    to = std::max(to, request.end + most_offset);
-  }
-  from = std::max(from, line.grid().begin);
-  to = std::min(to, line.grid().end());
+  const double from =
+      std::max(std::ranges::min(requests, {}, &Stages::start).start - most, line.grid().begin);
+  const double to =
+      std::min(std::ranges::max(requests, {}, &Stages::end).end + most, line.grid().end());
 
-  // The best offset within `reach` of `middle`, and its misfit.
   const auto scan = [&](double middle, double reach, double width, std::span<const Blur> blurs) {
-    const std::vector<double> times = times_between(from, to, width, 4000);
     const int count = static_cast<int>(std::round(reach / (width / 3)));
-    std::pair best(std::numeric_limits<double>::infinity(), middle);
+    const std::vector<double> times = times_between(
+        readings, from, to, std::max(width, line.grid().width), count > 200 ? 1000 : 4000);
+    std::pair best(1.0, 0.0);
     for (int step = -count; step <= count; ++step) {
       const double offset = middle + step * width / 3;
       for (const Blur blur : blurs) {
@@ -240,21 +256,29 @@ double CostFit::clock_offset(const PowerLine& line, std::span<const Stages> requ
           if (const auto watts = readings.mean(time, width))
             sums.add(load, time - offset, width, blur, *watts, width);
         }
-        Result unused;
-        const double residual = sums.solve(blur, unused);
-        // Readings that hardly follow the requests say nothing of their clock.
-        if (!(residual < 0.8 * sums.variance())) continue;
-        const double misfit = residual + std::pow(0.005 * unused.busy_watts, 2);
+        Result fit;
+        const double misfit = sums.solve(blur, fit);
         // A load that repeats itself fits at several offsets.
-        best = std::min(best, {misfit * (1 + 0.002 * std::abs(offset)), offset});
+        const double left = (misfit + std::pow(0.005 * fit.busy_watts, 2)) *
+                            (1 + 0.1 * std::abs(offset) / most) / sums.variance();
+        // Readings that hardly follow the requests say nothing of their clock.
+        if (left > 0 && left < 0.85) best = std::min(best, {left, offset});
       }
     }
     return best;
   };
-  const double rough = scan(0, most_offset, 1.5, std::span(line.blurs()).first(1)).second;
-  const auto [near_misfit, near] = scan(0, 0.6, SeenLoad::look, line.blurs());
-  const auto [far_misfit, far] = scan(rough, 0.8, SeenLoad::look, line.blurs());
-  return far_misfit < 0.9 * near_misfit ? far : near;
+  const double rough = scan(0, most, 1.5, std::span(line.blurs()).first(1)).second;
+  const auto near = scan(0, 0.6, SeenLoad::look, line.blurs());
+  const auto far = scan(rough, 0.8, SeenLoad::look, line.blurs());
+  return far.first < 0.9 * near.first ? far : near;
+}
+
+double CostFit::clock_offset(const PowerLine& line, std::span<const Stages> requests) {
+  const auto [left, offset] = best_offset(line, requests, 60);
+  if (left < 0.5) return offset;
+  // So far away, another run of the same load may lie, so only a clear fit counts.
+  const auto [left_afar, far_offset] = best_offset(line, requests, most_offset);
+  return left_afar < std::min(0.4, left / 2) && std::abs(far_offset) > 60 ? far_offset : offset;
 }
 
 }  // namespace joulemark::detail::inline serving_folder

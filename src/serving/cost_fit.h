@@ -60,7 +60,7 @@ class CostFit {
 
   /// The seconds to add to the requests' times so that they explain the readings best.
   static double clock_offset(const PowerLine& line, std::span<const Stages> requests);
-  static constexpr double most_offset = 60;
+  static constexpr double most_offset = 420;
 
  private:
   /// Weighted by seconds. The columns are 1, the terms' rates, and the watts.
@@ -71,10 +71,13 @@ class CostFit {
     double prefilling = 0;
     double stepping = 0;
     double busy_joules = 0;
+    double busy_squares = 0;
 
     void add(const SeenLoad& load, double time, double width, Blur blur, double watts,
              double weight);
     void fade(double factor);
+    /// What is drawn while requests run.
+    [[nodiscard]] double busy_watts() const;
     /// Of the watts.
     [[nodiscard]] double variance() const;
     /// Returns the mean square of the residuals.
@@ -86,6 +89,10 @@ class CostFit {
     Sums sums;
   };
 
+  /// The part of the readings' variance that is left at the best offset of up to `most`, and that
+  /// offset.
+  static std::pair<double, double> best_offset(const PowerLine& line,
+                                               std::span<const Stages> requests, double most);
   /// Returns the power above which time without requests is some other work.
   double watch_idle(const Readings& readings, const SeenLoad& load,
                     const std::vector<double>& times, double width);

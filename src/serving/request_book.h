@@ -11,12 +11,16 @@ namespace joulemark::detail::inline serving_folder {
 /// It keeps only the time that is not yet charged, and the requests that touch it.
 class RequestBook {
  public:
+  /// A book that is `live` is of a run of this process, and can see which others still exist.
+  explicit RequestBook(bool live = false) : live_(live) {}
+
   /// In any order. Of several with one key, the one that has come furthest holds.
   void add(std::vector<ServedRequest> requests);
   /// Takes the next stretch of some runs, which are placed in `report`.
   void add_power(const std::vector<RunPlacement>& placements, const Report& report);
-  /// For requests that were timed by another clock: moves them to where they fit the readings.
-  void align();
+  /// In place of that, all of a recording, once it has all requests. If they were timed by another
+  /// clock, they are `aligned`: moved to where they fit the readings.
+  void take_recording(const Analysis& analysis, bool aligned);
 
   /// Charges the time whose requests have all ended, or have run for long.
   void settle();
@@ -34,8 +38,11 @@ class RequestBook {
     bool closed = false;  ///< It is in the sums, and stays only for the sake of those around it.
   };
 
+  void align();
+  void prolong_unfinished();
   void settle_until(double time, bool last);
 
+  bool live_;
   std::vector<ServedRequest> requests_;
   std::vector<Account> accounts_;  ///< One for each of those.
   PowerLine line_;
@@ -45,7 +52,6 @@ class RequestBook {
   std::optional<double> settled_;  ///< Up to this time; empty until there is any power.
   double kept_from_ = 0;
   double read_until_ = 0;
-  Nanos longest_{};  ///< Of the requests that have ended.
 };
 
 /// Gives the analysis's report the energy of its `requests`, which it takes.

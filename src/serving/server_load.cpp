@@ -9,10 +9,11 @@ namespace {
 /// The rate at or below which half of all prompt tokens were processed.
 double full_prefill_rate(PerBin rates) {
   std::erase(rates, 0.0);
-  std::sort(rates.begin(), rates.end());
+  std::ranges::sort(rates);
   double rest = std::reduce(rates.begin(), rates.end()) / 2;
   for (const double rate : rates) {
-    if ((rest -= rate) <= 0) return rate;
+    rest -= rate;
+    if (rest <= 0) return rate;
   }
   return 1;
 }

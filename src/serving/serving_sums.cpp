@@ -1,5 +1,6 @@
 #include "serving/serving_sums.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
@@ -13,16 +14,17 @@ constexpr const char* other_models = "(others)";
 RequestReport report_of(ServedRequest request, const Charge& charge) {
   const double length = seconds(request.end - request.start);
   const bool divided = request.tokens.input || request.first_token;
-  RequestReport report{.id = std::move(request.id),
-                       .model = std::move(request.model),
-                       .state = request.state,
-                       .tokens = request.tokens,
-                       .start = request.start,
-                       .first_token = request.first_token,
-                       .end = request.end,
-                       .resolved = charge.covered >= std::max(0.98 * length - 0.05, length / 4),
-                       .concurrency = length > 1e-6 ? std::max(charge.company / length, 1.0) : 1};
-  if (charge.covered <= 0 && length > 0) return report;
+  RequestReport report{
+      .id = std::move(request.id),
+      .model = std::move(request.model),
+      .state = request.state,
+      .tokens = request.tokens,
+      .start = request.start,
+      .first_token = request.first_token,
+      .end = request.end,
+      .resolved = charge.covered >= std::max(0.98 * length - 0.05, length / 4 + 1e-12),
+      .concurrency = length > 1e-6 ? std::max(charge.company / length, 1.0) : 1};
+  if (charge.covered <= 0) return report;
   report.joules = Joules{charge.prefill + charge.decode};
   if (divided) report.prefill_joules = Joules{charge.prefill};
   report.decode_joules = divided ? Joules{charge.decode} : report.joules;
@@ -39,9 +41,11 @@ void ServingSums::Sums::add(const Sums& other) {
 RequestTotals ServingSums::Sums::totals() const {
   const auto whole = [&](Sum sum) { return std::llround(at(sum)); };
   const auto per_token = [&](Sum tokens, Sum joules, Sum error) {
-    return at(tokens) > 0
-               ? std::optional(TokenEnergy{{at(joules) / at(tokens)}, {at(error) / at(tokens)}})
-               : std::nullopt;
+    return at(tokens) > 0 ? std::optional(TokenEnergy{{at(joules) / at(tokens)},
+                                                      {at(error) / at(tokens)},
+                                                      whole(tokens),
+                                                      {at(joules)}})
+                          : std::nullopt;
   };
   return {static_cast<std::uint64_t>(whole(count)),
           whole(input),
@@ -104,7 +108,17 @@ void ServingSums::add(ServedRequest request, const Charge& charge) {
   if (sums[done] > 0 && !report.prefill_joules) ++undivided_;
 }
 
+void ServingSums::add_part(ServedRequest request, const Charge& charge) {
+  auto& part = parts_[request.key];
+  part = {std::move(request), part.second.plus(charge)};
+}
+
 void ServingSums::add(const ServingSums& later, Nanos offset) {
+  for (const auto& entry : later.parts_) {
+    ServedRequest request = entry.second.first;
+    request.move_by(offset);
+    add_part(std::move(request), entry.second.second);
+  }
   for (RequestReport request : later.listed_) {
     request.start += offset;
     request.end += offset;
@@ -149,7 +163,7 @@ void ServingSums::warn(Report& report) const {
   const double total = report.joules.value_or(Joules{}).value;
   say(!follows_requests, "requests-unseen",
       "The power stayed at its idle level while requests ran, so their figures are unresolved. "
-      "Check that these are the server's devices, and that both clocks agree to a minute.");
+      "Check that these are the server's devices, and that both clocks agree.");
   say(unresolved_ > 0, "requests-outside",
       text("{} of the {} requests lack readings for some of their time. They are left out of the "
            "figures per token and per request.",
@@ -163,9 +177,13 @@ void ServingSums::warn(Report& report) const {
           "warm-up "
           "or by other clients. It counts as idle. Such work beside the requests counts as theirs.",
           100 * foreign_joules.value / std::max(total, 1e-9)));
+  const auto unfinished = states_.find(RequestState::unfinished);
+  say(unfinished != states_.end(), "requests-unfinished",
+      "Some requests were not seen to end. Their energy is a guess, which also moves that of the "
+      "requests beside them.");
   say(undivided_ > 0, "prefill-unknown",
-      text("{} requests have neither input tokens nor the time of their first token, so their "
-           "prefill counts as decoding.",
+      text("Requests with neither input tokens nor the time of their first token ({} in all) have "
+           "their prefill counted as decoding.",
            undivided_));
   say(static_cast<double>(listed_.size()) < all_[count], "requests-unlisted",
       text(
@@ -175,6 +193,8 @@ void ServingSums::warn(Report& report) const {
 }
 
 void ServingSums::describe(Report& report) && {
+  for (const auto& entry : parts_) add(entry.second.first, entry.second.second);
+  if (!parts_.empty()) std::ranges::stable_sort(listed_, {}, &RequestReport::start);
   if (all_[count] == 0) return;
   warn(report);
   Serving& serving = report.serving.emplace(totals());
@@ -184,7 +204,8 @@ void ServingSums::describe(Report& report) && {
   report.requests.reserve(listed_.size());
   for (; !listed_.empty(); listed_.pop_front()) {
     RequestReport& request = report.requests.emplace_back(std::move(listed_.front()));
-    request.resolved = request.resolved && follows_requests;
+    request.resolved =
+        request.resolved && follows_requests && request.state != RequestState::unfinished;
   }
 }
 

@@ -14,6 +14,9 @@ namespace joulemark::detail::inline serving_folder {
 class ServingSums {
  public:
   void add(ServedRequest request, const Charge& charge);
+  /// For one of which another run may have a part, as when a Meter stops and starts again. It is in
+  /// no total until `describe`.
+  void add_part(ServedRequest request, const Charge& charge);
   /// `later` is of a run that began so much after this one's.
   void add(const ServingSums& later, Nanos offset);
   /// Keeps only the totals of all but the latest `most`.
@@ -65,6 +68,7 @@ class ServingSums {
   void warn(Report& report) const;
 
   std::deque<RequestReport> listed_;
+  std::map<std::uint64_t, std::pair<ServedRequest, Charge>> parts_;  ///< By key.
   Sums all_{};
   std::map<std::string, Sums> models_;
   std::map<int, Sums> by_concurrency_;  ///< By its rounded logarithm.

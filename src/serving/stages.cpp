@@ -6,83 +6,13 @@
 #include <numeric>
 
 #include "base/quantile.h"
+#include "serving/first_tokens.h"
 
 namespace joulemark::detail::inline serving_folder {
 namespace {
 
-/// On a GPU, a step takes about as long as the prefill of so many tokens.
-constexpr double tokens_per_step = 100;
 /// First tokens that are this close come from one step.
 constexpr double same_step = 0.004;
-
-double prompt_of(const ServedRequest& request) {
-  return static_cast<double>(request.tokens.input.value_or(0) - request.tokens.cached);
-}
-
-/// Fits each request's length to its tokens of both kinds, and returns the seconds for one of the
-/// prompt. Where the requests are all alike, it stays near `tokens_per_step`.
-double prefill_pace_from_lengths(std::span<const ServedRequest> requests) {
-  double prompts = 0;
-  double outputs = 0;
-  double prompt_squares = 0;
-  double output_squares = 0;
-  double products = 0;
-  double count = 0;
-  for (const ServedRequest& request : requests) {
-    const double length = seconds(request.end - request.start);
-    if (request.state != RequestState::done || !request.tokens.output || length <= 0) continue;
-    const double prompt = prompt_of(request) / length;
-    const double output = static_cast<double>(*request.tokens.output) / length;
-    prompts += prompt;
-    outputs += output;
-    prompt_squares += prompt * prompt;
-    output_squares += output * output;
-    products += prompt * output;
-    ++count;
-  }
-  if (output_squares <= 0) return 0;
-  const double usual = outputs / output_squares / tokens_per_step;
-  // The part of the prompts that the outputs do not already explain.
-  const double apart = prompt_squares - products * products / output_squares;
-  const double evidence = prompts - products * outputs / output_squares;
-  const double scatter = std::max(1 - outputs * outputs / output_squares / count, 0.01);
-  const double stiffness = scatter / std::pow(3 * usual, 2);
-  return std::max((evidence + stiffness * usual) / (apart + stiffness), usual / 5);
-}
-
-/// The seconds that one token of a prompt takes.
-double prefill_pace(std::span<const ServedRequest> requests) {
-  std::vector<double> paces;
-  for (const ServedRequest& request : requests) {
-    if (request.first_token && prompt_of(request) > 0)
-      paces.push_back(seconds(*request.first_token - request.start) / prompt_of(request));
-  }
-  // The slower ones have waited.
-  return paces.size() >= 5 ? quantile(std::move(paces), 0.1) : prefill_pace_from_lengths(requests);
-}
-
-std::vector<std::size_t> order_by(const std::vector<Stages>& all, double Stages::* time) {
-  std::vector<std::size_t> order(all.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    return std::pair(all[a].*time, a) < std::pair(all[b].*time, b);
-  });
-  return order;
-}
-
-/// Prompts are served in the order in which they came.
-void place_first_tokens(std::span<const ServedRequest> requests, std::vector<Stages>& all) {
-  const double pace = prefill_pace(requests);
-  double free = std::numeric_limits<double>::lowest();
-  for (const std::size_t index : order_by(all, &Stages::start)) {
-    const ServedRequest& request = requests[index];
-    Stages& stages = all[index];
-    if (!stages.decodes || request.first_token) continue;
-    const double latest = std::lerp(stages.start, stages.end, 0.9);
-    stages.first_token = std::min(std::max(stages.start, free) + stages.prompt * pace, latest);
-    free = std::max(free, stages.first_token);
-  }
-}
 
 /// A prefill begins at the first token before it, or at its own arrival if that is later.
 void place_prefills(std::vector<Stages>& all) {
@@ -97,6 +27,27 @@ void place_prefills(std::vector<Stages>& all) {
       stages.prefill = std::max(stages.start, std::min(free, stages.first_token - same_step));
     }
     free = all[order[next - 1]].first_token;
+  }
+}
+
+/// A request that waited for a place in a full batch got it when another ended. So a prefill that
+/// seems slow began no earlier than that.
+void skip_waits_for_room(std::vector<Stages>& all) {
+  const std::vector<std::size_t> by_end = order_by(all, &Stages::end);
+  std::vector<double> room(all.size());
+  std::vector<double> paces;
+  std::size_t ended = 0;
+  for (const std::size_t index : order_by(all, &Stages::first_token)) {
+    const Stages& stages = all[index];
+    while (ended < all.size() && all[by_end[ended]].end < stages.first_token - same_step) ++ended;
+    room[index] = ended > 0 ? std::max(stages.prefill, all[by_end[ended - 1]].end) : stages.prefill;
+    if (stages.prompt > 0) paces.push_back((stages.first_token - room[index]) / stages.prompt);
+  }
+  const double pace = quantile(std::move(paces), 0.75);
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    Stages& stages = all[index];
+    stages.prefill =
+        std::max(stages.prefill, std::min(room[index], stages.first_token - stages.prompt * pace));
   }
 }
 
@@ -127,14 +78,31 @@ void fill_tokens(std::span<const ServedRequest> requests, std::vector<Stages>& a
 
 }  // namespace
 
+std::vector<std::size_t> order_by(const std::vector<Stages>& all, double Stages::* time) {
+  std::vector<std::size_t> order(all.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    return std::pair(all[a].*time, a) < std::pair(all[b].*time, b);
+  });
+  return order;
+}
+
 std::vector<Stages> stages_of(std::span<const ServedRequest> requests) {
   std::vector<Stages> all;
   all.reserve(requests.size());
+  const auto is_streamed = [](const ServedRequest& request) {
+    return request.first_token.has_value();
+  };
+  const auto is_whole = [](const ServedRequest& request) {
+    return !request.first_token && request.tokens.output > 1;
+  };
+  const bool streams =
+      std::ranges::count_if(requests, is_streamed) > std::ranges::count_if(requests, is_whole);
   for (const ServedRequest& request : requests) {
     const auto output = request.tokens.output;
-    // One that was turned away, or broke off before its first token, is only known to have waited.
+    // One that was turned away, or has had no token so far, is only known to have waited.
     const bool works = request.first_token || output > 0 || request.state == RequestState::done ||
-                       (request.state != RequestState::failed && !output);
+                       (request.state != RequestState::failed && !output && !streams);
     const bool decodes = works && output.value_or(2) > 1;
     all.push_back(
         {.start = seconds(request.start),
@@ -148,6 +116,7 @@ std::vector<Stages> stages_of(std::span<const ServedRequest> requests) {
   }
   place_first_tokens(requests, all);
   place_prefills(all);
+  skip_waits_for_room(all);
   fill_tokens(requests, all);
   return all;
 }

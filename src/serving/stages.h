@@ -21,6 +21,16 @@ struct Stages {
   bool guessed = false;  ///< Its first token, or a count of its tokens, is inferred.
 };
 
+/// On a GPU, a step takes about as long as the prefill of so many tokens.
+inline constexpr double tokens_per_step = 100;
+
+inline double prompt_of(const ServedRequest& request) {
+  return static_cast<double>(request.tokens.input.value_or(0) - request.tokens.cached);
+}
+
+/// Their indices.
+std::vector<std::size_t> order_by(const std::vector<Stages>& all, double Stages::* time);
+
 /// One for each request. What a request leaves unsaid is inferred from the others.
 std::vector<Stages> stages_of(std::span<const ServedRequest> requests);
 

@@ -122,6 +122,12 @@ std::string cell_text(std::string_view cell) {
   return result;
 }
 
+bool is_summary(std::string_view cell) {
+  if (cell.empty() || cell.front() <= '9') return false;
+  const std::string word = lower(cell);
+  return word == "total" || word == "sum" || word == "average" || word == "mean";
+}
+
 Heading parse_heading(std::string_view cell) {
   if (cell.starts_with('#')) cell.remove_prefix(1);
   const std::size_t open = cell.find_first_of("[(");

@@ -24,6 +24,9 @@ bool split_cells(std::string_view line, char separator, Cells& cells);
 /// A cell's text, with doubled quotes made single.
 std::string cell_text(std::string_view cell);
 
+/// Whether it labels a row of totals, as spreadsheets end in.
+bool is_summary(std::string_view cell);
+
 /// A heading such as "Power.Draw [W]", as "power.draw" and "W".
 struct Heading {
   std::string name;

@@ -50,9 +50,9 @@ std::optional<Nanos> parse_epoch(std::string_view cell, std::optional<Nanos> sta
   if (!whole) return std::nullopt;
   if (!rest.empty()) {
     // Programs write small times such as 1e-05. A Unix time in that form has lost its digits,
-    // unless it is as long as NumPy writes it.
+    // unless it has a dozen, as NumPy writes it.
     const auto number = parse_number(cell);
-    if (number > 1e8 && number < 4e18 && cell.size() > 18)
+    if (number > 1e8 && number < 4e18 && cell.size() > 16)
       return parse_epoch(text("{:.6f}", number.value_or(0)), stated);
     return number && *number < 1e8
                ? std::optional(

@@ -67,7 +67,7 @@ def test_requests_get_their_energy_on_any_clock(machine, offset, zone):
 def test_a_file_as_a_spreadsheet_saves_it(machine):
     lines = ["My benchmark", "", "ID;Start (s);First Token;End;Prompt Tokens;OutputTokens"]
     lines += [row.replace(",", ";").replace(";1000;", ";1.000;") + "\r" for row in rows_of()]
-    result = report(machine, lines)
+    result = report(machine, [*lines, "Total;70;80;104;3000;243"])
     assert (joules_of(result), result["serving"]["input_tokens"]) == (near(JOULES, 2), 3000)
 
 
@@ -83,6 +83,21 @@ def test_failed_and_cancelled_requests(machine):
     assert result["serving"]["states"] == {"done": 2, "failed": 2, "cancelled": 1}
     assert result["serving"]["joules_per_request"] == near(1400, 2)
     assert result["serving"]["joules_per_output_token"] == near(1600 / 162, 3)
+
+
+def test_streams_that_were_cancelled_in_the_queue_cost_nothing(machine):
+    lines = [f"{HEADER},state", *(row + ",200" for row in rows_of(0)), "x,13,,19,1000,,cancelled"]
+    assert joules_of(report(machine, lines)) == near([*JOULES, 0], 2)
+
+
+def test_a_log_of_weeks_keeps_short_requests_whole(machine):
+    watts = [300 if 2 <= tenth % 50 < 12 else 60 for tenth in range(3000)]
+    rows = "".join(f"{tenth / 10},{value}\n" for tenth, value in enumerate(watts))
+    machine.write("log.csv", f"time,gpu_power_W\n{rows}1000000,60\n1000000.1,60\n")
+    lines = [f"{n},{5 * n + 0.1},{5 * n + 0.2},{5 * n + 1.1},100,40" for n in range(1, 59)]
+    machine.write("requests.csv", "\n".join([HEADER, *lines, "late,999999,,1000000,,,", ""]))
+    result = machine.report("log.csv", "--requests", "requests.csv")
+    assert result["serving"]["joules_per_request"] == near(300, 3)
 
 
 def test_a_request_outside_the_readings_has_no_figure(machine):
@@ -135,6 +150,7 @@ def test_csv_keeps_text_as_text_and_can_be_read_again(machine):
     ("lines", "words"),
     [
         (["id,start,end", "a,1,2"], "no header with start, end and output_tokens"),
+        ([HEADER, *(f"{n},{n},{n},{n + 1},1,9" for n in range(20))], "whole seconds"),
         ([HEADER], "has no requests"),
         ([HEADER, "a,10,0.2,20,1,1"], "not the wait for it"),
         ([HEADER, "a,10,,3,1,1"], "ends before it starts"),

@@ -35,8 +35,12 @@ class Server:
         if asked.get("remember"):
             self.bodies.append(body.decode())
         fault = asked.get("fault")
-        if fault == "refuse" or (fault == "no options" and "stream_options" in asked):
+        if fault == "refuse":
             return web.json_response({"error": {"message": "no"}}, status=400)
+        if fault == "no options" and "stream_options" in asked:
+            return web.json_response({"error": {"message": "what is stream_options?"}}, status=422)
+        if "events" in asked:
+            return web.Response(text=asked["events"], content_type="text/event-stream")
         if fault == "not http":
             request.transport.write(b"\x00\xffnonsense\r\n\r\n")
         if fault in ("not http", "die"):
@@ -112,6 +116,7 @@ if __name__ == "__main__":
     server = Server(sys.argv[1] if sys.argv[1:] else None)
     application = web.Application(client_max_size=1 << 28)
     application.router.add_post("/v1/chat/completions", server.complete)
+    application.router.add_post("/v1/responses", server.complete)
     application.router.add_post("/v1/embeddings", server.embed)
     application.router.add_route("*", "/{path:.*}", server.echo)
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)

@@ -48,6 +48,19 @@ say(list(meter.report().to_pandas()["id"]))""")
     assert table == ["a", "b"]
 
 
+def test_a_request_counts_once_across_a_stop_and_a_start(machine):
+    (result,) = machine.python("""
+        meter = jm.Meter("gpu")
+        meter.start()
+        with jm.request(100, 5):
+            sleep(0.3); meter.stop(); meter.start(); sleep(0.3)
+        meter.stop()
+        say(meter.report().to_dict())
+    """)
+    (request,) = Result(result)["requests"]
+    assert (request["state"], request["joules"] > 0.5 * 60) == ("done", True)
+
+
 def test_how_a_request_ends_is_its_state_even_if_its_process_dies(machine):
     result = machine.run_python(
         """

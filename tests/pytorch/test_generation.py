@@ -25,6 +25,22 @@ MODELS = {
 }
 
 
+class Writer(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.model = MODELS["decoder"]()
+
+    def forward(self, prompt):
+        return self.model.generate(prompt, min_new_tokens=4, max_new_tokens=4, pad_token_id=0)
+
+
+def test_a_model_that_generates_within_its_forward_pass():
+    with LayerProfiler(writer := Writer()) as profiler:
+        writer(torch.tensor([[3, 4, 5]]))
+    calls = calls_of(profiler)
+    assert [calls["model.lm_head", phase] for phase in ("prefill", "decode")] == [1, 3]
+
+
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_passes_up_to_the_first_token_are_the_prefill(kind):
     model, prompt = MODELS[kind]().eval(), torch.tensor([[3, 4, 5]])

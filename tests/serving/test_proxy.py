@@ -95,6 +95,63 @@ def test_a_request_changes_only_by_asking_for_usage(upstream, proxy):
     assert seen_by(upstream)["bodies"] == [whole, streamed[:-2] + usage]
 
 
+def test_other_options_of_a_stream_keep_their_bytes(upstream, proxy):
+    body = '{"remember":true,"stream":true,"top_p":1e999,"stream_options": %s}'
+    for options in ("null", '{"include_usage" : false}', '{"other":1}'):
+        call(proxy, body=body % options)
+    call(proxy, body={"remember": True, "stream": True, "fault": "refuse"})
+    *changed, _ = seen_by(upstream)["bodies"]  # The refused one is sent only once.
+    usage = '{"include_usage":true', '{"include_usage" : true}'
+    assert changed == [body % new for new in (usage[0] + "}", usage[1], usage[0] + ',"other":1}')]
+
+
+def events(*contents):
+    return "".join(f"data: {json.dumps(content)}\n\r\n" for content in contents)
+
+
+TOKEN = {"choices": [{"delta": {"content": "a"}, "finish_reason": "stop"}]}
+USAGE = {"choices": [], "usage": {"prompt_tokens": 6, "completion_tokens": 4}}
+DELTA = {"type": "response.output_text.delta", "delta": "a"}
+ANSWER = {"usage": {"input_tokens": 6, "output_tokens": 4}}
+
+
+@pytest.mark.parametrize(
+    ("path", "asked", "expected"),
+    [
+        (CHAT, {"n": 3, "events": events(TOKEN, USAGE, USAGE, USAGE)}, ["done", 6, 12]),
+        (CHAT, {"n": 3, "events": events(TOKEN, USAGE)}, ["done", 6, 4]),
+        (CHAT, {"events": events(TOKEN, USAGE, USAGE)}, ["done", 6, 4]),
+        (CHAT, {"events": json.dumps(TOKEN | {"usage": USAGE["usage"]})}, ["done", 6, 4]),
+        (
+            "/v1/responses",
+            {"events": events(DELTA, {"type": "response.completed", "response": ANSWER})},
+            ["done", 6, 4],
+        ),
+        (
+            "/v1/responses",
+            {"events": events(DELTA, {"type": "response.failed", "response": ANSWER})},
+            ["failed", 6, 4],
+        ),
+    ],
+)
+def test_other_servers_ways_of_counting(proxy, path, asked, expected):
+    assert call(proxy, path, {"stream": True} | asked)[0] == 200
+    (request,) = proxy.stop()["requests"]
+    assert [request[key] for key in ("state", "input_tokens", "output_tokens")] == expected
+
+
+def test_stopping_ends_open_requests_with_an_error(upstream, proxy):
+    links = [
+        send(proxy, body={"stream": how, "pace": 0.1, "max_tokens": 999}) for how in (False, True)
+    ]
+    wait_for(lambda: seen_by(upstream)["working"] == 2)
+    assert proxy.stop()["serving"]["states"] == {"failed": 2}
+    assert links[0].getresponse().status == 503
+    with pytest.raises(http.client.IncompleteRead) as cut:
+        links[1].getresponse().read()
+    assert b"it was stopped" in cut.value.partial
+
+
 def test_a_server_that_knows_no_usage_still_answers(proxy):
     status, content = call(proxy, body={"stream": True, "fault": "no options"})
     assert (status, content.endswith("[DONE]\n\n")) == (200, True)

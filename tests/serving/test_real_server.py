@@ -69,7 +69,8 @@ def by_curl(address, prompt, stream):
         return answer["id"], answer["choices"], None
     *events, last = [event.removeprefix("data: ") for event in out.split("\n\n") if event]
     assert last == "[DONE]"
-    return json.loads(events[0])["id"], [json.loads(event)["choices"] for event in events], None
+    chunks = [json.loads(event) for event in events]
+    return chunks[0]["id"], [(chunk["choices"], list(chunk)) for chunk in chunks], None
 
 
 def counter(address, name):

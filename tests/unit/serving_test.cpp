@@ -8,12 +8,14 @@ namespace {
 /// A simulated server's run, as nvidia-smi would log it.
 struct ServingLog {
   /// Each reading averages so many tenths of a second.
-  ServingLog(const StepCosts& costs, std::vector<ServedRequest> given, int tenths = 1)
+  ServingLog(const StepCosts& costs, std::vector<ServedRequest> given, int tenths = 1,
+             double room = 512)
       : requests(std::move(given)) {
     std::vector<double> sums{0};  // The joules up to each tenth.
     double time = 0;
     double joules = 0;
     server.costs = costs;
+    server.room = room;
     server.run = [&](double watts, double length) {
       for (double next = 0; (next = 0.1 * static_cast<double>(sums.size())) <= time + length;)
         sums.push_back(joules + watts * (next - time));
@@ -125,6 +127,22 @@ TEST(Serving, CopesWithoutFirstTokens) {
   EXPECT_GE(log.covered(report), 0.9);
 }
 
+TEST(Serving, WaitingForRoomInTheBatchCostsNothing) {
+  ServingLog log(made_up_step, named(arrivals(6, 200, 0.9)), 1, 4);
+  EXPECT_LE(log.share_error(log.report()), 4);
+  for (ServedRequest& request : log.requests) request.first_token.reset();
+  EXPECT_LE(log.share_error(log.report()), 12);
+}
+
+TEST(Serving, ARequestWhoseProcessHasDiedDoesNotRunForEver) {
+  ServingLog log(made_up_step, named(arrivals(7, 100, 0.5)));
+  log.requests.push_back({.key = 9999, .process = 1, .start = 10s, .first_token = 11s, .end = 11s});
+  const Report report = log.report();
+  EXPECT_LT(report.requests.back().end, 20s);
+  EXPECT_FALSE(report.requests.back().resolved);
+  EXPECT_TRUE(warns(report, "requests-unfinished"));
+}
+
 TEST(Serving, CachedTokensCostNoPrefill) {
   std::vector<ServedRequest> requests = named(arrivals(3, 120, 1));
   for (ServedRequest& request : requests)
@@ -143,7 +161,7 @@ TEST(Serving, ASteadyLoadIsSplitSensibly) {
 TEST(Serving, ABookThatGoesOnAgreesWithOneThatSeesAll) {
   const ServingLog log(made_up_step, named(arrivals(5, 150, 1)));
   Analysis analysis = log.analysis();
-  RequestBook book;
+  RequestBook book(true);
   const Nanos end = analysis.placements[0].end;
   Joules charged;
   for (Nanos from{}; from < end; from += 3s) {
@@ -159,6 +177,7 @@ TEST(Serving, ABookThatGoesOnAgreesWithOneThatSeesAll) {
       }
       known.push_back(request);
     }
+    for (ServedRequest& request : known) request.process = getpid();
     book.add(known);
     analysis.placements[0].devices[0].from = from;
     analysis.placements[0].end = to;

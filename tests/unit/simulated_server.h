@@ -77,13 +77,18 @@ inline std::vector<ServedRequest> arrivals(unsigned seed, double length, double 
   std::exponential_distribution<double> wait;
   std::vector<ServedRequest> requests;
   bool bursting = true;
-  for (double time = 5, until = 0; time < length;
-       time += wait(random) / (bursting ? burst * rate : rate)) {
-    if (time > until) until = time + wait(random) * ((bursting = !bursting) ? 8 : 24);
+  double time = 5;
+  double until = 0;
+  while (time < length) {
+    if (time > until) {
+      bursting = !bursting;
+      until = time + wait(random) * (bursting ? 8 : 24);
+    }
     requests.push_back(
         {.key = requests.size(),
          .start = nanos(Seconds(time)),
          .tokens = {std::lround(1 + input(random)), std::lround(2 + output(random))}});
+    time += wait(random) / (bursting ? burst * rate : rate);
   }
   return requests;
 }
@@ -93,6 +98,7 @@ struct SimulatedServer {
   static constexpr double idle_watts = 60;
 
   StepCosts costs = made_up_step;
+  double room = 512;  ///< The most requests in a batch.
   std::function<int()> megahertz = [] { return 1410; };
   /// Lets so many seconds pass at that power.
   std::function<void(double watts, double length)> run;
@@ -142,6 +148,7 @@ struct SimulatedServer {
     double members = 0;
     for (Member& member : batch_) {
       member.tokens = std::clamp(most_step_tokens - tokens, 0.0, std::max(member.prompt_left, 1.0));
+      if (members >= room) member.tokens = 0;
       member.context =
           member.made > 0
               ? static_cast<double>(member.request->tokens.input.value_or(0)) + member.made
@@ -162,7 +169,8 @@ struct SimulatedServer {
       true_joules[request.key] += fixed / members +
                                   attention * member.context / std::max(context, 1.0) +
                                   (cost.joules - fixed - attention) * member.tokens / tokens;
-      if ((member.prompt_left -= member.tokens) > 0) continue;
+      member.prompt_left -= member.tokens;
+      if (member.prompt_left > 0) continue;
       request.end = nanos(Seconds(time_));
       if (++member.made == 1) request.first_token = request.end;
       if (member.made >= static_cast<double>(request.tokens.output.value_or(0)))

@@ -66,6 +66,12 @@ class request:
         self._core = _core.Request(*self._names(), self._tokens())
         return self
 
+    async def __aenter__(self) -> request:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.__exit__(kind)
+
     def first_token(self) -> None:
         """The prefill has ended. Only the first call counts, so each token may call it."""
         if self._core:

@@ -2,16 +2,20 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from joulemark import _core
 
 LONGEST_EVENT = 16 << 20
 
-_EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "message_stop")
+_FAILURES = ("error", "response.failed")
+_USAGE = b'{"include_usage":true}'
+_EVENT_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 _DATA = re.compile(rb"^data: ?(.*?)\r?$", re.MULTILINE)
 # Within the answer's text, quotes are escaped, and so match nothing.
-_TELLING = re.compile(rb'"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"')
+_TELLING = re.compile(rb'"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"|"type"\s*:')
 
 
 class NonsenseError(Exception):
@@ -38,14 +42,52 @@ def _count_in(usage: dict[str, Any], *keys: str) -> int | None:
 
 def _has_token(event: dict[str, Any]) -> bool:
     """A first chunk may hold only a role."""
-    choices = event.get("choices")
-    if not isinstance(choices, list):
+    if "choices" not in event:
         return any(event.get(key) for key in ("delta", "content", "token"))
     return any(
         choice.get("text") or any(v for key, v in _inner(choice, "delta").items() if key != "role")
-        for choice in choices
-        if isinstance(choice, dict)
+        for choice in _choices_in(event)
     )
+
+
+def _asking_for_usage(body: bytes, asked: dict[str, Any]) -> bytes:
+    """It changes no other byte. Where it is unclear which to change, the body stays as it is."""
+    options = asked.get("stream_options")
+    if "stream_options" not in asked:
+        return body.rstrip()[:-1] + b',"stream_options":' + _USAGE + b"}"
+    if not options:
+        pattern, words = rb'("stream_options"\s*:\s*)(?:null|\{\s*\})', _USAGE
+    elif "include_usage" in _inner(asked, "stream_options"):
+        pattern, words = rb'("include_usage"\s*:\s*)(?:false|null)', b"true"
+    else:
+        pattern, words = rb'("stream_options"\s*:\s*)\{', _USAGE[:-1] + b","
+    changed, count = re.subn(pattern, rb"\1" + words, body)
+    return changed if count == 1 else body
+
+
+def _counts_in(usage: dict[str, Any]) -> tuple[int | None, int | None, int]:
+    """Input, output and cached tokens."""
+    given = _count_in(usage, "prompt_tokens", "input_tokens")
+    made = _count_in(usage, "completion_tokens", "output_tokens")
+    if given is None:
+        return None, made, 0
+    details = _inner(usage, "prompt_tokens_details") or _inner(usage, "input_tokens_details")
+    apart = _count_in(usage, "cache_read_input_tokens") or 0
+    # An embedding has no output.
+    return (
+        given + apart,
+        made or 0,
+        min(_count_in(details, "cached_tokens") or apart, given + apart),
+    )
+
+
+def _choices_in(event: dict[str, Any]) -> list[dict[str, Any]]:
+    choices = event.get("choices")
+    return [c for c in choices if isinstance(c, dict)] if isinstance(choices, list) else []
+
+
+def _finishes(event: dict[str, Any]) -> bool:
+    return any(choice.get("finish_reason") for choice in _choices_in(event))
 
 
 class Exchange:
@@ -55,26 +97,22 @@ class Exchange:
         self._request = _core.Request(b"", b"", (None, None, 0))
         self._key = self._request.key()
         asked = _object_in(body) or {}
-        self._completes = path.endswith("/completions")
+        self._ends_plainly = path.endswith(("/completions", "/responses", "/messages"))
         self.streams = asked.get("stream") is True
-        self.body = body  # What to send.
-        self.adds_usage = (
-            self._completes
-            and self.streams
-            and not _inner(asked, "stream_options").get("include_usage")
-        )
-        if self.adds_usage and "stream_options" not in asked:
-            self.body = body.rstrip()[:-1] + b',"stream_options":{"include_usage":true}}'
-        elif self.adds_usage:
-            options = _inner(asked, "stream_options") | {"include_usage": True}
-            self.body = json.dumps(asked | {"stream_options": options}).encode()
+        wanted = _inner(asked, "stream_options").get("include_usage")
+        adds = path.endswith("/completions") and self.streams and not wanted
+        self.body = _asking_for_usage(body, asked) if adds else body  # What to send.
+        self.adds_usage = self.body != body
+        # llama.cpp counts each of several answers apart.
+        prompt = asked.get("prompt")
+        self._prompts = isinstance(prompt, list) and not all(type(p) is int for p in prompt)
+        self._several = self._prompts or asked.get("n") not in (None, 1)
+        self._counts: dict[object, tuple[int | None, int | None, int]] = {}
 
         self.failed = False
         self.finished = False  # The server has said that the answer is whole.
         self._id = self._model = b""
-        self._input: int | None = None
-        self._output: int | None = None
-        self._cached = 0
+        self._held = b""
         self._has_token = False
         self._pending = bytearray()
         self._tuner = tuner
@@ -95,8 +133,7 @@ class Exchange:
         events, start = [], 0
         for found in _EVENT_END.finditer(self._pending, searched):
             event, start = bytes(self._pending[start : found.end()]), found.end()
-            if self._passes(event):
-                events.append(event)
+            events.append(self._passed_for(event))
         del self._pending[:start]
         if len(self._pending) > LONGEST_EVENT:
             raise NonsenseError
@@ -104,40 +141,50 @@ class Exchange:
 
     def rest(self) -> bytes:
         """What is left when the stream has ended."""
-        event = bytes(self._pending)
-        passes = self._passes(event)
-        if self._completes and not self.finished and not self.failed:
+        if not self._has_token and self._pending.lstrip().startswith(b"{"):  # It did not stream.
+            self.take_whole(bytes(self._pending))
+        last = self._passed_for(bytes(self._pending)) + self._held
+        if self._ends_plainly and not self.finished and not self.failed:
             raise NonsenseError
-        return event if passes else b""
+        return last
 
-    def _passes(self, event: bytes) -> bool:
+    def _passed_for(self, event: bytes) -> bytes:
+        held, self._held = self._held, b""
         data = b"\n".join(_DATA.findall(event)).strip()
-        if data == b"[DONE]":
-            self.finished = True
+        self.finished |= data == b"[DONE]"
         if data in (b"", b"[DONE]"):
-            return True
+            return held + event
         # Most events are a further token, and are not parsed.
-        is_plain = self._has_token and data[:1] + data[-1:] == b"{}" and not _TELLING.search(data)
-        if not is_plain:
-            if (content := _object_in(data)) is None:
-                if self._completes:
-                    raise NonsenseError
-                return True
-            self._note(content)
+        if not self._has_token or data[:1] + data[-1:] != b"{}" or _TELLING.search(data):
+            if (content := _object_in(data)) is None and self._ends_plainly:
+                raise NonsenseError
+            self._note(content := content or {})
             if not _has_token(content):
-                only_usage = content.get("usage") and not content.get("choices")
-                return not (self.adds_usage and only_usage and not self.failed)
+                return self._without_usage(held, event, content)
             self._has_token = True
             self._request.first_token()
         if self._tuner:
             self._tuner.token(self._key)
-        return True
+        return held + event
+
+    def _without_usage(self, held: bytes, event: bytes, content: dict[str, Any]) -> bytes:
+        """llama.cpp puts its `timings` in the last chunk, which without usage is the one before."""
+        if not self.adds_usage or self.failed:
+            return held + event
+        if _finishes(content):
+            self._held = event
+            return held
+        if not content.get("usage"):
+            return held + event
+        if not held or "timings" not in content:
+            return held
+        start, _, end = held.rpartition(b"}")
+        timings = json.dumps(content["timings"], separators=(",", ":")).encode()
+        return start + b',"timings":' + timings + b"}" + end
 
     def _note(self, content: dict[str, Any]) -> None:
-        self.failed = self.failed or bool(content.get("error"))
-        choices = content.get("choices")
-        if isinstance(choices, list):
-            self.finished |= any(isinstance(c, dict) and c.get("finish_reason") for c in choices)
+        self.failed |= bool(content.get("error")) or content.get("type") in _FAILURES
+        self.finished |= _finishes(content) or content.get("type") in _LAST_EVENTS
         # The events of the Responses and Messages APIs hold the answer within them.
         answer = _inner(content, "response") or _inner(content, "message") or content
         # The server's names are used, since a client may write anything.
@@ -145,17 +192,27 @@ class Exchange:
             self._id = self._id or name.encode(errors="replace")
         if isinstance(name := answer.get("model"), str):
             self._model = self._model or name.encode(errors="replace")
-        usage = _inner(answer, "usage")
-        if (count := _count_in(usage, "prompt_tokens", "input_tokens")) is not None:
-            details = _inner(usage, "prompt_tokens_details") or _inner(
-                usage, "input_tokens_details"
-            )
-            apart = _count_in(usage, "cache_read_input_tokens") or 0
-            self._input = min(count + apart, _core.most_tokens)
-            self._cached = min(_count_in(details, "cached_tokens") or apart, self._input)
-            self._output = 0  # An embedding has none.
-        if (count := _count_in(usage, "completion_tokens", "output_tokens")) is not None:
-            self._output = count
+        if not (usage := _inner(answer, "usage")):
+            return
+        given, made, cached = _counts_in(usage)
+        # A stream's chunk for one choice has that choice's counts, until one for all follows.
+        choices = _choices_in(content) if self.streams else []
+        part: object = str(choices[0].get("index")) if choices and self._several else None
+        if self._several and not choices:
+            self._counts = {key: of for key, of in self._counts.items() if type(key) is int}
+            part = len(self._counts)
+        before = self._counts.get(part, (None, None, 0))
+        self._counts[part] = (
+            (given, made, cached) if given is not None else (before[0], made, before[2])
+        )
+
+    def _tokens(self) -> tuple[int | None, int | None, int]:
+        def total(place: int, combine: Callable[[list[int]], int]) -> int | None:
+            known = [n for counts in self._counts.values() if (n := counts[place]) is not None]
+            return min(combine(known), _core.most_tokens) if known else None
+
+        prompts: Callable[[list[int]], int] = sum if self._prompts else max
+        return total(0, prompts), total(1, sum), total(2, sum if self._prompts else min) or 0
 
     def end(self, *, hung_up: bool) -> None:
         states = _core.RequestState
@@ -163,6 +220,6 @@ class Exchange:
         state = states.cancelled if hung_up and not self.finished else states.done
         if self.failed:
             state = states.failed
-        self._request.end(state, self._id, self._model, (self._input, self._output, self._cached))
+        self._request.end(state, self._id, self._model, tokens := self._tokens())
         if self._tuner:
-            self._tuner.end(self._key, self._output if state == states.done else None)
+            self._tuner.end(self._key, tokens[1] if state == states.done else None)

@@ -80,7 +80,7 @@ class Metrics:
             )
         if not measures:
             return
-        joules = by_model(input="prefill_joules", output="decode_joules")
+        joules = by_model(input="input_joules", output="output_joules", other="other_joules")
         yield self._family(
             "joules_total", "Energy attributed to prefill and decoding.", ["model", "kind"], joules
         )

@@ -69,21 +69,23 @@ async def _serve(listener: socket.socket, relay: Relay, metrics: Metrics) -> Non
         handler_cancellation=True,  # So that the server stops working for a client that has gone.
         max_line_size=1 << 16,
         max_field_size=1 << 16,
-        shutdown_timeout=_SECONDS_TO_FINISH / 2,  # aiohttp waits that long twice.
+        shutdown_timeout=0.2,
     )
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     await runner.setup()
-    await web.SockSite(runner, listener, backlog=4096).start()
+    site = web.SockSite(runner, listener, backlog=4096)
+    await site.start()
     keeping_up = asyncio.create_task(metrics.keep_up())
     gc.freeze()  # A full collection would hold up every stream.
     host, port = listener.getsockname()[:2]
     tell(f"serving {URL.build(scheme='http', host=host, port=port)}/")
     await stopping.wait()
+    await site.stop()
+    await relay.finish(_SECONDS_TO_FINISH)
     await runner.cleanup()
-    await relay.close()
     keeping_up.cancel()
 
 

@@ -77,6 +77,8 @@ class Relay:
         self._upstream = upstream
         self._timeout = timeout
         self._tuner = tuner
+        self._open: set[asyncio.Task[object]] = set()
+        self._stopping = False
         plain = upstream.scheme == "http"
         # A local server may check the client's Host, as a guard against web pages.
         self._dropped = () if local and plain else ("host",)
@@ -93,12 +95,23 @@ class Relay:
             max_field_size=1 << 16,
         )
 
-    async def close(self) -> None:
+    async def finish(self, seconds: float) -> None:
+        """Gives the open requests that long, and then ends them with an error."""
+        if self._open:
+            await asyncio.wait(self._open, timeout=seconds)
+        self._stopping = True
+        for task in self._open:
+            task.cancel()
+        if self._open:
+            await asyncio.wait(self._open, timeout=1)
         await self._session.close()
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         reply, exchange, hung_up = _Reply(request), None, True
         path = request.path.rstrip("/")
+        if task := asyncio.current_task():
+            self._open.add(task)
+            task.add_done_callback(self._open.discard)
         try:
             try:
                 if request.method == "POST" and path.rpartition("/")[2] in _WORKING:
@@ -111,7 +124,9 @@ class Relay:
                 return reply.response
             except web.HTTPRequestEntityTooLarge:
                 return await reply.fail(f"the request is larger than {LARGEST_BODY >> 20} MiB", 413)
-            except _UPSTREAM_FAULTS as fault:
+            except (*_UPSTREAM_FAULTS, asyncio.CancelledError) as fault:
+                if isinstance(fault, asyncio.CancelledError) and not self._stopping:
+                    raise
                 if exchange:
                     exchange.failed = True
                 return await reply.fail(*self._explain(fault))
@@ -121,7 +136,9 @@ class Relay:
             if exchange:
                 exchange.end(hung_up=hung_up)
 
-    def _explain(self, fault: Exception) -> tuple[str, int]:
+    def _explain(self, fault: BaseException) -> tuple[str, int]:
+        if self._stopping:
+            return "it was stopped. Try again.", 503
         if isinstance(fault, aiohttp.ClientConnectorError):
             return "the server cannot be reached. Check that it runs at --upstream.", 502
         if isinstance(fault, asyncio.TimeoutError):
@@ -160,8 +177,14 @@ class Relay:
         headers = _passed_on(request.headers, "content-length", *self._dropped)
         headers["Accept-Encoding"] = "identity"  # Or the counts of tokens could not be read.
         answer = await self._send(request, headers, exchange.body)
-        if exchange.adds_usage and answer.status in (400, 422):  # It may not know that option.
-            answer.close()
+        if exchange.adds_usage and answer.status in (400, 422):
+            async with answer:
+                refusal = await answer.read()
+            if b"stream_options" not in refusal and b"include_usage" not in refusal:
+                exchange.failed = True
+                _copy_head(answer, reply)
+                await reply.write(refusal)
+                return
             exchange.adds_usage = False
             answer = await self._send(request, headers, body)
         async with answer:
@@ -172,8 +195,7 @@ class Relay:
                 and answer.headers.get("Content-Encoding", "identity") == "identity"
             )
             reply.has_events = readable and (
-                answer.content_type == "text/event-stream"
-                or (in_json and exchange.streams and answer.content_type != "application/json")
+                answer.content_type == "text/event-stream" or (in_json and exchange.streams)
             )
             if reply.has_events:
                 await _pass_on(answer, _events(answer, exchange), reply, "content-length")
@@ -183,11 +205,15 @@ class Relay:
                 await _pass_on(answer, answer.content.iter_any(), reply)
 
 
+def _copy_head(answer: aiohttp.ClientResponse, reply: _Reply, *dropped: str) -> None:
+    reply.response.set_status(answer.status, answer.reason)
+    reply.response.headers.extend(_passed_on(answer.headers, *dropped))
+
+
 async def _pass_on(
     answer: aiohttp.ClientResponse, parts: AsyncIterator[bytes], reply: _Reply, *dropped: str
 ) -> None:
-    reply.response.set_status(answer.status, answer.reason)
-    reply.response.headers.extend(_passed_on(answer.headers, *dropped))
+    _copy_head(answer, reply, *dropped)
     async for part in parts:
         if part:
             await reply.write(part)
