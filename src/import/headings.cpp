@@ -192,10 +192,11 @@ std::optional<double> take_time(Words& words, const std::string& unit) {
   return length;
 }
 
-/// In a heading that is all in capitals, the M may be for milli.
-bool has_mega(std::string_view title) {
-  return (contains(title, "MJ") || contains(title, "MWh")) &&
-         std::ranges::any_of(title, [](char c) { return c >= 'a' && c <= 'z'; });
+/// What turns a milli that is written "M" into a mega. In a heading that is all in capitals, it
+/// stays.
+double mega_factor(std::string_view title) {
+  const bool has_small = std::ranges::any_of(title, [](char c) { return c >= 'a' && c <= 'z'; });
+  return has_small && (contains(title, "MJ") || contains(title, "MWh")) ? 1e9 : 1;
 }
 
 /// The instant reading of an A100 or H100 sees only a quarter of the time.
@@ -238,7 +239,7 @@ std::optional<EnergyHeading> energy_heading(std::string_view title) {
   }
   if (const auto time = energy ? std::nullopt : take_time(words, unit))
     std::tie(heading.scale, energy) = std::pair(heading.scale.value_or(1) * *time, true);
-  if (heading.scale && has_mega(title)) heading.scale = *heading.scale * 1e9;
+  if (heading.scale) heading.scale = *heading.scale * mega_factor(title);
   const Words in_brackets = bracketed(title);
   if (unit.empty() && (!named || !std::ranges::all_of(in_brackets, says_nothing)))
     return std::nullopt;

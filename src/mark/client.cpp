@@ -353,7 +353,7 @@ bool prepare(Stream& stream, const Name& name, std::uint64_t task, std::ptrdiff_
   const auto needed = extra + 2 + static_cast<std::ptrdiff_t>(records_for_text(length));
   if (stream.last - stream.next < needed && !next_chunk(stream, needed, counts)) return false;
   if (defined != name.key && name.text.data() != nullptr) {
-    store_bytes(stream, Kind::name, name.key, {name.text.data(), length});
+    store_bytes(stream, Kind::name, name.key, {name.text.begin(), name.text.begin() + length});
     defined = name.key;
   }
   if (task != stream.task) store(stream.next++, Kind::task, 0, stream.task = task);
