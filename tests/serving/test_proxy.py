@@ -130,7 +130,7 @@ ANSWER = {"usage": {"input_tokens": 6, "output_tokens": 4}}
         (
             "/v1/responses",
             {"events": events(DELTA, {"type": "response.failed", "response": ANSWER})},
-            ["failed", 6, 4],
+            ["failed", 6, None],
         ),
     ],
 )

@@ -158,7 +158,8 @@ class Exchange:
         if not self._has_token or data[:1] + data[-1:] != b"{}" or _TELLING.search(data):
             if (content := _object_in(data)) is None and self._ends_plainly:
                 raise NonsenseError
-            self._note(content := content or {})
+            content = content or {}
+            self._note(content)
             if not _has_token(content):
                 return self._without_usage(held, event, content)
             self._has_token = True
@@ -174,7 +175,7 @@ class Exchange:
         if _finishes(content):
             self._held = event
             return held
-        if not content.get("usage"):
+        if not content.get("usage") or any(c.get("delta") for c in _choices_in(content)):
             return held + event
         if not held or "timings" not in content:
             return held
@@ -220,6 +221,9 @@ class Exchange:
         state = states.cancelled if hung_up and not self.finished else states.done
         if self.failed:
             state = states.failed
-        self._request.end(state, self._id, self._model, tokens := self._tokens())
+        given, made, cached = self._tokens()
+        # A stream that broke off may have told only the count at its start.
+        made = made if self.finished or state == states.done else None
+        self._request.end(state, self._id, self._model, (given, made, cached))
         if self._tuner:
-            self._tuner.end(self._key, tokens[1] if state == states.done else None)
+            self._tuner.end(self._key, made if state == states.done else None)
