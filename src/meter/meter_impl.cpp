@@ -69,7 +69,7 @@ void MeterImpl::stop() {
   finished_.push_back(run->stop());
   if (storage_->scratch() == nullptr) return;
   // Many short runs are as much as one long one. The latest is bounded by itself.
-  const std::size_t latest = RegionBook::of(*finished_.back().run).grown();
+  const std::size_t latest = RegionBook::of(*finished_.back().run).size();
   if (std::exchange(earlier_bytes_, earlier_bytes_ + latest) <= kept_bytes_) return;
   try {
     for (; discarded_runs_ + 1 < finished_.size(); ++discarded_runs_)

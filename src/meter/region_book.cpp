@@ -166,13 +166,14 @@ void RegionBook::add_to(RegionSums& sums, ServingSums& serving, const TalliedRun
 }
 
 std::size_t RegionBook::size() const {
+  if (folder_.empty()) return 0;
   std::error_code error;
   const std::uintmax_t log = std::filesystem::file_size(folder_ / log_name, error);
   return (error ? 0 : log) + MarkReader(folder_).size();
 }
 
 std::size_t RegionBook::grown() const {
-  const std::size_t now = folder_.empty() ? 0 : size();
+  const std::size_t now = size();
   return now - std::min<std::size_t>(now, size_after_discard_);
 }
 

@@ -50,7 +50,9 @@ class RegionBook {
     return discarded_until_ == header_.begin;
   }
 
-  /// The bytes that the run's files have gained since anything was last discarded.
+  /// The bytes of the run's files.
+  [[nodiscard]] std::size_t size() const;
+  /// The bytes that those have gained since anything was last discarded.
   [[nodiscard]] std::size_t grown() const;
   /// Folds the next slice, and removes what is folded. Returns whether another one is due.
   bool discard_old(const TalliedRun& run, const TrimLog& trim);
@@ -76,7 +78,6 @@ class RegionBook {
     ServingSums served;  ///< What that book has come to, for a run up to its end.
   };
 
-  [[nodiscard]] std::size_t size() const;
   /// Folds one slice that ends a little before `limit`.
   void fold(const TalliedRun& run, Nanos limit);
   /// Adds the time up to `to`.
