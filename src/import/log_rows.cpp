@@ -71,6 +71,8 @@ bool LogRows::split(std::string_view line) {
   if (cells_.front().size() <= 7 && layout.identity != 0U && is_summary(cells_.front()))
     return false;
   if (layout.identity_is_index && is_summary(cell(layout.identity))) return false;
+  // turbostat names the sum of its packages so.
+  if (layout.identity_is_label && cell(layout.identity) == "-") return false;
   return content.size() == line.size() && !cells_.front().starts_with('#');
 }
 

@@ -181,7 +181,7 @@ class Turbostat final : public LineFormat {
     if (cells.size() == 2 && cells[1] == "sec") span_ = cells[0];
     split_cells(line, separator_, cells);
     if (cells.size() != titles_.size() || !expects_summary_ || cells.empty() ||
-        !parse_cell_number(cells.back()))
+        !parse_cell_number(cells[last_reading_]))
       return {};
     Fields fields;
     for (std::size_t index = 0; index < cells.size(); ++index) {
@@ -218,6 +218,7 @@ class Turbostat final : public LineFormat {
       std::string& title = titles_.emplace_back();
       if (unit == "watt") title = device->second + " power, interval [W]";
       if (unit == "_j") title = device->second + " energy, interval [J]";
+      if (!title.empty()) last_reading_ = titles_.size() - 1;
       if (name == "time_of_day_seconds" || name == "timestamp" || name == "time")
         title = "timestamp";
       if (name == "cpu" || name == "core" || name == "package") title = "place";
@@ -230,6 +231,7 @@ class Turbostat final : public LineFormat {
   bool lists_packages_;
   char separator_ = '\t';
   std::vector<std::string> titles_;  ///< Empty for a column that is not used.
+  std::size_t last_reading_ = 0;     ///< The last of those with power or energy.
   bool expects_summary_ = false;
   bool has_summary_ = false;
   std::string span_;

@@ -229,6 +229,7 @@ def steady_log(machine, header, *rows, time=str):
     [
         ("Inlet (W),Outlet 1 (W),Outlet 2 (W)", ["210,100,100"], 210),
         ("device,gpu_power_w,cpu_power_w", ["cuda:0,100,50", "cuda:1,100,50"], 250),
+        ("package,cpu_power_w", ["-,60", "0,30", "1,30"], 60),
         ("outlet,power_w", ["1,100", "2,110"], 210),
         ("gpu,power_w", ["0,100", "1,110", "total,210"], 210),
         ("CPU Package Power [W],APU STAPM [W],GPU ASIC Power [W]", ["25,24,25"], 25),
@@ -281,6 +282,12 @@ def test_perfs_summary_of_its_intervals_is_not_added_to_them(machine):
     rows = [f"  {second}.000000000  100.00 Joules power/energy-pkg/" for second in (1, 2)]
     summary = ["  200.00 Joules power/energy-pkg/", "  2.000000000 seconds time elapsed", ""]
     assert machine.report(machine.write("log", "\n".join(rows + summary)))["joules"] == near(200)
+
+
+def test_a_column_of_remarks_leaves_turbostats_sum_alone(machine):
+    machine.write("plain", samples.TURBOSTAT)
+    machine.write("noted", samples.TURBOSTAT.replace("\n", "\tnote\n"))
+    assert machine.report("noted")["joules"] == machine.report("plain")["joules"]
 
 
 def test_a_failed_first_reading_is_a_gap(machine):
