@@ -107,10 +107,7 @@ class RunWithRegions final : public Run {
 }  // namespace
 
 Recording with_regions_file(Recording recording, const Path& path, const ImportOptions& options) {
-  std::error_code ignored;
-  // A CSV may come through a pipe, which can be read only once.
-  const bool is_json = std::filesystem::is_regular_file(path, ignored) && !recording.runs.empty() &&
-                       !json_start(path).empty();
+  const bool is_json = !recording.runs.empty() && is_json_file(path);
   if (!is_json && path.extension() == ".json" && path_exists(path)) {
     throw Error(text("{} does not begin as JSON does", in_quotes(path.native())),
                 "Export the trace again, or name a CSV of regions .csv");

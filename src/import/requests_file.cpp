@@ -254,11 +254,8 @@ std::vector<ServedRequest> read_requests(const Recording& recording, const Impor
     throw Error("the log has no times, so requests cannot be placed in it",
                 "Use a log of power over time");
   FileTimes times(recording, path, "requests", options.utc_offset, clock_slack);
-  std::error_code ignored;
-  // A CSV may come through a pipe, which can be read only once.
-  const bool is_json = std::filesystem::is_regular_file(path, ignored) && !json_start(path).empty();
   std::vector<ServedRequest> requests =
-      is_json ? read_vllm_result(path, recording, times) : RequestsCsv(path).read(times);
+      is_json_file(path) ? read_vllm_result(path, recording, times) : RequestsCsv(path).read(times);
   if (requests.empty())
     throw Error(text("{} has no requests", in_quotes(path.native())),
                 "Add a row for each, below the header");

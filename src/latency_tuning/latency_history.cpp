@@ -65,8 +65,7 @@ std::optional<LatencyHistory::Outlook> LatencyHistory::outlook(double load,
   // Where most miss anyway, a lower clock would only make them wait longer.
   const auto is_safe = [&](double part) { return best > 0.5 && best - kept_at(part) <= risk; };
   const auto safe = std::partition_point(parts.begin() + 1, parts.end(), is_safe) - parts.begin();
-  return Outlook{{std::exp(first.first), std::exp(token.first)},
-                 static_cast<std::size_t>(safe - 1)};
+  return Outlook{std::exp(token.first), static_cast<std::size_t>(safe - 1)};
 }
 
 }  // namespace joulemark::detail::inline latency_tuning_folder

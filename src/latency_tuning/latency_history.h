@@ -29,7 +29,7 @@ class LatencyHistory {
   void add(double load, Latencies ratios);
 
   struct Outlook {
-    Latencies usual;  ///< The median ratios.
+    double usual_token = 0;  ///< The median ratio of the time between tokens.
     std::size_t rung = 0;
   };
   /// The last of `parts`, which fall from 1, at which at most `risk` of the requests would miss a

@@ -116,17 +116,17 @@ bool LatencyPolicy::is_at_risk(const LatencyHistory::Outlook& outlook) const {
   const double now = time_.value_or(0);
   const Latencies slowdown = slowdown_at(parts_[outlook.rung]);
   const double pace = slowdown.first_token * wait_sum_ / std::max(size_sum_, 1e-9);
+  const Seconds allowed =
+      targets_.first_token.value_or(0s) + longest_answer_ * targets_.token.value_or(0s);
   for (const auto& [key, flight] : flights_) {
     if (flight.tokens == 0 && flight.streams && targets_.first_token &&
         Seconds(std::max(flight.ahead * pace, now - flight.start)) >
             near_target * *targets_.first_token)
       return true;
-    const Seconds allowed =
-        targets_.first_token.value_or(0s) + longest_answer_ * targets_.token.value_or(0s);
     if (!flight.streams && Seconds(now - flight.start) > allowed) return true;
     if (flight.tokens > 0 && targets_.token) {
       const double behind = Seconds(now - flight.first) / *targets_.token - flight.tokens;
-      if (behind > tokens_left * (1 - outlook.usual.token * slowdown.token)) return true;
+      if (behind > tokens_left * (1 - outlook.usual_token * slowdown.token)) return true;
     }
   }
   return false;

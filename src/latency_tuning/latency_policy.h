@@ -70,8 +70,8 @@ class LatencyPolicy {
   double waiting_ = 0;   ///< The size of the prompts without a first token.
   double size_sum_ = 0;  ///< These two fade, and give the time that a prompt takes.
   double wait_sum_ = 0;
-  double credit_ =
-      0;  ///< The misses that were allowed, less those that the lower clock has caused.
+  /// The misses that were allowed, less those that the lower clock has caused.
+  double credit_ = 0;
   double longest_answer_ = 0;  ///< Of late, in steps.
   double last_busy_ = 0;
   double outlooks_made_ = 0;

@@ -15,7 +15,7 @@ ProxyMeter::ProxyMeter(Settings settings, int port, const LatencyTargets& target
   Wanted& wanted = settings.wanted;
   wanted.scope = JobScope::none;
   const bool named = !wanted.devices.empty();
-  const std::vector<int> server = listeners_on(port);
+  const std::vector<int> server = named ? std::vector<int>() : listeners_on(port);
   const ServerDevices found =
       named ? ServerDevices() : devices_of_server(select_here(wanted).devices, server);
   if (!named) wanted.devices = found.ids;

@@ -15,18 +15,19 @@ struct Joint {
   double decode = 0;
 };
 
+/// What the terms draw in a bin, above the base.
+double cost_in(const ServerLoad& load, const Prices& prices, std::size_t bin) {
+  double watts = 0;
+  for (std::size_t term = 0; term < term_count; ++term)
+    watts += prices.of.at(term) * load.rates.at(term)[bin];
+  return watts;
+}
+
 /// The power of each bin, with the sensor's blur undone.
-PerBin sharp_power(const PowerLine& line, const ServerLoad& load, const CostFit::Result& fit,
-                   double from, double to) {
+PerBin sharp_power(const PowerLine& line, const Readings& readings, const ServerLoad& load,
+                   const CostFit::Result& fit, double from, double to) {
   const Grid& grid = line.grid();
-  const Readings readings(line);
-  const auto modelled = [&](std::size_t bin) {
-    double watts = fit.prices.base;
-    for (std::size_t term = 0; term < term_count; ++term)
-      watts += fit.prices.of.at(term) * load.rates.at(term)[bin];
-    return watts;
-  };
-  const Integral above_base(grid, [&](std::size_t bin) { return modelled(bin) - fit.prices.base; });
+  const Integral above_base(grid, [&](std::size_t bin) { return cost_in(load, fit.prices, bin); });
   // Over less than its blur, a sensor's readings say little.
   const double width = std::max({SeenLoad::look, grid.width, fit.blur.width});
   PerBin watts(grid.size);
@@ -36,10 +37,12 @@ PerBin sharp_power(const PowerLine& line, const ServerLoad& load, const CostFit:
     const auto read = readings.mean(time + fit.blur.lag, width);
     // Bins that are wider than the blur have none to undo.
     const bool as_read = !read || line.covered(bin) <= 0.99 || grid.width > fit.blur.width;
-    watts[bin] = as_read ? line.watts()[bin] : modelled(bin) * read.value_or(0) / seen;
+    const double modelled = fit.prices.base + cost_in(load, fit.prices, bin);
+    watts[bin] = as_read ? line.watts()[bin] : modelled * read.value_or(0) / seen;
   }
   const double sum = Integral(grid, watts)(from, to);
-  for (double& value : watts) value *= sum > 0 ? readings.watts(from, to) / sum : 0;
+  const double scale = sum > 0 ? readings.watts(from, to) / sum : 0;
+  for (double& value : watts) value *= scale;
   return watts;
 }
 
@@ -49,9 +52,7 @@ std::vector<Joint> split(const ServerLoad& load, std::span<const Stages> request
                          const PerBin& served, const Prices& prices, double from, double to) {
   PerBin factor(served.size());
   for (std::size_t bin = 0; bin < served.size(); ++bin) {
-    double cost = 0;
-    for (std::size_t term = 0; term < term_count; ++term)
-      cost += prices.of.at(term) * load.rates.at(term)[bin];
+    const double cost = cost_in(load, prices, bin);
     if (cost > 1e-4 * served[bin] && cost > 0) factor[bin] = served[bin] / cost;
   }
   const Integral by_prompt(load.grid, factor);
@@ -87,7 +88,8 @@ Joules charge(const PowerLine& line, std::span<const Stages> requests, const Cos
               double from, double to, std::span<Charge> charges) {
   const Grid& grid = line.grid();
   const ServerLoad load(grid, requests, fit.stall);
-  PerBin served = sharp_power(line, load, fit, from, to);
+  const Readings readings(line);
+  PerBin served = sharp_power(line, readings, load, fit, from, to);
   const double total = Integral(grid, served)(from, to);
   for (std::size_t bin = 0; bin < grid.size; ++bin) {
     const double busy = std::min(load.active[bin], 1.0);
@@ -109,7 +111,6 @@ Joules charge(const PowerLine& line, std::span<const Stages> requests, const Cos
     }
   }
 
-  const Integral covered(grid, [&](std::size_t bin) { return line.covered(bin); });
   const Integral company(grid, [&](std::size_t bin) { return std::max(load.active[bin], 1.0); });
   const Integral share(grid, [&](std::size_t bin) { return 1 / std::max(load.active[bin], 1.0); });
   Joules idle{total};
@@ -119,7 +120,7 @@ Joules charge(const PowerLine& line, std::span<const Stages> requests, const Cos
     const double end = std::clamp(request.end, from, to);
     // One of no length has no energy, which is known only where there are readings.
     if (request.end == request.start)
-      charges[index].covered = 1e-6 * covered(request.start - 1, request.end + 1);
+      charges[index].covered = 1e-6 * readings.covered(request.start - 1, request.end + 1);
     if (end <= start) continue;
     const auto [prefill, decode] = joules[index];
     const double shared = std::clamp(2 * (1 - share(start, end) / (end - start)), 0.0, 1.0);
@@ -140,7 +141,7 @@ Joules charge(const PowerLine& line, std::span<const Stages> requests, const Cos
     sum.decode_error += std::hypot(std::sqrt(squares[index][1]), moved, 0.01 * decode);
     sum.error += std::hypot(std::sqrt(squares[index][2]), doubt * (prefill + decode),
                             request.guessed ? shared * moved : 0);
-    sum.covered += covered(start, end);
+    sum.covered += readings.covered(start, end);
     sum.company += company(start, end);
     sum.share += share(start, end);
     idle = idle - Joules{prefill + decode};

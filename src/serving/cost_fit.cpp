@@ -42,6 +42,19 @@ std::vector<double> times_between(const Readings& readings, double from, double 
   return times;
 }
 
+/// Leaves out the times that have none.
+std::vector<Look> looks_at(const Readings& readings, const std::vector<double>& times,
+                           double width) {
+  std::vector<Look> looks;
+  for (const double time : times) {
+    if (const auto watts = readings.mean(time, width)) looks.push_back({time, *watts});
+  }
+  return looks;
+}
+
+/// Added to each misfit that is compared, so that noise does not choose among near-perfect fits.
+double least_difference(const CostFit::Result& fit) { return std::pow(0.005 * fit.busy_watts, 2); }
+
 /// Least squares with no negative unknown. With so few, it is enough to drop the worst in turn.
 Eigen::VectorXd solve_without_negatives(Eigen::MatrixXd normal, Eigen::VectorXd right) {
   while (true) {
@@ -75,20 +88,19 @@ std::array<double, term_count> SeenLoad::rates(double time, double width, Blur b
   return means;
 }
 
-void CostFit::Sums::add(const SeenLoad& load, double time, double width, Blur blur, double watts,
-                        double weight) {
+void CostFit::Sums::add(const SeenLoad& load, double time, double width, Blur blur, double watts) {
   const auto [steps, prompt, output, context] = load.rates(time, width, blur);
   const std::array<double, columns> row{1, steps, prompt, output, context, watts};
   for (std::size_t i = 0; i < columns; ++i) {
-    for (std::size_t j = 0; j < columns; ++j) products[i * columns + j] += weight * row[i] * row[j];
+    for (std::size_t j = 0; j < columns; ++j) products[i * columns + j] += width * row[i] * row[j];
   }
   const double seen = std::hypot(width, blur.width);
   const double part = load.busy.mean(time - blur.lag, seen);
-  busy += weight * part;
-  busy_squares += weight * part * part;
-  busy_joules += weight * part * watts;
-  prefilling += weight * load.prefilling.mean(time - blur.lag, seen);
-  stepping += weight * load.stepping.mean(time - blur.lag, seen);
+  busy += width * part;
+  busy_squares += width * part * part;
+  busy_joules += width * part * watts;
+  prefilling += width * load.prefilling.mean(time - blur.lag, seen);
+  stepping += width * load.stepping.mean(time - blur.lag, seen);
 }
 
 void CostFit::Sums::fade(double factor) {
@@ -164,15 +176,13 @@ double CostFit::Sums::solve(Blur blur, Result& result) const {
   return std::max(misfit, 0.0);
 }
 
-double CostFit::watch_idle(const Readings& readings, const SeenLoad& load,
-                           const std::vector<double>& times, double width) {
+double CostFit::watch_idle(const SeenLoad& load, std::span<const Look> looks, double width) {
   const double around = 2 * guesses_.back().blur.width + 1;
   const auto visit = [&](auto busy, auto idle) {
-    for (const double time : times) {
-      const auto watts = readings.mean(time, width);
+    for (const auto [time, watts] : looks) {
       const double part = load.busy.mean(time, around);
-      if (watts && part > 0.9) busy(*watts);
-      if (watts && part < 1e-6) idle(*watts);
+      if (part > 0.9) busy(watts);
+      if (part < 1e-6) idle(watts);
     }
   };
   const auto ignore = [](double /*watts*/) {};
@@ -203,20 +213,19 @@ void CostFit::add(const PowerLine& line, std::span<const Stages> requests, doubl
     }
   }
   const Readings readings(line);
-  const double width = std::max({SeenLoad::look, line.grid().width, (to - from) / 1e6});
-  const std::vector<double> times = times_between(readings, from, to, width, SIZE_MAX);
+  const double width = std::max(SeenLoad::look, line.grid().width);
+  const std::vector<Look> looks =
+      looks_at(readings, times_between(readings, from, to, width, SIZE_MAX), width);
   std::optional<double> highest_idle;
   for (const double stall : stalls) {
     const SeenLoad load(ServerLoad(line.grid(), requests, stall));
-    if (!highest_idle) highest_idle = watch_idle(readings, load, times, width);
+    if (!highest_idle) highest_idle = watch_idle(load, looks, width);
     for (Guess& guess : guesses_) {
       if (guess.stall != stall) continue;
       guess.sums.fade(std::exp((from - to) / 3600));
-      for (const double time : times) {
-        const auto watts = readings.mean(time, width);
-        if (watts &&
-            (watts <= highest_idle || load.busy.mean(time, 2 * guess.blur.width + 2) > 1e-6))
-          guess.sums.add(load, time, width, guess.blur, *watts, width);
+      for (const auto [time, watts] : looks) {
+        if (watts <= highest_idle || load.busy.mean(time, 2 * guess.blur.width + 2) > 1e-6)
+          guess.sums.add(load, time, width, guess.blur, watts);
       }
     }
   }
@@ -227,8 +236,8 @@ CostFit::Result CostFit::result() const {
   double least = std::numeric_limits<double>::infinity();
   for (const Guess& guess : guesses_) {
     Result result{guess.stall, guess.blur};
-    const double misfit =
-        guess.sums.solve(guess.blur, result) + std::pow(0.005 * result.busy_watts, 2);
+    double misfit = guess.sums.solve(guess.blur, result);
+    misfit += least_difference(result);
     if (misfit < 0.98 * least) std::tie(best, least) = std::pair(result, misfit);
   }
   return best;
@@ -247,20 +256,18 @@ std::pair<double, double> CostFit::best_offset(const PowerLine& line,
     const int count = static_cast<int>(std::round(reach / (width / 3)));
     const std::vector<double> times = times_between(
         readings, from, to, std::max(width, line.grid().width), count > 200 ? 1000 : 4000);
+    const std::vector<Look> looks = looks_at(readings, times, width);
     std::pair best(1.0, 0.0);
     for (int step = -count; step <= count; ++step) {
       const double offset = middle + step * width / 3;
       for (const Blur blur : blurs) {
         Sums sums;
-        for (const double time : times) {
-          if (const auto watts = readings.mean(time, width))
-            sums.add(load, time - offset, width, blur, *watts, width);
-        }
+        for (const auto [time, watts] : looks) sums.add(load, time - offset, width, blur, watts);
         Result fit;
         const double misfit = sums.solve(blur, fit);
         // A load that repeats itself fits at several offsets.
-        const double left = (misfit + std::pow(0.005 * fit.busy_watts, 2)) *
-                            (1 + 0.1 * std::abs(offset) / most) / sums.variance();
+        const double left = (misfit + least_difference(fit)) * (1 + 0.1 * std::abs(offset) / most) /
+                            sums.variance();
         // Readings that hardly follow the requests say nothing of their clock.
         if (left > 0 && left < 0.85) best = std::min(best, {left, offset});
       }

@@ -16,6 +16,12 @@ struct Prices {
   std::array<double, term_count> of{};
 };
 
+/// The mean of the readings around a time.
+struct Look {
+  double time;
+  double watts;
+};
+
 /// A load as a sensor would see it.
 class SeenLoad {
  public:
@@ -42,8 +48,8 @@ class CostFit {
     double stall = 0;
     Blur blur;
     Prices prices;
-    std::vector<Prices>
-        doubts;  ///< Each is one standard deviation away, in a direction of its own.
+    /// Each is one standard deviation away, in a direction of its own.
+    std::vector<Prices> doubts;
     double busy_watts = 0;
   };
 
@@ -73,8 +79,7 @@ class CostFit {
     double busy_joules = 0;
     double busy_squares = 0;
 
-    void add(const SeenLoad& load, double time, double width, Blur blur, double watts,
-             double weight);
+    void add(const SeenLoad& load, double time, double width, Blur blur, double watts);
     void fade(double factor);
     /// What is drawn while requests run.
     [[nodiscard]] double busy_watts() const;
@@ -94,8 +99,7 @@ class CostFit {
   static std::pair<double, double> best_offset(const PowerLine& line,
                                                std::span<const Stages> requests, double most);
   /// Returns the power above which time without requests is some other work.
-  double watch_idle(const Readings& readings, const SeenLoad& load,
-                    const std::vector<double>& times, double width);
+  double watch_idle(const SeenLoad& load, std::span<const Look> looks, double width);
 
   std::vector<Guess> guesses_;
   double lowest_ = 1e18;

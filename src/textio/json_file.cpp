@@ -47,6 +47,11 @@ std::string json_start(const Path& path) {
   return first < start.size() && contains("[{", start.substr(first, 1)) ? start.substr(first) : "";
 }
 
+bool is_json_file(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && !json_start(path).empty();
+}
+
 void read_json(const Path& path, std::string_view what,
                const std::function<void(const nlohmann::json&)>& use) {
   const std::string file = in_quotes(path.native());

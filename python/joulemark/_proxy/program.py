@@ -15,6 +15,7 @@ from aiohttp import web
 from yarl import URL
 
 from joulemark import _core
+from joulemark._listening import listen
 from joulemark._messages import tell
 from joulemark._proxy.metrics import Metrics
 from joulemark._proxy.relay import LARGEST_BODY, Relay
@@ -46,16 +47,6 @@ def _is_local(upstream: URL) -> bool:
                 trial.bind(address)
                 return True
     return False
-
-
-def _listener(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except (OSError, UnicodeError) as error:
-        raise _core.Error(
-            f"cannot listen on {host}:{port}: {error}. Choose another --listen."
-        ) from None
 
 
 async def _serve(listener: socket.socket, relay: Relay, metrics: Metrics) -> None:
@@ -97,7 +88,7 @@ def _run(plan: dict[str, Any]) -> None:
             f"{upstream.host!r} is not this machine, whose energy would be measured. Run the proxy "
             "on the server's machine; if the server is in a container here, name its --devices."
         )
-    listener = _listener(*plan["address"])
+    listener = listen(*plan["address"])
     if local and listener.getsockname()[1] == upstream.port:
         raise _core.Error("--upstream has the proxy's own port. Give the server's.")
     meter = _core.ProxyMeter(

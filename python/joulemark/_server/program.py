@@ -5,13 +5,13 @@ import gc
 import json
 import os
 import secrets
-import socket
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 
 from joulemark._core import Error
+from joulemark._listening import listen
 from joulemark._messages import tell
 from joulemark._server.app import make_app
 from joulemark._server.database import Database
@@ -60,16 +60,6 @@ def _own_token(file: Path) -> str:
     return token
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, TypeError) as error:
-        raise Error(f"cannot listen on {host}:{port}: {error}. Choose another --listen.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 def main(arguments: list[str]) -> int:
     """The one argument is the JSON that apps/cli/server.cpp makes."""
     plan: dict[str, Any] = json.loads(arguments[0])
@@ -81,7 +71,7 @@ def main(arguments: list[str]) -> int:
                 f"clients that reach {host} from other machines need a token that you give them. "
                 "Set JOULEMARK_TOKEN, or give --token-file."
             )
-        listener = _listen(host, port)
+        listener = listen(host, port)
         database = Database(
             plan["database"] or os.environ.get("JOULEMARK_DATABASE") or DEFAULT_DATABASE
         )
