@@ -16,20 +16,12 @@ ProxyMeter::ProxyMeter(Settings settings, int port, const LatencyTargets& target
   wanted.scope = JobScope::none;
   const bool named = !wanted.devices.empty();
   const std::vector<int> server = named ? std::vector<int>() : listeners_on(port);
-  const ServerDevices found =
-      named ? ServerDevices() : devices_of_server(select_here(wanted).devices, server);
-  if (!named) wanted.devices = found.ids;
-  if (found.guessed) {
-    host.warn({"server-unseen", text("the driver does not show which GPUs the server uses, so all "
-                                     "{}count. Name its own with --devices.",
-                                     found.ids.empty() ? "" : "that run any program ")});
-  }
+  if (!named) wanted.devices = devices_of_server(select_here(wanted).devices, server);
   meter_ = MeterImpl::make(settings, {});
   meter_->start();
   if (!targets.first_token && !targets.token) return;
   try {
     host.find = [devices = select_here(wanted).devices] { return devices; };
-    if (found.guessed) throw Error("its GPUs are not known", "Name them with --devices");
     for (const Device& gpu : named ? std::vector<Device>() : tunable(host, {}))
       check_unshared(gpu, server);
     tuner_ = std::make_unique<LatencyTuner>(targets, host);

@@ -43,11 +43,10 @@ std::vector<int> listeners_on(int port) {
   return processes;
 }
 
-ServerDevices devices_of_server(const std::vector<Device>& visible,
-                                const std::vector<int>& server) {
+std::vector<std::string> devices_of_server(const std::vector<Device>& visible,
+                                           const std::vector<int>& server) {
   std::vector<std::string> others;
   std::vector<std::string> used;
-  std::vector<std::string> busy;
   int gpus = 0;
   for (const Device& device : visible) {
     if (!device.info.in_total) continue;
@@ -57,14 +56,16 @@ ServerDevices devices_of_server(const std::vector<Device>& visible,
     }
     if (!device.integrated) ++gpus;
     const auto users = device.control ? users_of(*device.control, server) : std::vector<GpuUser>();
-    if (!users.empty()) busy.push_back(device.info.id);
     if (std::ranges::any_of(users, &GpuUser::descends)) used.push_back(device.info.id);
   }
   if (gpus < 2) return {};
   // A server in a container does not descend from the process that has its port.
-  ServerDevices devices{used.empty() ? busy : used, used.empty()};
-  if (!devices.ids.empty()) devices.ids.insert(devices.ids.end(), others.begin(), others.end());
-  return devices;
+  if (used.empty()) {
+    throw Error(text("the driver does not show which of the {} GPUs the server uses", gpus),
+                "Start the server first, or name its GPUs, as in --devices gpu:0");
+  }
+  used.insert(used.end(), others.begin(), others.end());
+  return used;
 }
 
 }  // namespace joulemark::detail::inline proxy_folder

@@ -276,6 +276,15 @@ def test_of_several_gpus_only_the_servers_count(machine, upstream):
     assert [name for name in devices if name.startswith("gpu")] == ["gpu:0"]
 
 
+@needs_no_real_gpu
+def test_several_gpus_that_do_not_show_the_server_must_be_named(machine, upstream):
+    run_on(add_limited_gpu(machine), 1)
+    refusal = machine.refusal("proxy", "--listen=0", f"--upstream={upstream.address}", status=1)
+    assert "which of the 2 GPUs" in refusal
+    assert "--devices" in refusal
+    assert list(Proxy(machine, upstream.address, "--devices=gpu:0").stop().devices) == ["gpu:0"]
+
+
 @pytest.mark.parametrize(
     ("options", "words", "status"),
     [
