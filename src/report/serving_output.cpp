@@ -11,7 +11,8 @@
 namespace joulemark::detail::inline report_folder {
 namespace {
 
-Json totals_json(const RequestTotals& totals) {
+Json totals_json(const RequestTotals& totals, bool measured) {
+  const auto sum = [&](Joules joules) { return measured ? Json(joules.value) : Json(); };
   const auto part = [](const std::optional<TokenEnergy>& energy, Joules TokenEnergy::* figure) {
     return energy ? Json((*energy.*figure).value) : Json();
   };
@@ -20,8 +21,8 @@ Json totals_json(const RequestTotals& totals) {
       {"input_tokens", totals.input_tokens},
       {"cached_tokens", totals.cached_tokens},
       {"output_tokens", totals.output_tokens},
-      {"prefill_joules", totals.prefill_joules.value},
-      {"decode_joules", totals.decode_joules.value},
+      {"prefill_joules", sum(totals.prefill_joules)},
+      {"decode_joules", sum(totals.decode_joules)},
       {"joules_per_input_token", part(totals.per_input_token, &TokenEnergy::joules)},
       {"error_joules_per_input_token", part(totals.per_input_token, &TokenEnergy::error_joules)},
       {"joules_per_output_token", part(totals.per_output_token, &TokenEnergy::joules)},
@@ -36,19 +37,25 @@ std::string per_token_text(const std::optional<TokenEnergy>& energy, const Repor
   return style.energy(energy ? std::optional(energy->joules) : std::nullopt, is_estimated(report));
 }
 
+std::string sum_text(Joules joules, const Report& report, const Style& style) {
+  return style.energy(report.joules ? std::optional(joules) : std::nullopt, is_estimated(report));
+}
+
 std::string latency_text(std::optional<Seconds> time) { return time ? duration_text(*time) : ""; }
 
 }  // namespace
 
 Json serving_json(const Serving& serving) {
+  const bool measured = serving.idle_joules.has_value();
   Json json{{"method", "attributed"},
             {"resolved", serving.resolved},
             {"idle_joules", or_null(serving.idle_joules)}};
-  json.update(totals_json(serving));
+  json.update(totals_json(serving, measured));
   json["clock_offset_seconds"] = serving.clock_offset.count();
   json["states"] = json["models"] = Json::object();
   for (const auto& [state, count] : serving.states) json["states"][name_of(state)] = count;
-  for (const auto& [name, totals] : serving.models) json["models"][name] = totals_json(totals);
+  for (const auto& [name, totals] : serving.models)
+    json["models"][name] = totals_json(totals, measured);
   json["by_concurrency"] = Json::array();
   for (const ConcurrencyReport& level : serving.by_concurrency) {
     json["by_concurrency"].push_back(
@@ -98,9 +105,7 @@ Table serving_table(const Report& report, const Style& style) {
   if (!report.serving) return {};
   const Serving& serving = *report.serving;
   const bool estimated = is_estimated(report);
-  const auto energy = [&](Joules joules) {
-    return style.energy(report.joules ? std::optional(joules) : std::nullopt, estimated);
-  };
+  const auto energy = [&](Joules joules) { return sum_text(joules, report, style); };
   const auto stage = [&](const char* name, Joules joules, std::int64_t tokens,
                          const std::optional<TokenEnergy>& each, const char* unit) {
     const bool partial =
@@ -139,11 +144,10 @@ Table model_table(const Report& report, const Style& style) {
     return {};
   Table table{{{"model", "requests", "energy", "per input token", "per output token"}}, "lrrrr"};
   for (const auto& [name, totals] : report.serving->models) {
-    table.rows.push_back(
-        {name.empty() ? "(unknown)" : name, std::to_string(totals.count),
-         style.energy(totals.prefill_joules + totals.decode_joules, is_estimated(report)),
-         per_token_text(totals.per_input_token, report, style),
-         per_token_text(totals.per_output_token, report, style)});
+    table.rows.push_back({name.empty() ? "(unknown)" : name, std::to_string(totals.count),
+                          sum_text(totals.prefill_joules + totals.decode_joules, report, style),
+                          per_token_text(totals.per_input_token, report, style),
+                          per_token_text(totals.per_output_token, report, style)});
   }
   return table;
 }

@@ -123,3 +123,19 @@ def test_impossible_counts_are_refused(machine, arguments, error):
         except {error} as error:
             say("tokens" in str(error))
     """) == [True]
+
+
+def test_requests_that_nothing_measured_have_no_joules(machine):
+    machine.gpus[0].init_error = 9
+    (serving, summary) = machine.python("""
+import time
+with jm.Meter(estimates=False) as meter:
+    for name in "ab":
+        with jm.request(input_tokens=5, model=name) as request:
+            time.sleep(0.05)
+            request.output_tokens = 3
+say(meter.report().to_dict()["serving"])
+say(str(meter.report()))""")
+    for totals in (serving, serving["models"]["a"]):
+        assert (totals["prefill_joules"], totals["decode_joules"]) == (None, None)
+    assert "0 J" not in summary
