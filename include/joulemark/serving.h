@@ -31,7 +31,7 @@ struct RequestReport {
   Seconds end{};
 
   std::optional<Joules> joules;  ///< Empty if it lies outside the readings.
-  /// Empty without both `tokens.input` and `first_token`. All its joules are then `decode_joules`.
+  /// Empty if `tokens.input` and `first_token` both are. All its joules are then `decode_joules`.
   std::optional<Joules> prefill_joules;
   std::optional<Joules> decode_joules;
   std::optional<Joules> error_joules;  ///< One standard deviation.

@@ -15,7 +15,7 @@ namespace {
 using Told = FileTimes::Told;
 
 constexpr std::size_t most_requests = 10'000'000;
-/// By which the client's clock is expected to be off at most.
+/// How far the client's clock may be off when its time zone is worked out.
 constexpr Nanos clock_slack = 60s;
 
 /// Past the last if it has none of these names, which are written without separators.

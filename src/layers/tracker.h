@@ -2,8 +2,8 @@
 
 // Turns a framework's hooks into marks. At each moment, training is at one position in a tree:
 //
-//   model / forward | prefill | decode | loss | backward | recompute / a module / a module within
-//   it ... data | preprocess | optimizer | save | load / ...
+//   model / forward | prefill | decode | loss | backward | recompute / module / inner module ...
+//   data | preprocess | optimizer | save | load / ...
 //
 // Moving from one position to another ends and begins the regions in between, all at one time. So
 // they always nest, and leave no slivers. The caller serializes all calls, as Python's lock does.

@@ -8,11 +8,11 @@
 
 namespace joulemark::detail::inline report_folder {
 
-// These need a report with `serving`, but for the tables, which are then empty.
 Json serving_json(const Serving& serving);
 Json request_json(const RequestReport& request);
 std::string requests_csv(const Report& report);
 
+// These three are empty for a report without requests.
 Table serving_table(const Report& report, const Style& style);
 Table model_table(const Report& report, const Style& style);
 Table concurrency_table(const Report& report, const Style& style);

@@ -172,11 +172,10 @@ void ServingSums::warn(Report& report) const {
       text("The requests were moved {} {}, where they fit the readings best.",
            duration_text(abs(clock_offset)), clock_offset > 0s ? "later" : "earlier"));
   say(foreign_joules.value > 0.05 * total, "idle-busy",
-      text(
-          "{:.0f}% of the energy was drawn at busy power with no request in flight, as by a "
-          "warm-up "
-          "or by other clients. It counts as idle. Such work beside the requests counts as theirs.",
-          100 * foreign_joules.value / std::max(total, 1e-9)));
+      text("{:.0f}% of the energy was drawn at busy power with no request in flight, as by a "
+           "warm-up or other clients. It counts as idle. Any such work that overlaps the requests "
+           "counts as theirs.",
+           100 * foreign_joules.value / std::max(total, 1e-9)));
   const auto unfinished = states_.find(RequestState::unfinished);
   say(unfinished != states_.end(), "requests-unfinished",
       "Some requests were not seen to end. Their energy is a guess, which also moves that of the "
@@ -186,10 +185,9 @@ void ServingSums::warn(Report& report) const {
            "their prefill counted as decoding.",
            undivided_));
   say(static_cast<double>(listed_.size()) < all_[count], "requests-unlisted",
-      text(
-          "The totals are of all {} requests, but only the latest {} are listed. For all, keep the "
-          "recording with -o, and use `joulemark report`.",
-          all_[count], listed_.size()));
+      text("The totals are of all {} requests, but only the latest {} are listed. To list all, "
+           "keep the recording with -o, and use `joulemark report`.",
+           all_[count], listed_.size()));
 }
 
 void ServingSums::describe(Report& report) && {

@@ -27,8 +27,8 @@ class ServingSums {
   /// Gives the report its requests, unless there are none. The rest of its energy is idle.
   void describe(Report& report) &&;
 
-  bool follows_requests = true;  ///< As CostFit says, with the next.
-  Joules foreign_joules;
+  bool follows_requests = true;  ///< False if the power stayed idle while requests ran.
+  Joules foreign_joules;         ///< Drawn at busy power with no request in flight.
   Seconds clock_offset{};
 
  private:
