@@ -148,7 +148,10 @@ class Judge {
 
   void explain_gap(const CurveTotals& curve) {
     // In a log, or in a run that is cut short, devices start and stop a reading or so apart.
-    const Nanos in_log = tally_.fault.empty() ? 2 * header_.interval : header_.interval / 2;
+    // That is overlooked only where it takes little from a log's total.
+    const Nanos little = info_.in_total ? length() / 50 : length();
+    const Nanos in_log =
+        std::clamp(tally_.fault.empty() ? little : 0ns, header_.interval / 2, 2 * header_.interval);
     const Nanos ragged = header_.imported() ? in_log
                          : run_.closed      ? 0ns
                                             : 2 * header_.interval + 1s;

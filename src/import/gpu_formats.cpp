@@ -13,7 +13,7 @@ namespace {
 //   |  0%   27C    P0     24W /  300W |       0MiB /  46068MiB |      0%      Default |
 class SmiTables final : public LineFormat {
  public:
-  Fields take(std::string_view line) override {
+  Fields read(std::string_view line) override {
     line = trim(line);
     if (line.empty()) return {};
     const bool expected = std::exchange(expects_readings_, false);
@@ -32,10 +32,10 @@ class SmiTables final : public LineFormat {
         index_ = words_.front();
         name_ = trim({words_[1].begin(), words_.back().begin()});
       }
-      return {};
+      return no_row(!expects_readings_ && contains(boxes_[0], "W /"));
     }
     const auto slash = std::ranges::find(words_.begin() + 1, words_.end(), "/");
-    if (slash == words_.end()) return {};
+    if (slash == words_.end()) return no_row(true);
     const auto first_word = [](std::string_view box) {
       return std::string(box.substr(0, box.find(' ')));
     };
@@ -64,7 +64,7 @@ class SmiTables final : public LineFormat {
 //   GPU 0     120.5    1234567
 class DcgmMonitor final : public LineFormat {
  public:
-  Fields take(std::string_view line) override {
+  Fields read(std::string_view line) override {
     const std::string lowered = lower(line);
     Cells words;
     if (const std::size_t at = lowered.find("entity ");
@@ -76,7 +76,8 @@ class DcgmMonitor final : public LineFormat {
     const std::size_t at = lowered.find("gpu ");
     if (titles_.empty() || at == std::string::npos) return {};
     split_cells(line.substr(at), ' ', words);
-    if (words.size() != titles_.size() + 2) return {};
+    if (words.size() != titles_.size() + 2)
+      return no_row(words.size() > 1 && number_after(words[1], ""));
     Fields fields{{"gpu", std::string(words[1])}};
     if (const std::string_view time = trim(line.substr(0, at)); !time.empty())
       fields.emplace_back("timestamp", time);
@@ -93,13 +94,13 @@ class DcgmMonitor final : public LineFormat {
 //   03-20-2024 09:00:00 RAM 1000/4000MB ... VDD_IN 6000mW/5800mW VDD_SOC 1000mW/990mW
 class Tegrastats final : public LineFormat {
  public:
-  Fields take(std::string_view line) override {
+  Fields read(std::string_view line) override {
     // A spreadsheet takes the commas between the cores' loads for separators.
     std::string lowered = lower(line);
     std::erase(lowered, '"');
-    lowered.erase(lowered.find_last_not_of(",;\t ") + 1);
     const std::size_t start = lowered.find("ram ");
-    if (start == std::string::npos || !contains(lowered, "mb (lfb ")) return {};
+    if (start == std::string::npos || !contains(lowered, "mb (lfb "))
+      return no_row(contains(lowered, "lfb") || contains(lowered, "mw/"));
     Cells words;
     split_cells(std::string_view(lowered).substr(start), ' ', words);
     Fields fields;
@@ -113,6 +114,8 @@ class Tegrastats final : public LineFormat {
       const auto is_milliwatts = [](const auto& number) {
         return number && (number->unit.empty() || number->unit == "mw");
       };
+      if (words[index].ends_with("mw") && !(is_milliwatts(now) && is_milliwatts(last)))
+        return no_row(true);
       if (!now || (slash == std::string_view::npos && now->unit.empty()) || !is_milliwatts(now) ||
           !is_milliwatts(last) || rail == "nc")
         continue;
@@ -126,7 +129,7 @@ class Tegrastats final : public LineFormat {
     }
     // A line that was cut has lost some rails.
     if ((fields.empty() && !input) || fields.size() < std::exchange(rails_, fields.size()))
-      return {};
+      return no_row(true);
     fields.emplace_back(input ? "Board input [mW]" : "Sum of all [mW]",
                         text("{}", input.value_or(sum)));
     if (const std::string_view time = trim(std::string_view(lowered).substr(0, start));

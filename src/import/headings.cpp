@@ -54,7 +54,8 @@ constexpr std::string_view fillers =
     "5v pdu";
 /// A heading with one of these is of no reading.
 constexpr std::string_view not_drawn =
-    "limit limits cap max maximum min minimum peak tdp default budget target threshold pl1 pl2 "
+    "begrenzung grenze grenzwert faktor schein blind limit limits cap max maximum min minimum peak "
+    "tdp default budget target threshold pl1 pl2 "
     "factor state mode per efficiency aprt apparent reactive percent pct ratio std stddev idle "
     "baseline violation throttle throttling management cost price va var";
 constexpr std::string_view of_time =
@@ -81,11 +82,21 @@ std::optional<double> scale_in(const std::array<NamedScale, count>& units, std::
   return std::nullopt;
 }
 
-/// In lower case, with "u" for micro, and with plain brackets for the wide ones of Asian keyboards.
+/// In lower case, with "u" for micro, plain brackets for the wide ones of Asian keyboards, and
+/// English for the German of HWiNFO and of wall meters.
 std::string folded(std::string_view title) {
   std::string result = lower(title);
   constexpr auto plain =
-      std::to_array<std::pair<std::string_view, std::string_view>>({{"\u00B5", "u"},
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"leistungsaufnahme", "power"},
+                                                                    {"leistung", "power"},
+                                                                    {"energie", "energy"},
+                                                                    {"verbrauch", " consumption"},
+                                                                    {"gesamt", "total"},
+                                                                    {"zeitstempel", "timestamp"},
+                                                                    {"uhrzeit", "time"},
+                                                                    {"zeit", "time"},
+                                                                    {"datum", "date"},
+                                                                    {"\u00B5", "u"},
                                                                     {"\u03BC", "u"},
                                                                     {"\u039C", "u"},
                                                                     {"\u00B7", " "},

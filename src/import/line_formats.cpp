@@ -63,6 +63,23 @@ bool turbostat_lists_packages(const std::vector<std::string>& lines) {
 
 }  // namespace
 
+Fields LineFormat::take(std::string_view line) {
+  damaged_ = false;
+  std::string plain;
+  for (const char c : line) {
+    // No-break spaces, wide and narrow.
+    const std::size_t rest = c == '\xA0' && plain.ends_with('\xC2')       ? 1
+                             : c == '\xAF' && plain.ends_with("\xE2\x80") ? 2
+                                                                          : 0;
+    plain.resize(plain.size() - rest);
+    plain += rest > 0 ? ' ' : c;
+  }
+  // A spreadsheet pads every line to the widest, and quotes one that has a separator in it.
+  plain.erase(plain.find_last_not_of(",;\t ") + 1);
+  if (plain.starts_with('"') && plain.find('"', 1) + 1 == plain.size()) std::erase(plain, '"');
+  return read(plain);
+}
+
 std::optional<FoundFormat> find_line_format(const Path& path) {
   const std::vector<std::string> lines = first_lines(path);
   const bool parts = turbostat_lists_packages(lines);

@@ -18,9 +18,22 @@ class LineFormat {
  public:
   virtual ~LineFormat() = default;
   /// Takes the file's next line, and returns the row that it completes, or else no fields.
-  virtual Fields take(std::string_view line) = 0;
+  Fields take(std::string_view line);
+  /// Whether that line should have held a reading, and could not be read.
+  [[nodiscard]] bool was_damaged() const { return damaged_; }
   /// The row that the end of the file completes.
   virtual Fields end() { return {}; }
+
+ protected:
+  /// As `take`, for a line without what spreadsheets and web pages add to it.
+  virtual Fields read(std::string_view line) = 0;
+  Fields no_row(bool damaged) {
+    damaged_ = damaged;
+    return {};
+  }
+
+ private:
+  bool damaged_ = false;
 };
 
 /// The heading of the seconds that a row covers, where the tool states them.

@@ -18,7 +18,7 @@ constexpr std::string_view gpu_indices =
 
 /// The best column that holds a time in the first `rows`, or else the best that claims to.
 void assign_time(const Titles& titles, const std::vector<Titles>& rows, LogLayout& layout) {
-  const auto date = Headings(titles).position("date");
+  const auto date = Headings(titles).position("date datum");
   const auto cell = [&](std::size_t position) {
     std::string content;
     for (const Titles& row : std::span(rows).first(std::min<std::size_t>(rows.size(), 3))) {
@@ -59,6 +59,12 @@ Titles naming_titles(Titles titles, const std::vector<Titles>& rows) {
   for (std::string& title : titles) {
     if (!parse_heading(title).unit.empty() && (contains(title, "%") || energy_heading(title)))
       title.clear();
+  }
+  for (std::size_t position = 0; position < std::min(titles.size(), most_columns) && !rows.empty();
+       ++position) {
+    if (std::ranges::all_of(cells_of(position),
+                            [](const std::string& cell) { return cell.empty(); }))
+      titles[position].clear();
   }
   const auto is_load = [](const std::string& cell) { return parse_number(cell) > 64; };
   if (const auto gpu = headings.position("gpu");

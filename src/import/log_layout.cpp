@@ -167,6 +167,14 @@ std::optional<LogLayout> named_by_header(const Path& path, bool& other_header) {
   const std::vector<Titles> rows = first_rows(path, *found, units);
   assign_columns(found->headings, rows, *found);
   heed_units(units, rows, *found);
+  const auto has_decimals = [](const std::string& cell) {
+    return parse_number(cell) && contains(cell, ".") &&
+           (cell.front() == '0' || cell.find('.') > 3 || cell.find('.') + 4 != cell.size());
+  };
+  found->may_group_by_points =
+      found->separator == ';' && std::ranges::none_of(rows, [&](const Titles& row) {
+        return std::ranges::any_of(row, has_decimals);
+      });
   return found;
 }
 

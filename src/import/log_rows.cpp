@@ -76,21 +76,41 @@ bool LogRows::split(std::string_view line) {
   return content.size() == line.size() && !cells_.front().starts_with('#');
 }
 
+void LogRows::skip(const std::string& why) {
+  if (skipped_++ == 0) first_problem_ = text("line {} {}", line_number_, why);
+}
+
 bool LogRows::accept() {
   const std::string why = problem();
   if (why.empty()) {
     previous_figure_ = cell(file_.layout.energies.back().position);
-  } else if (skipped_++ == 0) {
-    first_problem_ = text("line {} {}", lines_.number(), why);
+  } else {
+    skip(why);
   }
   return why.empty();
 }
 
-bool LogRows::next() {
-  while (const auto line = lines_.next()) {
-    if ((format_ ? take(format_->take(*line)) : split(*line)) && accept()) return true;
+bool LogRows::next_line() {
+  if (!file_.reversed.empty()) {
+    if (next_reversed_ == file_.reversed.size()) return false;
+    std::tie(line_, line_number_) = file_.reversed[next_reversed_++];
+    split_cells(line_, file_.layout.separator, cells_);
+    return true;
   }
-  return format_ && take(format_->end()) && accept();
+  while (const auto line = lines_.next()) {
+    line_ = *line;
+    line_number_ = lines_.number();
+    if (format_ ? take(format_->take(line_)) : split(line_)) return true;
+    if (format_ && format_->was_damaged()) skip("is damaged");
+  }
+  return format_ && take(format_->end());
+}
+
+bool LogRows::next() {
+  while (next_line()) {
+    if (accept()) return true;
+  }
+  return false;
 }
 
 std::string LogRows::problem() {
@@ -126,9 +146,9 @@ bool LogRows::read_time() {
   std::string_view words = cell(file_.layout.time);
   if (file_.layout.date)
     words = date_and_time_.assign(cell(file_.layout.date)).append(" ").append(words);
-  if (const auto time = time_of_day_
-                            ? std::nullopt
-                            : parse_timestamp(words, file_.order, file_.layout.time_heading.unit)) {
+  if (const auto time =
+          time_of_day_ ? std::nullopt
+                       : parse_date_or_time(words, file_.order, file_.layout.time_heading.unit)) {
     time_ = *time;
     return true;
   }
@@ -169,7 +189,7 @@ LoggedAmount LogRows::amount(const EnergyColumn& column) const {
   using enum LoggedAmount::Kind;
   const std::string_view content = cell(column.position);
   const auto number = parse_cell_number(content);
-  if (!number) return {content.empty() ? empty : missing};
+  if (!number) return {content.empty() && !format_ ? empty : missing};
   if (number->maybe_thousands && file_.layout.separator != ';') return {ambiguous};
   // Among decimal commas, "50.000" may be fifty thousand.
   if (file_.layout.decimal_comma && !contains(content, ",") &&

@@ -15,6 +15,8 @@ struct LogFile {
   Nanos interval{};
   std::optional<int> turns;  ///< How many GPUs take turns, if no column tells them apart.
   DateOrder order = DateOrder::month_first;
+  /// For a table with its newest row first: its lines and their numbers, in the order of time.
+  std::vector<std::pair<std::string, std::size_t>> reversed;
 };
 
 /// A cell of power or energy.
@@ -34,6 +36,8 @@ class LogRows {
 
   /// Moves to the next whole row. Blank rows and repeated headers are passed over.
   bool next();
+  /// Moves to the next row, whole or not.
+  bool next_line();
 
   /// Zero in a log without times, and since the first row in one without dates.
   [[nodiscard]] const Timestamp& time() const { return time_; }
@@ -50,7 +54,8 @@ class LogRows {
   [[nodiscard]] std::optional<Watts> limit() const;
   [[nodiscard]] std::optional<Nanos> span() const;
 
-  [[nodiscard]] std::size_t line_number() const { return lines_.number(); }
+  [[nodiscard]] std::string_view line() const { return line_; }
+  [[nodiscard]] std::size_t line_number() const { return line_number_; }
   [[nodiscard]] std::size_t skipped() const { return skipped_; }
   /// Which line was skipped first, and why.
   [[nodiscard]] const std::string& first_problem() const { return first_problem_; }
@@ -60,6 +65,7 @@ class LogRows {
   bool split(std::string_view line);
   bool take(Fields fields);
   bool accept();
+  void skip(const std::string& why);
   /// Empty if the row is whole.
   std::string problem();
   bool read_time();
@@ -69,6 +75,9 @@ class LogRows {
 
   const LogFile& file_;
   LineReader lines_;
+  std::string_view line_;
+  std::size_t line_number_ = 0;
+  std::size_t next_reversed_ = 0;
   std::unique_ptr<LineFormat> format_;
   Fields fields_;
   Cells cells_;

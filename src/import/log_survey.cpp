@@ -54,7 +54,9 @@ void count_cell(const LogRows& rows, const EnergyColumn& column, ColumnTally& ta
     if (amount.kind == bare) ++tally.bare;
     const std::string_view content = rows.cell(column.position);
     if (content.size() == 3 && content[1] >= '0') ++tally.hundreds;
-    if (content.size() == 5 && content[1] == '.') ++tally.grouped;
+    if (content.size() > 4 && content.size() < 8 && content[content.size() - 4] == '.' &&
+        content.front() != '0')
+      ++tally.grouped;
     if (amount.value > (amount.kind == bare ? most_bare_watts : machine_ceiling.value))
       ++tally.high;
   } else if (amount.kind >= ambiguous && tally.unclear++ == 0) {
@@ -128,6 +130,46 @@ Survey survey_in_best_order(LogFile& file, std::optional<DateOrder> stated) {
       misfit(day_first) == misfit(month_first) && day_first.begin != month_first.begin;
   file.order = DateOrder::month_first;
   return month_first;
+}
+
+/// Wall meters' exports often are. A date may seem to rise or fall if it is read in the wrong
+/// order.
+bool is_newest_first(LogFile file) {
+  std::pair<std::size_t, bool> best{SIZE_MAX, false};
+  for (const DateOrder order : {DateOrder::month_first, DateOrder::day_first}) {
+    file.order = order;
+    std::size_t rises = 0;
+    std::size_t falls = 0;
+    LogRows rows(file);
+    for (std::optional<Nanos> before; rows.line_number() < rows_to_sample && rows.next();
+         before = rows.time().time) {
+      // Small numbers that fall may be the lengths of separate runs.
+      if (rows.time().time < 10'000 * 24h && !contains(rows.cell(file.layout.time), ":") &&
+          !rows.time().local)
+        return false;
+      if (before && rows.time().time != before) ++(rows.time().time > before ? rises : falls);
+    }
+    best = std::min(best, {rows.skipped() + std::min(rises, falls), falls > 1 + 5 * rises});
+  }
+  return best.second;
+}
+
+/// Keeps the rows in memory, as only a spreadsheet's or an export's are in this order.
+void reverse_rows(LogFile& file) {
+  constexpr std::size_t most_lines = 2'000'000;
+  constexpr std::size_t most_bytes = std::size_t{256} << 20U;
+  decltype(file.reversed) kept;
+  std::size_t bytes = 0;
+  for (LogRows rows(file); rows.next_line();) {
+    bytes += kept.emplace_back(rows.line(), rows.line_number()).first.size();
+    if (kept.size() > most_lines || bytes > most_bytes) {
+      throw Error(text("{} has its newest row first, and is too large to be turned around",
+                       in_quotes(file.path.native())),
+                  "Sort its rows by time");
+    }
+  }
+  std::ranges::reverse(kept);
+  file.reversed = std::move(kept);
 }
 
 /// Nothing if a column tells the GPUs apart.
@@ -217,6 +259,9 @@ void check_bare_times(const Survey& survey, const std::string& file,
                 "Write them as in 10:00:59; if they are seconds, head the column \"time [s]\"");
   }
   if (survey.interval < 10s) return;
+  // Loggers that are this slow go by whole minutes.
+  if (survey.interval > 90s && (survey.interval + 2s) % 1min > 4s)
+    throw Error(text("the times in {} may be seconds or milliseconds", file), remedy);
   warnings.push_back(
       {"interval-assumed",
        text("The times in {} were taken as seconds, which puts its readings {} apart. {}.", file,
@@ -307,6 +352,7 @@ std::size_t RowPlacer::source_of(const LogRows& rows) {
 
 Survey survey_log(LogFile& file, const ImportOptions& options, std::vector<Warning>& warnings) {
   const std::string name = in_quotes(file.path.native());
+  if (file.layout.time && !file.layout.format && is_newest_first(file)) reverse_rows(file);
   file.turns = options.gpus && !file.layout.identity ? options.gpus : count_turns(file, warnings);
   file.layout.of_gpus = file.layout.of_gpus || file.turns > 1;
   Survey survey = survey_in_best_order(file, options.date_order);

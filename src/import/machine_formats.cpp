@@ -16,12 +16,14 @@ std::string seconds_text(Nanos time) { return text("{:.6f}", seconds(time)); }
 //   Time,03-20-2024 09:00:00.000,Watts,80.000000,Volts,230.000000,...
 class PowerDaemonLog final : public LineFormat {
  public:
-  Fields take(std::string_view line) override {
+  Fields read(std::string_view line) override {
     Cells cells;
     split_cells(line, data_separator_of(line), cells);
     if (cells.size() < 5 || lower(cells[0]) != "time" || lower(cells[2]) != "watts" ||
         lower(cells[4]) != "volts")
-      return {};
+      return no_row((contains(line, ":") && contains(lower(line), "watts") &&
+                     contains(lower(line), "volts")) ||
+                    (cells.size() > 4 && lower(cells[0]) == "time" && contains(cells[1], ":")));
     return {{"timestamp", std::string(cells[1])}, {"Wall power [W]", std::string(cells[3])}};
   }
 };
@@ -31,12 +33,13 @@ class PowerDaemonLog final : public LineFormat {
 //   CPU Power: 1234 mW
 class Powermetrics final : public LineFormat {
  public:
-  Fields take(std::string_view line) override {
+  Fields read(std::string_view line) override {
     const std::string lowered = lower(trim(line));
-    if (lowered.starts_with("*** summary")) return end();  // It repeats all that came before.
-    if (lowered.starts_with("*** sampled system activity")) {
+    // The summary repeats all that came before.
+    if (contains(lowered, "system activity") || contains(lowered, "ms elapsed")) {
+      in_summary_ = contains(lowered, "summary");
       Fields done = end();
-      begin(lowered);
+      if (!in_summary_) begin(lowered);
       return done;
     }
     const std::size_t colon = lowered.find(':');
@@ -51,8 +54,9 @@ class Powermetrics final : public LineFormat {
         {"intel energy model derived package power", "CPU"}};
     const auto title = titles.find(label);
     // The GPU's power stands twice, and the first one is in the combined figure.
-    if (!fields_.empty() && title != titles.end() && lowered.ends_with('w'))
-      fields_.emplace_back(title->second + " power, interval [W]", trim(lowered.substr(colon + 1)));
+    if (title == titles.end() || in_summary_) return {};
+    if (fields_.empty()) return no_row(true);
+    fields_.emplace_back(title->second + " power, interval [W]", trim(lowered.substr(colon + 1)));
     return {};
   }
 
@@ -79,6 +83,7 @@ class Powermetrics final : public LineFormat {
   }
 
   Nanos time_{};
+  bool in_summary_ = false;
   Fields fields_;
 };
 
@@ -87,7 +92,7 @@ class Powermetrics final : public LineFormat {
 //       20.000000000 seconds time elapsed
 class PerfStat final : public LineFormat {
  public:
-  Fields take(std::string_view line) override {
+  Fields read(std::string_view line) override {
     const std::string lowered = lower(trim(line));
     Cells cells;
     if (contains(lowered, "seconds time elapsed")) {
@@ -99,7 +104,8 @@ class PerfStat final : public LineFormat {
     const std::size_t unit = lowered.find("joules");
     const std::size_t event = lowered.find("/energy-");
     if (unit == 0 || unit == std::string::npos || event == std::string::npos || event < unit)
-      return {};
+      return no_row((unit != std::string::npos || event != std::string::npos) &&
+                    lowered.find_first_of("0123456789") == 0);
     const std::size_t before = lowered.find_last_not_of(" \"", unit - 1);
     const bool separated = before < unit && contains(",;|\t", lowered.substr(before, 1));
     const char separator = separated ? lowered[before] : ' ';
@@ -170,7 +176,7 @@ class Turbostat final : public LineFormat {
  public:
   explicit Turbostat(bool lists_packages) : lists_packages_(lists_packages) {}
 
-  Fields take(std::string_view line) override {
+  Fields read(std::string_view line) override {
     const std::string lowered = lower(trim(line));
     Cells cells;
     if (contains(lowered, "pkgwatt") || contains(lowered, "pkg_j")) {
@@ -180,13 +186,21 @@ class Turbostat final : public LineFormat {
     split_cells(lowered, ' ', cells);
     if (cells.size() == 2 && cells[1] == "sec") span_ = cells[0];
     split_cells(line, separator_, cells);
-    if (cells.size() != titles_.size() || !expects_summary_ || cells.empty() ||
-        !parse_cell_number(cells[last_reading_]))
-      return {};
+    if (cells.empty()) return {};
+    const bool is_first = std::exchange(below_header_, false);
+    const auto is_figure = [](std::string_view cell) {
+      return parse_cell_number(cell).has_value();
+    };
+    if (titles_.empty()) return no_row(std::ranges::count_if(cells, is_figure) > 2);
+    if (cells.size() != titles_.size() || !is_figure(cells[last_reading_])) {
+      if (is_first) expects_summary_ = !lists_packages_;
+      return no_row(is_first || (!lists_packages_ && cells.size() == titles_.size()));
+    }
+    if (!expects_summary_) return {};
     Fields fields;
     for (std::size_t index = 0; index < cells.size(); ++index) {
       const bool place = titles_[index] == "place";
-      if (place && cells[index] != "-" && has_summary_) return {};
+      if (place && cells[index] != "-" && has_summary_) return no_row(is_first);
       has_summary_ = has_summary_ || (place && cells[index] == "-");
       if (!place && !titles_[index].empty()) fields.emplace_back(titles_[index], cells[index]);
     }
@@ -225,7 +239,7 @@ class Turbostat final : public LineFormat {
       is_turbostats = is_turbostats || name == "pkgwatt" || (name == "pkg_j" && cell != name);
     }
     if (!is_turbostats) titles_.clear();
-    expects_summary_ = true;
+    expects_summary_ = below_header_ = true;
   }
 
   bool lists_packages_;
@@ -233,6 +247,7 @@ class Turbostat final : public LineFormat {
   std::vector<std::string> titles_;  ///< Empty for a column that is not used.
   std::size_t last_reading_ = 0;     ///< The last of those with power or energy.
   bool expects_summary_ = false;
+  bool below_header_ = false;
   bool has_summary_ = false;
   std::string span_;
   double total_ = 0;

@@ -5,15 +5,6 @@
 #include "base/text.h"
 
 namespace joulemark::detail::inline textio_folder {
-namespace {
-
-/// Spreadsheets drop the time of day from midnight.
-std::optional<Timestamp> parse_date_or_time(std::string_view cell, DateOrder order) {
-  const auto time = parse_timestamp(cell, order);
-  return time ? time : parse_timestamp(std::string(cell) + " 00:00", order);
-}
-
-}  // namespace
 
 CsvRows::CsvRows(const Path& path, const std::vector<std::string>& required,
                  const std::string& expected)

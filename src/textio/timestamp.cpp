@@ -154,6 +154,12 @@ std::optional<Timestamp> usual_time(std::string_view cell) {
 
 }  // namespace
 
+std::optional<Timestamp> parse_date_or_time(std::string_view cell, DateOrder order,
+                                            std::optional<Nanos> unit) {
+  const auto time = parse_timestamp(cell, order, unit);
+  return time || contains(cell, ":") ? time : parse_timestamp(std::string(cell) + " 00:00", order);
+}
+
 std::optional<Nanos> parse_time_of_day(std::string_view cell) {
   // A spreadsheet shortens a time to "40:21.2". Without decimals, that may be hours and minutes.
   const auto colons = std::ranges::count(cell, ':');

@@ -22,6 +22,10 @@ struct Timestamp {
 std::optional<Timestamp> parse_timestamp(std::string_view cell, DateOrder order,
                                          std::optional<Nanos> unit = std::nullopt);
 
+/// The same, but a date alone is its midnight, as spreadsheets write that.
+std::optional<Timestamp> parse_date_or_time(std::string_view cell, DateOrder order,
+                                            std::optional<Nanos> unit = std::nullopt);
+
 /// Reads a time without a year, or minutes and seconds with decimals.
 std::optional<Nanos> parse_time_of_day(std::string_view cell);
 /// Reads how far a zone is ahead of UTC, as in "+08:00", "-5" or "0".

@@ -1,5 +1,6 @@
 """Logs of loggers other than nvidia-smi, and the awkward files in tests/logs."""
 
+import json
 from pathlib import Path
 
 import log_samples as samples
@@ -98,10 +99,31 @@ WATTS = {
     "SPL": {"platform": 250.5},
 }
 
+LINE_FORMATS = [
+    "DCGM",
+    "TEGRASTATS",
+    "POWERMETRICS",
+    "PERF_INTERVALS",
+    "PERF_SOCKETS",
+    "TURBOSTAT",
+    "SPL",
+]
+
+
+def is_lines(text):
+    return any(text == getattr(samples, name) for name in LINE_FORMATS)
+
+
 SAVINGS = {
     "as written": str.encode,
     "by PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "with a title": lambda text: f"Power of my run\n\n{text}\n\n".encode("utf-8-sig"),
+    "padded by a spreadsheet": lambda text: text.replace(
+        "\n", ",,\n" if is_lines(text) else "\n"
+    ).encode(),
+    "from a web page": lambda text: (
+        text.replace(" ", "\xa0") if is_lines(text) else text
+    ).encode(),
 }
 
 
@@ -113,6 +135,53 @@ def test_each_loggers_parts_and_totals_count_once(machine, name, saving):
     assert counted(result) == near({device: 4 * watts for device, watts in WATTS[name].items()})
     assert (result["seconds"], result["joules"]) == (near(4), near(4 * sum(WATTS[name].values())))
     assert not result.codes
+
+
+@pytest.mark.parametrize("name", LINE_FORMATS)
+def test_a_garbled_line_at_either_end_is_never_lost_in_silence(machine, name):
+    lines = getattr(samples, name).splitlines()
+    options = ["--interval", "1s"] if name == "DCGM" else []
+    edges = [number for number, line in enumerate(lines) if line]
+    for number in {*edges[:5], *edges[-4:]}:
+        line = lines[number]
+        for at in range(0, len(line), len(line) // 5 + 1):
+            garbled = [*lines[:number], f"{line[:at]}\ufffd{line[at:]}", *lines[number + 1 :], ""]
+            machine.write("log", "\n".join(garbled))
+            report = machine.start("report", "log", "--json", "-", *options)
+            output, said = report.communicate(timeout=60)
+            assert report.returncode in (0, 1), said
+            if report.returncode == 0 and not (result := json.loads(output))["warnings"]:
+                assert result["joules"] == near(4 * sum(WATTS[name].values())), garbled[number]
+
+
+@pytest.mark.parametrize("name", ["HWINFO", "WALL_METER", "ROW_PER_DEVICE", "ENERGIBRIDGE"])
+def test_the_newest_row_may_come_first(machine, name):
+    header, *rows = getattr(samples, name).splitlines()[: 6 if name == "HWINFO" else None]
+    result = machine.report(machine.write("log", "\n".join([header, *reversed(rows), ""])))
+    assert (result["joules"], result.codes) == (near(4 * sum(WATTS[name].values())), [])
+
+
+def test_a_spreadsheet_drops_the_time_of_midnight(machine):
+    machine.write("log", "time,power_w\n14.03.2024,5\n14.03.2024 00:01,5\n14.03.2024 00:02,5\n")
+    result = machine.report("log")
+    assert (result["joules"], result.codes) == (near(600), [])
+
+
+def test_german_headings(machine):
+    header = "Datum;Zeit;CPU-Gesamt-Leistungsaufnahme [W];GPU-Leistung [W];GPU-Leistungsgrenze [W]"
+    rows = "".join(f"14.03.2024;10:00:0{second};30,5;200,25;350\n" for second in range(5))
+    assert counted(machine.report(machine.write("log", f"{header}\n{rows}"))) == near(
+        {"cpu:0": 122, "gpu:0": 801}
+    )
+
+
+def test_columns_settle_whether_points_group_thousands(machine):
+    machine.write("log", "time;power_w\n0;1.200\n1;1.200\n")
+    assert "decimals or thousands" in machine.refusal("report", "log")
+    assert machine.report("log", "--columns", "time,power")["joules"] == near(1.2)
+    assert machine.report("log", "--columns", "time,power_kW")["joules"] == near(1200)
+    machine.write("log", "time;power_w\n0.5;1.200\n1.5;1.200\n")
+    assert machine.report("log")["joules"] == near(1.2)
 
 
 @pytest.mark.parametrize(
@@ -293,3 +362,15 @@ def test_a_column_of_remarks_leaves_turbostats_sum_alone(machine):
 def test_a_failed_first_reading_is_a_gap(machine):
     machine.write("log.csv", "time,power_w\n0,N/A\n1,5\n2,5\n3,5\n")
     assert machine.report("log.csv").codes == ["gap"]
+
+
+def test_a_device_that_misses_much_of_a_short_log_has_a_gap(machine):
+    machine.write("log.csv", "time,gpu0_w,gpu1_w\n0,5,\n1,5,5\n2,5,5\n3,5,5\n")
+    assert machine.report("log.csv").codes == ["gap"]
+
+
+def test_an_empty_column_of_devices_tells_none_apart(machine):
+    rows = "".join(f"{second},,{watts}\n" for second in range(9) for watts in (30, 200))
+    assert "in turn" in machine.refusal(
+        "report", machine.write("log", "time,device,power_w\n" + rows)
+    )

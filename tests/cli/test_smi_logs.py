@@ -308,7 +308,8 @@ def test_times_that_are_not_seconds(report):
         return f"{heading},power.draw\n" + "".join(f"{time},100\n" for time in times)
 
     assert report(log_of("time [ms]", range(0, 10_001, 100)))["joules"] == pytest.approx(1000)
-    assert report(log_of("time", range(0, 10_001, 100))).codes == ["interval-assumed"]
+    assert "milliseconds" in report(log_of("time", range(0, 10_001, 100)), status=1)
+    assert report(log_of("time", range(0, 10_001, 60))).codes == ["interval-assumed"]
     assert report(log_of("time", [20240314115959, 20240314120001]))["joules"] == pytest.approx(200)
     assert "days" in report(log_of("time", [45365.5 + n / 86400 for n in range(9)]), status=1)
 

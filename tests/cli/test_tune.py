@@ -43,6 +43,7 @@ def tune(machine, *options, script, status=0):
 
 
 @needs_data
+@pytest.mark.usefixtures("favored")
 def test_a_c_program_settles_on_the_best_limit_and_again_after_a_change(machine):
     curves = real_curves(DATA)
     first = curves["v100", "imagenet", "resnet50", "adadelta", 32]
@@ -61,10 +62,11 @@ def test_a_c_program_settles_on_the_best_limit_and_again_after_a_change(machine)
 
 @pytest.mark.asan
 @pytest.mark.tsan
+@pytest.mark.usefixtures("favored")
 def test_several_processes_that_mark_steps_count_as_one(machine):
     gpu = add_limited_gpu(machine)
     c_program(machine)
-    script = f"{steps_on(MADE_UP, 500)} & {steps_on(MADE_UP, 500)}; wait"
+    script = f"{steps_on(MADE_UP, 800)} & {steps_on(MADE_UP, 800)}; wait"
     result, _ = tune(machine, "--max-slowdown", "10%", "--cache", "cache.json", script=script)
     assert result["chosen"]["limit_watts"] == 150
     assert result["curve"][0]["seconds_per_step"] == pytest.approx(0.02, rel=0.05)

@@ -5,7 +5,7 @@ import pytest
 from fakes.scenarios import SCENARIOS
 from scoring import Score, live_figures
 
-pytestmark = pytest.mark.real_clock
+pytestmark = [pytest.mark.real_clock, pytest.mark.usefixtures("favored")]
 
 
 def test_awkward_runs_get_honest_errors_through_the_counter():
