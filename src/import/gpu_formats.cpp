@@ -77,7 +77,7 @@ class DcgmMonitor final : public LineFormat {
     if (titles_.empty() || at == std::string::npos) return {};
     split_cells(line.substr(at), ' ', words);
     if (words.size() != titles_.size() + 2)
-      return no_row(words.size() > 1 && number_after(words[1], ""));
+      return no_row(words.size() > 2 && number_after(words[1], "") && parse_cell_number(words[2]));
     Fields fields{{"gpu", std::string(words[1])}};
     if (const std::string_view time = trim(line.substr(0, at)); !time.empty())
       fields.emplace_back("timestamp", time);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "textio/cells.h"
 
 namespace joulemark::detail::inline import_folder {
 namespace {
@@ -85,13 +86,18 @@ std::optional<double> scale_in(const std::array<NamedScale, count>& units, std::
 /// In lower case, with "u" for micro, plain brackets for the wide ones of Asian keyboards, and
 /// English for the German of HWiNFO and of wall meters.
 std::string folded(std::string_view title) {
-  std::string result = lower(title);
+  std::string result = lower(plain_spaces(title));
   constexpr auto plain =
       std::to_array<std::pair<std::string_view, std::string_view>>({{"leistungsaufnahme", "power"},
                                                                     {"leistung", "power"},
                                                                     {"energie", "energy"},
                                                                     {"verbrauch", " consumption"},
                                                                     {"gesamt", "total"},
+                                                                    {"grafikkarte", "gpu"},
+                                                                    {"prozessor", "cpu"},
+                                                                    {"arbeitsspeicher", "ram"},
+                                                                    {"sekunden", "seconds"},
+                                                                    {"minuten", "minutes"},
                                                                     {"zeitstempel", "timestamp"},
                                                                     {"uhrzeit", "time"},
                                                                     {"zeit", "time"},

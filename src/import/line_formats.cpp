@@ -65,18 +65,15 @@ bool turbostat_lists_packages(const std::vector<std::string>& lines) {
 
 Fields LineFormat::take(std::string_view line) {
   damaged_ = false;
-  std::string plain;
-  for (const char c : line) {
-    // No-break spaces, wide and narrow.
-    const std::size_t rest = c == '\xA0' && plain.ends_with('\xC2')       ? 1
-                             : c == '\xAF' && plain.ends_with("\xE2\x80") ? 2
-                                                                          : 0;
-    plain.resize(plain.size() - rest);
-    plain += rest > 0 ? ' ' : c;
-  }
+  std::string plain = plain_spaces(line);
   // A spreadsheet pads every line to the widest, and quotes one that has a separator in it.
   plain.erase(plain.find_last_not_of(",;\t ") + 1);
-  if (plain.starts_with('"') && plain.find('"', 1) + 1 == plain.size()) std::erase(plain, '"');
+  if (Cells cells; plain.starts_with('"') && split_cells(plain, separator_of(plain), cells)) {
+    // Where the cells of a row hold a decimal comma, their quotes must stay.
+    if (cells.size() == 1 || !contains(join({cells.begin(), cells.end()}, ""), ","))
+      std::erase(plain, '"');
+    plain.erase(plain.find_last_not_of(",;\t ") + 1);
+  }
   return read(plain);
 }
 

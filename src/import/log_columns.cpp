@@ -22,7 +22,8 @@ void assign_time(const Titles& titles, const std::vector<Titles>& rows, LogLayou
   const auto cell = [&](std::size_t position) {
     std::string content;
     for (const Titles& row : std::span(rows).first(std::min<std::size_t>(rows.size(), 3))) {
-      if (position < row.size() && !is_time(content)) content = row[position];
+      if (position < row.size() && !is_time(content) && !row[position].empty())
+        content = row[position];
     }
     return content;
   };
@@ -41,8 +42,10 @@ void assign_time(const Titles& titles, const std::vector<Titles>& rows, LogLayou
     if (rank >= best) continue;
     std::tie(best, layout.time, layout.time_heading) = std::tuple(rank, position, *heading);
   }
-  if (date && layout.time && layout.time != date && parse_time_of_day(cell(*layout.time)) &&
-      std::ranges::count(cell(*layout.time), ':') == 2)
+  if (date && layout.time && layout.time != date && contains(cell(*layout.time), ":") &&
+      !parse_timestamp(cell(*layout.time), DateOrder::day_first) &&
+      !parse_timestamp(cell(*layout.time), DateOrder::month_first) &&
+      (std::ranges::count(cell(*layout.time), ':') == 2 || !parse_time_of_day(cell(*layout.time))))
     layout.date = date;
 }
 

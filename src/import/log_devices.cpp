@@ -132,18 +132,16 @@ class DeviceFinder {
     if (10 * tally.unclear > tally.readings)
       return Error(text("in {}, {}", what, tally.first_unclear),
                    "Save it with decimal points, and check the heading or --columns");
-    if (tally.hundreds > 0 && tally.grouped > 0 && tally.hundreds + tally.grouped == tally.readings)
-      return Error(text("in {}, a point may mark decimals or thousands", what),
-                   "Save it without a separator for thousands");
     const double watts = !is_energy(measure)
-                             ? tally.sum / static_cast<double>(tally.readings)
+                             ? tally.highest_grouped
                              : (measure == Measure::counter ? tally.risen : tally.sum) /
                                    seconds(survey_.end - survey_.begin);
-    if (layout_.may_group_by_points && tally.grouped == tally.readings &&
-        1000 * watts < machine_ceiling.value)
+    if (layout_.may_group_by_points && tally.grouped > 0 &&
+        tally.grouped + tally.small == tally.readings &&
+        (layout_.separator == ';' || tally.small > 0) && 1000 * watts < machine_ceiling.value)
       return Error(text("in {}, a point may mark decimals or thousands", what),
-                   "Name the columns with --columns, which takes it as a decimal point. For "
-                   "thousands, give the larger unit there, as in --columns time,power_kW");
+                   "Save it without a separator for thousands. If it is a decimal point, name the "
+                   "columns with --columns");
     if (is_energy(measure) && tally.bare > 0)
       return Error(what + " has no unit",
                    "Give one in its heading, as in \"energy [J]\", or with --log-unit");

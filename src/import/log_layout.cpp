@@ -172,7 +172,7 @@ std::optional<LogLayout> named_by_header(const Path& path, bool& other_header) {
            (cell.front() == '0' || cell.find('.') > 3 || cell.find('.') + 4 != cell.size());
   };
   found->may_group_by_points =
-      found->separator == ';' && std::ranges::none_of(rows, [&](const Titles& row) {
+      found->separator != ',' && std::ranges::none_of(rows, [&](const Titles& row) {
         return std::ranges::any_of(row, has_decimals);
       });
   return found;

@@ -28,7 +28,7 @@ struct LogLayout {
   std::string inferred;
   char separator = ',';
   bool decimal_comma = false;  ///< Its first row has one.
-  /// Semicolons separate its cells, and nothing shows that a point marks decimals.
+  /// Commas do not separate its cells, and nothing shows that a point marks decimals.
   bool may_group_by_points = false;
   std::size_t header_line = 0;        ///< 0 if there is none.
   std::vector<std::string> headings;  ///< To know the header when it is repeated.

@@ -10,7 +10,9 @@ namespace joulemark::detail::inline import_folder {
 LogRows::LogRows(const LogFile& file)
     : file_(file),
       lines_(file.path, file.size),
-      format_(file.layout.format ? file.layout.format->make() : nullptr) {}
+      format_(file.layout.format ? file.layout.format->make() : nullptr),
+      skipped_(file.reversed.skipped),
+      first_problem_(file.reversed.first_problem) {}
 
 bool LogRows::take(Fields fields) {
   if (fields.empty() || !file_.layout.format) return false;
@@ -90,27 +92,21 @@ bool LogRows::accept() {
   return why.empty();
 }
 
-bool LogRows::next_line() {
-  if (!file_.reversed.empty()) {
-    if (next_reversed_ == file_.reversed.size()) return false;
-    std::tie(line_, line_number_) = file_.reversed[next_reversed_++];
+bool LogRows::next() {
+  const auto& reversed = file_.reversed.lines;
+  while (next_reversed_ < reversed.size()) {
+    std::tie(line_, line_number_) = reversed[next_reversed_++];
     split_cells(line_, file_.layout.separator, cells_);
-    return true;
+    if (accept()) return true;
   }
+  if (!reversed.empty()) return false;
   while (const auto line = lines_.next()) {
     line_ = *line;
     line_number_ = lines_.number();
-    if (format_ ? take(format_->take(line_)) : split(line_)) return true;
+    if ((format_ ? take(format_->take(line_)) : split(line_)) && accept()) return true;
     if (format_ && format_->was_damaged()) skip("is damaged");
   }
-  return format_ && take(format_->end());
-}
-
-bool LogRows::next() {
-  while (next_line()) {
-    if (accept()) return true;
-  }
-  return false;
+  return format_ && take(format_->end()) && accept();
 }
 
 std::string LogRows::problem() {
@@ -144,6 +140,7 @@ bool LogRows::has_bare_time() const {
 
 bool LogRows::read_time() {
   std::string_view words = cell(file_.layout.time);
+  if (words.empty()) return false;
   if (file_.layout.date)
     words = date_and_time_.assign(cell(file_.layout.date)).append(" ").append(words);
   if (const auto time =

@@ -6,6 +6,14 @@
 
 namespace joulemark::detail::inline import_folder {
 
+/// The whole rows of a table that has its newest first.
+struct ReversedRows {
+  std::vector<std::pair<std::string, std::size_t>>
+      lines;  ///< With their numbers, in the order of time.
+  std::size_t skipped = 0;
+  std::string first_problem;
+};
+
 /// A log with all that is needed to read its rows the same way each time.
 struct LogFile {
   Path path;
@@ -15,8 +23,7 @@ struct LogFile {
   Nanos interval{};
   std::optional<int> turns;  ///< How many GPUs take turns, if no column tells them apart.
   DateOrder order = DateOrder::month_first;
-  /// For a table with its newest row first: its lines and their numbers, in the order of time.
-  std::vector<std::pair<std::string, std::size_t>> reversed;
+  ReversedRows reversed;
 };
 
 /// A cell of power or energy.
@@ -36,8 +43,6 @@ class LogRows {
 
   /// Moves to the next whole row. Blank rows and repeated headers are passed over.
   bool next();
-  /// Moves to the next row, whole or not.
-  bool next_line();
 
   /// Zero in a log without times, and since the first row in one without dates.
   [[nodiscard]] const Timestamp& time() const { return time_; }

@@ -53,10 +53,11 @@ void count_cell(const LogRows& rows, const EnergyColumn& column, ColumnTally& ta
     tally.sum += amount.value;
     if (amount.kind == bare) ++tally.bare;
     const std::string_view content = rows.cell(column.position);
-    if (content.size() == 3 && content[1] >= '0') ++tally.hundreds;
+    if (content.size() <= 3 && !contains(content, ".") && !contains(content, ",")) ++tally.small;
     if (content.size() > 4 && content.size() < 8 && content[content.size() - 4] == '.' &&
         content.front() != '0')
-      ++tally.grouped;
+      std::tie(tally.grouped, tally.highest_grouped) =
+          std::pair(tally.grouped + 1, std::max(tally.highest_grouped, amount.value));
     if (amount.value > (amount.kind == bare ? most_bare_watts : machine_ceiling.value))
       ++tally.high;
   } else if (amount.kind >= ambiguous && tally.unclear++ == 0) {
@@ -125,6 +126,13 @@ Survey survey_in_best_order(LogFile& file, std::optional<DateOrder> stated) {
     return std::tuple(survey.skipped, survey.steps_back, survey.end - survey.begin);
   };
   day_first.order_matters = false;
+  if (std::min(day_first.interval, month_first.interval) >= 24h &&
+      day_first.skipped == month_first.skipped && day_first.steps_back == month_first.steps_back &&
+      misfit(day_first) != misfit(month_first)) {
+    throw Error(
+        text("the dates in {} may have the day or the month first", in_quotes(file.path.native())),
+        "Say which, with --date-order");
+  }
   if (misfit(day_first) < misfit(month_first)) return day_first;
   month_first.order_matters =
       misfit(day_first) == misfit(month_first) && day_first.begin != month_first.begin;
@@ -134,8 +142,8 @@ Survey survey_in_best_order(LogFile& file, std::optional<DateOrder> stated) {
 
 /// Wall meters' exports often are. A date may seem to rise or fall if it is read in the wrong
 /// order.
-bool is_newest_first(LogFile file) {
-  std::pair<std::size_t, bool> best{SIZE_MAX, false};
+bool is_newest_first(LogFile& file) {
+  std::tuple<std::size_t, bool, DateOrder> best{SIZE_MAX, false, file.order};
   for (const DateOrder order : {DateOrder::month_first, DateOrder::day_first}) {
     file.order = order;
     std::size_t rises = 0;
@@ -149,18 +157,20 @@ bool is_newest_first(LogFile file) {
         return false;
       if (before && rows.time().time != before) ++(rows.time().time > before ? rises : falls);
     }
-    best = std::min(best, {rows.skipped() + std::min(rises, falls), falls > 1 + 5 * rises});
+    best = std::min(best, {rows.skipped() + std::min(rises, falls), falls > 5 * rises, order});
   }
-  return best.second;
+  file.order = std::get<DateOrder>(best);
+  return std::get<bool>(best);
 }
 
 /// Keeps the rows in memory, as only a spreadsheet's or an export's are in this order.
 void reverse_rows(LogFile& file) {
   constexpr std::size_t most_lines = 2'000'000;
   constexpr std::size_t most_bytes = std::size_t{256} << 20U;
-  decltype(file.reversed) kept;
+  decltype(file.reversed.lines) kept;
   std::size_t bytes = 0;
-  for (LogRows rows(file); rows.next_line();) {
+  LogRows rows(file);
+  while (rows.next()) {
     bytes += kept.emplace_back(rows.line(), rows.line_number()).first.size();
     if (kept.size() > most_lines || bytes > most_bytes) {
       throw Error(text("{} has its newest row first, and is too large to be turned around",
@@ -169,7 +179,7 @@ void reverse_rows(LogFile& file) {
     }
   }
   std::ranges::reverse(kept);
-  file.reversed = std::move(kept);
+  file.reversed = {std::move(kept), rows.skipped(), rows.first_problem()};
 }
 
 /// Nothing if a column tells the GPUs apart.

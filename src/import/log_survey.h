@@ -17,9 +17,10 @@ struct ColumnTally {
   std::string first_unclear;  ///< Its line, and what is wrong.
   double latest = 0;
   double sum = 0;
-  double risen = 0;          ///< By all its rises.
-  std::size_t hundreds = 0;  ///< Cells such as "950", and such as "1.050".
+  double risen = 0;       ///< By all its rises.
+  std::size_t small = 0;  ///< Cells such as "950", and such as "1.050".
   std::size_t grouped = 0;
+  double highest_grouped = 0;
 
   [[nodiscard]] bool is_zero() const { return sum == 0 && unclear == 0; }
 };

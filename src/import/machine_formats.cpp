@@ -36,7 +36,8 @@ class Powermetrics final : public LineFormat {
   Fields read(std::string_view line) override {
     const std::string lowered = lower(trim(line));
     // The summary repeats all that came before.
-    if (contains(lowered, "system activity") || contains(lowered, "ms elapsed")) {
+    if (contains(lowered, "system activity") ||
+        (contains(lowered, "ms elapsed") && contains(lowered, "***"))) {
       in_summary_ = contains(lowered, "summary");
       Fields done = end();
       if (!in_summary_) begin(lowered);
@@ -55,7 +56,7 @@ class Powermetrics final : public LineFormat {
     const auto title = titles.find(label);
     // The GPU's power stands twice, and the first one is in the combined figure.
     if (title == titles.end() || in_summary_) return {};
-    if (fields_.empty()) return no_row(true);
+    if (fields_.empty() || !lowered.ends_with('w')) return no_row(true);
     fields_.emplace_back(title->second + " power, interval [W]", trim(lowered.substr(colon + 1)));
     return {};
   }
@@ -118,7 +119,11 @@ class PerfStat final : public LineFormat {
     if (fields_.empty() && time) span_ = *time - (time > time_ ? time_.value_or(0) : 0);
     time_ = time;
     // Its decimal comma may also be the separator.
-    fields_.emplace_back(title, join({cells.begin(), cells.end()}, separator == ' ' ? "" : ","));
+    std::string joules = join({cells.begin(), cells.end()}, separator == ' ' ? "" : ",");
+    // The mark for thousands is a Swiss apostrophe, or a comma that a spreadsheet took for a
+    // separator.
+    std::erase_if(joules, [](char c) { return c == ';' || static_cast<unsigned char>(c) > 127; });
+    fields_.emplace_back(title, joules);
     return done;
   }
 
@@ -136,11 +141,11 @@ class PerfStat final : public LineFormat {
   /// A time has six or more decimals, and joules have two.
   static std::optional<double> take_time(Cells& cells) {
     if (cells.size() < 2 ||
-        cells.front().size() - std::min(cells.front().find('.'), cells.front().size()) < 7)
+        cells.front().size() - std::min(cells.front().find_last_of(".,"), cells.front().size()) < 7)
       return std::nullopt;
-    const auto time = parse_number(cells.front());
+    const auto time = parse_cell_number(cells.front());
     cells.erase(cells.begin());
-    return time;
+    return time ? std::optional(time->value) : std::nullopt;
   }
 
   /// Numbers the sockets, dies, nodes or CPUs in their order. All but CPUs are followed by a count.
@@ -179,6 +184,7 @@ class Turbostat final : public LineFormat {
   Fields read(std::string_view line) override {
     const std::string lowered = lower(trim(line));
     Cells cells;
+    if (contains(lowered, "turbostat")) return {};  // The command that was typed.
     if (contains(lowered, "pkgwatt") || contains(lowered, "pkg_j")) {
       take_header(line);
       return {};
@@ -191,10 +197,13 @@ class Turbostat final : public LineFormat {
     const auto is_figure = [](std::string_view cell) {
       return parse_cell_number(cell).has_value();
     };
-    if (titles_.empty()) return no_row(std::ranges::count_if(cells, is_figure) > 2);
+    if (titles_.empty())
+      return no_row(std::ranges::count_if(cells, is_figure) > 2 &&
+                    (std::ranges::count(cells, "-") > 0 || parse_number(cells.front()) > 1e9));
     if (cells.size() != titles_.size() || !is_figure(cells[last_reading_])) {
       if (is_first) expects_summary_ = !lists_packages_;
-      return no_row(is_first || (!lists_packages_ && cells.size() == titles_.size()));
+      return no_row(is_first ||
+                    (!lists_packages_ && cells.size() == titles_.size() && cells.size() > 1));
     }
     if (!expects_summary_) return {};
     Fields fields;

@@ -113,6 +113,18 @@ bool split_cells(std::string_view line, char separator, Cells& cells) {
   return closed;
 }
 
+std::string plain_spaces(std::string_view words) {
+  std::string plain;
+  for (const char c : words) {
+    plain += c;
+    for (const std::string_view space : {no_break_space, narrow_space}) {
+      if (c == space.back() && plain.ends_with(space))
+        plain.replace(plain.size() - space.size(), space.size(), " ");
+    }
+  }
+  return plain;
+}
+
 std::string cell_text(std::string_view cell) {
   std::string result;
   for (std::size_t i = 0; i < cell.size(); ++i) {
@@ -131,7 +143,7 @@ bool is_summary(std::string_view cell) {
 Heading parse_heading(std::string_view cell) {
   if (cell.starts_with('#')) cell.remove_prefix(1);
   const std::size_t open = cell.find_first_of("[(");
-  Heading heading{lower(trim_wide(cell.substr(0, open)))};
+  Heading heading{lower(plain_spaces(trim_wide(cell.substr(0, open))))};
   std::ranges::replace_if(
       heading.name, [](char c) { return c == '_' || c == ' ' || c == '-'; }, '.');
   if (open != std::string_view::npos) {

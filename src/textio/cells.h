@@ -21,6 +21,9 @@ char data_separator_of(std::string_view line);
 /// blanks.
 bool split_cells(std::string_view line, char separator, Cells& cells);
 
+/// With ordinary spaces for the no-break ones, wide and narrow.
+std::string plain_spaces(std::string_view words);
+
 /// A cell's text, with doubled quotes made single.
 std::string cell_text(std::string_view cell);
 

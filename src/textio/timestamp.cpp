@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "base/text.h"
+#include "textio/cells.h"
 
 namespace joulemark::detail::inline textio_folder {
 namespace {
@@ -106,8 +107,9 @@ struct Pieces {
   }
 };
 
-std::optional<Pieces> pieces_of(std::string_view cell) {
-  if (cell.size() > 100) return std::nullopt;
+std::optional<Pieces> pieces_of(std::string_view given) {
+  if (given.size() > 100) return std::nullopt;
+  const std::string cell = plain_spaces(given);
   const std::size_t start = cell.substr(0, cell.find(':')).find_last_not_of(digits) + 1;
   std::string rest = lower(cell.substr(start));
   std::tm fields{};

@@ -335,6 +335,7 @@ def test_more_spellings_of_times(machine, time):
     [
         ("time,raw_power_w,smoothed_power_w\n0,5,5\n1,5,5\n", "may overlap"),
         ("time;power_w\n0;950\n1;1.050\n2;980\n", "decimals or thousands"),
+        ("time;power_w\n0;0\n1;1.050\n2;1.200\n", "decimals or thousands"),
         ("size,time_s,avg_power_w,energy_j\n1,10,9,90\n2,20,9,180\n", "separate runs"),
         (
             "time,power_w\n"
@@ -374,3 +375,40 @@ def test_an_empty_column_of_devices_tells_none_apart(machine):
     assert "in turn" in machine.refusal(
         "report", machine.write("log", "time,device,power_w\n" + rows)
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "joules"),
+    [
+        ("time,Power\xa0in\xa0kW\n0,2\n1,2\n", 2000),
+        ("time,power_w\n3/14/2024 1:00:00\u202fPM,2\n3/14/2024\xa01:00:01 PM,2\n", 2),
+        ("Datum;Zeit;Leistung [W]\n14.03.2024;12:00;2\n14.03.2024;12:01;2\n", 120),
+        ("Zeit (Minuten);Grafikkarte [W];Prozessor [W]\n0;2;1\n1;2;1\n", 180),
+        ("date,energy_kWh\n2024-03-15,7\n2024-03-14,5\n", 7.2e6),
+        (" 1\u2019200.50 Joules power/energy-pkg/\n 20.0 seconds time elapsed\n", 1200.5),
+        (
+            "".join(f" {n},000000000 2,50 Joules power/energy-pkg/\n" for n in (1, 2)),
+            5,
+        ),
+        (samples.POWERMETRICS.replace("ANE Power", "512 ms elapsed\nANE Power"), 26),
+        ("$ sudo turbostat --show PkgWatt\n1\t2\t3\n" + samples.TURBOSTAT, 259),
+    ],
+    ids=range(9),
+)
+def test_more_ways_of_saving(machine, content, joules):
+    result = machine.report(machine.write("log", content))
+    assert (result["joules"], result.codes) == (near(joules), [])
+
+
+def test_a_cut_figure_is_not_taken_whole(machine):
+    cut = samples.POWERMETRICS[: samples.POWERMETRICS.rindex("6500 mW") + 4]
+    assert machine.report(machine.write("log", cut))["joules"] == near(19.5)
+    rows = "".join(f"{1710417609 - second},{5009.5 - second}\n" for second in range(9))
+    result = machine.report(machine.write("log", f"time,energy_j\n{rows}1710417600,50"))
+    assert (result["joules"], result.codes) == (near(8), ["rows-skipped"])
+
+
+def test_dates_that_may_be_days_or_months_apart_need_their_order(machine):
+    machine.write("log", "date,power_w\n" + "".join(f"01/0{n}/2024,1\n" for n in (1, 2, 3)))
+    assert "--date-order" in machine.refusal("report", "log")
+    assert machine.report("log", "--date-order", "month-first")["joules"] == near(2 * 86400)
