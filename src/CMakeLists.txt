@@ -16,9 +16,9 @@ target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json
 # for each sample, mark or window, and the others are cold. The linker takes a template from the first
 # group that has it.
 set(groups fit data system others)
-set(group_fit "^(analysis|regions|serving|optimize)/")
-string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|frame)"
-       "^import/(log_rows|log_survey|power_log|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
+set(group_fit "^(analysis|regions|serving|functions|optimize)/")
+string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|stack_|frame)"
+       "^import/(log_rows|log_survey|power_log|chrome_trace|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
        "^meter/(window_[bfs]|history|meter_session)" "^pipeline/(graph|planner|relaxation)")
 set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|setting_tuning|latency_tuning|pipeline_tuning)/")
 set(group_others ".")
@@ -62,14 +62,16 @@ joulemark_folder(format base mark model)
 joulemark_folder(record base mark devices format)
 joulemark_folder(daemon base wire devices)
 joulemark_folder(import base model textio)
+joulemark_folder(stacks base model textio devices format import)
 joulemark_folder(analysis base model)
 joulemark_folder(regions base model analysis)
 joulemark_folder(serving base model analysis regions)
+joulemark_folder(functions base model analysis regions)
 joulemark_folder(report base model analysis)
 joulemark_folder(footprint base textio report)
 joulemark_folder(settings base textio devices import report footprint)
-joulemark_folder(load base model format import analysis regions serving settings)
-joulemark_folder(meter base mark model devices format record import analysis regions serving report settings load)
+joulemark_folder(load base model format import analysis regions serving functions settings)
+joulemark_folder(meter base mark model devices format record import analysis regions serving functions report settings load)
 joulemark_folder(compare base analysis report)
 joulemark_folder(bench base record analysis load meter compare)
 joulemark_folder(layers base mark model analysis regions report)

@@ -73,6 +73,7 @@ class Result(dict):
         self.text = " ".join(text.split())
         self.devices = {device["id"]: device for device in self["devices"]}
         self.regions = {region["path"]: region for region in self["regions"]}
+        self.functions = {entry["name"]: entry for entry in reversed(self.get("functions", []))}
         self.codes = [warning["code"] for warning in self["warnings"]]
         counted = [
             d["joules"] for d in self["devices"] if d["in_total"] and d["joules"] is not None
@@ -90,6 +91,9 @@ class Result(dict):
             if (serving := self.get("serving")) and "requests-unlisted" not in self.codes:
                 served = sum(request["joules"] or 0 for request in self["requests"])
                 assert self["joules"] == pytest.approx(served + serving["idle_joules"], rel=1e-3)
+            if functions := self.get("functions"):
+                inside = sum(function["self_joules"] for function in functions)
+                assert self["joules"] == pytest.approx(inside + self["outside_functions_joules"])
             marked = sum(region["self_joules"] or 0 for region in self["regions"])
             assert self["joules"] == pytest.approx(marked + self["unmarked_joules"])
 

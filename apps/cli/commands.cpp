@@ -25,6 +25,12 @@ std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
   return all;
 }
 
+std::vector<Option> following() {
+  return {
+      {"functions", 0, "", "say which functions spend the energy, with no marks"},
+      {"pid", 0, "N", "the job is this running process, and its descendants", "", {}, 1, 1 << 22}};
+}
+
 std::vector<Option> measuring() {
   return joined({setting_rows("output json label devices sensors require interval no-estimates "
                               "unit job job-scope config"),
@@ -39,14 +45,16 @@ const std::vector<Command>& commands() {
        .summary = "measure a command",
        .operands = "-- COMMAND...",
        .completion = Completion::command,
-       .options = measuring(),
+       .options = joined({following(), measuring()}),
        .details =
            R"(The summary goes to standard error. Totals cover whole devices, and the command's
 share of each is shown beside them. The exit status is the command's: 126 or 127
 if it cannot be started, 128+N after signal N, and 125 if joulemark fails first.
+With --pid and no command, it measures until that process ends, or until Ctrl-C.
 
 Examples:
   joulemark run -- python train.py
+  joulemark run --functions -- python train.py
   joulemark run -o runs/a --label model=resnet -- python train.py
   joulemark run --require gpu --devices cuda:0 --json result.json -- ./bench
   srun joulemark run -o runs/b -- python train.py && joulemark report runs/b
@@ -94,16 +102,16 @@ Examples:
        .summary = "analyze recordings, or logs of other tools",
        .operands = "PATH...",
        .completion = Completion::file,
-       .options =
-           joined({{{"format", 0, "FORMAT", "text, json, csv, or trace for Perfetto",
-                     "text json csv trace"},
-                    {"by", 0, "WHAT", "CSV by device, region or request, in place of samples",
-                     "device region request"}},
-                   setting_rows("json label"),
-                   {only_devices()},
-                   setting_rows("no-estimates unit config"),
-                   rates(),
-                   load_option_rows()}),
+       .options = joined(
+           {{{"format", 0, "FORMAT", "text, json, csv, trace for Perfetto, speedscope or pprof",
+              "text json csv trace speedscope pprof"},
+             {"by", 0, "WHAT", "CSV by device, region, request or function, not samples",
+              "device region request function"}},
+            setting_rows("json label"),
+            {only_devices()},
+            setting_rows("no-estimates unit config"),
+            rates(),
+            load_option_rows()}),
        .details = R"(Several paths are reported as one job, in which each device counts once.
 
 Examples:
@@ -168,6 +176,7 @@ Examples:
            {{{"interval", 0, "TIME", "time between updates (default 1s)"},
              {"duration", 0, "TIME", "stop after this long, and not at Ctrl-C"},
              {"format", 0, "FORMAT", "text (a table, or lines in a pipe) or csv", "text csv"}},
+            following(),
             setting_rows("output json label devices sensors require no-estimates unit job config"),
             rates()}),
        .details = R"(The total energy goes to standard error at the end.
@@ -176,6 +185,7 @@ Examples:
   joulemark watch
   joulemark watch --devices gpu --interval 200ms --format csv > power.csv
   joulemark watch --duration 1min -o idle
+  joulemark watch --pid 4242 --functions --duration 30s
 )",
        .run = watch_command},
       {.name = "tune",

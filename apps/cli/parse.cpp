@@ -56,10 +56,11 @@ std::optional<Arguments> parse(const Command& command, std::span<char*> words) {
     throw UsageError(
         text("{} does not take {}", command.name, in_quotes(arguments.operands.front())), see_help);
   }
-  if (!command.operands.empty() && arguments.operands.empty()) {
+  if (!command.operands.empty() && arguments.operands.empty() && !arguments.option("pid")) {
     throw UsageError(text("{} needs {}", command.name, command.operands), see_help);
   }
-  if (wraps && std::string_view(words[words.size() - line->operands.size() - 1]) != "--")
+  if (wraps && !line->operands.empty() &&
+      std::string_view(words[words.size() - line->operands.size() - 1]) != "--")
     tell_of_late_outputs(arguments);
   return arguments;
 }

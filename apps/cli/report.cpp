@@ -6,6 +6,7 @@
 #include "footprint/footprint.h"
 #include "load/load.h"
 #include "report/csv.h"
+#include "report/flame_export.h"
 #include "report/serving_output.h"
 #include "report/summary.h"
 #include "report/trace.h"
@@ -33,8 +34,10 @@ int report_command(const Arguments& arguments) {
   const bool totals = arguments.option("by").has_value();
   const std::string format =
       totals && !arguments.option("format") ? "csv" : arguments.choice("format");
-  if (totals && format == "trace")
-    throw detail::UsageError("--format is 'trace'", "With --by, choose from csv, text, json");
+  const bool is_flame = format == "speedscope" || format == "pprof";
+  if (totals && (format == "trace" || is_flame))
+    throw detail::UsageError("--format is " + detail::in_quotes(format),
+                             "With --by, choose from csv, text, json");
   const std::string by = arguments.choice("by");
   const detail::ImportOptions options = arguments.import_options();
   check_target(settings.json, arguments.inputs());
@@ -47,11 +50,15 @@ int report_command(const Arguments& arguments) {
     show_summary(settings, summary(report, summary_style(settings)));
   } else if (format == "json" && settings.json != "-") {
     print(to_json(report));
+  } else if (is_flame && settings.json != "-") {
+    tell_warnings(report.warnings);
+    print(format == "pprof" ? detail::pprof_profile(report) : detail::speedscope_profile(report));
   } else if (settings.json != "-") {
     tell_warnings(report.warnings);
-    totals ? print(by == "region"    ? detail::regions_csv(report)
-                   : by == "request" ? detail::requests_csv(report)
-                                     : detail::devices_csv(report))
+    totals ? print(by == "region"     ? detail::regions_csv(report)
+                   : by == "function" ? detail::functions_csv(report)
+                   : by == "request"  ? detail::requests_csv(report)
+                                      : detail::devices_csv(report))
            : print_stream(report, format == "csv" ? detail::samples_csv : detail::write_trace);
   }
   if (!settings.json.empty()) write_json(settings, to_json(report));

@@ -7,6 +7,7 @@
 #include "commands.h"
 #include "console.h"
 #include "final_report.h"
+#include "job.h"
 #include "load/load.h"
 #include "record/launch.h"
 #include "report/json.h"
@@ -18,7 +19,8 @@ namespace joulemark::cli {
 int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
                     Companion& companion) {
   const detail::Settings& settings = arguments.settings;
-  detail::Selection selection = discover_patiently(gate, settings.wanted, exit_before_launch);
+  FollowedJob job(arguments);
+  detail::Selection selection = job.select(gate, settings.wanted, exit_before_launch);
   const auto storage = prepare_outputs(settings);
   std::unique_ptr<detail::Session> session;
   std::unique_ptr<detail::Child> child;
@@ -30,12 +32,16 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
     companion.prepare(selection);
     session = std::make_unique<detail::Session>(
         std::move(selection), settings,
-        detail::Session::Options{storage, arguments.operands, companion.needs_windows()});
+        job.prepare({storage, arguments.operands, companion.needs_windows()}));
     if (const auto signal = gate.request_to_end()) {
       leave_folder_free();
       return 128 + *signal;
     }
-    child = std::make_unique<detail::Child>(gate, arguments.operands, session->marks().variables());
+    if (!arguments.operands.empty()) {
+      child =
+          std::make_unique<detail::Child>(gate, arguments.operands, session->marks().variables(),
+                                          detail::Child::Streams{-1, -1, -1}, job.has_functions());
+    }
   } catch (const Error& error) {
     leave_folder_free();
     const auto* launch = dynamic_cast<const detail::LaunchError*>(&error);
@@ -45,14 +51,19 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
   }
 
   companion.begin(*session);
-  const int status = child->wait();
+  job.begin(*session, child ? std::optional(child->id()) : std::nullopt);
+  if (!child) sleep_until(gate, detail::latest_time, job.process());
+  const int status = child ? child->wait() : 0;
+  // The status of a process that is not our child is unknown.
+  const auto recorded = job.process() ? std::nullopt : std::optional(status);
   FinalReport result;
   try {
-    session->end(status);
+    session->end(recorded);
     companion.end();
-    session->warn(child->left_running());
-    session->stop(status);
-    child->terminate_orphans();
+    job.end(*session);
+    if (child) session->warn(child->left_running());
+    session->stop(recorded);
+    if (child) child->terminate_orphans();
     result = final_report(*session, *storage, settings, gate);
     Report& report = result.report;
     if (const auto launch = detail::Launch::current(); launch.ranks > 1) {

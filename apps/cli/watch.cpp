@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
+#include "job.h"
 #include "load/load.h"
 #include "report/csv.h"
 #include "report/summary.h"
@@ -131,14 +132,6 @@ class Display {
   std::size_t drawn_ = 0;
 };
 
-/// False if a signal asked to stop first.
-bool sleep_until(const detail::SignalGate& gate, Nanos time) {
-  while (const auto signal = gate.next(time - detail::now())) {
-    if (signal->si_signo != SIGCHLD && signal->si_signo != SIGWINCH) return false;
-  }
-  return true;
-}
-
 bool reader_has_left() {
   pollfd output{.fd = STDOUT_FILENO};
   return poll(&output, 1, 0) == 1;
@@ -153,24 +146,32 @@ int watch_command(const Arguments& arguments) {
   const Nanos length =
       duration ? detail::parse_duration(*duration, "--duration") : detail::latest_time;
   const Nanos refresh = settings.interval.value_or(1s);
-  if (settings.wanted.scope == detail::JobScope::tree)
+  FollowedJob job(arguments);
+  if (settings.wanted.scope == detail::JobScope::tree && !job.process())
     settings.wanted.scope = detail::JobScope::none;  // It has no command.
   settings.interval = std::min(refresh, detail::Settings::default_interval);
 
   const detail::SignalGate gate;
-  detail::Selection selection = discover_patiently(gate, settings.wanted, 1);
-  detail::Session session(std::move(selection), settings, {.storage = prepare_outputs(settings)});
+  detail::Selection selection = job.select(gate, settings.wanted, 1);
+  detail::Session session(std::move(selection), settings,
+                          job.prepare({.storage = prepare_outputs(settings)}));
+  job.begin(session, std::nullopt);
+  const auto stop = [&] {
+    session.end(std::nullopt);
+    job.end(session);
+    session.stop();
+  };
   const Nanos end = detail::now() + length;
   int status = 0;
   try {
     Display display(settings, csv, moment_of(session));
     for (Nanos next = detail::now(); next < end;) {
       next = std::min(std::max(next + refresh, detail::now()), end);
-      if (!sleep_until(gate, next) || next == end) break;
+      if (!sleep_until(gate, next, job.process()) || next == end) break;
       session.read_now();
       display.show(moment_of(session));
     }
-    session.stop();
+    stop();
     display.show(moment_of(session));
   } catch (const detail::SystemError& error) {
     if (!reader_has_left()) {  // As `watch | head` does, which is no failure.
@@ -178,7 +179,7 @@ int watch_command(const Arguments& arguments) {
       status = 1;
     }
   }
-  session.stop();
+  stop();
   const Report report = with_footprint(detail::own_report({session.snapshot()}), settings.rates);
   tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
   write_json(settings, to_json(report));

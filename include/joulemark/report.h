@@ -107,6 +107,21 @@ struct RegionReport : Energy {
   bool isolated = false;  ///< Its power is from a replay of it alone.
 };
 
+/// A function of a program whose stacks were sampled or traced (docs/functions.md).
+struct FunctionReport {
+  std::string name;
+  std::string file;
+  int line = 0;       ///< Its first; 0 if unknown.
+  Seconds seconds{};  ///< Running or waiting, and summed over threads.
+  Joules joules;      ///< With what it calls. The next three are about this figure.
+  Joules measured_joules;
+  Joules estimated_joules;
+  Joules error_joules;
+  Joules self_joules;
+  bool resolved = false;
+  bool by_time = false;  ///< The sensor cannot tell it from its neighbors, so it has their power.
+};
+
 /// One recorder's part of a recording. A job has one for each rank and requeue.
 struct RunReport {
   std::string host;
@@ -153,8 +168,14 @@ struct Report {
   std::vector<RunReport> runs;
   std::vector<Warning> warnings;
   std::optional<Footprint> footprint;
-  std::vector<RequestReport> requests;  ///< Those of a file of up to two days keep its order.
-  std::optional<Serving> serving;       ///< If there are requests.
+  std::vector<RequestReport> requests;    ///< Those of a file of up to two days keep its order.
+  std::optional<Serving> serving;         ///< If there are requests.
+  std::vector<FunctionReport> functions;  ///< The costliest first.
+  /// With the functions' `self_joules`, it adds up to `joules`.
+  std::optional<Joules> outside_functions_joules;
+  /// Which function has a GPU's energy: "launching", or else "running", which may be waiting too.
+  /// Empty without a GPU.
+  std::string gpu_function;
 
   /// Private: where `timeline` finds the samples.
   std::shared_ptr<const detail::Analysis> source;

@@ -75,9 +75,10 @@ class Report:
         }
 
     def to_pandas(
-        self, by: Literal["region", "device", "request", "sample"] | None = None
+        self, by: Literal["region", "device", "request", "function", "sample"] | None = None
     ) -> pandas.DataFrame:
-        """A row for each region, request, device or sample: by default the first that it has."""
+        """A row for each region, request, device, function or sample. The default is the first
+        of the first three that it has."""
         with extra("to_pandas()", "pandas"):
             import pandas
         if by == "sample":
@@ -85,11 +86,13 @@ class Report:
                 (device, *row) for device, curve in self._core.timeline().items() for row in curve
             ]
             return pandas.DataFrame(rows, columns=["device", "start_seconds", "seconds", "watts"])
-        if by not in (None, "region", "device", "request"):
+        if by not in (None, "region", "device", "request", "function"):
             raise _core.UsageError(
-                f"by must be 'region', 'request', 'device' or 'sample', not {by!r}"
+                f"by must be 'region', 'request', 'device', 'function' or 'sample', not {by!r}"
             )
         result = self.to_dict()
+        if by == "function":
+            return pandas.DataFrame(result.get("functions"))
         if by == "request" or (by is None and not result["regions"] and "requests" in result):
             return pandas.DataFrame(result.get("requests"))
         if by == "device" or (by is None and not result["regions"]):

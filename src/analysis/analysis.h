@@ -35,6 +35,13 @@ struct CallEnergy {
   Joules estimated;
 };
 
+/// What was spent while one stack was a thread's.
+struct StackEnergy {
+  Joules measured;
+  Joules estimated;
+  Seconds seconds{};
+};
+
 /// A report, and what it takes to go through its runs again in more detail.
 struct Analysis {
   Report report;
@@ -43,6 +50,8 @@ struct Analysis {
   std::vector<std::vector<CallEnergy>> calls;
   /// On the recording's timeline, until their energy is worked out.
   std::vector<ServedRequest> requests;
+  CallTree call_tree;
+  std::vector<StackEnergy> stack_energies;  ///< Parallel to its nodes, if there are functions.
 };
 
 /// The indices of the plans, in groups that share a clock.

@@ -13,6 +13,7 @@ struct Values {
   std::vector<double> values;
   double error = 0;  ///< The sensor fit's, in one run.
   double calls = 0;
+  double self = 0;  ///< A function's own joules, as a mean.
   bool resolved = true;
 };
 
@@ -32,6 +33,7 @@ struct Side {
       if (measured && run.estimated_joules > Joules{})
         estimated.values.push_back(run.estimated_joules.value_or(Joules{}).value);
       add_regions(run, measured, runs);
+      add_functions(run, measured, runs);
       add_devices(run, measured, runs);
       crashed = crashed || subject.stopped || has_failed(run);
       complete = complete && run.complete;
@@ -59,6 +61,21 @@ struct Side {
     }
   }
 
+  /// Lines move when code is edited, so functions of one name in one file count as one.
+  void add_functions(const Report& run, bool measured, double runs) {
+    for (const FunctionReport& function : run.functions) {
+      if (function.joules <= Joules{}) continue;
+      Values& gathered =
+          functions[{function.name, function.file.substr(function.file.rfind('/') + 1)}];
+      const Joules joules = measured ? function.measured_joules : function.estimated_joules;
+      gathered.values.resize(energy.values.size());
+      gathered.values.back() += joules.value;
+      gathered.self += function.self_joules.value * (joules / function.joules) / runs;
+      gathered.error = std::max(gathered.error, function.error_joules.value);
+      gathered.resolved = gathered.resolved && !function.by_time;
+    }
+  }
+
   void add_devices(const Report& run, bool measured, double runs) {
     for (const DeviceReport& device : run.devices) {
       if (!is_compared(device, measured)) continue;
@@ -73,6 +90,7 @@ struct Side {
   Values estimated;
   std::map<std::string, Values> regions;
   std::vector<std::string> order;
+  std::map<std::pair<std::string, std::string>, Values> functions;  ///< By name and file.
   /// By kind, less their gaps.
   std::map<std::string, double> devices;
   bool crashed = false;
@@ -98,6 +116,24 @@ void hold_to(std::optional<double> limit, Difference& difference) {
   // The margin keeps an increase of exactly the limit from failing on a rounding error.
   difference.exceeds = difference.resolved && difference.detectable != false &&
                        difference.after->mean > difference.before->mean * (1 + *limit + 1e-9);
+}
+
+std::vector<FunctionDifference> function_differences(Side& before, Side& after, double confidence) {
+  if (before.functions.empty() || after.functions.empty()) return {};
+  for (const auto& entry : before.functions) after.functions.try_emplace(entry.first);
+  std::multimap<double, FunctionDifference, std::greater<>> by_change;
+  for (auto& [key, second] : after.functions) {
+    Values& first = before.functions[key];
+    // A function that was not seen in a run cost it nothing.
+    first.values.resize(before.energy.values.size());
+    second.values.resize(after.energy.values.size());
+    const FunctionDifference function{difference_of(first, second, confidence), key.first,
+                                      key.second, second.self - first.self};
+    by_change.emplace(std::abs(function.self_change) + std::abs(function.gain()), function);
+  }
+  std::vector<FunctionDifference> all;
+  for (auto& entry : by_change) all.push_back(std::move(entry.second));
+  return all;
 }
 
 void check_coverage(const Side& before, const Side& after, Diff& diff) {
@@ -167,6 +203,7 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
     if (region.after && region.after->mean >= least) hold_to(limit, region);
     diff.regions.push_back(std::move(region));
   }
+  diff.functions = function_differences(old_side, new_side, confidence);
   check_coverage(old_side, new_side, diff);
   if (limit && diff.energy.detectable == false && diff.energy.change &&
       diff.energy.change->value > *limit) {

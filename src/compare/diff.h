@@ -22,12 +22,23 @@ struct Difference {
   /// neither is known.
   std::optional<bool> detectable;
   bool exceeds = false;
+
+  [[nodiscard]] double gain() const {
+    return after.value_or(Spread{}).mean - before.value_or(Spread{}).mean;
+  }
 };
 
 struct RegionDifference : Difference {
   std::string path;
   double calls_before = 0;
   double calls_after = 0;
+};
+
+/// Of its joules with what it calls. No limit is held to it.
+struct FunctionDifference : Difference {
+  std::string name;
+  std::string file;        ///< Without its folder, so that two checkouts match.
+  double self_change = 0;  ///< In joules, of the energy that is its own.
 };
 
 struct Diff {
@@ -38,6 +49,7 @@ struct Diff {
   std::optional<Difference> time;
   std::optional<Difference> estimated;  ///< Left out of `energy`.
   std::vector<RegionDifference> regions;
+  std::vector<FunctionDifference> functions;  ///< If both have some. The greatest change is first.
   std::vector<Warning> warnings;
   /// The later result lacks energy that the earlier one has, so it may hide an increase.
   bool unsound = false;

@@ -37,9 +37,31 @@ std::vector<const RegionDifference*> most_changed(const Diff& diff) {
   std::vector<const RegionDifference*> shown;
   for (const RegionDifference& region : diff.regions) shown.push_back(&region);
   return greatest(std::move(shown), most_region_differences, [](const RegionDifference* region) {
-    return std::pair(region->exceeds, std::abs(region->after.value_or(Spread{}).mean -
-                                               region->before.value_or(Spread{}).mean));
+    return std::pair(region->exceeds, std::abs(region->gain()));
   });
+}
+
+/// Those whose energy changed by a hundredth of the whole, and by more than their errors.
+void add_function_rows(const Diff& diff, const Style& style, Table& table) {
+  constexpr std::size_t most = 15;
+  if (diff.functions.empty()) return;
+  const double least = 0.01 * diff.energy.after.value_or(Spread{}).mean;
+  const std::size_t first = table.rows.size();
+  for (const FunctionDifference& function : diff.functions) {
+    if (std::abs(function.gain()) < least || function.detectable == false ||
+        table.rows.size() == first + most)
+      continue;
+    std::vector<std::string> notes{function.gain() > 0 ? "gained" : "lost"};
+    if (std::abs(function.self_change) < std::abs(function.gain()) / 2)
+      notes.front() += " in what it calls";
+    const std::string title = text("  {} {}", cut_to(function.name, 44), function.file);
+    table.rows.push_back(
+        difference_row(title, function, Metric::Kind::energy, style, !diff.measured, notes));
+  }
+  table.rows.insert(table.rows.begin() + static_cast<std::ptrdiff_t>(first),
+                    table.rows.size() > first
+                        ? Row{"by function:"}
+                        : Row{"by function:", "", "", "", "", "no detectable difference"});
 }
 
 Json difference_json(const Difference& difference) {
@@ -69,6 +91,7 @@ std::string diff_text(const Diff& diff, const Style& style) {
   for (const RegionDifference* region : most_changed(diff))
     table.rows.push_back(difference_row("  " + region->path, *region, Metric::Kind::energy, style,
                                         !diff.measured, notes_on(*region)));
+  add_function_rows(diff, style, table);
   std::string out = style.bold(text("joulemark: from {} to {}", in_quotes(diff.before_name),
                                     in_quotes(diff.after_name))) +
                     "\n\n" + table_text(std::move(table));
@@ -93,6 +116,14 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
                                              {"new_calls", region.calls_after}});
       json.update(difference_json(region));
     }
+    Json functions = Json::array();
+    for (const FunctionDifference& function : diff.functions) {
+      functions
+          .emplace_back(Json{{"name", function.name},
+                             {"file", function.file},
+                             {"self_change_joules", function.self_change}})
+          .update(difference_json(function));
+    }
     Json time;
     if (const auto& change = diff.time) time = difference_json(*change);
     comparisons.push_back({{"old", diff.before_name},
@@ -101,6 +132,7 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
                            {"energy", difference_json(diff.energy)},
                            {"time", time},
                            {"regions", std::move(regions)},
+                           {"functions", std::move(functions)},
                            {"warnings", diff.warnings}});
   }
   return dump({{"schema", 1},

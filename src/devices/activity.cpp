@@ -100,8 +100,12 @@ class CpuActivity {
 /// Adds up the loads that a GPU's driver reports.
 class GpuActivity {
  public:
-  GpuActivity(std::function<ProcessLoads()> loads, std::shared_ptr<CpuActivity> job, Path procfs)
-      : loads_(std::move(loads)), job_(std::move(job)), procfs_(std::move(procfs)) {}
+  GpuActivity(std::function<ProcessLoads()> loads, std::shared_ptr<CpuActivity> job, Path procfs,
+              std::function<void(int)> on_use)
+      : loads_(std::move(loads)),
+        job_(std::move(job)),
+        procfs_(std::move(procfs)),
+        on_use_(std::move(on_use)) {}
 
   BusySeconds operator()() {
     const std::optional<Nanos> before = std::exchange(asked_, now());
@@ -128,7 +132,9 @@ class GpuActivity {
       if (read_word(procfs_ / text("{}/comm", process)).starts_with("nvidia-cuda-mps"))
         return {.error = "under MPS, the driver charges all work to the MPS server"};
       rate.all += load;
-      if (owner == JobProcesses::Owner::job) rate.job += load;
+      if (owner != JobProcesses::Owner::job) continue;
+      rate.job += load;
+      if (load > 0) on_use_(process);
     }
     if (loads.only_listed && rate.job > 0 && rate.job < rate.all)
       return {.error =
@@ -140,6 +146,7 @@ class GpuActivity {
   std::function<ProcessLoads()> loads_;
   std::shared_ptr<CpuActivity> job_;
   Path procfs_;
+  std::function<void(int)> on_use_;
   std::optional<Nanos> asked_;
   Nanos answered_{};
   BusySeconds rate_;
@@ -162,7 +169,8 @@ void add_share_sensors(Device& device, const char* source, std::function<BusySec
                             true});
 }
 
-void add_gpu_activity(const System& system, const std::shared_ptr<CpuActivity>& job, Device& gpu) {
+void add_gpu_activity(const System& system, const Wanted& wanted,
+                      const std::shared_ptr<CpuActivity>& job, Device& gpu) {
   std::string& error = gpu.info.share_error;
   if (!gpu.loads) {
     error = "its driver does not tell which processes use it";
@@ -173,7 +181,11 @@ void add_gpu_activity(const System& system, const std::shared_ptr<CpuActivity>& 
   } else if (!in_hosts_process_namespace(system.procfs)) {
     error = "a container hides whose processes use it; start it with --pid=host";
   } else {
-    add_share_sensors(gpu, "NVML process utilization", GpuActivity(gpu.loads, job, system.procfs));
+    const auto on_use = [tell = wanted.on_gpu_use, id = gpu.info.id](int process) {
+      if (tell) tell(id, process);
+    };
+    add_share_sensors(gpu, "NVML process utilization",
+                      GpuActivity(gpu.loads, job, system.procfs, on_use));
   }
 }
 
@@ -190,14 +202,15 @@ void add_estimate_activity(const CpuShare& share, const std::shared_ptr<CpuActiv
 
 }  // namespace
 
-std::vector<std::string> add_activity(const System& system, JobScope scope,
-                                      const std::vector<int>& other_ranks, int sockets,
+std::vector<std::string> add_activity(const System& system, const Wanted& wanted, int sockets,
                                       std::vector<Device>& devices) {
-  if (scope == JobScope::none) return {};
-  auto processes = scope == JobScope::tree ? process_tree(system) : job_cgroup(system);
+  if (wanted.scope == JobScope::none) return {};
+  auto processes = wanted.scope == JobScope::tree
+                       ? process_tree(system, wanted.process.value_or(getpid()))
+                       : job_cgroup(system);
   std::vector<std::string> scopes = processes->scopes();
   const auto job =
-      std::make_shared<CpuActivity>(system, std::move(processes), other_ranks, sockets);
+      std::make_shared<CpuActivity>(system, std::move(processes), wanted.other_ranks, sockets);
   const auto memories = std::ranges::count_if(
       devices, [](const Device& device) { return kind_of(device.info.id) == "ram"; });
   for (Device& device : devices) {
@@ -205,7 +218,7 @@ std::vector<std::string> add_activity(const System& system, JobScope scope,
     const std::string kind(kind_of(device.info.id));
     const int number = number_after(device.info.id, kind + ":").value_or(0);
     if (kind == "gpu") {
-      add_gpu_activity(system, job, device);
+      add_gpu_activity(system, wanted, job, device);
     } else if (kind == "platform") {
       device.info.share_error = "its sensor covers the whole board";
     } else if (device.measured()) {

@@ -20,10 +20,26 @@ class JobProcesses {
   [[nodiscard]] virtual std::vector<std::string> scopes() const = 0;
 };
 
-/// This process and its descendants.
-std::unique_ptr<JobProcesses> process_tree(const System& system);
+/// A process and its descendants.
+class ProcessTree : public JobProcesses {
+ public:
+  struct Member {
+    int id = 0;
+    int parent = 0;
+    std::int64_t stack =
+        0;  ///< Its address, which changes when the process starts another program.
+  };
+
+  /// As of the latest `cpu_time`, with parents before their children. None has ended.
+  [[nodiscard]] virtual std::vector<Member> members() const = 0;
+};
+
+std::unique_ptr<ProcessTree> process_tree(const System& system, int root);
 /// This process's cgroup, or under Slurm its job's. Throws Error if it has none of its own.
 std::unique_ptr<JobProcesses> job_cgroup(const System& system);
+
+/// False for one that has ended and waits for its parent.
+bool is_running(int process);
 
 /// The owner of a process that is not the job's, as far as is known.
 JobProcesses::Owner other_if_alive(int process);

@@ -24,6 +24,8 @@ struct ProcessStat {
   std::int64_t reaped_ticks = 0;  ///< Of the descendants that it has waited for.
   std::int64_t started = 0;
   bool drops_children = false;  ///< It ignores SIGCHLD, so the kernel keeps no time of theirs.
+  std::int64_t stack = 0;
+  bool ended = false;
 };
 
 /// Nothing if it is gone, or is a thread.
@@ -43,7 +45,9 @@ std::optional<ProcessStat> stat_of(const Path& procfs, int id) {
                      fields[14] + fields[15],
                      fields[16] + fields[17],
                      fields[22],
-                     (fields[33] >> (SIGCHLD - 1) & 1) != 0};
+                     (fields[33] >> (SIGCHLD - 1) & 1) != 0,
+                     fields[28],
+                     line[name_end + 2] == 'Z' && fields[20] <= 1};
 }
 
 bool has_children() {
@@ -51,18 +55,18 @@ bool has_children() {
   return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-class ProcessTree final : public JobProcesses {
+class WatchedTree final : public ProcessTree {
  public:
-  explicit ProcessTree(const System& system)
-      : procfs_(system.procfs), load_(procfs_ / "loadavg", 128) {
-    if (const auto root = stat_of(procfs_, getpid())) members_.push_back(*root);
+  WatchedTree(const System& system, int root)
+      : root_(root), procfs_(system.procfs), load_(procfs_ / "loadavg", 128) {
+    if (const auto stat = stat_of(procfs_, root)) members_.push_back(*stat);
     newest_.fill(newest_id());
-    if (has_children()) adopt(listed_ids());
+    if (root != getpid() || has_children()) adopt(listed_ids());
   }
 
   Reading cpu_time() override {
     follow_members();
-    if (members_.empty())
+    if (members_.empty() && root_ == getpid())
       return Reading::failure(text("{} does not show this process", procfs_.native()));
     adopt(new_ids());
     std::erase_if(departed_, [](const auto& entry) { return now() - entry.second > 10s; });
@@ -82,7 +86,7 @@ class ProcessTree final : public JobProcesses {
   /// A worker that was started in the background loses its parent, and keeps our process group. A
   /// job that one script has started beside us has that too, but its parent is ours, or lives.
   [[nodiscard]] bool is_own_orphan(int process) const {
-    if (getpgid(process) != getpgrp()) return false;
+    if (root_ != getpid() || getpgid(process) != getpgrp()) return false;
     std::optional<ProcessStat> eldest = stat_of(procfs_, process);
     for (int depth = 0; eldest && depth < 32 && getsid(eldest->parent) == getsid(0); ++depth)
       eldest = stat_of(procfs_, eldest->parent);
@@ -95,12 +99,20 @@ class ProcessTree final : public JobProcesses {
     return false;
   }
 
+  [[nodiscard]] std::vector<Member> members() const override {
+    std::vector<Member> living;
+    for (const ProcessStat& member : members_) {
+      if (!member.ended) living.push_back({member.id, member.parent, member.stack});
+    }
+    return living;
+  }
+
   [[nodiscard]] std::vector<std::string> scopes() const override {
     constexpr std::size_t most = 32;
     std::error_code ignored;
     const Path space = std::filesystem::read_symlink(procfs_ / "self/ns/pid", ignored);
     std::vector<std::string> scopes;
-    for (int id = getpid(); id > 0 && scopes.size() < most;
+    for (int id = root_; id > 0 && scopes.size() < most;
          id = stat_of(procfs_, id).value_or(ProcessStat{}).parent)
       scopes.push_back(text("{}/{}", space.native(), id));
     return scopes;
@@ -182,6 +194,7 @@ class ProcessTree final : public JobProcesses {
     }
   }
 
+  int root_;
   Path procfs_;
   Attribute load_;
   std::vector<ProcessStat> members_;  ///< Parents come before their children.
@@ -199,8 +212,13 @@ JobProcesses::Owner other_if_alive(int process) {
                                                  : JobProcesses::Owner::unknown;
 }
 
-std::unique_ptr<JobProcesses> process_tree(const System& system) {
-  return std::make_unique<ProcessTree>(system);
+bool is_running(int process) {
+  const auto stat = stat_of("/proc", process);
+  return stat && !stat->ended;
+}
+
+std::unique_ptr<ProcessTree> process_tree(const System& system, int root) {
+  return std::make_unique<WatchedTree>(system, root);
 }
 
 }  // namespace joulemark::detail::inline devices_folder

@@ -14,6 +14,10 @@ struct Wanted {
   JobScope scope = JobScope::tree;
   std::vector<int> other_ranks;  ///< Processes whose use of a GPU is the job's too.
 
+  std::optional<int> process;  ///< In place of this one, the first of the job's tree.
+  /// Is told, from any thread, the id of a GPU and each process of the job that is seen to use it.
+  std::function<void(const std::string&, int)> on_gpu_use;
+
   [[nodiscard]] bool includes_gpus() const;
 };
 

@@ -4,8 +4,10 @@
 #include "base/json.h"
 #include "compare/change_text.h"
 #include "figures/coverage.h"
+#include "figures/flame_data.h"
 #include "layers/layer_output.h"
 #include "report/cluster_tables.h"
+#include "report/function_output.h"
 #include "report/region_table.h"
 #include "report/serving_output.h"
 #include "report/summary.h"
@@ -113,26 +115,31 @@ class Describer {
       runs.push_back(
           run_json(run, &run == &shown ? binned : Binned(traced ? run : Report{}, time_bins)));
     }
+    const bool is_nested = std::ranges::any_of(shown.regions, &RegionReport::depth);
     Json warnings = Json::array();
     for (const Warning& warning : shown.warnings) warnings.push_back(printable(warning.message));
-    return {{"name", printable(subject.name)},
-            {"headline", headline(shown)},
-            {"shown_run", &shown - subject.runs.data()},
-            {"measured", has_measurement(shown)},
-            {"runs", std::move(runs)},
-            {"devices", devices_json(shown, binned)},
-            {"devices_left_out", std::ranges::count_if(shown.devices,
-                                                       [](const DeviceReport& device) {
-                                                         return device.in_total && device.joules;
-                                                       }) > std::int64_t{most_drawn_devices}},
-            {"regions", regions_json(shown, binned.width)},
-            {"concurrency", concurrency_json(shown)},
-            {"region_count", shown.regions.size()},
-            {"layers", layers_of(shown)},
-            {"advice", layer_advice(shown, style_)},
-            {"unmarked", energy(shown.regions.empty() ? std::nullopt : shown.unmarked_joules)},
-            {"tables", tables_json(shown)},
-            {"warnings", std::move(warnings)}};
+    return {
+        {"name", printable(subject.name)},
+        {"headline", headline(shown)},
+        {"shown_run", &shown - subject.runs.data()},
+        {"measured", has_measurement(shown)},
+        {"runs", std::move(runs)},
+        {"devices", devices_json(shown, binned)},
+        {"devices_left_out", std::ranges::count_if(shown.devices,
+                                                   [](const DeviceReport& device) {
+                                                     return device.in_total && device.joules;
+                                                   }) > std::int64_t{most_drawn_devices}},
+        {"regions", regions_json(shown, binned.width)},
+        {"concurrency", concurrency_json(shown)},
+        {"region_count", shown.regions.size()},
+        {"layers", layers_of(shown)},
+        {"function_note", function_note(shown)},
+        {"function_flame", flame_json(function_frames(shown), shown, style_.unit)},
+        {"region_flame", is_nested ? flame_json(region_frames(shown), shown, style_.unit) : Json()},
+        {"advice", layer_advice(shown, style_)},
+        {"unmarked", energy(shown.regions.empty() ? std::nullopt : shown.unmarked_joules)},
+        {"tables", tables_json(shown)},
+        {"warnings", std::move(warnings)}};
   }
 
   /// A row for each subject, with its change from the first.
@@ -315,24 +322,26 @@ class Describer {
   [[nodiscard]] Json tables_json(const Report& report) const {
     Table labels{.alignment = "ll"};
     for (const auto& [key, value] : report.labels) labels.rows.push_back({key, value});
-    return {{"labels", table_json("Labels", std::move(labels), false)},
-            {"devices", table_json("Devices", device_table(report, style_))},
-            {"shares", table_json("Who used the devices", share_table(report, style_))},
-            {"ranks", table_json("Ranks", rank_table(report, style_))},
-            {"usage", table_json("Usage", usage_table(report), false)},
-            {"footprint", table_json("Carbon and cost", footprint_table(report, style_), false)},
-            {"serving", table_json("Requests", serving_table(report, style_))},
-            {"models", table_json("Models", model_table(report, style_))},
-            {"concurrency", table_json("By concurrency", concurrency_table(report, style_))},
-            {"layers", table_json("Layers", layer_table(report, Grouping::module, style_,
-                                                        most_listed_regions))},
-            {"types", table_json("Layers by type",
-                                 layer_table(report, Grouping::type, style_, most_listed_regions))},
-            {"idle", table_json("Energy spent idle", idle_table(report, style_))},
-            {"regions",
-             table_json("Regions", report.regions.empty()
-                                       ? Table{}
-                                       : region_table(report, style_, most_listed_regions))}};
+    return {
+        {"labels", table_json("Labels", std::move(labels), false)},
+        {"devices", table_json("Devices", device_table(report, style_))},
+        {"shares", table_json("Who used the devices", share_table(report, style_))},
+        {"ranks", table_json("Ranks", rank_table(report, style_))},
+        {"usage", table_json("Usage", usage_table(report), false)},
+        {"footprint", table_json("Carbon and cost", footprint_table(report, style_), false)},
+        {"serving", table_json("Requests", serving_table(report, style_))},
+        {"functions", table_json("Functions", function_table(report, style_, most_drawn_regions))},
+        {"models", table_json("Models", model_table(report, style_))},
+        {"concurrency", table_json("By concurrency", concurrency_table(report, style_))},
+        {"layers",
+         table_json("Layers", layer_table(report, Grouping::module, style_, most_listed_regions))},
+        {"types", table_json("Layers by type",
+                             layer_table(report, Grouping::type, style_, most_listed_regions))},
+        {"idle", table_json("Energy spent idle", idle_table(report, style_))},
+        {"regions",
+         table_json("Regions", report.regions.empty()
+                                   ? Table{}
+                                   : region_table(report, style_, most_listed_regions))}};
   }
 
   Style style_;

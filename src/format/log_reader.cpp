@@ -12,6 +12,7 @@
 #include "format/frame.h"
 #include "format/mark_reader.h"
 #include "format/sample_codec.h"
+#include "format/stack_file.h"
 
 namespace joulemark::detail::inline format_folder {
 namespace {
@@ -146,6 +147,8 @@ class LoggedRun final : public Run {
   void read_marks(const Extent& extent, Marks& marks) const override {
     MarkReader(path_.parent_path()).read_rest(extent, marks);
   }
+
+  [[nodiscard]] Stacks read_stacks() const override { return read_stack_file(path_.parent_path()); }
 
  private:
   Path path_;

@@ -6,6 +6,7 @@
 #include "import/file_times.h"
 #include "import/pygpuenergy.h"
 #include "import/torch_trace.h"
+#include "import/trace_stacks.h"
 #include "textio/csv_rows.h"
 #include "textio/json_file.h"
 
@@ -42,34 +43,81 @@ Marks read_csv_regions(const Path& path, FileTimes& times) {
   return marks;
 }
 
-/// Those of a JSON file are in true Unix time, which a log in local time is not.
-Marks read_json_regions(const Path& path, const Header& header, const FileTimes& times,
-                        std::optional<Nanos> stated_zone) {
-  Marks marks = is_pygpuenergy_records(path) ? read_pygpuenergy_records(path, header.wall_begin)
-                                             : read_torch_trace(path);
-  if (marks.spans.empty()) return marks;
-  Nanos zone = header.utc_offset.value_or(0ns);
-  // PyGPUEnergy's t0 is in local time, however the log's times were saved since.
-  if (!header.utc_offset || is_pygpuenergy_records(path))
-    zone = stated_zone ? *stated_zone
-                       : times.shift_into({std::ranges::min(marks.spans, {}, &Span::start).start,
-                                           std::ranges::max(marks.spans, {}, &Span::end).end},
-                                          true);
-  for (Span& span : marks.spans) {
-    span.start = std::clamp(span.start + zone, 0ns, latest_time);
-    span.end = std::clamp(span.end + zone, 0ns, latest_time);
+struct RegionsFile {
+  Marks marks;
+  Stacks stacks;
+};
+
+Nanos moved(Nanos time, Nanos by) { return std::clamp(time + by, 0ns, latest_time); }
+
+template <class Timed>
+void move_all(std::vector<Timed>& all, Nanos by) {
+  for (Timed& timed : all)
+    std::tie(timed.start, timed.end) = std::pair(moved(timed.start, by), moved(timed.end, by));
+}
+
+void move_stacks(Stacks& stacks, Nanos by) {
+  for (auto& entry : stacks.kernels) move_all(entry.second, by);
+  for (SampledProcess& process : stacks.processes) {
+    for (auto& entry : process.threads) move_all(entry.second.stays, by);
   }
-  return marks;
+}
+
+/// What puts a trace's times on the clock of the readings' dates.
+Nanos shift_of_trace(const Path& path, const Extent& extent, const Header& header,
+                     const FileTimes& times, std::optional<Nanos> stated_zone) {
+  if (extent.end < 10'000 * 24h && header.wall_begin > 10'000 * 24h) {
+    // Many tracers count from the machine's start, as a recording does.
+    const Nanos from_boot = header.wall_begin - header.begin;
+    if (!header.imported() &&
+        times.meets_readings({extent.begin + from_boot, extent.end + from_boot}))
+      return from_boot;
+    throw Error(text("the times in {} are no Unix times, and nothing tells when they began",
+                     in_quotes(path.native())),
+                "Add \"baseTimeNanoseconds\" beside its \"traceEvents\", with the Unix time at "
+                "which they are zero");
+  }
+  // A log in local time is not in true Unix time. PyGPUEnergy's t0 is in local time, however the
+  // log's times were saved since.
+  if (header.utc_offset && !is_pygpuenergy_records(path)) return *header.utc_offset;
+  return stated_zone ? *stated_zone : times.shift_into(extent, true);
+}
+
+RegionsFile read_json_regions(const Path& path, const Header& header, const FileTimes& times,
+                              std::optional<Nanos> stated_zone) {
+  RegionsFile file;
+  Extent extent{latest_time, 0ns};
+  const auto cover = [&](const auto& timed) {
+    extent = {std::min(extent.begin, timed.start), std::max(extent.end, timed.end)};
+  };
+  if (is_pygpuenergy_records(path)) {
+    file.marks = read_pygpuenergy_records(path, header.wall_begin);
+    if (file.marks.spans.empty()) return file;
+  } else {
+    const TraceEvents events = read_trace_events(path);
+    file = {regions_of(events), stacks_of(events)};
+    if (file.marks.spans.empty()) std::ranges::for_each(events.python_calls, cover);
+  }
+  std::ranges::for_each(file.marks.spans, cover);
+  if (extent.begin > extent.end) {
+    throw Error(in_quotes(path.native()) + " has no events that last some time",
+                "Give a trace in Chrome's format, such as that of torch.profiler");
+  }
+  const Nanos shift = shift_of_trace(path, extent, header, times, stated_zone);
+  move_all(file.marks.spans, shift);
+  move_stacks(file.stacks, shift);
+  return file;
 }
 
 class RunWithRegions final : public Run {
  public:
-  RunWithRegions(std::shared_ptr<const Run> run, std::shared_ptr<const Marks> regions,
-                 bool only_run)
+  RunWithRegions(std::shared_ptr<const Run> run, std::shared_ptr<const RegionsFile> regions,
+                 bool only_run, bool first_run)
       : Run(run->header()),
         run_(std::move(run)),
         regions_(std::move(regions)),
-        only_run_(only_run) {}
+        only_run_(only_run),
+        first_run_(first_run) {}
 
   std::vector<Warning> read_events(Sink& sink) const override { return run_->read_events(sink); }
 
@@ -78,30 +126,40 @@ class RunWithRegions final : public Run {
     run_->read_marks(extent, recorded);
     std::ranges::move(recorded.requests, std::back_inserter(marks.requests));
     const Nanos shift = header().begin - header().wall_begin;
-    marks.warnings.insert(marks.warnings.end(), regions_->warnings.begin(),
-                          regions_->warnings.end());
+    marks.warnings.insert(marks.warnings.end(), regions_->marks.warnings.begin(),
+                          regions_->marks.warnings.end());
     std::size_t outside = 0;
-    for (const Span& region : regions_->spans) {
+    for (const Span& region : regions_->marks.spans) {
       const Nanos start = region.start + shift;
       const Nanos end = region.end + shift;
       if (start < extent.begin || end > extent.end) ++outside;
       if (start > extent.end || end < extent.begin) continue;
       marks.spans.push_back({std::max(start, extent.begin), std::min(end, extent.end),
-                             marks.name_id(regions_->names[region.name]),
+                             marks.name_id(regions_->marks.names[region.name]),
                              marks.track_id(0, region.track, 0), 0, region.resumed, false,
-                             marks.device_list_id(regions_->device_lists[region.devices])});
+                             marks.device_list_id(regions_->marks.device_lists[region.devices])});
     }
     if (outside == 0 || !only_run_) return;
     marks.warnings.push_back(
         {"regions-outside", text("{} of the {} regions reach outside the readings, "
                                  "and count only where there are some.",
-                                 outside, regions_->spans.size())});
+                                 outside, regions_->marks.spans.size())});
+  }
+
+  /// A trace knows what launched each kernel, so its stacks replace sampled ones.
+  [[nodiscard]] Stacks read_stacks() const override {
+    if (regions_->stacks.processes.empty()) return run_->read_stacks();
+    if (!first_run_) return {};
+    Stacks stacks = regions_->stacks;
+    move_stacks(stacks, header().begin - header().wall_begin);
+    return stacks;
   }
 
  private:
   std::shared_ptr<const Run> run_;
-  std::shared_ptr<const Marks> regions_;
+  std::shared_ptr<const RegionsFile> regions_;
   bool only_run_;
+  bool first_run_;
 };
 
 }  // namespace
@@ -113,11 +171,12 @@ Recording with_regions_file(Recording recording, const Path& path, const ImportO
                 "Export the trace again, or name a CSV of regions .csv");
   }
   FileTimes times(recording, path, "regions", options.utc_offset);
-  const auto regions = std::make_shared<const Marks>(
+  const auto regions = std::make_shared<const RegionsFile>(
       is_json ? read_json_regions(path, recording.runs.front()->header(), times, options.utc_offset)
-              : read_csv_regions(path, times));
+              : RegionsFile{read_csv_regions(path, times)});
   for (auto& run : recording.runs)
-    run = std::make_shared<RunWithRegions>(run, regions, recording.runs.size() == 1);
+    run = std::make_shared<RunWithRegions>(run, regions, recording.runs.size() == 1,
+                                           &run == recording.runs.data());
   return recording;
 }
 

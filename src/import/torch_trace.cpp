@@ -67,8 +67,8 @@ std::unordered_map<std::int64_t, const Event*> by_id(const std::vector<Event>& e
 
 class TraceRegions {
  public:
-  explicit TraceRegions(const Path& path)
-      : events_(read_trace_events(path)),
+  explicit TraceRegions(const TraceEvents& events)
+      : events_(events),
         modules_(events_.modules),
         nodes_(events_.backward_nodes),
         launches_(by_id(events_.launches)),
@@ -86,6 +86,11 @@ class TraceRegions {
     for (const Event& module : events_.modules) {
       marks_.spans.push_back({module.start, module.end, module_name(module, "forward"),
                               marks_.track_id(0, module.thread, 0)});
+    }
+    if (!events_.modules.empty()) return std::move(marks_);
+    for (const Event& other : events_.others) {
+      marks_.spans.push_back({other.start, other.end, marks_.name_id({events_.names[other.name]}),
+                              marks_.track_id(0, other.thread, 0)});
     }
     return std::move(marks_);
   }
@@ -133,7 +138,7 @@ class TraceRegions {
     add(marks_.name_id({name.empty() ? "kernel" : name, "kernel"}), false);
   }
 
-  TraceEvents events_;
+  const TraceEvents& events_;
   Nesting modules_;
   Nesting nodes_;
   std::unordered_map<std::int64_t, const Event*> launches_;
@@ -147,11 +152,6 @@ class TraceRegions {
 
 }  // namespace
 
-Marks read_torch_trace(const Path& path) {
-  Marks marks = TraceRegions(path).take();
-  if (!marks.spans.empty()) return marks;
-  throw Error(in_quotes(path.native()) + " has no kernels and no modules",
-              "Give a trace of torch.profiler, with CUDA among its activities or with_stack=True");
-}
+Marks regions_of(const TraceEvents& events) { return TraceRegions(events).take(); }
 
 }  // namespace joulemark::detail::inline import_folder

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "base/file.h"
+#include "import/trace_events.h"
 #include "model/marks.h"
 
 namespace joulemark::detail::inline import_folder {
 
-/// The kernels of a PyTorch profiler trace, in Unix time, each within the modules that launched it.
-/// A module is open only while one of its kernels runs. A trace without kernels gives its modules'
-/// time on the host. Throws Error.
-Marks read_torch_trace(const Path& path);
+/// A trace's kernels, each within the modules that launched it. Without kernels, its modules, and
+/// without those, all of its events.
+Marks regions_of(const TraceEvents& events);
 
 }  // namespace joulemark::detail::inline import_folder

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
+
 #include "base/file.h"
 #include "model/marks.h"
 
 namespace joulemark::detail::inline import_folder {
 
-/// What a PyTorch profiler trace says about kernels and modules. Times are Unix times.
+/// What a Chrome trace says, and if it is from PyTorch's profiler, about kernels and modules.
 struct TraceEvents {
   /// Something that happened on one of the host's threads, or on a stream.
   struct Event {
@@ -24,6 +26,9 @@ struct TraceEvents {
   /// The two ends of each flow, from an operation to its node of the backward pass.
   std::vector<Event> flow_starts;
   std::vector<Event> flow_ends;
+  std::vector<Event> python_calls;
+  std::vector<Event> others;  ///< Complete only if there are no kernels and no modules.
+  std::optional<std::uint32_t> main_thread;
 };
 
 /// Streams the file, which may be compressed, and keeps only those events. Throws Error.

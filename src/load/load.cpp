@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/folder.h"
 #include "format/frame.h"
+#include "functions/function_energy.h"
 #include "import/other_tools.h"
 #include "import/regions_file.h"
 #include "import/requests_file.h"
@@ -90,6 +91,7 @@ Report finished_report(Analysis analysis, std::optional<Nanos> sensor_window) {
   const bool from_file = !stated.empty();
   if (from_file) analysis.requests = std::move(stated);
   split_among_requests(analysis, from_file);
+  split_among_functions(analysis, sensor_window);
   return with_source(std::move(analysis));
 }
 
@@ -113,7 +115,7 @@ Report report_on(Recording recording, const ImportOptions& options, const Settin
         text("no request of {} lies within the readings", in_quotes(options.requests.native())),
         "Use the same clock and time zone in both, or give the local one with --utc-offset");
   }
-  if (!options.regions.empty() && report.regions.empty()) {
+  if (!options.regions.empty() && report.regions.empty() && report.functions.empty()) {
     throw Error(
         text("no region of {} lies within the readings", in_quotes(options.regions.native())),
         "Use the same clock and time zone in both, or give the local one with --utc-offset");

@@ -75,6 +75,8 @@ class NarrowedRun final : public Run {
     whole_->read_marks(extent, marks);
   }
 
+  [[nodiscard]] Stacks read_stacks() const override { return whole_->read_stacks(); }
+
  private:
   std::shared_ptr<const Run> whole_;
   std::vector<std::optional<std::uint32_t>> numbers_;

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "format/frame.h"
 #include "format/log_reader.h"
+#include "format/stack_file.h"
+#include "functions/function_energy.h"
 #include "load/load.h"
 
 namespace joulemark::detail::inline meter_folder {
@@ -57,6 +59,10 @@ class RegionBook::OwnRun final : public Run {
     const std::shared_lock lock(book->files_mutex_);
     if (book->folder_.empty() || book->discarded_until_ > extent.end) return;
     MarkReader(book->kept_marks_).read_rest({book->discarded_until_, extent.end}, marks);
+  }
+
+  [[nodiscard]] Stacks read_stacks() const override {
+    return book->folder_.empty() ? Stacks() : read_stack_file(book->folder_);
   }
 
   std::shared_ptr<RegionBook> book;
@@ -234,6 +240,7 @@ Report own_report(const std::vector<TalliedRun>& runs, const std::set<std::strin
   }
   std::move(sums).describe(analysis);
   std::move(serving).describe(analysis.report);
+  split_among_functions(analysis);
   return with_source(std::move(analysis));
 }
 

@@ -32,7 +32,9 @@ class Session {
   Session(Selection selection, const Settings& settings, Options options);
 
   /// Ends the run ahead of `stop`. Until then, sampling goes on.
-  void end(std::optional<int> exit_status) { recorder_->end(exit_status); }
+  void end(std::optional<int> exit_status) {
+    if (recorder_) recorder_->end(exit_status);
+  }
   void stop(std::optional<int> exit_status = std::nullopt);
   /// Before `stop`, it is recorded too.
   void warn(const std::optional<Warning>& warning);
@@ -45,6 +47,8 @@ class Session {
   void flush();
 
   [[nodiscard]] const MarkSite& marks() const { return marks_; }
+  /// The run's own; empty if it is recorded nowhere.
+  [[nodiscard]] const Path& folder() const { return folder_; }
   [[nodiscard]] const Header& header() const { return header_; }
   /// The run so far, with its totals taken from memory.
   [[nodiscard]] TalliedRun snapshot();

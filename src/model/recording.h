@@ -13,6 +13,7 @@
 
 #include "model/device.h"
 #include "model/marks.h"
+#include "model/stacks.h"
 
 namespace joulemark::detail::inline model_folder {
 
@@ -115,6 +116,9 @@ class Run {
   virtual std::vector<Warning> read_events(Sink& sink) const = 0;
   /// Adds the regions that lie within `extent`.
   virtual void read_marks(const Extent& /*extent*/, Marks& /*marks*/) const {}
+
+  /// Empty unless its functions were sampled or traced.
+  [[nodiscard]] virtual Stacks read_stacks() const { return {}; }
 
  protected:
   Header header_;

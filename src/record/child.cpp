@@ -125,7 +125,7 @@ LaunchError::LaunchError(const std::string& program, int code)
       status_(code == ENOENT ? 127 : 126) {}
 
 Child::Child(const SignalGate& gate, std::vector<std::string> command,
-             std::vector<std::string> variables, const Streams& streams)
+             std::vector<std::string> variables, const Streams& streams, bool sampled)
     : gate_(gate) {
   for (const Adopted& process : adopted_processes()) strangers_.insert(process.id);
   relay_ = std::make_unique<SignalRelay>(gate.awaited(), command);
@@ -143,6 +143,7 @@ Child::Child(const SignalGate& gate, std::vector<std::string> command,
   int code = 0;
   if (id_ == 0) {
     gate.restore_in_child();
+    if (sampled) prctl(PR_SET_PTRACER, getppid());
     for (int standard = 0; standard < std::ssize(streams); ++standard) {
       if (streams[standard] >= 0) dup2(streams[standard], standard);
     }

@@ -54,13 +54,18 @@ class Child {
   /// Descriptors to take the place of its standard input, output and error; -1 keeps ours.
   using Streams = std::array<int, 3>;
 
-  /// `variables` are NAME=VALUE, and replace inherited ones. Throws LaunchError.
+  /// `variables` are NAME=VALUE, and replace inherited ones. If it is `sampled`, our other children
+  /// may read its memory even where the kernel allows that only to its ancestors. Throws
+  /// LaunchError.
   Child(const SignalGate& gate, std::vector<std::string> command,
-        std::vector<std::string> variables, const Streams& streams = {-1, -1, -1});
+        std::vector<std::string> variables, const Streams& streams = {-1, -1, -1},
+        bool sampled = false);
 
   /// Passes signals on until the command ends. Returns its status, or 128 plus its fatal signal.
   /// With a `grace`, it is killed if it is still there that long after a signal to end.
   int wait(std::optional<Nanos> grace = std::nullopt);
+  [[nodiscard]] pid_t id() const { return id_; }
+
   /// Whether a signal to end came during `wait`, from the terminal or from a program.
   [[nodiscard]] bool interrupted() const { return interrupted_; }
   /// After `wait`: a warning if the command ended by itself, and left processes running.

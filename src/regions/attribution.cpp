@@ -84,9 +84,8 @@ class Attribution {
 
   std::shared_ptr<Calibrator> calibrator_for(const RunPlacement& placement, std::size_t device) {
     const Basis detail = placement.devices[device].detail;
-    SensorTraits traits = SensorTraits::of(placement.run->header(), device, detail);
-    if (options_.sensor_window && !traits.cumulative)
-      traits.averagings = {{*options_.sensor_window}};
+    const SensorTraits traits =
+        SensorTraits::of(placement.run->header(), device, detail, options_.sensor_window);
     if (slice_ == nullptr) return std::make_shared<Calibrator>(traits);
     auto& known = slice_->calibrators[{device, detail}];
     return known = std::make_shared<Calibrator>(known ? *known : Calibrator(traits));

@@ -67,8 +67,7 @@ void DeviceFit::split_by_time(Nanos from, Nanos to) {
   }
   for (const auto& [state, sum] : sums) book(state, sum.first, sum.second);
   book_crowds();
-  if (!calls_) return;
-  calls_->book(from, to, [&](Nanos start, Nanos end) {
+  book_calls(from, to, [&](Nanos start, Nanos end) {
     Joules joules;
     for (auto segment = std::ranges::upper_bound(buffer_, start, {}, &Segment::end);
          segment != buffer_.end() && segment->start < end; ++segment) {
@@ -114,10 +113,8 @@ void DeviceFit::fit_block(Nanos from, Nanos to) {
       presence->seconds += sums[role].seconds;
     }
   }
-  if (calls_) {
-    calls_->book(from, to,
-                 [&](Nanos start, Nanos end) { return fit.joules(fit.interval(start, end)); });
-  }
+  book_calls(from, to,
+             [&](Nanos start, Nanos end) { return fit.joules(fit.interval(start, end)); });
   add_crowds(fit, presences);
   book_errors(fit, presences);
 }
@@ -163,6 +160,12 @@ void DeviceFit::add_crowds(const StretchFit& fit, std::unordered_map<PathId, Pre
     energies_[path].error.bias +=
         fit.unknown_watts() / 4 * unseen * seconds(part.time) / presence.seconds;
   }
+}
+
+void DeviceFit::book_calls(Nanos from, Nanos to,
+                           const std::function<Joules(Nanos, Nanos)>& joules) {
+  if (calls_) calls_->book(from, to, joules);
+  if (observer) observer(from, to, joules);
 }
 
 void DeviceFit::book(StateId state, Joules joules, Seconds time) {

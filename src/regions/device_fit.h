@@ -27,6 +27,10 @@ class DeviceFit {
             std::optional<CallReservoir::Pass> calls);
 
   void add(const Segment& segment);
+
+  /// If set, it is told each stretch of time that is booked, in order, with a function that gives
+  /// the energy between two times within it. Those are not yet scaled as by `finish`.
+  std::function<void(Nanos, Nanos, const std::function<Joules(Nanos, Nanos)>&)> observer;
   /// Makes the paths add up to `measured`, and returns those that it met.
   std::unordered_map<PathId, PathEnergy> finish(Joules measured);
 
@@ -55,6 +59,7 @@ class DeviceFit {
   void fit_until(Nanos until);
   void split_by_time(Nanos from, Nanos to);
   void fit_block(Nanos from, Nanos to);
+  void book_calls(Nanos from, Nanos to, const std::function<Joules(Nanos, Nanos)>& joules);
   void book(StateId state, Joules joules, Seconds time);
   void sweep_crowd(const StretchFit& fit, Interval part);
   std::unordered_map<PathId, CrowdSweep::Part> book_crowds();

@@ -62,7 +62,8 @@ std::vector<SensorTraits::Averaging> likely_averagings(const DeviceInfo& info,
 
 }  // namespace
 
-SensorTraits SensorTraits::of(const Header& header, std::size_t device, Basis basis) {
+SensorTraits SensorTraits::of(const Header& header, std::size_t device, Basis basis,
+                              std::optional<Nanos> averaging) {
   const DeviceInfo& info = header.devices[device];
   SensorTraits traits{.cumulative = method_of(basis) != Method::power,
                       .interval = std::max<Nanos>(header.interval, 1us)};
@@ -75,9 +76,10 @@ SensorTraits SensorTraits::of(const Header& header, std::size_t device, Basis ba
   const Channel& channel = *header.channel(device, quantity_of(basis));
   traits.period = channel.period;
   traits.trail = channel.trail();
+  if (!averaging) averaging = channel.averaging;
   if (!traits.cumulative)
-    traits.averagings = channel.averaging ? std::vector{Averaging{*channel.averaging}}
-                                          : likely_averagings(info, channel);
+    traits.averagings =
+        averaging ? std::vector{Averaging{*averaging}} : likely_averagings(info, channel);
   traits.constant = info.stated.has_value();
   traits.limit = info.limit;
   if (const Card* card = card_named(info.name)) traits.rated = card->limit;

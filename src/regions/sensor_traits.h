@@ -34,7 +34,9 @@ struct SensorTraits {
   /// Its power does not vary within a segment, so there is nothing to fit.
   bool constant = false;
 
-  static SensorTraits of(const Header& header, std::size_t device, Basis basis);
+  /// An `averaging` replaces whatever is known about that of power readings.
+  static SensorTraits of(const Header& header, std::size_t device, Basis basis,
+                         std::optional<Nanos> averaging = std::nullopt);
 
   /// The expected time between two new values.
   [[nodiscard]] Nanos pace() const;

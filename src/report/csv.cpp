@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "report/csv_row.h"
+#include "report/function_output.h"
 #include "report/json.h"
 
 namespace joulemark::detail::inline report_folder {
@@ -60,6 +61,14 @@ std::string regions_csv(const Report& report) {
   for (const auto& unit : units)
     columns.insert(columns.end(), {"work." + unit.first, "joules_per_unit." + unit.first});
   return entries_csv(std::move(result_json(report)["regions"]), columns, report.labels);
+}
+
+std::string functions_csv(const Report& report) {
+  return entries_csv(functions_json(report),
+                     split("name,file,line,seconds,joules,measured_joules,estimated_joules,self_"
+                           "joules,error_joules,resolved,by_time",
+                           ','),
+                     report.labels);
 }
 
 SamplesCsv::SamplesCsv(const Report& report) {

@@ -14,6 +14,7 @@ void add_cell(CsvRow& row, const Json& cell);
 
 std::string devices_csv(const Report& report);
 std::string regions_csv(const Report& report);
+std::string functions_csv(const Report& report);
 
 /// Writes rows of samples, with a column for each label key.
 class SamplesCsv {

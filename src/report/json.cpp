@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "model/device.h"
+#include "report/function_output.h"
 #include "report/serving_output.h"
 
 namespace joulemark {
@@ -129,6 +130,11 @@ Json detail::result_json(const Report& report) {
             {"warnings", report.warnings}};
   if (report.footprint) json["footprint"] = footprint_json(*report.footprint);
   if (report.serving) json["serving"] = serving_json(*report.serving);
+  if (!report.functions.empty()) {
+    json["outside_functions_joules"] = or_null(report.outside_functions_joules);
+    json["gpu_function"] = unless_empty(report.gpu_function);
+    json["functions"] = functions_json(report);
+  }
   if (report.timed) return json;
   json["seconds"] = nullptr;
   for (const char* list : {"regions", "runs"}) {

@@ -84,6 +84,21 @@ RegionReport stored_region(const Stored& json, std::vector<std::string>& ancesto
   return region;
 }
 
+FunctionReport stored_function(const Stored& json) {
+  const auto joules = [&](const char* key) { return stored<Joules>(json, key).value_or(Joules{}); };
+  return {json.at("name"),
+          stored<std::string>(json, "file").value_or(""),
+          static_cast<int>(std::min(stored<double>(json, "line").value_or(0), 1e9)),
+          stored<Seconds>(json, "seconds").value_or(0s),
+          joules("joules"),
+          joules("measured_joules"),
+          joules("estimated_joules"),
+          joules("error_joules"),
+          joules("self_joules"),
+          json.at("resolved"),
+          json.at("by_time")};
+}
+
 RequestTotals stored_totals(const Stored& json) {
   const auto count = [&](const char* key) {
     return static_cast<std::int64_t>(stored<double>(json, key).value_or(0));
@@ -148,6 +163,10 @@ Report result_from_json(const nlohmann::json& json) {
                                std::min(stored<double>(run, "exit_status").value_or(0), 255.0)),
                            .finished = run.at("finished")});
   }
+  for (const Stored& function : stored_list(json, "functions"))
+    report.functions.push_back(stored_function(function));
+  report.outside_functions_joules = stored<Joules>(json, "outside_functions_joules");
+  report.gpu_function = stored<std::string>(json, "gpu_function").value_or("");
   if (json.contains("serving")) report.serving = stored_serving(json.at("serving"));
   stored_list(json, "warnings").get_to(report.warnings);
   return report;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/device.h"
 #include "report/cluster_tables.h"
+#include "report/function_output.h"
 #include "report/region_table.h"
 #include "report/serving_output.h"
 
@@ -155,7 +156,7 @@ std::string summary(const Report& report, const Style& style) {
     out += text("  {} smaller regions are not shown; --json has all.\n",
                 report.regions.size() - most_regions);
   }
-  return out + warnings_text(report.warnings, style);
+  return out + functions_text(report, style) + warnings_text(report.warnings, style);
 }
 
 }  // namespace joulemark::detail::inline report_folder

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fakes.stack_runs import BEGIN, write_recording
 from harness import DATA, near, needs_data
 
 BASE = 1_710_417_600
@@ -99,7 +100,7 @@ def test_a_trace_without_kernels_gives_the_modules_time_on_the_host(machine):
     ("content", "start", "words"),
     [
         (trace()[:-40], BASE, "cannot be read as a profiler trace"),
-        (trace([]), BASE, "no kernels and no modules"),
+        (trace([]), BASE, "no events"),
         (trace(), BASE + 10**6, "no time zone"),
     ],
     ids=["cut", "empty", "elsewhen"],
@@ -166,3 +167,48 @@ def test_a_trace_that_names_its_gpu_is_charged_for_that_one(machine, device):
     assert result.regions["gemm"]["devices"] == {f"gpu:{device}": near(200 + 10 * device)}
     assert result.regions["gemm"]["joules"] == near(200 + 10 * device)
     assert "trace-several-gpus" not in result.codes
+
+
+def test_gpu_energy_goes_to_the_python_function_that_launched_the_work(machine):
+    calls = [
+        ("a.py(1): main", 1000, 900),
+        ("a.py(5): forward", 1001, 8),
+        ("a.py(9): backward", 1019, 6),
+        ("<built-in method item of Tensor object at 0x7f>", 1040, 850),
+    ]
+    events = [*EVENTS, *(event("python_function", *call) for call in calls)]
+    machine.write(
+        "trace.json", json.dumps({"baseTimeNanoseconds": BASE * 10**9, "traceEvents": events})
+    )
+    result = machine.report(power_log(machine, BASE, 3), "--regions", "trace.json")
+    joules = {name: entry["joules"] for name, entry in result.functions.items()}
+    waiting = "<built-in method item of Tensor object>"
+    assert joules == near({"main": 138, "forward": 70, "backward": 60, waiting: 0})
+    assert (result["gpu_function"], result.functions["forward"]["line"]) == ("launching", 5)
+
+
+@pytest.mark.parametrize("ending", ["]", ","])
+def test_any_chrome_trace_gives_regions(machine, ending):
+    def at(kind, seconds, **more):
+        return {"ph": kind, "ts": (BASE + seconds) * 10**6, "pid": 1, "tid": 1} | more
+
+    events = [
+        at("B", 1, name="outer"),
+        at("X", 2, name="inner", dur=10**6),
+        at("i", 2, name="moment"),
+        at("E", 4),
+        at("b", 5, name="fetch", cat="net", id="0x1"),
+        at("e", 7, name="fetch", cat="net", id="0x1"),
+    ]
+    machine.write("trace.json", json.dumps(events)[:-1] + ending)
+    result = machine.report(power_log(machine, BASE, 8), "--regions", "trace.json")
+    joules = {path: region["joules"] for path, region in result.regions.items()}
+    assert joules == near({"outer": 600, "outer/inner": 200, "fetch": 400})
+
+
+def test_a_trace_that_counts_from_the_machines_start_fits_only_a_recording(machine):
+    write_recording(machine.folder / "run", [(4, [], 100)])
+    machine.write("trace.json", json.dumps([event("", "work", BEGIN / 1000 + 1000, 2000)]))
+    assert machine.report("run", "--regions", "trace.json").regions["work"]["joules"] == near(280)
+    log = power_log(machine, BASE, 3)
+    assert "baseTimeNanoseconds" in machine.refusal("report", log, "--regions", "trace.json")

@@ -81,6 +81,20 @@ class Table(TypedDict):
     headed: bool
 
 
+class Frame(TypedDict):
+    parent: int
+    name: str
+    place: str
+    energy: float  # With those within it.
+    watts: float | None
+
+
+class Flame(TypedDict):
+    unit: str
+    estimated: bool
+    frames: list[Frame]  # The root is first, and each parent is before its children.
+
+
 class Subject(TypedDict):
     """All but `runs` is about the run with the median energy."""
 
@@ -95,6 +109,9 @@ class Subject(TypedDict):
     region_count: int
     concurrency: list[Level]
     layers: list[Layer]
+    function_note: str
+    function_flame: Flame | None
+    region_flame: Flame | None
     advice: list[str]
     unmarked: float | None
     tables: dict[str, Table]

@@ -1,7 +1,8 @@
-"""The HTML report: one file, with no script and nothing to fetch."""
+"""The HTML report: one file, with nothing to fetch."""
 
 import base64
 import dataclasses
+import hashlib
 from collections.abc import Sequence
 from importlib import resources
 
@@ -60,10 +61,15 @@ def html(gallery: Gallery) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["compact"] = _without_empty_columns
-    template = resources.files("joulemark._plot").joinpath("report.html").read_text("utf-8")
+    files = resources.files("joulemark._plot")
+    template = files.joinpath("report.html").read_text("utf-8")
+    script = files.joinpath("flame.js").read_text("utf-8")
     return environment.from_string(template).render(
         gallery=gallery,
         comparing=is_comparison(gallery),
         comparisons=[_picture(pair, pages) for pair in zip(*compared, strict=True)],
         pictures=pictures,
+        script=script,
+        # The page's policy lets this script run, and no other.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

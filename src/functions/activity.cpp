@@ -1,0 +1,231 @@
+#include "functions/activity.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <utility>
+
+#include "base/text.h"
+
+namespace joulemark::detail::inline functions_folder {
+namespace {
+
+/// A stay this long spans enough readings of CPU time to have a load of its own.
+constexpr Nanos long_stay = 100ms;
+constexpr Nanos longest_activity = 250ms;
+
+/// Whether a stack ends in one of the usual ways to wait for another thread or process. Waiting
+/// for a batch of data does not count, because an idle GPU is that wait's cost.
+bool is_parked(const CallTree& tree, StackId stack) {
+  constexpr std::string_view python_files =
+      " threading.py queue.py selectors.py connection.py popen_fork.py subprocess.py thread.py "
+      "socket.py synchronize.py ";
+  constexpr int frames_of_a_wait = 8;
+  const auto file_of = [&](StackId frame) {
+    const std::string& file = tree.innermost(frame).file;
+    return file.substr(file.rfind('/') + 1);
+  };
+  const std::string& name = tree.innermost(stack).name;
+  // A thread's own target may be a function of C, which has no frame.
+  bool parked = contains(python_files, " " + file_of(stack) + " ") && !name.ends_with("run");
+  for (int frame = 0; frame < frames_of_a_wait && stack != 0;
+       ++frame, stack = tree.nodes[stack].caller) {
+    if (file_of(stack) == "dataloader.py") return false;
+    const std::string& caller = tree.innermost(stack).name;
+    parked = parked || (contains(caller, "pthread_") &&
+                        (contains(caller, "join") || contains(caller, "wait")));
+  }
+  return parked;
+}
+
+/// The first that ends after a time.
+template <class Timed>
+auto ending_after(const std::vector<Timed>& all, Nanos time) {
+  return std::partition_point(all.begin(), all.end(),
+                              [&](const Timed& timed) { return timed.end <= time; });
+}
+
+/// A reading of CPU time may span several stays, of which only some were running. The load of each
+/// stack is what explains all readings best, as found by expectation-maximization.
+void share_cpu_times(const std::vector<CpuTime>& times, std::vector<Activity>& activities) {
+  constexpr int rounds = 200;
+  struct Load {
+    double seconds = 0;
+    double cpus = 1;
+    double given = 0;
+  };
+  std::vector<Load> loads;
+  std::vector<std::size_t> load_of;
+  std::unordered_map<StackId, std::size_t> of_short_stays;
+  for (const Activity& activity : activities) {
+    const Nanos length = activity.end - activity.start;
+    load_of.push_back(length >= long_stay
+                          ? loads.size()
+                          : of_short_stays.try_emplace(activity.stack, loads.size()).first->second);
+    if (load_of.back() == loads.size()) loads.emplace_back();
+    loads[load_of.back()].seconds += seconds(length);
+  }
+  std::vector<std::pair<std::size_t, double>>
+      overlaps;  // A load, and its seconds within a reading.
+  std::vector<std::size_t> ends;
+  for (const CpuTime& time : times) {
+    for (auto next = ending_after(activities, time.start);
+         next != activities.cend() && next->start < time.end; ++next)
+      overlaps.emplace_back(
+          load_of[next - activities.cbegin()],
+          seconds(std::min(next->end, time.end) - std::max(next->start, time.start)));
+    ends.push_back(overlaps.size());
+  }
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t time = 0, first = 0; time < times.size(); first = ends[time++]) {
+      double expected = 1e-12;
+      for (std::size_t at = first; at < ends[time]; ++at)
+        expected += loads[overlaps[at].first].cpus * overlaps[at].second;
+      for (std::size_t at = first; at < ends[time]; ++at) {
+        Load& load = loads[overlaps[at].first];
+        load.given += times[time].seconds * load.cpus * overlaps[at].second / expected;
+      }
+    }
+    for (Load& load : loads) load.cpus = std::exchange(load.given, 0) / load.seconds;
+  }
+  for (std::size_t index = 0; index < activities.size(); ++index)
+    activities[index].cpus = static_cast<float>(loads[load_of[index]].cpus);
+}
+
+class ProcessActivity {
+ public:
+  ProcessActivity(SampledProcess process, const Extent& time, CallTree& tree)
+      : process_(std::move(process)),
+        tree_(tree),
+        life_{std::max(time.begin, process_.start),
+              std::min(time.end, process_.threads[process_.id].end)} {
+    find_main_thread();
+    for (auto& [id, thread] : process_.threads) {
+      std::vector<Activity> activities = cut(thread, id == process_.id);
+      if (!activities.empty()) activities_[id] = std::move(activities);
+    }
+  }
+
+  std::vector<ThreadActivity> threads(bool has_cpu_times) && {
+    adopt_helpers();
+    std::vector<ThreadActivity> all;
+    for (auto& [id, activities] : activities_) {
+      if (has_cpu_times) share_cpu_times(process_.threads[id].cpu_times, activities);
+      std::vector<Activity>& joined =
+          all.emplace_back(ThreadActivity{process_.depth, process_.gpus, id == process_.id})
+              .activities;
+      for (Activity activity : activities) {
+        if (!has_cpu_times) activity.cpus = activity.parked ? 0 : 1;
+        Activity* last = joined.empty() ? nullptr : &joined.back();
+        if (last != nullptr && last->end == activity.start && last->stack == activity.stack &&
+            last->cpus == activity.cpus && last->parked == activity.parked) {
+          last->end = activity.end;
+        } else {
+          joined.push_back(activity);
+        }
+      }
+    }
+    return all;
+  }
+
+ private:
+  /// In a forked child, Python may go on giving its thread the id that it had in the parent.
+  void find_main_thread() {
+    std::vector<Stay>& main = process_.threads[process_.id].stays;
+    for (auto& [id, thread] : process_.threads) {
+      if (main.empty() && id > 0 && thread.cpu_times.empty() && thread.end == latest_time)
+        main.swap(thread.stays);
+    }
+  }
+
+  void add(Stay stay, bool parked, bool is_main, std::vector<Activity>& activities) const {
+    const Nanos length = stay.end - stay.start;
+    if (length <= 0ns) return;
+    const std::int64_t parts = std::min<std::int64_t>(length / longest_activity + 1, 10'000);
+    for (std::int64_t part = 0; part < parts; ++part) {
+      Activity& activity = activities.emplace_back(Activity{stay});
+      activity.start = stay.start + length / parts * part;
+      if (part + 1 < parts) activity.end = activity.start + length / parts;
+      const Nanos middle = activity.start + (activity.end - activity.start) / 2;
+      const auto join = ending_after(process_.joins, middle);
+      activity.parked =
+          parked || (is_main && join != process_.joins.end() && join->begin <= middle);
+    }
+  }
+
+  std::vector<Activity> cut(SampledThread& thread, bool is_main) {
+    std::vector<Stay> stays = std::move(thread.stays);
+    std::ranges::sort(stays, {}, &Stay::start);
+    std::vector<Activity> activities;
+    const Nanos end = std::min(life_.end, thread.end);
+    Nanos done = life_.begin;
+    const auto fill_until = [&](Nanos time) {
+      if (is_main && !process_.name.empty() && time > done)
+        add({done, time, tree_.call(0, {"[" + process_.name + "]"})}, true, is_main, activities);
+    };
+    for (Stay stay : stays) {
+      stay.start = std::max(stay.start, done);
+      stay.end = std::min(stay.end, end);
+      if (stay.end <= stay.start || stay.stack == 0) continue;
+      fill_until(stay.start);
+      const auto [parked, is_new] = parked_.try_emplace(stay.stack);
+      if (is_new) parked->second = is_parked(tree_, stay.stack);
+      add(stay, parked->second, is_main, activities);
+      done = stay.end;
+    }
+    fill_until(end);
+    return activities;
+  }
+
+  /// A library's pool of threads has no Python stacks. It works for the busiest thread that has
+  /// one.
+  void adopt_helpers() {
+    std::map<Nanos, CpuTime> unclaimed;
+    for (auto& [id, thread] : process_.threads) {
+      const auto own = activities_.find(id);
+      for (const CpuTime& time : thread.cpu_times) {
+        if (own != activities_.end() && activity_in(own->second, time) != nullptr) continue;
+        CpuTime& sum = unclaimed[time.start];
+        sum = {time.start, time.end, sum.seconds + time.seconds};
+      }
+    }
+    std::vector<std::pair<int, CpuTime>> adopted;
+    for (const auto& [start, time] : unclaimed) {
+      std::pair<double, int> best{-HUGE_VAL, 0};
+      for (const auto& [id, activities] : activities_) {
+        const Activity* activity = activity_in(activities, time);
+        if (activity == nullptr) continue;
+        const std::vector<CpuTime>& times = process_.threads[id].cpu_times;
+        const auto own = ending_after(times, start);
+        // The CPU time of a thread without an id is itself unclaimed.
+        const double busy = id < 0                                      ? time.seconds
+                            : own != times.end() && own->start == start ? own->seconds
+                                                                        : 0;
+        best = std::max(best,
+                        {busy + (id == process_.id ? 1e-6 : 0) - (activity->parked ? 1e3 : 0), id});
+      }
+      if (best.first > -HUGE_VAL) adopted.emplace_back(best.second, time);
+    }
+    for (const auto& [id, time] : adopted) process_.threads[id].cpu_times.push_back(time);
+  }
+
+  static const Activity* activity_in(const std::vector<Activity>& activities, const CpuTime& time) {
+    const auto found = ending_after(activities, time.start);
+    return found != activities.end() && found->start < time.end ? &*found : nullptr;
+  }
+
+  SampledProcess process_;
+  CallTree& tree_;
+  Extent life_;
+  std::unordered_map<StackId, bool> parked_;
+  std::map<int, std::vector<Activity>> activities_;
+};
+
+}  // namespace
+
+std::vector<ThreadActivity> activities_of(SampledProcess process, bool has_cpu_times,
+                                          const Extent& time, CallTree& tree) {
+  return ProcessActivity(std::move(process), time, tree).threads(has_cpu_times);
+}
+
+}  // namespace joulemark::detail::inline functions_folder

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/stacks.h"
+
+namespace joulemark::detail::inline functions_folder {
+
+/// A stay, or a part of one, with how busy its thread was.
+struct Activity : Stay {
+  float cpus = 0;  ///< The CPUs that it kept busy, with any threads that have no stack.
+  /// It waits for another thread or process, or nothing is known of it.
+  bool parked = false;
+};
+
+struct ThreadActivity {
+  int depth = 0;  ///< These two are its process's.
+  std::set<std::string> gpus;
+  bool is_main = false;
+  std::vector<Activity> activities;  ///< In order, and without overlap.
+};
+
+/// The threads that have stacks, within a time. Where a main thread has none, it gets one that only
+/// names its program. `stacks` are numbered as in `tree`.
+std::vector<ThreadActivity> activities_of(SampledProcess process, bool has_cpu_times,
+                                          const Extent& time, CallTree& tree);
+
+}  // namespace joulemark::detail::inline functions_folder

@@ -1,0 +1,223 @@
+#include "functions/function_energy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "base/text.h"
+#include "functions/stack_fit.h"
+#include "regions/device_lists.h"
+#include "regions/resolution.h"
+
+namespace joulemark::detail::inline functions_folder {
+namespace {
+
+/// How far the power of one function is taken to lie from that of others that the sensor cannot
+/// tell from it.
+constexpr double power_spread = 0.3;
+
+struct FunctionDoubt {
+  double variance = 0;       ///< Of its joules, from the sensors.
+  double time_variance = 0;  ///< Of its seconds, from sampling.
+  double joules_by_time = 0;
+};
+
+class FunctionSplit {
+ public:
+  FunctionSplit(Analysis& analysis, std::optional<Nanos> sensor_window)
+      : analysis_(analysis),
+        tree_(analysis.call_tree),
+        energies_(analysis.stack_energies),
+        sensor_window_(sensor_window) {}
+
+  /// For runs that share a clock.
+  void add(const std::vector<std::size_t>& runs) {
+    threads_.clear();
+    kernels_.clear();
+    for (const std::size_t run : runs) read(analysis_.placements[run]);
+    if (threads_.empty()) return;
+    energies_.resize(tree_.nodes.size());
+    doubts_.resize(tree_.functions.size());
+    seen_in_.resize(tree_.functions.size());
+    for (const ThreadActivity& thread : threads_) count_time(thread);
+    std::vector<std::string> ordinals;
+    for (const auto& entry : kernels_) ordinals.push_back(entry.first);
+    const DeviceLists lists(analysis_, runs, ordinals);
+    for (const std::size_t run : runs) {
+      const RunPlacement& placement = analysis_.placements[run];
+      for (std::size_t device = 0; device < placement.devices.size(); ++device) {
+        const Contribution& part = placement.devices[device];
+        const DeviceReport& report = analysis_.report.devices[part.index];
+        if (!part.basis || !report.in_total) continue;
+        const Claims claims =
+            claims_on(placement.run->header().devices[device].id, part.index, lists);
+        book(StackFit(placement, device, claims, tree_, sensor_window_),
+             report.method == Method::estimate);
+      }
+    }
+  }
+
+  void describe() {
+    Report& report = analysis_.report;
+    if (energies_.empty() || !report.joules) return;
+    std::vector<FunctionReport> functions;
+    for (const Function& function : tree_.functions)
+      functions.push_back({function.name, function.file, function.line});
+    Joules inside;
+    for (StackId stack = 1; stack < energies_.size(); ++stack) {
+      const StackEnergy& energy = energies_[stack];
+      functions[tree_.nodes[stack].function].self_joules += energy.measured + energy.estimated;
+      inside += energy.measured + energy.estimated;
+      if (energy.seconds <= 0s && energy.measured <= Joules{}) continue;
+      for_each_function(stack, [&](std::uint32_t id) {
+        functions[id].measured_joules += energy.measured;
+        functions[id].estimated_joules += energy.estimated;
+        functions[id].seconds += energy.seconds;
+      });
+    }
+    for (std::size_t id = 0; id < functions.size(); ++id) judge(functions[id], doubts_[id]);
+    std::erase_if(functions, [](const FunctionReport& function) { return function.seconds <= 0s; });
+    std::vector<std::size_t> order(functions.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater{},
+                             [&](std::size_t id) { return functions[id].joules; });
+    for (const std::size_t id : order) report.functions.push_back(std::move(functions[id]));
+    report.outside_functions_joules = std::max(*report.joules - inside, Joules{});
+  }
+
+ private:
+  void read(const RunPlacement& placement) {
+    Stacks stacks = placement.run->read_stacks();
+    for (const Warning& warning : stacks.warnings) analysis_.report.warnings.push_back(warning);
+    const std::vector<StackId> ids = tree_.graft(stacks.tree);
+    for (auto& [ordinal, kernels] : stacks.kernels) {
+      for (Stay& kernel : kernels) kernel.stack = ids[kernel.stack];
+      kernels_[ordinal] = std::move(kernels);
+    }
+    for (SampledProcess& process : stacks.processes) {
+      for (auto& entry : process.threads) {
+        for (Stay& stay : entry.second.stays) stay.stack = ids[stay.stack];
+      }
+      for (ThreadActivity& thread :
+           activities_of(std::move(process), stacks.has_cpu_times,
+                         {placement.run->header().begin, placement.end}, tree_))
+        threads_.push_back(std::move(thread));
+    }
+  }
+
+  /// Visits each once, however often it recurs.
+  template <class Visit>
+  void for_each_function(StackId stack, Visit visit) {
+    for (++walks_; stack != 0; stack = tree_.nodes[stack].caller) {
+      const std::uint32_t id = tree_.nodes[stack].function;
+      if (std::exchange(seen_in_[id], walks_) != walks_) visit(id);
+    }
+  }
+
+  /// Each time that a function is seen to be entered, both ends of that call are blurred.
+  void count_time(const ThreadActivity& thread) {
+    StackId before = 0;
+    for (const Activity& activity : thread.activities) {
+      energies_[activity.stack].seconds += activity.end - activity.start;
+      StackId entered = activity.stack;
+      for (StackId left = std::exchange(before, entered); entered != left;) {
+        if (left > entered) {
+          left = tree_.nodes[left].caller;
+        } else {
+          doubts_[tree_.nodes[entered].function].time_variance += 2 * std::pow(activity.blur, 2);
+          entered = tree_.nodes[entered].caller;
+        }
+      }
+    }
+  }
+
+  Claims claims_on(const std::string& id, std::size_t index, const DeviceLists& lists) {
+    if (kind_of(id) != "gpu") return cpu_claims(threads_);
+    analysis_.report.gpu_function = kernels_.empty() ? "running" : "launching";
+    if (kernels_.empty()) return gpu_claims(threads_, id);
+    Claims claims;
+    std::size_t list = 0;
+    for (const auto& entry : kernels_) {
+      if (lists.counted.at(index)[list++]) add_kernel_claims(entry.second, claims);
+    }
+    return claims;
+  }
+
+  /// The device's total is known, so a function is as sure as all that is outside it.
+  void book(const StackFit& fit, bool estimated) {
+    std::map<StackId, std::vector<StackId>> groups;
+    for (StackId stack = 1; stack < fit.joules.size(); ++stack) {
+      (estimated ? energies_[stack].estimated : energies_[stack].measured).value +=
+          fit.joules[stack];
+      if (fit.joules[stack] > 0) groups[fit.group[stack]].push_back(stack);
+    }
+    std::vector<double> parts(doubts_.size());
+    std::vector<double> inside(doubts_.size());
+    std::vector<double> not_outside(doubts_.size());
+    std::map<std::uint32_t, std::vector<double>>
+        mixed;  // Joules, by the group whose power they have.
+    double of_all = 0;
+    for (const auto& [group, stacks] : groups) {
+      std::vector<std::uint32_t> members;
+      double joules = 0;
+      for (const StackId stack : stacks) {
+        joules += fit.joules[stack];
+        for_each_function(stack, [&](std::uint32_t id) {
+          if (parts[id] == 0) members.push_back(id);
+          parts[id] += fit.joules[stack];
+        });
+      }
+      const double variance = std::pow(joules * fit.relative_error[group], 2);
+      of_all += variance;
+      for (const std::uint32_t id : members) {
+        const double part = std::exchange(parts[id], 0) / joules;
+        inside[id] += variance * part * part;
+        not_outside[id] += variance * part * (2 - part);
+        doubts_[id].variance += std::pow(power_spread * joules * part * (1 - part), 2);
+        if (part < 0.5) doubts_[id].joules_by_time += part * joules;
+        const std::vector<double>& mixing = fit.mixing.at(group);
+        std::vector<double>& sums = mixed[id];
+        sums.resize(mixing.size());
+        for (std::size_t other = 0; other < sums.size(); ++other)
+          sums[other] += part * joules * mixing[other];
+      }
+    }
+    for (const auto& [id, sums] : mixed) {
+      const double squares = std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0);
+      doubts_[id].variance += power_spread * power_spread * squares;
+      doubts_[id].joules_by_time += std::sqrt(squares);
+    }
+    for (std::size_t id = 0; id < doubts_.size(); ++id)
+      doubts_[id].variance += std::clamp(of_all - not_outside[id], 0.0, inside[id]);
+  }
+
+  static void judge(FunctionReport& function, const FunctionDoubt& doubt) {
+    function.joules = function.measured_joules + function.estimated_joules;
+    const double watts = function.seconds > 0s ? (function.joules / function.seconds).value : 0;
+    function.error_joules = {std::sqrt(doubt.variance + watts * watts * doubt.time_variance)};
+    function.by_time = 2 * doubt.joules_by_time > function.joules.value;
+    function.resolved = !function.by_time && function.measured_joules > function.estimated_joules &&
+                        Resolution::tolerable(function.error_joules, function.joules);
+  }
+
+  Analysis& analysis_;
+  CallTree& tree_;
+  std::vector<StackEnergy>& energies_;
+  std::optional<Nanos> sensor_window_;
+  std::vector<ThreadActivity> threads_;  ///< These two are of the runs that are being added.
+  std::map<std::string, std::vector<Stay>> kernels_;
+  std::vector<FunctionDoubt> doubts_;  ///< These two are by function.
+  std::vector<std::size_t> seen_in_;
+  std::size_t walks_ = 0;
+};
+
+}  // namespace
+
+void split_among_functions(Analysis& analysis, std::optional<Nanos> sensor_window) {
+  FunctionSplit split(analysis, sensor_window);
+  for (const auto& runs : by_clock(analysis)) split.add(runs);
+  split.describe();
+}
+
+}  // namespace joulemark::detail::inline functions_folder

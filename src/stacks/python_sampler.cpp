@@ -1,0 +1,176 @@
+#include "stacks/python_sampler.h"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "base/text.h"
+#include "import/chrome_trace.h"
+#include "textio/timestamp.h"
+
+namespace joulemark::detail::inline stacks_folder {
+namespace {
+
+/// Samples a second. A long run has many calls to average over, and needs fewer.
+constexpr int early_rate = 400;
+constexpr int later_rate = 100;
+constexpr int lowest_rate = 20;
+constexpr Nanos early = 2min;
+constexpr Nanos round_length = 20s;
+/// For the next py-spy to find the interpreter.
+constexpr Nanos overlap = 300ms;
+/// A sample of a shallow stack takes about this many seconds of CPU time.
+constexpr double least_cost = 2e-4;
+
+/// Makes the events of py-spy's trace into stays.
+class TraceConverter {
+ public:
+  TraceConverter(int process, Nanos origin, int rate, StackWriter& writer)
+      : process_(process), origin_(origin), interval_(Nanos(1s) / rate), writer_(writer) {}
+
+  void take(const ChromeEvent& event) {
+    if (event.kind != "B" && event.kind != "E") return;
+    Thread& thread = threads_[event.thread];
+    // Samples come at random, so a change is on average one interval old when it is seen.
+    const Nanos time = origin_ + event.start - interval_;
+    if (thread.stacks.size() > 1)
+      writer_.stay(
+          process_, thread.id,
+          {thread.since, time, thread.stacks.back(), static_cast<float>(seconds(interval_))});
+    thread.since = time;
+    if (event.kind == "E") {
+      if (!thread.stacks.empty()) thread.stacks.pop_back();
+    } else if (thread.stacks.empty()) {
+      thread.id = id_in(event.name);
+      thread.stacks.push_back(0);
+    } else {
+      thread.stacks.push_back(
+          writer_.call(thread.stacks.back(), {event.name, event.file, event.line}));
+    }
+  }
+
+ private:
+  struct Thread {
+    int id = 0;
+    Nanos since{};
+    std::vector<StackId> stacks;  ///< For each frame.
+  };
+
+  /// The outermost frame is as in "thread (8306): worker". Before Python 3.11, it has an address
+  /// for the id.
+  [[nodiscard]] int id_in(const std::string& frame) const {
+    if (frame.ends_with("): MainThread")) return process_;
+    const std::size_t open = frame.find('(') + 1;
+    const std::string number = frame.substr(open, frame.find(')') - open);
+    const auto id = parse_integer(number);
+    return static_cast<int>(
+        id > 0 && id < INT32_MAX
+            ? id.value_or(0)
+            : -1 - static_cast<std::int64_t>(std::hash<std::string>{}(number) % 1'000'000'007));
+  }
+
+  int process_;
+  Nanos origin_;
+  Nanos interval_;
+  StackWriter& writer_;
+  std::map<std::string, Thread> threads_;
+};
+
+/// py-spy's times count from its start, at which it logs its options, as in
+/// "[2026-03-05T12:00:00.123456789Z INFO".
+Nanos origin_of(const std::string& messages, Nanos launched) {
+  const auto logged =
+      parse_timestamp(split(messages + " ", ' ').front().substr(messages.starts_with('[') ? 1 : 0),
+                      DateOrder::month_first);
+  const Nanos time = logged ? logged->time - (wall_time() - now()) : launched;
+  return time >= launched && time < launched + 5s ? time
+                                                  : launched;  // The clock may have been set since.
+}
+
+/// Without the options that it has logged.
+std::string complaint_in(const std::string& messages) {
+  for (const std::string& line : split(messages, '\n')) {
+    if (line.starts_with("Error") || line.starts_with("Permission")) return line;
+  }
+  return "it ended without a word";
+}
+
+}  // namespace
+
+PythonSampler::PythonSampler(Path program, int process, double budget, StackWriter& writer)
+    : program_(std::move(program)), process_(process), writer_(writer) {
+  begin_round(std::clamp(static_cast<int>(budget / least_cost), lowest_rate, early_rate));
+}
+
+void PythonSampler::begin_round(int rate) {
+  Round round{memory_file(), rate, now()};
+  round.tool = std::make_unique<Tool>(
+      command_line(program_, text("record --pid {} --rate {} --nonblocking --idle --threads "
+                                  "--function --format chrometrace --output /proc/self/fd/0",
+                                  process_, rate)),
+      std::vector<std::string>{"RUST_LOG=py_spy::config=info"}, round.output.descriptor(), -1);
+  rounds_.push_back(std::move(round));
+}
+
+void PythonSampler::collect() {
+  for (Round& round : rounds_) {
+    const bool is_present = !stopped_ && &round == &rounds_.back();
+    if (is_present || round.written.valid() || !round.tool->await_end()) continue;
+    round.written = std::async(std::launch::async, [this, &round] {
+      TraceConverter converter(process_, origin_of(round.tool->messages(), round.begun), round.rate,
+                               writer_);
+      try {
+        read_chrome_trace(path_of(round.output),
+                          [&](const ChromeEvent& event) { converter.take(event); });
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the time of a round that failed has
+                                // no stacks.
+      }
+    });
+  }
+  rounds_.remove_if([](const Round& round) {
+    return round.written.valid() && round.written.wait_for(0s) == std::future_status::ready;
+  });
+}
+
+void PythonSampler::upkeep(double budget) {
+  constexpr int most_failures = 3;
+  if (stopped_) return;
+  Round& present = rounds_.back();
+  const Nanos age = now() - present.begun;
+  const Nanos worked = present.tool->cpu_time();
+  if (present.tool->await_end()) {
+    // It may have come before the interpreter was ready.
+    if (++failures_ < most_failures) return begin_round(present.rate);
+    failure_ = complaint_in(present.tool->messages());
+    return stop();
+  }
+  for (Round& round : rounds_) {
+    if (&round != &present && age > overlap && !round.written.valid() &&
+        !std::exchange(round.interrupted, true))
+      round.tool->interrupt();
+  }
+  const double load = Seconds(worked) / age;
+  const int rate =
+      static_cast<int>(std::clamp<double>(present.rate * budget / (load + 1e-6), lowest_rate,
+                                          now() - begun_ < early ? early_rate : later_rate));
+  if (age > round_length || (age > 1s && 2 * rate < present.rate)) {
+    failures_ = 0;
+    begin_round(rate);
+  }
+  collect();
+}
+
+void PythonSampler::stop() {
+  stopped_ = true;
+  for (Round& round : rounds_) {
+    if (!round.written.valid() && !std::exchange(round.interrupted, true)) round.tool->interrupt();
+  }
+}
+
+bool PythonSampler::finish(Nanos patience) {
+  const Nanos deadline = now() + patience;
+  for (collect(); !rounds_.empty() && now() < deadline; collect()) std::this_thread::sleep_for(2ms);
+  return rounds_.empty();
+}
+
+}  // namespace joulemark::detail::inline stacks_folder

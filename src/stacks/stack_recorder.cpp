@@ -1,0 +1,312 @@
+#include "stacks/stack_recorder.h"
+
+#include <unistd.h>
+#include <condition_variable>
+#include <list>
+#include <set>
+
+#include "base/text.h"
+#include "base/thread.h"
+#include "devices/job_processes.h"
+#include "stacks/native_sampler.h"
+#include "stacks/python_sampler.h"
+#include "stacks/thread_times.h"
+
+namespace joulemark::detail::inline stacks_folder {
+namespace {
+
+constexpr std::size_t most_python_samplers = 64;
+constexpr std::size_t most_native_samplers = 8;
+/// The part of a CPU for sampling Python. With more processes than `sharing`, it grows.
+constexpr double python_budget = 0.1;
+constexpr std::size_t sharing = 6;
+/// Shells and other small helpers take less than this, and are not worth a perf.
+constexpr Nanos least_native_time = 50ms;
+
+bool is_python(const std::string& word) {
+  return Path(word).filename().native().starts_with("python") || word.ends_with(".py");
+}
+
+Path link_of(const Path& link) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(link, ignored);
+}
+
+bool has_gpu_open(int process) {
+  return std::ranges::any_of(list_folder(text("/proc/{}/fd", process)), [](const Path& descriptor) {
+    const Path file = link_of(descriptor);
+    return file == "/dev/nvidia-uvm" || file == "/dev/kfd";
+  });
+}
+
+std::string python_remedy(const std::string& failure) {
+  if (!contains(lower(failure), "permi"))
+    return text("py-spy failed with {}. Upgrade it: pip install -U py-spy", in_quotes(failure));
+  return "py-spy may not read them. Run as their user; where that is so, ask for `sysctl "
+         "kernel.yama.ptrace_scope=0`, or start a container with --cap-add SYS_PTRACE";
+}
+
+std::string native_remedy(const std::string& failure) {
+  if (!contains(lower(failure), "permi")) return "perf failed with " + in_quotes(failure);
+  return "perf may not watch them. Run as their user; where that is so, ask for `sysctl "
+         "kernel.perf_event_paranoid=1`, or start a container with --cap-add PERFMON";
+}
+
+}  // namespace
+
+class StackRecorder::Follower {
+ public:
+  void note_gpu(const std::string& id, int process) {
+    const std::lock_guard lock(mutex_);
+    gpu_users_[process].insert(id);
+  }
+
+  void expect(const std::vector<std::string>& command) {
+    const auto program =
+        contains(command.front(), "/") ? Path(command.front()) : find_tool(command.front());
+    const bool is_shell = program && program->filename().native().ends_with("sh") &&
+                          program->filename().native().size() <= 4;
+    if (!program || read_file(*program, 4) != "\177ELF" || is_shell ||
+        std::ranges::any_of(command, is_python))
+      return;
+    // perf would mix up our own libraries with the command's, if it were told of them.
+    if (!start_native(text("--tid {} --synth no", gettid()), program->filename())) return;
+    inherits_native_ = natives_.back().second->await_start();
+    if (!inherits_native_) natives_.clear();  // It is tried again once the command runs.
+  }
+
+  void start(const Path& run, int root, bool is_new) {
+    writer_.open(run);
+    thread_ = background_thread([this, root, is_new] { follow(root, is_new); });
+  }
+
+  std::optional<Warning> finish() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    woken_.notify_all();
+    if (thread_.joinable()) thread_.join();
+    if (unsampled_.empty() && stopped_early_.empty()) return std::nullopt;
+    std::vector<std::string> sentences;
+    for (const auto& [remedy, names] : unsampled_)
+      sentences.push_back(text("The functions of {} are unknown: {}.",
+                               listed({names.begin(), names.end()}, 3), remedy));
+    if (!stopped_early_.empty())
+      sentences.push_back(text("Stacks were not sampled to the end, because {}.", stopped_early_));
+    return Warning{"functions-incomplete", join(sentences, " ")};
+  }
+
+ private:
+  struct Process {
+    ThreadTimes times;
+    int depth = 0;
+    std::int64_t stack = -1;
+    std::string name;
+    bool is_python = false;
+    bool has_native = false;  ///< A perf has been tried on it, or on an ancestor.
+    std::unique_ptr<PythonSampler> python;
+    std::set<std::string> gpus;
+  };
+
+  void follow(int root, bool is_new) {
+    try {
+      const auto tree = process_tree({}, root);
+      std::optional<Nanos> before = is_new ? std::optional(now() - 1ms) : std::nullopt;
+      for (Nanos pause{}; stopped_early_.empty() && rest(pause);) {
+        const Nanos time = now();
+        const Nanos worked = read_clock(CLOCK_THREAD_CPUTIME_ID);
+        tree->cpu_time();
+        const int busy = look_at(tree->members(), std::exchange(before, time));
+        if (time > next_chores_) do_chores();
+        // Many threads are read less often, to bound both the cost and the file.
+        pause = std::clamp<Nanos>(
+            std::max<Nanos>(3ms * busy, 40 * (read_clock(CLOCK_THREAD_CPUTIME_ID) - worked)), 20ms,
+            500ms);
+      }
+    } catch (const std::exception& error) {
+      stopped_early_ = error.what();
+    }
+    note_gpus();
+    for (auto& entry : processes_) retire(entry.second, true);
+    for (auto& [name, native] : natives_) {
+      if (const std::string failure = native->finish(); !failure.empty())
+        unsampled_[native_remedy(failure)].insert(in_quotes(name));
+    }
+    for (const auto& python : retired_) python->finish(10s);
+    retired_.clear();
+    if (const auto failure = writer_.flush()) stopped_early_ = *failure;
+  }
+
+  /// False once it is to stop.
+  bool rest(Nanos pause) {
+    std::unique_lock lock(mutex_);
+    return !woken_.wait_for(lock, pause, [this] { return stopping_; });
+  }
+
+  /// Returns how many threads were busy.
+  int look_at(const std::vector<ProcessTree::Member>& members, std::optional<Nanos> before) {
+    std::set<int> living;
+    std::set<int> parents;
+    for (const ProcessTree::Member& member : members) {
+      living.insert(member.id);
+      parents.insert(member.parent);
+    }
+    for (auto& [id, process] : processes_) {
+      if (!living.contains(id)) retire(process, true);
+    }
+    std::erase_if(processes_, [&](const auto& entry) { return !living.contains(entry.first); });
+    int busy = 0;
+    for (const ProcessTree::Member& member : members) {
+      if (!processes_.contains(member.id)) {
+        const auto parent = processes_.find(member.parent);
+        const bool has_parent = parent != processes_.end();
+        Process& process =
+            processes_.emplace(member.id, Process{ThreadTimes(member.id, before)}).first->second;
+        process.depth = has_parent ? parent->second.depth + 1 : processes_.size() > 1 ? 1 : 0;
+        // A perf follows only the children that start after it.
+        process.has_native =
+            inherits_native_ || (before && has_parent && parent->second.has_native);
+      }
+      Process& process = processes_.at(member.id);
+      // A process that is ending has no stack.
+      if ((member.stack != 0 || process.stack < 0) &&
+          std::exchange(process.stack, member.stack) != member.stack)
+        meet(member.id, process, before.value_or(now()));
+      busy += process.times.read(parents.contains(member.id), writer_);
+      sample(member.id, process, !before && process.depth == 0 && !parents.contains(member.id));
+    }
+    return busy;
+  }
+
+  /// It is new, or runs another program now.
+  void meet(int id, Process& process, Nanos since) {
+    retire(process, false);
+    process.name = read_word(text("/proc/{}/comm", id));
+    const Path program = link_of(text("/proc/{}/exe", id));
+    process.is_python = is_python(program.empty() ? process.name : program.native());
+    writer_.process(id, process.depth, since, process.name);
+    {
+      const std::lock_guard lock(mutex_);
+      pythons_.erase(id);
+      if (process.is_python) pythons_.insert(id);
+    }
+    if (!process.is_python) return;
+    if (!py_spy_ || python_count() >= most_python_samplers) {
+      unsampled_[py_spy_
+                     ? text("at most {} Python processes are sampled at once", most_python_samplers)
+                     : "py-spy is not installed. Run: pip install py-spy"]
+          .insert(in_quotes(process.name));
+      return;
+    }
+    process.python = std::make_unique<PythonSampler>(*py_spy_, id, budget_of(process), writer_);
+  }
+
+  void sample(int id, Process& process, bool is_asked_for) {
+    if (process.python) {
+      process.python->upkeep(budget_of(process));
+      if (process.python->failure().empty()) return;
+      if (is_running(id))
+        unsampled_[python_remedy(process.python->failure())].insert(in_quotes(process.name));
+      retire(process, false);
+    }
+    if (process.is_python || process.has_native ||
+        (!is_asked_for && process.times.total() < least_native_time))
+      return;
+    process.has_native = true;
+    start_native(text("--pid {}", id), process.name);
+  }
+
+  bool start_native(const std::string& target, const std::string& name) {
+    if (!perf_ || natives_.size() == most_native_samplers) {
+      unsampled_
+          [perf_ ? text("at most {} compiled programs are sampled", most_native_samplers)
+                 : "perf is not installed. It is in the package linux-perf, linux-tools or perf"]
+              .insert(in_quotes(name));
+      return false;
+    }
+    natives_.emplace_back(name, std::make_unique<NativeSampler>(
+                                    *perf_, target, writer_, [this, self = getpid()](int process) {
+                                      const std::lock_guard lock(mutex_);
+                                      return process != self && !pythons_.contains(process);
+                                    }));
+    return true;
+  }
+
+  void retire(Process& process, bool has_ended) {
+    if (has_ended) process.times.end(writer_);
+    if (!process.python) return;
+    process.python->stop();
+    retired_.push_back(std::move(process.python));
+  }
+
+  [[nodiscard]] std::size_t python_count() const {
+    return std::ranges::count_if(processes_,
+                                 [](const auto& entry) { return entry.second.python != nullptr; });
+  }
+
+  /// The first process matters most, and mostly has the deepest stacks.
+  [[nodiscard]] double budget_of(const Process& process) const {
+    return process.depth == 0
+               ? python_budget
+               : python_budget /
+                     static_cast<double>(std::clamp<std::size_t>(python_count(), 1, sharing));
+  }
+
+  void note_gpus() {
+    for (auto& [id, process] : processes_) {
+      std::unique_lock lock(mutex_);
+      std::set<std::string> gpus = gpu_users_[id];
+      lock.unlock();
+      if (process.gpus.empty() && has_gpu_open(id)) gpus.insert(any_gpu);
+      for (const std::string& gpu : gpus) {
+        if (process.gpus.insert(gpu).second) writer_.gpu(id, gpu);
+      }
+    }
+  }
+
+  void do_chores() {
+    next_chores_ = now() + 750ms;
+    note_gpus();
+    retired_.remove_if([](const auto& python) { return python->finish(0ns); });
+    stopped_early_ = writer_.flush().value_or("");
+  }
+
+  const std::optional<Path> py_spy_ = find_tool("py-spy");
+  const std::optional<Path> perf_ = find_tool("perf");
+  StackWriter writer_;
+
+  std::mutex mutex_;  ///< Guards the next three.
+  bool stopping_ = false;
+  std::map<int, std::set<std::string>> gpu_users_;
+  std::set<int> pythons_;
+  std::condition_variable woken_;
+
+  // Between `start` and `finish`, these are the following thread's.
+  std::map<int, Process> processes_;
+  std::list<std::unique_ptr<PythonSampler>> retired_;
+  std::vector<std::pair<std::string, std::unique_ptr<NativeSampler>>>
+      natives_;  ///< With their programs' names.
+  bool inherits_native_ = false;
+  Nanos next_chores_{};
+  std::map<std::string, std::set<std::string>> unsampled_;  ///< Programs, by the remedy.
+  std::string stopped_early_;                               ///< Why.
+  std::thread thread_;
+};
+
+StackRecorder::StackRecorder() : follower_(std::make_shared<Follower>()) {}
+StackRecorder::~StackRecorder() { follower_->finish(); }
+
+std::function<void(const std::string&, int)> StackRecorder::gpu_listener() const {
+  return [follower = follower_](const std::string& id, int process) {
+    follower->note_gpu(id, process);
+  };
+}
+
+void StackRecorder::expect(const std::vector<std::string>& command) { follower_->expect(command); }
+void StackRecorder::start(const Path& run, int process, bool is_new) {
+  follower_->start(run, process, is_new);
+}
+std::optional<Warning> StackRecorder::finish() { return follower_->finish(); }
+
+}  // namespace joulemark::detail::inline stacks_folder

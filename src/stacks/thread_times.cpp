@@ -1,0 +1,44 @@
+#include "stacks/thread_times.h"
+
+#include <utility>
+
+#include "base/text.h"
+
+namespace joulemark::detail::inline stacks_folder {
+
+int ThreadTimes::read(bool has_children, StackWriter& writer) {
+  const Nanos time = now();
+  const std::optional<Nanos> before = std::exchange(read_, time);
+  std::map<int, Nanos> times;
+  int busy = 0;
+  for (const Path& task : list_folder(text("/proc/{}/task", process_))) {
+    const auto thread = static_cast<int>(parse_integer(task.filename().native()).value_or(0));
+    const std::string figures = read_file(task / "schedstat", 64).value_or("");
+    const auto worked = parse_integer(figures.substr(0, figures.find(' ')));
+    if (!worked) continue;
+    const Nanos added = (times[thread] = Nanos(*worked)) - times_[thread];
+    if (!before || added < 1us) continue;
+    writer.cpu_time(process_, thread, {*before, time, seconds(added)});
+    total_ += added;
+    ++busy;
+  }
+  for (const auto& entry : times_) {
+    if (!times.contains(entry.first) && entry.first != process_)
+      writer.thread_end(process_, entry.first, time);
+  }
+  times_ = std::move(times);
+  // A wait for a child has no frame of its own in Python.
+  const bool joins =
+      has_children && contains(read_word(text("/proc/{}/wchan", process_)), "do_wait");
+  if (joining_since_ && (!joins || time - *joining_since_ > 1s))
+    writer.join(process_, *std::exchange(joining_since_, std::nullopt), time);
+  if (joins && !joining_since_) joining_since_ = time;
+  return busy;
+}
+
+void ThreadTimes::end(StackWriter& writer) {
+  if (joining_since_) writer.join(process_, *joining_since_, now());
+  writer.thread_end(process_, process_, now());
+}
+
+}  // namespace joulemark::detail::inline stacks_folder

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+
+#include "format/stack_file.h"
+
+namespace joulemark::detail::inline stacks_folder {
+
+/// Follows how much CPU time each thread of one process takes, and when they end.
+class ThreadTimes {
+ public:
+  /// What the process took before it was first read counts from `since`; without that, not at all.
+  ThreadTimes(int process, std::optional<Nanos> since) : process_(process), read_(since) {}
+
+  /// Returns how many threads were busy since the last time.
+  int read(bool has_children, StackWriter& writer);
+  void end(StackWriter& writer);
+
+  /// Of all threads, since it is followed.
+  [[nodiscard]] Nanos total() const { return total_; }
+
+ private:
+  int process_;
+  std::optional<Nanos> read_;
+  std::map<int, Nanos> times_;
+  Nanos total_{};
+  std::optional<Nanos> joining_since_;
+};
+
+}  // namespace joulemark::detail::inline stacks_folder
