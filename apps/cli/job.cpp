@@ -70,7 +70,10 @@ detail::Selection FollowedJob::select(const detail::SignalGate& gate, detail::Wa
   if (stacks_) wanted.on_gpu_use = stacks_->gpu_listener();
   std::optional<BorrowedVisibility> visibility;
   if (process_) visibility.emplace(*process_);
-  return discover_patiently(gate, wanted, failure_status);
+  detail::Selection selection = discover_patiently(gate, wanted, failure_status);
+  if (stacks_ && std::ranges::any_of(selection.devices, detail::whole_of_kind("gpu")))
+    stacks_->expect_gpu();
+  return selection;
 }
 
 detail::Session::Options FollowedJob::prepare(detail::Session::Options options) {

@@ -25,6 +25,9 @@ bool is_parked(const CallTree& tree, StackId stack) {
     const std::string& file = tree.innermost(frame).file;
     return file.substr(file.rfind('/') + 1);
   };
+  // A trace has a frame for each function of C.
+  if (tree.innermost(stack).file.empty() && tree.nodes[stack].depth > 1)
+    stack = tree.nodes[stack].caller;
   const std::string& name = tree.innermost(stack).name;
   // A thread's own target may be a function of C, which has no frame.
   bool parked = contains(python_files, " " + file_of(stack) + " ") && !name.ends_with("run");
@@ -106,16 +109,15 @@ class ProcessActivity {
     }
   }
 
-  std::vector<ThreadActivity> threads(bool has_cpu_times) && {
+  std::vector<ThreadActivity> threads() && {
     adopt_helpers();
     std::vector<ThreadActivity> all;
     for (auto& [id, activities] : activities_) {
-      if (has_cpu_times) share_cpu_times(process_.threads[id].cpu_times, activities);
+      share_cpu_times(process_.threads[id].cpu_times, activities);
       std::vector<Activity>& joined =
           all.emplace_back(ThreadActivity{process_.depth, process_.gpus, id == process_.id})
               .activities;
-      for (Activity activity : activities) {
-        if (!has_cpu_times) activity.cpus = activity.parked ? 0 : 1;
+      for (const Activity& activity : activities) {
         Activity* last = joined.empty() ? nullptr : &joined.back();
         if (last != nullptr && last->end == activity.start && last->stack == activity.stack &&
             last->cpus == activity.cpus && last->parked == activity.parked) {
@@ -223,9 +225,9 @@ class ProcessActivity {
 
 }  // namespace
 
-std::vector<ThreadActivity> activities_of(SampledProcess process, bool has_cpu_times,
-                                          const Extent& time, CallTree& tree) {
-  return ProcessActivity(std::move(process), time, tree).threads(has_cpu_times);
+std::vector<ThreadActivity> activities_of(SampledProcess process, const Extent& time,
+                                          CallTree& tree) {
+  return ProcessActivity(std::move(process), time, tree).threads();
 }
 
 }  // namespace joulemark::detail::inline functions_folder

@@ -23,8 +23,8 @@ struct ThreadActivity {
 };
 
 /// The threads that have stacks, within a time. Where a main thread has none, it gets one that only
-/// names its program. `stacks` are numbered as in `tree`.
-std::vector<ThreadActivity> activities_of(SampledProcess process, bool has_cpu_times,
-                                          const Extent& time, CallTree& tree);
+/// names its program. Its stacks are numbered as in `tree`.
+std::vector<ThreadActivity> activities_of(SampledProcess process, const Extent& time,
+                                          CallTree& tree);
 
 }  // namespace joulemark::detail::inline functions_folder

@@ -77,7 +77,7 @@ Claims cpu_claims(const std::vector<ThreadActivity>& threads) {
   return claims;
 }
 
-Claims gpu_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu) {
+Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu) {
   const std::vector<const ThreadActivity*> users = users_of(threads, gpu);
   auto leading = leading_times(users);
   Claims claims;

@@ -26,7 +26,7 @@ inline constexpr float least_weight = 0.25;
 Claims cpu_claims(const std::vector<ThreadActivity>& threads);
 
 /// At each moment, of the processes that use this GPU, the threads that are likeliest to feed it.
-Claims gpu_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu);
+Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu);
 
 /// Kernels may overlap.
 void add_kernel_claims(const std::vector<Stay>& kernels, Claims& claims);

@@ -84,12 +84,44 @@ class FunctionSplit {
                              [&](std::size_t id) { return functions[id].joules; });
     for (const std::size_t id : order) report.functions.push_back(std::move(functions[id]));
     report.outside_functions_joules = std::max(*report.joules - inside, Joules{});
+    if (!saw_enough(report)) {
+      for (FunctionReport& function : report.functions) function.resolved = false;
+    }
   }
 
  private:
+  /// Warns if it is stacks that are lacking.
+  static bool saw_enough(Report& report) {
+    constexpr double most_unseen = 0.2;
+    constexpr double longest_gap = 0.02;
+    Joules unseen;
+    std::vector<std::string> names;
+    for (const FunctionReport& function : report.functions) {
+      if (!function.file.empty() || !function.name.starts_with('[')) continue;
+      unseen += function.joules;
+      names.push_back(printable(function.name));
+    }
+    const double part = unseen / report.joules.value_or(Joules{});
+    if (part > most_unseen &&
+        std::ranges::count(report.warnings, "functions-incomplete", &Warning::code) == 0) {
+      report.warnings.push_back(
+          {"functions-incomplete",
+           text("No stacks were seen for {:.0f}% of the energy, which is under {}. Processes that "
+                "are short-lived are missed, and so are a compiled "
+                "program's waits unless kernel.perf_event_paranoid is 1 or lower.",
+                100 * part, listed(names, 3))});
+    }
+    const auto has_gap = [&](const DeviceReport& device) {
+      return device.in_total && device.gap > longest_gap * report.seconds;
+    };
+    return !(part > most_unseen) && std::ranges::none_of(report.devices, has_gap) &&
+           std::ranges::count(report.warnings, "gpu-unavailable", &Warning::code) == 0;
+  }
+
   void read(const RunPlacement& placement) {
     Stacks stacks = placement.run->read_stacks();
     for (const Warning& warning : stacks.warnings) analysis_.report.warnings.push_back(warning);
+    has_cpu_times_ = has_cpu_times_ && stacks.has_cpu_times;
     const std::vector<StackId> ids = tree_.graft(stacks.tree);
     for (auto& [ordinal, kernels] : stacks.kernels) {
       for (Stay& kernel : kernels) kernel.stack = ids[kernel.stack];
@@ -100,8 +132,7 @@ class FunctionSplit {
         for (Stay& stay : entry.second.stays) stay.stack = ids[stay.stack];
       }
       for (ThreadActivity& thread :
-           activities_of(std::move(process), stacks.has_cpu_times,
-                         {placement.run->header().begin, placement.end}, tree_))
+           activities_of(std::move(process), {placement.run->header().begin, placement.end}, tree_))
         threads_.push_back(std::move(thread));
     }
   }
@@ -133,9 +164,17 @@ class FunctionSplit {
   }
 
   Claims claims_on(const std::string& id, std::size_t index, const DeviceLists& lists) {
-    if (kind_of(id) != "gpu") return cpu_claims(threads_);
+    if (kind_of(id) != "gpu") {
+      if (has_cpu_times_) return cpu_claims(threads_);
+      const Warning guess{"threads-assumed",
+                          "A trace does not tell which threads were running. CPU energy goes to "
+                          "the functions of the main thread, unless that waits for another."};
+      if (threads_.size() > 1 && std::ranges::count(analysis_.report.warnings, guess) == 0)
+        analysis_.report.warnings.push_back(guess);
+      return leading_claims(threads_, id);
+    }
     analysis_.report.gpu_function = kernels_.empty() ? "running" : "launching";
-    if (kernels_.empty()) return gpu_claims(threads_, id);
+    if (kernels_.empty()) return leading_claims(threads_, id);
     Claims claims;
     std::size_t list = 0;
     for (const auto& entry : kernels_) {
@@ -210,6 +249,7 @@ class FunctionSplit {
   std::vector<FunctionDoubt> doubts_;  ///< These two are by function.
   std::vector<std::size_t> seen_in_;
   std::size_t walks_ = 0;
+  bool has_cpu_times_ = true;
 };
 
 }  // namespace

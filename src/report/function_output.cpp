@@ -58,7 +58,9 @@ Json functions_json(const Report& report) {
 }
 
 std::string place_of(const std::string& file, int line) {
-  const std::string name = file.substr(file.rfind('/') + 1);
+  const std::size_t slash = file.rfind('/');
+  const std::string name =
+      file.substr((file.ends_with("/__init__.py") ? file.rfind('/', slash - 1) : slash) + 1);
   return line > 0 ? text("{}:{}", name, line) : name;
 }
 

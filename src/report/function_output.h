@@ -10,7 +10,7 @@ namespace joulemark::detail::inline report_folder {
 
 Json functions_json(const Report& report);
 
-/// A file's name and a line, for people.
+/// A file's name and a line, for people. A package's `__init__.py` keeps its folder.
 std::string place_of(const std::string& file, int line);
 
 /// The `most` functions with the most energy of their own, the program's own costliest ones, and

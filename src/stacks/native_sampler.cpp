@@ -136,20 +136,19 @@ std::size_t convert(const File& script, ScriptConverter converter) {
 
 }  // namespace
 
-NativeSampler::NativeSampler(const Path& program, const std::string& target, StackWriter& writer,
-                             std::function<bool(int)> wanted) {
+NativeSampler::NativeSampler(const Path& program, const std::string& target, bool sees_waits,
+                             StackWriter& writer, std::function<bool(int)> wanted) {
   const int rate = sampling_rate();
   const std::vector<std::string> offline{"DEBUGINFOD_URLS="};
   const auto [raw_reader, raw_writer] = make_pipe();
   auto [text_reader, text_writer] = make_pipe();
   // Unwinding by DWARF needs no frame pointers, which most programs lack.
   recorder_ = std::make_unique<Tool>(
-      command_line(
-          program,
-          text("record --output - --no-bpf-event --no-buildid-cache --clockid boottime "
-               "--call-graph dwarf "
-               "--event cpu-clock/freq={}/ --event context-switches/freq=1000/ {} --inherit",
-               rate, target)),
+      command_line(program,
+                   text("record --output - --no-bpf-event --no-buildid-cache --clockid boottime "
+                        "--call-graph dwarf --user-callchains "
+                        "--event cpu-clock/freq={}/ {} --inherit{}",
+                        rate, target, sees_waits ? " --event context-switches/period=1/" : "")),
       offline, -1, raw_writer.descriptor());
   unwinder_ = std::make_unique<Tool>(
       command_line(program,

@@ -15,10 +15,11 @@ namespace joulemark::detail::inline stacks_folder {
 /// start.
 class NativeSampler {
  public:
-  /// `target` is perf's option for a process or a thread. `wanted` is asked, on another thread,
-  /// whether a process's samples are to be kept. `writer` must outlive it. Throws SystemError.
-  NativeSampler(const Path& program, const std::string& target, StackWriter& writer,
-                std::function<bool(int)> wanted);
+  /// `target` is perf's option for a process or a thread. If it `sees_waits`, each wait costs a
+  /// sample. `wanted` is asked, on another thread, whether a process's samples are to be kept.
+  /// `writer` must outlive it. Throws SystemError.
+  NativeSampler(const Path& program, const std::string& target, bool sees_waits,
+                StackWriter& writer, std::function<bool(int)> wanted);
   ~NativeSampler();
   NativeSampler(const NativeSampler&) = delete;
   NativeSampler& operator=(const NativeSampler&) = delete;

@@ -43,6 +43,9 @@ class TraceConverter {
     } else if (thread.stacks.empty()) {
       thread.id = id_in(event.name);
       thread.stacks.push_back(0);
+    } else if (event.file.starts_with("<frozen importlib")) {
+      thread.stacks.push_back(
+          thread.stacks.back());  // As in tracebacks, an import is its importer's.
     } else {
       thread.stacks.push_back(
           writer_.call(thread.stacks.back(), {event.name, event.file, event.line}));

@@ -97,6 +97,8 @@ class StackRecorder::Follower {
     return Warning{"functions-incomplete", join(sentences, " ")};
   }
 
+  bool has_gpu = false;  ///< Only a GPU's energy goes to threads that wait.
+
  private:
   struct Process {
     ThreadTimes times;
@@ -225,11 +227,12 @@ class StackRecorder::Follower {
               .insert(in_quotes(name));
       return false;
     }
-    natives_.emplace_back(name, std::make_unique<NativeSampler>(
-                                    *perf_, target, writer_, [this, self = getpid()](int process) {
-                                      const std::lock_guard lock(mutex_);
-                                      return process != self && !pythons_.contains(process);
-                                    }));
+    natives_.emplace_back(
+        name, std::make_unique<NativeSampler>(
+                  *perf_, target, has_gpu, writer_, [this, self = getpid()](int process) {
+                    const std::lock_guard lock(mutex_);
+                    return process != self && !pythons_.contains(process);
+                  }));
     return true;
   }
 
@@ -303,6 +306,7 @@ std::function<void(const std::string&, int)> StackRecorder::gpu_listener() const
   };
 }
 
+void StackRecorder::expect_gpu() { follower_->has_gpu = true; }
 void StackRecorder::expect(const std::vector<std::string>& command) { follower_->expect(command); }
 void StackRecorder::start(const Path& run, int process, bool is_new) {
   follower_->start(run, process, is_new);

@@ -22,6 +22,8 @@ class StackRecorder {
 
   /// For Wanted::on_gpu_use.
   [[nodiscard]] std::function<void(const std::string&, int)> gpu_listener() const;
+  /// If a GPU is measured.
+  void expect_gpu();
   /// Before this thread starts a command, so that a compiled one is sampled from its first moment.
   void expect(const std::vector<std::string>& command);
   /// `run` is the folder to record in. If the process `is_new`, all of its CPU time so far counts.

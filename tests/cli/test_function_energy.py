@@ -124,6 +124,7 @@ def test_gpu_energy_goes_to_the_process_that_uses_it(machine, sign):
 def test_time_without_stacks_goes_to_the_programs_name(machine):
     result = report(machine, [(1, [], 100), (1, ["f"], 100)])
     assert own(result) == near({"[python]": 100, "f": 100})
+    assert (result.codes, result.functions["f"]["resolved"]) == (["functions-incomplete"], False)
 
 
 @pytest.mark.parametrize(

@@ -69,11 +69,12 @@ def test_a_python_programs_functions_get_their_energy(machine):
 
 
 @pytest.mark.skipif(not can_use_perf(), reason="perf cannot sample here")
-def test_a_c_programs_functions_get_their_energy(machine):
+@pytest.mark.parametrize("manner", ["spin", pytest.param("sleep", marks=needs_root)])
+def test_a_c_programs_functions_get_their_energy(machine, manner):
     subprocess.run(
         ["cc", "-O2", ROOT / "tests/fakes/spenders.c", "-o", machine.folder / "c"], check=True
     )
-    check_truth(machine, "./c", "load", 10, "spin")
+    check_truth(machine, "./c", "load", 8, manner)
 
 
 FORKING = (
@@ -128,6 +129,13 @@ def test_it_needs_no_root(machine):
     run = [*user, folder / "joulemark", "run", "--functions", "--json", folder / "r.json"]
     done = machine.call(*run, "/usr/bin/python3", folder / "f.py", program="setpriv", status=7)
     check_forking(Result((folder / "r.json").read_text()), done.stdout)
+    if can_use_perf() and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:
+        subprocess.run(
+            ["cc", "-O2", ROOT / "tests/fakes/spenders.c", "-o", folder / "c"], check=True
+        )
+        machine.call(*run, folder / "c", "/dev/null", 2, "spin", program="setpriv")
+        compiled = Result((folder / "r.json").read_text())
+        assert compiled.functions["read_batch"]["joules"] > 0.3 * compiled["joules"]
     # Another user's process is off limits.
     other = machine.start("-c", SPIN + "burn(60)", program=sys.executable)
     done = machine.call(*run, "--pid", other.pid, "sleep", 2, program="setpriv")

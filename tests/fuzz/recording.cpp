@@ -1,4 +1,4 @@
-// The input is a sample log, a mark file and a manifest.
+// The input is a sample log, a mark file, a file of stacks and a manifest.
 
 #include <cstring>
 
@@ -33,6 +33,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   fuzz::write(folder / "run-1" / log_name,
               with_checksums_mended(std::string(fuzz::next_part(input))));
   fuzz::write(folder / "run-1/marks/1-1", fuzz::next_part(input));
+  fuzz::write(folder / "run-1/stacks", fuzz::next_part(input));
   fuzz::write(folder / "manifest.json", input);
   fuzz::exercise(folder, {});
   return 0;

@@ -8,6 +8,7 @@
 #include "figures/figure_input.h"
 #include "format/scratch.h"
 #include "report/csv.h"
+#include "report/flame_export.h"
 #include "report/summary.h"
 #include "report/trace.h"
 
@@ -43,6 +44,7 @@ inline void exercise(const Path& path, const ImportOptions& options,
     if (!std::isfinite(joules) || joules < 0) std::abort();
     const auto discard = [](std::string_view /*part*/) {};
     discard(to_json(report) + summary(report, {}) + regions_csv(report) + devices_csv(report));
+    if (!report.functions.empty()) discard(pprof_profile(report) + speedscope_profile(report));
     samples_csv(report, discard);
     write_trace(report, discard);
     // The bins make this far slower than all the rest.

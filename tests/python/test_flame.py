@@ -1,5 +1,6 @@
 """The flame graph in a browser, and the exports in their own viewers."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -9,10 +10,9 @@ import pytest
 
 import joulemark as jm
 from fakes.stack_runs import write_recording
-from harness import ROOT, needs_program
+from harness import needs_program
 
 HOSTILE = "</script><script>alert(1)</script>"
-SPEEDSCOPE = ROOT / "build/tools/speedscope/dist/release/index.html"
 
 
 @pytest.fixture
@@ -80,15 +80,18 @@ def test_nested_regions_and_layers_have_the_same_view(machine, page):
     assert page.inner_text(".details") == "block: 400 J (40.0%), at 100 W"
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not SPEEDSCOPE.exists(), reason="speedscope is not installed")
-def test_speedscope_opens_its_export(machine, run, page):
-    machine.write("profile.json", machine.call("report", *run, "--format", "speedscope").stdout)
-    page.goto(SPEEDSCOPE.as_uri())
-    page.set_input_files("input[type=file]", machine.folder / "profile.json")
-    page.get_by_text("Sandwich").click()
-    assert re.search(
-        r"\((49|50|51)%\)\s+forward", page.locator("tr", has_text="forward").inner_text()
+def test_the_export_for_speedscope_is_a_sampled_profile_from_the_outside_in(machine, run):
+    file = json.loads(machine.call("report", *run, "--format", "speedscope").stdout)
+    assert file["$schema"] == "https://www.speedscope.app/file-format-schema.json"
+    (profile,) = file["profiles"]
+    names = [frame["name"] for frame in file["shared"]["frames"]]
+    stacks = [tuple(names[index] for index in sample) for sample in profile["samples"]]
+    weights = dict(zip(stacks, profile["weights"], strict=True))
+    assert weights["main", "train", "forward"] == pytest.approx(1000, rel=0.02)
+    assert (profile["type"], profile["unit"], profile["endValue"]) == (
+        "sampled",
+        "none",
+        pytest.approx(2000),
     )
 
 

@@ -25,7 +25,8 @@ config = transformers.GPT2Config(n_layer=2, n_embd=256, n_head=4, vocab_size=400
 arguments = transformers.TrainingArguments(
     tempfile.mkdtemp(), use_cpu=True, disable_tqdm=True, num_train_epochs=1, report_to=[],
     save_strategy="no", dataloader_num_workers=2)
-trainer = transformers.Trainer(transformers.GPT2LMHeadModel(config), arguments, train_dataset=Samples())
+model = transformers.GPT2LMHeadModel(config)
+trainer = transformers.Trainer(model, arguments, train_dataset=Samples())
 trainer.remove_callback(transformers.PrinterCallback)
 print(trainer.train().training_loss)
 """
