@@ -30,8 +30,9 @@ detail::BenchOptions bench_options(const Arguments& arguments) {
                                .warmups = arguments.count("warmup").value_or(0),
                                .calculate_idle = arguments.option("calculate-idle").has_value(),
                                .show_output = arguments.option("show-output").has_value(),
-                               .compares_shares = arguments.choice("compare") == "share"};
-  if (options.compares_shares && arguments.settings.wanted.scope == detail::JobScope::none)
+                               .yardstick = arguments.yardstick()};
+  if (options.yardstick.by_share == true &&
+      arguments.settings.wanted.scope == detail::JobScope::none)
     throw UsageError("--compare share needs the shares that --job-scope none turns off",
                      "Choose one");
   const std::vector<std::string> names = arguments.all("name");

@@ -25,6 +25,12 @@ std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
   return all;
 }
 
+std::vector<Option> yardstick_rows() {
+  return {{"compare", 0, "WHAT", "the devices' total, or the job's share of it", "total share"},
+          {"region", 0, "NAME", "judge by this region, and not by the whole run"},
+          {"per", 0, "UNIT", "judge by the energy for each unit of work, or each call"}};
+}
+
 std::vector<Option> following() {
   return {
       {"functions", 0, "", "say which functions spend the energy, with no marks"},
@@ -74,8 +80,8 @@ Examples:
               {},
               0,
               10'000},
-             {"name", 'n', "NAME", "what to call a command; repeat it for the next"},
-             {"compare", 0, "WHAT", "total (default), or the command's share", "total share"}},
+             {"name", 'n', "NAME", "what to call a command; repeat it for the next"}},
+            yardstick_rows(),
             setting_rows("job-scope"),
             {{"calculate-idle", 0, "", "measure the idle power first"},
              {"idle-watts", 0, "WATTS", "state the idle power of the measured devices"},
@@ -157,13 +163,15 @@ Examples:
        .completion = Completion::file,
        .options = joined(
            {{{"fail-above", 0, "PERCENT", "exit 3 if energy rose by more than this, such as 5%"}},
+            yardstick_rows(),
             setting_rows("json"),
             {only_devices()},
             setting_rows("unit config"),
             load_option_rows()}),
        .details =
            R"(Each is a recording, a log, a bench or a JSON result. Measured energy is compared,
-and estimates only where nothing was measured.
+and estimates only where nothing was measured. With --fail-above, the status is 4
+if the results cannot tell.
 
 Examples:
   joulemark diff runs/a runs/b

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compare/yardstick.h"
 #include "settings/load_options.h"
 #include "settings/settings.h"
 
@@ -37,6 +38,8 @@ struct Arguments {
   [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
   /// How to read the operands. Throws UsageError.
   [[nodiscard]] detail::ImportOptions import_options() const;
+  /// From --compare, --region and --per. Throws UsageError.
+  [[nodiscard]] detail::Yardstick yardstick() const;
   /// The operands, and the files that options name.
   [[nodiscard]] std::vector<detail::Path> inputs() const;
   /// One of the option's `choices`, by default the first. Throws UsageError for any other.

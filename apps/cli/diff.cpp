@@ -13,6 +13,7 @@ namespace {
 using detail::Subject;
 
 constexpr int exit_above_limit = 3;
+constexpr int exit_inconclusive = 4;
 
 std::optional<double> limit_of(const Arguments& arguments) {
   const auto given = arguments.option("fail-above");
@@ -22,7 +23,8 @@ std::optional<double> limit_of(const Arguments& arguments) {
 /// The commands of two benches go together by name, and the rest in order.
 std::vector<detail::Diff> compare_all(const std::vector<Subject>& before,
                                       const std::vector<Subject>& after,
-                                      std::optional<double> limit) {
+                                      std::optional<double> limit,
+                                      const detail::Yardstick& yardstick) {
   if (before.size() != after.size()) {
     throw Error(
         detail::text("the old result has {} commands with finished runs, and the new one {}",
@@ -40,7 +42,8 @@ std::vector<detail::Diff> compare_all(const std::vector<Subject>& before,
   std::vector<detail::Diff> diffs;
   auto next = unmatched.begin();
   for (std::size_t i = 0; i < after.size(); ++i)
-    diffs.push_back(compare(partners[i] != nullptr ? *partners[i] : **next++, after[i], limit));
+    diffs.push_back(compare(partners[i] != nullptr ? *partners[i] : **next++, after[i], limit,
+                            detail::usual_confidence, yardstick));
   return diffs;
 }
 
@@ -55,7 +58,8 @@ int diff_command(const Arguments& arguments) {
   const detail::ImportOptions options = arguments.import_options();
   const detail::FigureInput before = load_figure_input(arguments.operands[0], options, settings);
   const detail::FigureInput after = load_figure_input(arguments.operands[1], options, settings);
-  std::vector<detail::Diff> diffs = compare_all(before.subjects, after.subjects, limit);
+  std::vector<detail::Diff> diffs =
+      compare_all(before.subjects, after.subjects, limit, arguments.yardstick());
   for (detail::Diff& diff : diffs) {
     diff.before_name = detail::name_within(arguments.operands[0], diff.before_name);
     diff.after_name = detail::name_within(arguments.operands[1], diff.after_name);
@@ -81,7 +85,10 @@ int diff_command(const Arguments& arguments) {
         "the new result failed, or lacks readings that the old one has, so it may hide an increase",
         "Measure again, or compare only some devices with --devices");
   }
-  return 0;
+  if (std::ranges::none_of(diffs, &detail::Diff::inconclusive)) return 0;
+  tell_error("it is not known whether energy rose by more than " +
+             arguments.option("fail-above").value_or(""));
+  return exit_inconclusive;
 }
 
 }  // namespace joulemark::cli

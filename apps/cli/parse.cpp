@@ -83,6 +83,11 @@ detail::ImportOptions Arguments::import_options() const {
   return detail::import_options(result);
 }
 
+detail::Yardstick Arguments::yardstick() const {
+  return {option("compare") ? std::optional(choice("compare") == "share") : std::nullopt,
+          option("region").value_or(""), option("per").value_or("")};
+}
+
 std::vector<detail::Path> Arguments::inputs() const {
   std::vector<detail::Path> paths(operands.begin(), operands.end());
   paths.insert(paths.end(), {option("regions").value_or(""), option("requests").value_or(""),

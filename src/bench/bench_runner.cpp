@@ -57,7 +57,7 @@ class BenchRunner {
         bench_{.commands = options.commands,
                .idle = options.idle,
                .idle_stated = options.idle.has_value(),
-               .compares_shares = options.compares_shares,
+               .yardstick = options.yardstick,
                .labels = settings.labels},
         total_((options.warmups + options.runs) * static_cast<int>(options.commands.size())) {}
 
@@ -82,6 +82,7 @@ class BenchRunner {
                                "other work, correct --idle-watts, or raise --settle-timeout.",
                                unsettled_, obstacle_)});
     }
+    bench_.yardstick = bench_.yardstick.settled(bench_.runs());
     return std::move(bench_);
   }
 

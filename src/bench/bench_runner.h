@@ -14,7 +14,7 @@ struct BenchOptions {
   std::optional<Watts> idle;
   Nanos settle_timeout = 15s;  ///< Zero for no waiting.
   bool show_output = false;
-  bool compares_shares = false;
+  Yardstick yardstick;
 };
 
 /// How a bench tells of its progress.

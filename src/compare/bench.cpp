@@ -25,7 +25,7 @@ Value gpu_sum(const Repetition& run, Value DeviceReport::* figure) {
 }
 
 using Kind = Metric::Kind;
-constexpr std::array<Metric, 12> all_metrics{{
+constexpr std::array<Metric, 13> all_metrics{{
     {"seconds", "time", Kind::time,
      [](const Repetition& run, const Bench&) { return Value(run.report.seconds.count()); }},
     {"joules", "", Kind::energy,
@@ -36,6 +36,11 @@ constexpr std::array<Metric, 12> all_metrics{{
      [](const Repetition& run, const Bench&) { return value_of(run.report.estimated_joules); }},
     {"job_joules", "job's share", Kind::energy,
      [](const Repetition& run, const Bench&) { return value_of(job_joules(run.report)); }},
+    {"compared_joules", "compared", Kind::energy,
+     [](const Repetition& run, const Bench& bench) {
+       const auto figure = bench.yardstick.of(run.report, bench.measured());
+       return figure ? Value(figure->joules) : std::nullopt;
+     }},
     {"above_idle_joules", "above idle", Kind::energy,
      [](const Repetition& run, const Bench&) {
        const Value joules = compared_joules(run.report);
@@ -73,6 +78,14 @@ bool Bench::measured() const {
   });
 }
 
+Runs Bench::runs() const {
+  Runs all;
+  for (const BenchCommand& command : commands) {
+    for (const Repetition& run : command.runs) all.push_back(&run.report);
+  }
+  return all;
+}
+
 Footing::Footing(const Bench& bench) : measured(bench.measured()) {
   for (const BenchCommand& command : bench.commands) {
     for (const Repetition& run : command.runs) {
@@ -100,7 +113,8 @@ const Metric& metric_named(std::string_view key) {
 }
 
 const Metric& compared_metric(const Bench& bench) {
-  if (bench.compares_shares) return metric_named("job_joules");
+  if (!bench.yardstick.is_whole()) return metric_named("compared_joules");
+  if (bench.compares_shares()) return metric_named("job_joules");
   return metric_named(bench.measured() ? "measured_joules" : "estimated_joules");
 }
 
@@ -115,12 +129,26 @@ std::optional<Spread> spread_of(const Metric& metric, const BenchCommand& comman
   return spread_of(values);
 }
 
+std::optional<Spread> spread_of(const Yardstick& yardstick, const BenchCommand& command,
+                                const Bench& bench) {
+  const Footing footing(bench);
+  std::vector<double> values;
+  for (const Repetition& run : command.runs) {
+    if (const auto figure = yardstick.of(run.report, footing.measured);
+        figure && footing.admits(run))
+      values.push_back(figure->joules);
+  }
+  return spread_of(values);
+}
+
 std::vector<Comparison> comparisons(const Bench& bench) {
+  const auto work = bench.yardstick.is_whole() ? main_work_of(bench.runs(), bench.compares_shares())
+                                               : std::nullopt;
   std::vector<Comparison> result;
   for (const BenchCommand& command : std::span(bench.commands).subspan(1)) {
     const double confidence =
-        1 - (1 - bench_confidence) / static_cast<double>(bench.commands.size() - 1);
-    const auto change = [&](const Metric& metric) {
+        1 - (1 - usual_confidence) / static_cast<double>(bench.commands.size() - 1);
+    const auto change = [&](const auto& metric) {
       const auto from = spread_of(metric, bench.commands.front(), bench);
       const auto to = spread_of(metric, command, bench);
       return from && to && std::min(from->count, to->count) > 1
@@ -128,7 +156,8 @@ std::vector<Comparison> comparisons(const Bench& bench) {
                  : std::nullopt;
     };
     result.push_back({command, change(compared_metric(bench)),
-                      change(metric_named("above_idle_joules")), change(metric_named("seconds"))});
+                      change(metric_named("above_idle_joules")), change(metric_named("seconds")),
+                      work ? change(*work) : std::nullopt});
   }
   return result;
 }

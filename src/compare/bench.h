@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compare/statistics.h"
+#include "compare/yardstick.h"
 #include "joulemark/report.h"
 
 // What `joulemark bench` found. Power, idle energy, tails and verdicts are about the measured
@@ -28,12 +29,14 @@ struct Bench {
   std::vector<BenchCommand> commands;
   std::optional<Watts> idle;
   bool idle_stated = false;
-  bool compares_shares = false;  ///< Verdicts are about the job's share, not the devices' totals.
-  std::string stopped;           ///< Why it ended early, if it did.
+  Yardstick yardstick;  ///< For the verdicts. It is settled once the runs are done.
+  std::string stopped;  ///< Why it ended early, if it did.
   Labels labels;
   std::vector<Warning> warnings;  ///< From running it.
 
   [[nodiscard]] bool measured() const;
+  [[nodiscard]] bool compares_shares() const { return yardstick.by_share.value_or(false); }
+  [[nodiscard]] Runs runs() const;
 };
 
 /// What a run needs in order to count: a figure without gaps for every device that any run has.
@@ -61,7 +64,9 @@ const Metric& compared_metric(const Bench& bench);
 std::optional<Spread> spread_of(const Metric& metric, const BenchCommand& command,
                                 const Bench& bench);
 
-inline constexpr double bench_confidence = 0.95;
+/// Of the runs that count.
+std::optional<Spread> spread_of(const Yardstick& yardstick, const BenchCommand& command,
+                                const Bench& bench);
 
 /// A later command against the first.
 struct Comparison {
@@ -69,8 +74,10 @@ struct Comparison {
   std::optional<RelativeChange> energy;
   std::optional<RelativeChange> above_idle;
   std::optional<RelativeChange> time;
+  /// Unless the yardstick is chosen, that of the main region by its unit of work.
+  std::optional<RelativeChange> work;
 };
-/// The intervals are widened so that all those for energy hold together at `bench_confidence`.
+/// The intervals are widened so that all those for energy hold together at `usual_confidence`.
 std::vector<Comparison> comparisons(const Bench& bench);
 
 /// Those from running it, then what the runs show, then one of each kind from their reports.

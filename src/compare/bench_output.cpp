@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/secrets.h"
 #include "compare/change_text.h"
+#include "report/region_table.h"
 
 namespace joulemark::detail::inline compare_folder {
 namespace {
@@ -20,7 +21,8 @@ std::vector<const Metric*> shown_metrics(const Bench& bench) {
       const auto spread = spread_of(metric, command, bench);
       return spread && (!energy_part || spread->high > 0);
     };
-    if (metric.key == "job_joules" && !bench.compares_shares) continue;
+    if (metric.key == "job_joules" && !bench.compares_shares()) continue;
+    if (metric.key == "compared_joules" && bench.yardstick.is_whole()) continue;
     if (!metric.title.empty() && std::ranges::any_of(bench.commands, has_it))
       shown.push_back(&metric);
   }
@@ -52,6 +54,29 @@ Table runs_table(const Bench& bench, const BenchCommand& command,
   return table;
 }
 
+/// The costliest regions of each command's first run, by their units of work where all declare one.
+void add_region_rows(const Bench& bench, const Style& style, Table& table) {
+  constexpr std::size_t most = 8;
+  std::vector<std::string> paths;
+  for (const BenchCommand& command : bench.commands) {
+    if (command.runs.empty()) continue;
+    const Report& run = command.runs.front().report;
+    for (const std::size_t index : costliest_regions(run, most)) {
+      if (paths.size() < 2 * most && std::ranges::count(paths, run.regions[index].path) == 0)
+        paths.push_back(run.regions[index].path);
+    }
+  }
+  if (!paths.empty()) table.rows.push_back({"by region:"});
+  for (const std::string& path : paths) {
+    const Yardstick yardstick = Yardstick{bench.compares_shares(), path}.settled(bench.runs());
+    Row& row =
+        table.rows.emplace_back(Row{"  " + path + Yardstick{.unit = yardstick.unit}.words()});
+    for (const BenchCommand& command : bench.commands)
+      row.push_back(spread_text(spread_of(yardstick, command, bench), Metric::Kind::energy, style,
+                                !bench.measured()));
+  }
+}
+
 /// A row for each metric, and a column for each command.
 Table means_table(const Bench& bench, const std::vector<const Metric*>& shown, const Style& style) {
   Table table{{{"mean ± deviation"}}, "l" + std::string(bench.commands.size(), 'r')};
@@ -63,6 +88,7 @@ Table means_table(const Bench& bench, const std::vector<const Metric*>& shown, c
       row.push_back(
           metric_text(*metric, spread_of(*metric, command, bench), bench.measured(), style));
   }
+  add_region_rows(bench, style, table);
   return table;
 }
 
@@ -70,14 +96,21 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
   const std::string later = in_quotes(comparison.command.name);
   const std::string first = in_quotes(bench.commands.front().name);
   const auto& energy = comparison.energy;
+  for (const BenchCommand* command : {&bench.commands.front(), &comparison.command}) {
+    if (energy || bench.yardstick.is_whole() || command->runs.empty() ||
+        spread_of(bench.yardstick, *command, bench))
+      continue;
+    return text("No verdict, because {}",
+                bench.yardstick.lack_in(command->runs.front().report, command->name).what());
+  }
   if (!energy || !energy->interval) {
     return text(
         "No verdict on {} against {}: that takes two runs of each, with more than zero energy.",
         later, first);
   }
-  const std::string what = text("{}{}energy", bench.compares_shares ? "attributed " : "",
-                                bench.measured() ? "" : "estimated ");
-  const std::string range = text("({:.0f}% confidence interval: {})", 100 * bench_confidence,
+  const std::string what = text("{}{}energy{}", bench.compares_shares() ? "attributed " : "",
+                                bench.measured() ? "" : "estimated ", bench.yardstick.words());
+  const std::string range = text("({:.0f}% confidence interval: {})", 100 * usual_confidence,
                                  interval_text(*energy->interval));
   std::string words =
       energy->detectable()
@@ -85,6 +118,11 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
                  energy->value > 0 ? "more" : "less", what, first, range)
           : text("There is no detectable difference in {} between {} and {} {}.", what, later,
                  first, range);
+  if (const auto& work = comparison.work; work && work->interval) {
+    words += text(" Energy{}: {} ({}).",
+                  main_work_of(bench.runs(), bench.compares_shares()).value_or(Yardstick{}).words(),
+                  percent_text(work->value), interval_text(*work->interval));
+  }
   for (const auto& [title, change] :
        {std::pair("Above idle", comparison.above_idle), std::pair("Time", comparison.time)}) {
     if (change && change->interval)
@@ -113,7 +151,7 @@ std::optional<std::string> remark_on_shares(const Bench& bench) {
 
 std::vector<std::string> remarks_on(const Bench& bench) {
   std::vector<std::string> remarks;
-  if (const auto remark = bench.compares_shares ? remark_on_shares(bench) : std::nullopt)
+  if (const auto remark = bench.compares_shares() ? remark_on_shares(bench) : std::nullopt)
     remarks.push_back(*remark);
   if (bench.idle) {
     remarks.push_back(text("Idle power: {}, {}.", power_text(bench.idle, !bench.measured()),
@@ -215,7 +253,9 @@ std::string bench_json(const Bench& bench) {
             {"labels", bench.labels},
             {"idle_watts", or_null(bench.idle)},
             {"compared", compared_metric(bench).key},
-            {"confidence", bench_confidence},
+            {"region", unless_empty(bench.yardstick.region)},
+            {"per", unless_empty(bench.yardstick.unit)},
+            {"confidence", usual_confidence},
             {"comparisons", Json::array()},
             {"remarks", remarks_on(bench)},
             {"warnings", all_warnings(bench)},
@@ -225,6 +265,7 @@ std::string bench_json(const Bench& bench) {
                                    {"against", bench.commands.front().name},
                                    {"energy", change_json(comparison.energy)},
                                    {"above_idle", change_json(comparison.above_idle)},
+                                   {"work", change_json(comparison.work)},
                                    {"time", change_json(comparison.time)}});
   }
   for (const BenchCommand& command : bench.commands)

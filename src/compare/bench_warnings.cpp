@@ -119,7 +119,7 @@ class Inspector {
         if (device.share) others += device.share->others.value_or(Joules{});
       }
     }
-    if (bench_.compares_shares || others <= all * 0.1) return;
+    if (bench_.compares_shares() || others <= all * 0.1) return;
     warn("others-busy",
          text("Other programs account for {:.0f}% of the energy in the runs of {}, which can hide "
               "or fake a difference{}. Stop them, or use --compare share.",

@@ -13,12 +13,43 @@ struct Values {
   std::vector<double> values;
   double error = 0;  ///< The sensor fit's, in one run.
   double calls = 0;
-  double self = 0;  ///< A function's own joules, as a mean.
+  double self = 0;    ///< A function's own joules, as a mean.
+  double joules = 0;  ///< A region's, as a mean, whatever its unit.
   bool resolved = true;
+
+  void add(const Yardstick::Figure& figure) {
+    values.push_back(figure.joules);
+    error = figure.error;
+    resolved = resolved && figure.resolved;
+  }
 };
 
+/// Throws Error if a run lacks the figure.
+Values values_of(const Subject& subject, const Yardstick& yardstick, bool measured) {
+  Values all;
+  for (const Report& run : subject.runs) {
+    const auto figure = yardstick.of(run, measured);
+    if (!figure) throw yardstick.lack_in(run, subject.name);
+    all.add(*figure);
+  }
+  return all;
+}
+
+/// By path, for the regions for which all runs declare the same unit of work.
+std::map<std::string, std::string> units_in(const Runs& runs) {
+  std::map<std::string, std::vector<const RegionReport*>> by_path;
+  for (const Report* run : runs) {
+    for (const RegionReport& region : run->regions) by_path[region.path].push_back(&region);
+  }
+  std::map<std::string, std::string> units;
+  for (const auto& [path, regions] : by_path)
+    units[path] = regions.size() == runs.size() ? common_unit(regions) : "";
+  return units;
+}
+
 struct Side {
-  Side(const Subject& subject, bool measured) {
+  Side(const Subject& subject, const Diff& diff, const std::map<std::string, std::string>& units) {
+    const bool measured = diff.measured;
     const auto runs = static_cast<double>(subject.runs.size());
     for (const Report& run : subject.runs) {
       const auto joules = measured ? run.measured_joules : run.estimated_joules;
@@ -32,11 +63,12 @@ struct Side {
       if (run.timed) time.values.push_back(run.seconds.count());
       if (measured && run.estimated_joules > Joules{})
         estimated.values.push_back(run.estimated_joules.value_or(Joules{}).value);
-      add_regions(run, measured, runs);
+      add_regions(run, diff, units, runs);
       add_functions(run, measured, runs);
       add_devices(run, measured, runs);
       crashed = crashed || subject.stopped || has_failed(run);
       complete = complete && run.complete;
+      lacks_gpu = lacks_gpu || is_without_its_gpu(run);
     }
     // A region that some runs never entered cost them nothing.
     for (auto& entry : regions) {
@@ -45,19 +77,27 @@ struct Side {
     }
   }
 
-  void add_regions(const Report& run, bool measured, double runs) {
+  static bool is_without_its_gpu(const Report& run) {
+    return std::ranges::count(run.warnings, "gpu-unavailable", &Warning::code) > 0 ||
+           std::ranges::any_of(run.devices, [](const DeviceReport& device) {
+             return device.in_total && !device.joules && contains(device.id, "gpu:");
+           });
+  }
+
+  void add_regions(const Report& run, const Diff& diff,
+                   const std::map<std::string, std::string>& units, double runs) {
+    const double others = others_part(run, diff.measured);
     for (const RegionReport& region : run.regions) {
       const auto [entry, added] = regions.try_emplace(region.path);
       if (added) order.push_back(region.path);
       Values& gathered = entry->second;
-      if (const auto joules = measured ? region.measured_joules : region.estimated_joules)
-        gathered.values.push_back(joules->value);
-      gathered.error = region.error_joules.value_or(Joules{}).value;
       gathered.calls += static_cast<double>(region.count) / runs;
-      // An estimate is never resolved, but it is compared only with its like.
-      const bool sure = mostly_estimated(region) &&
-                        region.error_joules <= region.joules.value_or(Joules{}) * 0.05;
-      gathered.resolved = gathered.resolved && (region.resolved || sure);
+      if (!(diff.measured ? region.measured_joules : region.estimated_joules)) continue;
+      const Yardstick::Figure figure = diff.yardstick.of(region, others, diff.measured);
+      const std::string& unit = units.at(region.path);
+      const double work = unit.empty() ? 1 : work_of(region, unit);
+      gathered.add({figure.joules / work, figure.error / work, figure.resolved});
+      gathered.joules += figure.joules / runs;
     }
   }
 
@@ -95,6 +135,7 @@ struct Side {
   std::map<std::string, double> devices;
   bool crashed = false;
   bool complete = true;
+  bool lacks_gpu = false;
 };
 
 Difference difference_of(const Values& before, const Values& after, double confidence) {
@@ -111,11 +152,21 @@ Difference difference_of(const Values& before, const Values& after, double confi
   return result;
 }
 
-void hold_to(std::optional<double> limit, Difference& difference) {
+/// A figure that is `decisive` must be known to keep the limit. Of the many others, chance would
+/// put some above it, so they are in doubt only if they seem to be far above.
+void hold_to(std::optional<double> limit, Difference& difference, bool decisive) {
+  constexpr double far = 0.1;
   if (!limit || !difference.before || !difference.after) return;
   // The margin keeps an increase of exactly the limit from failing on a rounding error.
-  difference.exceeds = difference.resolved && difference.detectable != false &&
-                       difference.after->mean > difference.before->mean * (1 + *limit + 1e-9);
+  const auto is_above = [&](double part) {
+    return difference.after->mean > difference.before->mean * (1 + part + 1e-9);
+  };
+  difference.exceeds = difference.resolved && difference.detectable != false && is_above(*limit);
+  const bool is_vague = difference.change && difference.change->interval &&
+                        difference.change->interval->high > *limit + far;
+  difference.inconclusive =
+      !difference.exceeds && (decisive ? is_above(*limit) || is_vague || !difference.resolved
+                                       : difference.resolved && is_above(*limit + far));
 }
 
 std::vector<FunctionDifference> function_differences(Side& before, Side& after, double confidence) {
@@ -175,14 +226,35 @@ bool Diff::exceeds() const {
   return energy.exceeds || std::ranges::any_of(regions, &Difference::exceeds);
 }
 
+bool Diff::inconclusive() const {
+  return !exceeds() &&
+         (energy.inconclusive || std::ranges::any_of(regions, &Difference::inconclusive));
+}
+
 Diff compare(const Subject& before, const Subject& after, std::optional<double> limit,
-             double confidence) {
+             double confidence, const Yardstick& yardstick) {
+  Runs runs;
+  for (const Subject* subject : {&before, &after}) {
+    for (const Report& run : subject->runs) runs.push_back(&run);
+  }
   Diff diff{before.name, after.name,
-            has_measurement(before.runs.front()) || has_measurement(after.runs.front())};
-  Side old_side(before, diff.measured);
-  Side new_side(after, diff.measured);
-  diff.energy = difference_of(old_side.energy, new_side.energy, confidence);
-  hold_to(limit, diff.energy);
+            has_measurement(before.runs.front()) || has_measurement(after.runs.front()),
+            yardstick.settled(runs)};
+  const std::map<std::string, std::string> units = units_in(runs);
+  Side old_side(before, diff, units);
+  Side new_side(after, diff, units);
+  const auto difference_by = [&](const Yardstick& measure) {
+    const Values first = values_of(before, measure, diff.measured);
+    return difference_of(first, values_of(after, measure, diff.measured), confidence);
+  };
+  const bool by_share = diff.yardstick.by_share.value_or(false);
+  const bool is_whole = diff.yardstick.is_whole();
+  diff.energy = difference_by(diff.yardstick);
+  hold_to(limit, diff.energy, true);
+  if (by_share || !is_whole)
+    diff.total = difference_of(old_side.energy, new_side.energy, confidence);
+  if (const auto work = is_whole ? main_work_of(runs, by_share) : std::nullopt)
+    diff.work = {*work, difference_by(*work)};
   const auto if_both = [&](const Values& first, const Values& second) {
     return first.values.empty() || second.values.empty()
                ? std::nullopt
@@ -194,22 +266,29 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
   std::vector<std::string> paths = new_side.order;
   std::ranges::copy_if(old_side.order, std::back_inserter(paths),
                        [&](const std::string& path) { return !new_side.regions.contains(path); });
-  const double least = 0.01 * diff.energy.after.value_or(Spread{}).mean;
+  const double least = 0.01 * spread_of(new_side.energy.values).value_or(Spread{}).mean;
   for (const std::string& path : paths) {
     const Values& first = old_side.regions[path];
     const Values& second = new_side.regions[path];
-    RegionDifference region{difference_of(first, second, confidence), path, first.calls,
-                            second.calls};
-    if (region.after && region.after->mean >= least) hold_to(limit, region);
+    RegionDifference region{difference_of(first, second, confidence), path, units.at(path),
+                            first.calls, second.calls};
+    if (is_whole && second.joules >= least) hold_to(limit, region, false);
     diff.regions.push_back(std::move(region));
   }
   diff.functions = function_differences(old_side, new_side, confidence);
   check_coverage(old_side, new_side, diff);
-  if (limit && diff.energy.detectable == false && diff.energy.change &&
-      diff.energy.change->value > *limit) {
+  if (diff.inconclusive()) {
+    diff.warnings.push_back(
+        {"inconclusive", diff.energy.resolved ? "The runs vary too much to tell whether the limit "
+                                                "holds. Use more runs, or longer ones."
+                                              : "The region is unresolved, so its change is "
+                                                "unknown. Run it for longer, on a quiet machine."});
+  }
+  if (limit && old_side.lacks_gpu && new_side.lacks_gpu) {
+    diff.energy.inconclusive = !diff.energy.exceeds;
     diff.warnings.push_back({"inconclusive",
-                             "The mean rose by more than the limit, but the runs vary too much to "
-                             "be sure of it. Use more runs."});
+                             "Neither result has the energy of the GPU that is there. See "
+                             "`joulemark doctor`, or record with --devices cpu,ram."});
   }
   if (!diff.measured) {
     diff.warnings.push_back({"cpu-estimated",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compare/statistics.h"
+#include "compare/yardstick.h"
 #include "joulemark/report.h"
 
 namespace joulemark::detail::inline compare_folder {
@@ -22,6 +23,8 @@ struct Difference {
   /// neither is known.
   std::optional<bool> detectable;
   bool exceeds = false;
+  /// It neither exceeds the limit, nor is known to keep it.
+  bool inconclusive = false;
 
   [[nodiscard]] double gain() const {
     return after.value_or(Spread{}).mean - before.value_or(Spread{}).mean;
@@ -30,6 +33,7 @@ struct Difference {
 
 struct RegionDifference : Difference {
   std::string path;
+  std::string unit;  ///< Of the work that its figures are divided by; or empty.
   double calls_before = 0;
   double calls_after = 0;
 };
@@ -45,7 +49,11 @@ struct Diff {
   std::string before_name;
   std::string after_name;
   bool measured = true;  ///< Otherwise it compares estimates.
-  Difference energy;
+  Yardstick yardstick;
+  Difference energy;                ///< By that.
+  std::optional<Difference> total;  ///< If the yardstick is not the devices' whole energy.
+  /// For the whole, the main region by its unit of work.
+  std::optional<std::pair<Yardstick, Difference>> work;
   std::optional<Difference> time;
   std::optional<Difference> estimated;  ///< Left out of `energy`.
   std::vector<RegionDifference> regions;
@@ -56,13 +64,14 @@ struct Diff {
   bool like_for_like = true;
 
   [[nodiscard]] bool exceeds() const;
+  [[nodiscard]] bool inconclusive() const;
 };
 
-/// `limit` is the largest tolerated increase, such as 0.05. The whole is held to it, and so is each
-/// resolved region with a hundredth of the energy or more. Throws Error if the two do not have the
-/// same kind of figure.
+/// `limit` is the largest tolerated increase, such as 0.05. The yardstick's figure is held to it.
+/// If that is the whole, so is each resolved region with a hundredth of the energy or more. Throws
+/// Error if the two do not have the same kind of figure.
 Diff compare(const Subject& before, const Subject& after, std::optional<double> limit,
-             double confidence = 0.95);
+             double confidence = usual_confidence, const Yardstick& yardstick = {});
 
 /// Whether its recorder was killed, or its command failed.
 bool has_failed(const Report& run);

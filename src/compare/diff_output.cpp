@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "compare/change_text.h"
+#include "report/json.h"
 
 namespace joulemark::detail::inline compare_folder {
 namespace {
@@ -16,6 +17,7 @@ Row difference_row(std::string title, const Difference& difference, Metric::Kind
   const auto& change = difference.change;
   if (!difference.resolved) notes.emplace_back("unresolved");
   if (difference.detectable == false) notes.emplace_back("no detectable difference");
+  if (difference.inconclusive) notes.emplace_back("inconclusive");
   if (difference.exceeds) notes.emplace_back("above the limit");
   return {std::move(title),
           spread_text(difference.before, kind, style, estimated),
@@ -45,7 +47,7 @@ std::vector<const RegionDifference*> most_changed(const Diff& diff) {
 void add_function_rows(const Diff& diff, const Style& style, Table& table) {
   constexpr std::size_t most = 15;
   if (diff.functions.empty()) return;
-  const double least = 0.01 * diff.energy.after.value_or(Spread{}).mean;
+  const double least = 0.01 * diff.total.value_or(diff.energy).after.value_or(Spread{}).mean;
   const std::size_t first = table.rows.size();
   for (const FunctionDifference& function : diff.functions) {
     if (std::abs(function.gain()) < least || function.detectable == false ||
@@ -73,6 +75,7 @@ Json difference_json(const Difference& difference) {
   if (difference.change) json.update(change_json(difference.change));
   json["detectable"] = or_null(difference.detectable);
   json["exceeds"] = difference.exceeds;
+  json["inconclusive"] = difference.inconclusive;
   return json;
 }
 
@@ -80,8 +83,19 @@ Json difference_json(const Difference& difference) {
 
 std::string diff_text(const Diff& diff, const Style& style) {
   Table table{{{"", "old", "new", "change", "95% interval", ""}}, "lrrrrl"};
-  table.rows.push_back(difference_row(diff.measured ? "measured" : "estimated", diff.energy,
-                                      Metric::Kind::energy, style, !diff.measured));
+  const auto add_energy = [&](const Yardstick& yardstick, const Difference& difference) {
+    const char* kind = yardstick.by_share.value_or(false) ? "job's share"
+                       : diff.measured                    ? "measured"
+                                                          : "estimated";
+    table.rows.push_back(difference_row(kind + yardstick.words(), difference, Metric::Kind::energy,
+                                        style, !diff.measured));
+  };
+  add_energy(diff.yardstick, diff.energy);
+  if (diff.work) add_energy(diff.work->first, diff.work->second);
+  if (const auto& total = diff.total) {
+    add_energy({}, *total);
+    table.rows.back().back() = "not compared";
+  }
   if (diff.estimated)
     table.rows.push_back(difference_row("estimated", *diff.estimated, Metric::Kind::energy, style,
                                         true, {"not compared"}));
@@ -89,8 +103,9 @@ std::string diff_text(const Diff& diff, const Style& style) {
     table.rows.push_back(difference_row("time", *diff.time, Metric::Kind::time, style, false));
   if (!diff.regions.empty()) table.rows.push_back({"by region:"});
   for (const RegionDifference* region : most_changed(diff))
-    table.rows.push_back(difference_row("  " + region->path, *region, Metric::Kind::energy, style,
-                                        !diff.measured, notes_on(*region)));
+    table.rows.push_back(
+        difference_row("  " + region->path + Yardstick{.unit = region->unit}.words(), *region,
+                       Metric::Kind::energy, style, !diff.measured, notes_on(*region)));
   add_function_rows(diff, style, table);
   std::string out = style.bold(text("joulemark: from {} to {}", in_quotes(diff.before_name),
                                     in_quotes(diff.after_name))) +
@@ -111,6 +126,7 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
     Json regions = Json::array();
     for (const RegionDifference& region : diff.regions) {
       Json& json = regions.emplace_back(Json{{"path", region.path},
+                                             {"per", unless_empty(region.unit)},
                                              {"resolved", region.resolved},
                                              {"old_calls", region.calls_before},
                                              {"new_calls", region.calls_after}});
@@ -128,7 +144,11 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
     if (const auto& change = diff.time) time = difference_json(*change);
     comparisons.push_back({{"old", diff.before_name},
                            {"new", diff.after_name},
-                           {"compared", diff.measured ? "measured_joules" : "estimated_joules"},
+                           {"compared", diff.yardstick.by_share.value_or(false) ? "job_joules"
+                                        : diff.measured ? "measured_joules"
+                                                        : "estimated_joules"},
+                           {"region", unless_empty(diff.yardstick.region)},
+                           {"per", unless_empty(diff.yardstick.unit)},
                            {"energy", difference_json(diff.energy)},
                            {"time", time},
                            {"regions", std::move(regions)},
@@ -138,6 +158,7 @@ std::string diff_json(const std::vector<Diff>& diffs, std::optional<double> limi
   return dump({{"schema", 1},
                {"fail_above", or_null(limit)},
                {"exceeds", std::ranges::any_of(diffs, &Diff::exceeds)},
+               {"inconclusive", std::ranges::any_of(diffs, &Diff::inconclusive)},
                {"comparisons", std::move(comparisons)}},
               2) +
          "\n";

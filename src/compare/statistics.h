@@ -6,6 +6,8 @@
 
 namespace joulemark::detail::inline compare_folder {
 
+inline constexpr double usual_confidence = 0.95;
+
 /// What repeated runs gave for one figure.
 struct Spread {
   std::size_t count = 0;

@@ -146,7 +146,7 @@ class Describer {
   [[nodiscard]] Json comparison(const std::vector<Subject>& subjects) const {
     Table table{{{"name", "runs", "time", "energy", "change", "95% interval", ""}}, "lrrrrrl"};
     const double confidence =
-        1 - (1 - bench_confidence) / std::max(static_cast<double>(subjects.size()) - 1, 1.0);
+        1 - (1 - usual_confidence) / std::max(static_cast<double>(subjects.size()) - 1, 1.0);
     for (const Subject& subject : subjects) {
       const auto time = spread(subject, [](const Report& run) {
         return run.timed ? std::optional(run.seconds.count()) : std::nullopt;

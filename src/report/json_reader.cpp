@@ -78,6 +78,9 @@ RegionReport stored_region(const Stored& json, std::vector<std::string>& ancesto
   region.phase = json.value("phase", "");
   region.module_type = stored<std::string>(json, "module_type").value_or("");
   region.isolated = json.value("isolated", false);
+  const Stored work = json.value("work", Stored::object());
+  for (const auto& entry : work.items())
+    region.work[entry.key()] = stored<double>(work, entry.key().c_str()).value_or(0);
   const Stored devices = json.value("devices", Stored::object());
   for (const auto& entry : devices.items())
     region.devices[entry.key()] = stored<Joules>(devices, entry.key().c_str());

@@ -150,7 +150,8 @@ def test_without_sensors_the_verdict_is_about_estimates(machine):
 def test_other_programs_on_the_cpu_are_pointed_out(machine):
     machine.start("-c", "while :; do :; done", program="sh")
     bench = ["bench", "-r1", "--devices=cpu", "sleep 1"]
-    assert "Other programs" in machine.call(*bench).stdout
+    assert "Other programs" in machine.call(*bench, "--compare=total").stdout
+    assert "job's share" in machine.call(*bench).stdout
     assert "Other programs" not in machine.call(*bench, "--compare=share").stdout
 
 
@@ -187,3 +188,27 @@ def test_the_peak_is_not_lost_in_slow_readings(bench, machine):
 
 def test_a_resting_power_that_was_too_high_is_noticed(bench):
     assert "rest-too-high" in bench("-r", 1, "--idle-watts", 500, "true")["codes"]
+
+
+@pytest.mark.real_clock
+def test_declared_work_is_in_the_verdict(bench):
+    def steps(seconds, samples):
+        end = f"joulemark mark end step --work samples={samples}"
+        return f"joulemark mark begin step; sleep {seconds}; {end}"
+
+    commands = [*QUICK, "-r", 3, "-n", "a", "-n", "b", steps(0.5, 10), steps(1, 40)]
+    result = bench(*commands)
+    (comparison,) = result["comparisons"]
+    assert comparison["energy"]["change"] > 0.7
+    assert comparison["work"]["change"] == pytest.approx(-0.5, abs=0.08)
+    assert "Energy in 'step' per sample: -" in result["text"]
+    assert "by region: step per sample" in result["text"]
+    assert (
+        "less energy in 'step' per sample than 'a'" in bench("--region", "step", *commands)["text"]
+    )
+
+
+def test_a_region_that_is_not_there_costs_no_results(bench):
+    result = bench(*QUICK, "-r", 2, "--region", "stpe", "true", "true")
+    assert "has no region 'stpe'" in result["text"]
+    assert len(result["commands"][1]["runs"]) == 2

@@ -111,7 +111,8 @@ def test_commands_of_benches_pair_by_name_first(machine):
 def test_the_golden_result_of_version_1_opens(machine):
     result = diff(machine, *[ROOT / "tests/golden/result-v1.json"] * 2)
     assert result["energy"]["old"]["mean"] == pytest.approx(303.429562)
-    assert result["regions"]["step"]["old"]["mean"] == pytest.approx(301.941108)
+    step = result["regions"]["step"]
+    assert (step["old"]["mean"], step["per"]) == (pytest.approx(301.941108 / 8), "tokens")
 
 
 def test_the_golden_bench_of_version_1_opens(machine):
@@ -121,3 +122,105 @@ def test_the_golden_bench_of_version_1_opens(machine):
         [135.418865, 207.969427]
     )
     assert all(change["energy"]["low"] < 0 < change["energy"]["high"] for change in found)
+
+
+def bench_of(machine, name, *totals):
+    """A bench whose runs are the golden result, with these joules."""
+    result = json.loads((ROOT / "tests/golden/result-v1.json").read_text()) | {"regions": []}
+    runs = [
+        {"counted": True, "recording": None, "result": result | {"measured_joules": joules}}
+        for joules in totals
+    ]
+    whole = {"schema": 1, "complete": True, "remarks": [], "warnings": []}
+    return machine.write(name, json.dumps(whole | {"commands": [{"name": "a", "runs": runs}]}))
+
+
+@pytest.mark.parametrize(
+    ("new", "status"),
+    [((110, 130, 336), 4), ((50, 100, 150), 4), ((99, 101, 102), 0), ((119, 120, 121), 3)],
+)
+def test_runs_that_scatter_too_much_to_tell_do_not_pass(machine, new, status):
+    sides = bench_of(machine, "old.json", 99, 100, 101), bench_of(machine, "new.json", *new)
+    result = diff(machine, *sides, "--fail-above", "5%", status=status)
+    assert result["energy"]["inconclusive"] == (status == 4)
+
+
+def test_a_gpu_that_is_missing_on_both_sides_does_not_pass(machine):
+    machine.gpus = [Gpu(init_error=18)]
+    machine.call("run", "--json", "a.json", "sleep", "0.3")
+    assert (
+        "GPU that is there"
+        in diff(machine, "a.json", "a.json", "--fail-above", "5%", status=4)["text"]
+    )
+
+
+def test_without_sensors_a_neighbor_does_not_fail_the_same_code(machine):
+    base = json.loads(machine.call("run", "--devices", "cpu", "--json", "-", "sleep", "0.1").stdout)
+
+    def result(name, job, others):
+        share = {
+            "job_joules": job,
+            "others_joules": others,
+            "idle_joules": 10,
+            "unattributed_joules": 0,
+        }
+        joules = job + others + 10
+        device = base["devices"][0] | {"joules": joules, "share": share}
+        return machine.write(
+            name,
+            json.dumps(base | {"joules": joules, "estimated_joules": joules, "devices": [device]}),
+        )
+
+    quiet, busy, worse = result("a.json", 50, 0), result("b.json", 50, 25), result("c.json", 60, 25)
+    assert diff(machine, quiet, busy, "--fail-above", "5%")["compared"] == "job_joules"
+    diff(machine, busy, worse, "--fail-above", "5%", status=3)
+    diff(machine, quiet, busy, "--fail-above", "5%", "--compare", "total", status=3)
+
+
+def worked(machine, name, joules, samples):
+    result = json.loads((ROOT / "tests/golden/result-v1.json").read_text())
+    step = result["regions"][0] | {
+        "work": {"samples": samples},
+        "count": 10,
+        "resolved": True,
+        "error_joules": 0.1,
+    }
+    regions = [step | {"joules": joules, "measured_joules": joules}]
+    return machine.write(
+        name, json.dumps(result | {"measured_joules": joules + 100, "regions": regions})
+    )
+
+
+def test_a_region_is_judged_by_its_declared_work(machine):
+    old, halved = worked(machine, "old.json", 200, 100), worked(machine, "halved.json", 200, 50)
+    result = diff(machine, old, halved, "--fail-above", "5%", status=3)
+    assert (result["regions"]["step"]["per"], result["regions"]["step"]["change"]) == (
+        "samples",
+        near(1),
+    )
+    assert "measured in 'step' per sample 2.000 J 4.000 J +100.0%" in " ".join(
+        result["text"].split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "change"),
+    [
+        ([], 1),
+        (["--region", "step"], -0.375),
+        (["--per", "Sample"], -0.5),
+        (["--region", "step", "--per", "call"], 1.5),
+    ],
+)
+def test_the_figure_to_judge_by_can_be_chosen(machine, options, change):
+    sides = worked(machine, "old.json", 200, 100), worked(machine, "new.json", 500, 400)
+    result = diff(machine, *sides, "--fail-above", "5%", *options, status=3 if change > 0 else 0)
+    assert result["energy"]["change"] == near(change)
+
+
+@pytest.mark.parametrize(
+    ("option", "words"), [("--region", "Choose from 'step'"), ("--per", "Choose from 'samples'")]
+)
+def test_a_region_or_unit_that_is_not_there_is_refused(machine, option, words):
+    result = worked(machine, "a.json", 200, 100)
+    assert words in machine.refusal("diff", result, result, option, "other")

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "compare/bench.h"
+#include "compare/diff.h"
 
 namespace joulemark::detail {
 namespace {
@@ -43,6 +44,32 @@ double share_of_benches(const std::vector<double>& truths, Test test) {
 }
 
 bool is_detected(const RelativeChange& change) { return change.detectable(); }
+
+/// The share of 2,000 comparisons that a gate at 5% lets pass.
+double share_passed(double rise, std::size_t runs) {
+  std::mt19937 random(2);
+  int passed = 0;
+  for (int i = 0; i < 2000; ++i) {
+    std::vector<Subject> sides;
+    for (const BenchCommand& command : simulated_bench({100, 100 * (1 + rise)}, random).commands) {
+      sides.emplace_back();
+      for (std::size_t run = 0; run < runs; ++run)
+        sides.back().runs.push_back(command.runs[run].report);
+    }
+    const Diff diff = compare(sides.front(), sides.back(), 0.05);
+    passed += diff.exceeds() || diff.inconclusive() ? 0 : 1;
+  }
+  testing::Test::RecordProperty("passed_of_2000_" + std::to_string(runs), passed);
+  return passed / 2000.0;
+}
+
+TEST(Statistics, TheGateStopsATrueRise) {
+  for (const std::size_t runs : {3, 5, 10}) EXPECT_LE(share_passed(0.15, runs), 0.01) << runs;
+}
+
+TEST(Statistics, TheGatePassesEqualCode) {
+  for (const std::size_t runs : {5, 10}) EXPECT_GE(share_passed(0, runs), 0.98) << runs;
+}
 
 TEST(Statistics, ATenthMoreIsFound) {
   EXPECT_GE(share_of_benches({100, 110},
