@@ -27,7 +27,7 @@ import sys, time
 def work(depth):
     return work(depth - 1) if depth else sum(i * i for i in range(20_000))
 start = time.perf_counter()
-for _ in range(4000):
+for _ in range(2000):
     work(int(sys.argv[1]))
 print(time.perf_counter() - start)
 """
@@ -65,7 +65,7 @@ def slowdown(_: Path) -> None:
         return float(subprocess.run(command, capture_output=True, check=True).stdout)
 
     for depth in (3, 60):
-        ratios = [seconds(depth, "--functions") / seconds(depth) for _ in range(9)]
+        ratios = [seconds(depth, "--functions") / seconds(depth) for _ in range(25)]
         spread = f"{min(ratios):.3f} to {max(ratios):.3f}"
         print(f"{depth} frames: {statistics.median(ratios):.3f} times as long ({spread})")
 

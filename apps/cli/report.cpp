@@ -27,6 +27,20 @@ void print_stream(const Report& report, void (*produce)(const Report&, const Wri
   print(pending);
 }
 
+/// `kind` is a format, or what a CSV of totals is by.
+void print_export(const Report& report, const std::string& kind) {
+  if (kind == "csv" || kind == "trace")
+    return print_stream(report, kind == "csv" ? detail::samples_csv : detail::write_trace);
+  const std::map<std::string, std::string (*)(const Report&)> writers{
+      {"device", detail::devices_csv},
+      {"region", detail::regions_csv},
+      {"request", detail::requests_csv},
+      {"function", detail::functions_csv},
+      {"speedscope", detail::speedscope_profile},
+      {"pprof", detail::pprof_profile}};
+  print(writers.at(kind)(report));
+}
+
 }  // namespace
 
 int report_command(const Arguments& arguments) {
@@ -34,8 +48,7 @@ int report_command(const Arguments& arguments) {
   const bool totals = arguments.option("by").has_value();
   const std::string format =
       totals && !arguments.option("format") ? "csv" : arguments.choice("format");
-  const bool is_flame = format == "speedscope" || format == "pprof";
-  if (totals && (format == "trace" || is_flame))
+  if (totals && !detail::contains("csv text json", format))
     throw detail::UsageError("--format is " + detail::in_quotes(format),
                              "With --by, choose from csv, text, json");
   const std::string by = arguments.choice("by");
@@ -50,16 +63,9 @@ int report_command(const Arguments& arguments) {
     show_summary(settings, summary(report, summary_style(settings)));
   } else if (format == "json" && settings.json != "-") {
     print(to_json(report));
-  } else if (is_flame && settings.json != "-") {
-    tell_warnings(report.warnings);
-    print(format == "pprof" ? detail::pprof_profile(report) : detail::speedscope_profile(report));
   } else if (settings.json != "-") {
     tell_warnings(report.warnings);
-    totals ? print(by == "region"     ? detail::regions_csv(report)
-                   : by == "function" ? detail::functions_csv(report)
-                   : by == "request"  ? detail::requests_csv(report)
-                                      : detail::devices_csv(report))
-           : print_stream(report, format == "csv" ? detail::samples_csv : detail::write_trace);
+    print_export(report, totals ? by : format);
   }
   if (!settings.json.empty()) write_json(settings, to_json(report));
   return 0;

@@ -13,6 +13,8 @@ namespace {
 /// A stay this long spans enough readings of CPU time to have a load of its own.
 constexpr Nanos long_stay = 100ms;
 constexpr Nanos longest_activity = 250ms;
+/// A thread that lives for less than this has few readings of its CPU time, or none.
+constexpr Nanos brief_life = 100ms;
 
 /// Whether a stack ends in one of the usual ways to wait for another thread or process. Waiting
 /// for a batch of data does not count, because an idle GPU is that wait's cost.
@@ -104,14 +106,21 @@ class ProcessActivity {
               std::min(time.end, process_.threads[process_.id].end)} {
     find_main_thread();
     for (auto& [id, thread] : process_.threads) {
-      std::vector<Activity> activities = cut(thread, id == process_.id);
-      if (!activities.empty()) activities_[id] = std::move(activities);
+      std::vector<Activity> activities = cut(id, thread);
+      if (activities.empty()) continue;
+      const bool is_brief = id > 0 && id != process_.id &&
+                            activities.back().end - activities.front().start < brief_life;
+      (is_brief ? brief_ : activities_)[id] = std::move(activities);
     }
   }
 
   std::vector<ThreadActivity> threads() && {
-    adopt_helpers();
-    std::vector<ThreadActivity> all;
+    std::map<Nanos, CpuTime> unclaimed = unclaimed_times();
+    std::vector<ThreadActivity> all{
+        {.activities = stand_ins_for_brief(unclaimed), .stands_in = true}};
+    adopt_helpers(unclaimed);
+    for (auto& entry : brief_)
+      all.push_back({process_.depth, process_.gpus, false, std::move(entry.second)});
     for (auto& [id, activities] : activities_) {
       share_cpu_times(process_.threads[id].cpu_times, activities);
       std::vector<Activity>& joined =
@@ -120,7 +129,8 @@ class ProcessActivity {
       for (const Activity& activity : activities) {
         Activity* last = joined.empty() ? nullptr : &joined.back();
         if (last != nullptr && last->end == activity.start && last->stack == activity.stack &&
-            last->cpus == activity.cpus && last->parked == activity.parked) {
+            last->cpus == activity.cpus && last->parked == activity.parked &&
+            last->whole == activity.whole) {
           last->end = activity.end;
         } else {
           joined.push_back(activity);
@@ -146,6 +156,7 @@ class ProcessActivity {
     const std::int64_t parts = std::min<std::int64_t>(length / longest_activity + 1, 10'000);
     for (std::int64_t part = 0; part < parts; ++part) {
       Activity& activity = activities.emplace_back(Activity{stay});
+      activity.whole = length;
       activity.start = stay.start + length / parts * part;
       if (part + 1 < parts) activity.end = activity.start + length / parts;
       const Nanos middle = activity.start + (activity.end - activity.start) / 2;
@@ -155,15 +166,20 @@ class ProcessActivity {
     }
   }
 
-  std::vector<Activity> cut(SampledThread& thread, bool is_main) {
+  std::vector<Activity> cut(int id, SampledThread& thread) {
+    const bool is_main = id == process_.id;
     std::vector<Stay> stays = std::move(thread.stays);
     std::ranges::sort(stays, {}, &Stay::start);
+    // A sampler does not tell when a thread ends. One that no reading saw did so at once.
+    const bool came_and_went =
+        id > 0 && thread.end == latest_time && process_.threads[process_.id].end != latest_time;
+    if (came_and_went && !stays.empty()) thread.end = stays.back().start + 5ms;
     std::vector<Activity> activities;
     const Nanos end = std::min(life_.end, thread.end);
     Nanos done = life_.begin;
     const auto fill_until = [&](Nanos time) {
       if (is_main && !process_.name.empty() && time > done)
-        add({done, time, tree_.call(0, {"[" + process_.name + "]"})}, true, is_main, activities);
+        add({done, time, program_stack()}, true, is_main, activities);
     };
     for (Stay stay : stays) {
       stay.start = std::max(stay.start, done);
@@ -179,11 +195,10 @@ class ProcessActivity {
     return activities;
   }
 
-  /// A library's pool of threads has no Python stacks. It works for the busiest thread that has
-  /// one.
-  void adopt_helpers() {
+  /// By their starts, the CPU times that no lasting thread had a stack for.
+  [[nodiscard]] std::map<Nanos, CpuTime> unclaimed_times() const {
     std::map<Nanos, CpuTime> unclaimed;
-    for (auto& [id, thread] : process_.threads) {
+    for (const auto& [id, thread] : process_.threads) {
       const auto own = activities_.find(id);
       for (const CpuTime& time : thread.cpu_times) {
         if (own != activities_.end() && activity_in(own->second, time) != nullptr) continue;
@@ -191,25 +206,86 @@ class ProcessActivity {
         sum = {time.start, time.end, sum.seconds + time.seconds};
       }
     }
-    std::vector<std::pair<int, CpuTime>> adopted;
-    for (const auto& [start, time] : unclaimed) {
-      std::pair<double, int> best{-HUGE_VAL, 0};
-      for (const auto& [id, activities] : activities_) {
-        const Activity* activity = activity_in(activities, time);
-        if (activity == nullptr) continue;
-        const std::vector<CpuTime>& times = process_.threads[id].cpu_times;
-        const auto own = ending_after(times, start);
-        // The CPU time of a thread without an id is itself unclaimed.
-        const double busy = id < 0                                      ? time.seconds
-                            : own != times.end() && own->start == start ? own->seconds
-                                                                        : 0;
-        best = std::max(best,
-                        {busy + (id == process_.id ? 1e-6 : 0) - (activity->parked ? 1e3 : 0), id});
-      }
-      if (best.first > -HUGE_VAL) adopted.emplace_back(best.second, time);
-    }
-    for (const auto& [id, time] : adopted) process_.threads[id].cpu_times.push_back(time);
+    return unclaimed;
   }
+
+  /// Visits those that overlap a thread's life.
+  template <class Visit>
+  static void during(const std::vector<Activity>& life, std::map<Nanos, CpuTime>& times,
+                     Visit visit) {
+    auto time = times.upper_bound(life.front().start);
+    for (time = time == times.begin() ? time : std::prev(time);
+         time != times.end() && time->first < life.back().end; ++time) {
+      if (const Activity* activity = activity_in(life, time->second))
+        visit(time->second, *activity);
+    }
+  }
+
+  /// Most of a brief thread's life may fall between two samples. So its stacks stand for the whole
+  /// of each reading of unclaimed CPU time that they meet, which is then claimed.
+  std::vector<Activity> stand_ins_for_brief(std::map<Nanos, CpuTime>& unclaimed) const {
+    std::map<Nanos, std::map<StackId, double>> seen;
+    for (const auto& entry : brief_) {
+      for (const Activity& activity : entry.second) {
+        during({activity}, unclaimed, [&](const CpuTime& time, const Activity& /*same*/) {
+          if (!activity.parked)
+            seen[time.start][activity.stack] +=
+                seconds(std::min(activity.end, time.end) - std::max(activity.start, time.start));
+        });
+      }
+    }
+    std::vector<Activity> stand_ins;
+    for (const auto& [start, stacks] : seen) {
+      const CpuTime time = unclaimed.extract(start).mapped();
+      const double length = seconds(time.end - time.start);
+      double all = 1e-12;
+      for (const auto& entry : stacks) all += entry.second;
+      Nanos from = start;
+      for (const auto& [stack, part] : stacks) {
+        const Nanos to = std::min(from + nanos(Seconds(length * part / all)), time.end);
+        if (to > from)
+          stand_ins.push_back({{from, to, stack, static_cast<float>(length / 4)},
+                               static_cast<float>(time.seconds / length),
+                               true});
+        from = to;
+      }
+    }
+    return stand_ins;
+  }
+
+  /// A library's pool of threads has no Python stacks. It works for the busiest thread that has
+  /// one. If all of those are parked, it was some thread that was not seen.
+  void adopt_helpers(std::map<Nanos, CpuTime>& unclaimed) {
+    std::map<Nanos, std::pair<double, int>> busiest;
+    for (const auto& [thread, activities] : activities_) {
+      const int id = thread;
+      const std::vector<CpuTime>& times = process_.threads[id].cpu_times;
+      during(activities, unclaimed, [&](const CpuTime& time, const Activity& activity) {
+        const auto own = ending_after(times, time.start);
+        // The CPU time of a thread without an id is itself unclaimed.
+        const double busy = id < 0                                           ? time.seconds
+                            : own != times.end() && own->start == time.start ? own->seconds
+                                                                             : 0;
+        if (activity.parked) return;
+        auto& best = busiest[time.start];
+        best = std::max(best, {busy + (id == process_.id ? 2e-6 : 1e-6), id});
+      });
+    }
+    std::vector<Activity> unseen;
+    for (const auto& [start, time] : unclaimed) {
+      if (const auto best = busiest.find(start); best != busiest.end()) {
+        process_.threads[best->second.second].cpu_times.push_back(time);
+      } else if (time.seconds > 0 && time.start < time.end &&
+                 (unseen.empty() || unseen.back().end <= time.start)) {
+        unseen.push_back({{time.start, time.end, program_stack()},
+                          static_cast<float>(time.seconds / seconds(time.end - time.start)),
+                          true});
+      }
+    }
+    if (!unseen.empty()) brief_[0] = std::move(unseen);
+  }
+
+  StackId program_stack() { return tree_.call(0, {"[" + process_.name + "]"}); }
 
   static const Activity* activity_in(const std::vector<Activity>& activities, const CpuTime& time) {
     const auto found = ending_after(activities, time.start);
@@ -220,7 +296,8 @@ class ProcessActivity {
   CallTree& tree_;
   Extent life_;
   std::unordered_map<StackId, bool> parked_;
-  std::map<int, std::vector<Activity>> activities_;
+  std::map<int, std::vector<Activity>> activities_;  ///< These two are by thread.
+  std::map<int, std::vector<Activity>> brief_;
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ struct Activity : Stay {
   float cpus = 0;  ///< The CPUs that it kept busy, with any threads that have no stack.
   /// It waits for another thread or process, or nothing is known of it.
   bool parked = false;
+  Nanos whole{};  ///< The length of the stay that it is a part of.
 };
 
 struct ThreadActivity {
@@ -20,6 +21,8 @@ struct ThreadActivity {
   std::set<std::string> gpus;
   bool is_main = false;
   std::vector<Activity> activities;  ///< In order, and without overlap.
+  /// It is no thread, and only claims CPU energy for brief ones. They have none of their own.
+  bool stands_in = false;
 };
 
 /// The threads that have stacks, within a time. Where a main thread has none, it gets one that only

@@ -6,10 +6,18 @@
 namespace joulemark::detail::inline functions_folder {
 namespace {
 
-/// Lower is likelier: not parked, then in an elder process, then its main thread, then running.
-int rank_of(const ThreadActivity& thread, const Activity& activity) {
-  const int within_process = thread.is_main ? 0 : activity.cpus > 0.25 ? 1 : 2;
-  return (activity.parked ? 1024 : 0) + 4 * thread.depth + within_process;
+using Rank = std::int64_t;
+
+/// Lower is likelier: not parked, then in an elder process, then not long asleep, then its main
+/// thread, then running. Of two that are long asleep, the one that sleeps for longer may be waiting
+/// for the other.
+Rank rank_of(const ThreadActivity& thread, const Activity& activity) {
+  const Rank asleep = activity.cpus < 0.05 && activity.whole > 1s
+                          ? std::min<Rank>(activity.whole / 1ms, INT32_MAX)
+                          : 0;
+  const Rank within_process = thread.is_main ? 0 : activity.cpus > 0.25 ? 1 : 2;
+  return ((activity.parked ? 256 : 0) + Rank{thread.depth}) * (Rank{1} << 34U) + 4 * asleep +
+         within_process;
 }
 
 std::vector<const ThreadActivity*> users_of(const std::vector<ThreadActivity>& threads,
@@ -19,6 +27,7 @@ std::vector<const ThreadActivity*> users_of(const std::vector<ThreadActivity>& t
   std::vector<const ThreadActivity*> all;
   bool driver_tells = false;
   for (const ThreadActivity& thread : threads) {
+    if (thread.stands_in) continue;
     driver_tells = driver_tells || thread.gpus.size() > thread.gpus.count(any_gpu);
     if (thread.gpus.contains(gpu)) named.push_back(&thread);
     if (thread.gpus.contains(any_gpu)) of_any.push_back(&thread);
@@ -28,17 +37,17 @@ std::vector<const ThreadActivity*> users_of(const std::vector<ThreadActivity>& t
 }
 
 /// By rank, the times at which it is the lowest.
-std::map<int, std::vector<Extent>> leading_times(
+std::map<Rank, std::vector<Extent>> leading_times(
     const std::vector<const ThreadActivity*>& threads) {
   struct Change {
     Nanos time;
-    int rank;
+    Rank rank;
     int count;
   };
   std::vector<Change> changes;
   for (const ThreadActivity* thread : threads) {
     for (const Activity& activity : thread->activities) {
-      const int rank = rank_of(*thread, activity);
+      const Rank rank = rank_of(*thread, activity);
       if (!changes.empty() && changes.back().time == activity.start &&
           changes.back().rank == rank) {
         changes.back().time = activity.end;
@@ -49,8 +58,8 @@ std::map<int, std::vector<Extent>> leading_times(
     }
   }
   std::ranges::sort(changes, {}, &Change::time);
-  std::map<int, std::vector<Extent>> leading;
-  std::map<int, int> present;
+  std::map<Rank, std::vector<Extent>> leading;
+  std::map<Rank, int> present;
   Nanos since{};
   for (const auto& [time, rank, count] : changes) {
     if (time > since && !present.empty()) {
@@ -59,7 +68,8 @@ std::map<int, std::vector<Extent>> leading_times(
       times.back().end = time;
     }
     since = time;
-    if ((present[rank] += count) == 0) present.erase(rank);
+    present[rank] += count;
+    if (present[rank] == 0) present.erase(rank);
   }
   return leading;
 }

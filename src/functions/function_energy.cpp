@@ -40,7 +40,11 @@ class FunctionSplit {
     energies_.resize(tree_.nodes.size());
     doubts_.resize(tree_.functions.size());
     seen_in_.resize(tree_.functions.size());
-    for (const ThreadActivity& thread : threads_) count_time(thread);
+    // Brief threads are seen for less than they live, but they lived for as long as they ran.
+    std::map<StackId, Seconds> running;
+    for (const ThreadActivity& thread : threads_) count_time(thread, running);
+    for (const auto& [stack, time] : running)
+      energies_[stack].seconds = std::max(energies_[stack].seconds, time);
     std::vector<std::string> ordinals;
     for (const auto& entry : kernels_) ordinals.push_back(entry.first);
     const DeviceLists lists(analysis_, runs, ordinals);
@@ -69,7 +73,7 @@ class FunctionSplit {
       const StackEnergy& energy = energies_[stack];
       functions[tree_.nodes[stack].function].self_joules += energy.measured + energy.estimated;
       inside += energy.measured + energy.estimated;
-      if (energy.seconds <= 0s && energy.measured <= Joules{}) continue;
+      if (energy.seconds <= 0s && energy.measured + energy.estimated <= Joules{}) continue;
       for_each_function(stack, [&](std::uint32_t id) {
         functions[id].measured_joules += energy.measured;
         functions[id].estimated_joules += energy.estimated;
@@ -106,10 +110,11 @@ class FunctionSplit {
         std::ranges::count(report.warnings, "functions-incomplete", &Warning::code) == 0) {
       report.warnings.push_back(
           {"functions-incomplete",
-           text("No stacks were seen for {:.0f}% of the energy, which is under {}. Processes that "
-                "are short-lived are missed, and so are a compiled "
-                "program's waits unless kernel.perf_event_paranoid is 1 or lower.",
-                100 * part, listed(names, 3))});
+           text(
+               "No stacks were seen for {:.0f}% of the energy, which is under {}. They are missed "
+               "in processes and threads that live only briefly, at the end of a killed recording, "
+               "and in a compiled program's waits unless kernel.perf_event_paranoid is 1 or lower.",
+               100 * part, listed(names, 3))});
     }
     const auto has_gap = [&](const DeviceReport& device) {
       return device.in_total && device.gap > longest_gap * report.seconds;
@@ -147,10 +152,12 @@ class FunctionSplit {
   }
 
   /// Each time that a function is seen to be entered, both ends of that call are blurred.
-  void count_time(const ThreadActivity& thread) {
+  void count_time(const ThreadActivity& thread, std::map<StackId, Seconds>& running) {
     StackId before = 0;
     for (const Activity& activity : thread.activities) {
-      energies_[activity.stack].seconds += activity.end - activity.start;
+      const Seconds length = activity.end - activity.start;
+      energies_[activity.stack].seconds += thread.stands_in ? 0s : length;
+      if (thread.stands_in) running[activity.stack] += length * std::min(activity.cpus, 1.0F);
       StackId entered = activity.stack;
       for (StackId left = std::exchange(before, entered); entered != left;) {
         if (left > entered) {
@@ -169,7 +176,7 @@ class FunctionSplit {
       const Warning guess{"threads-assumed",
                           "A trace does not tell which threads were running. CPU energy goes to "
                           "the functions of the main thread, unless that waits for another."};
-      if (threads_.size() > 1 && std::ranges::count(analysis_.report.warnings, guess) == 0)
+      if (std::ranges::count(analysis_.report.warnings, guess) == 0)
         analysis_.report.warnings.push_back(guess);
       return leading_claims(threads_, id);
     }

@@ -7,7 +7,7 @@
 namespace joulemark::detail::inline functions_folder {
 namespace {
 
-using Index = Eigen::Index;
+using Eigen::Index;
 
 /// Column 0 is for time without a claim.
 using Columns = std::map<StackId, Index>;
@@ -16,23 +16,21 @@ Eigen::MatrixXd products_of(const Claims& claims, const std::vector<StackId>& gr
                             const Columns& columns, const std::vector<Extent>& readings) {
   const Index size = std::ssize(columns) + 1;
   Eigen::MatrixXd products = Eigen::MatrixXd::Identity(size, size) * 1e-9;
-  std::vector<std::size_t> next(claims.size());
-  for (const Extent& reading : readings) {
-    std::map<Index, double> times;
-    double claimed = 0;
-    for (std::size_t thread = 0; thread < claims.size(); ++thread) {
-      const std::vector<Claim>& all = claims[thread];
-      while (next[thread] < all.size() && all[next[thread]].end <= reading.begin) ++next[thread];
-      for (std::size_t index = next[thread]; index < all.size() && all[index].start < reading.end;
-           ++index) {
-        if (all[index].weight < least_weight) continue;
-        const double time = seconds(std::min(all[index].end, reading.end) -
-                                    std::max(all[index].start, reading.begin));
-        times[columns.at(groups[all[index].stack])] += time;
-        claimed += time;
-      }
+  std::vector<std::map<Index, double>> all_times(readings.size());
+  for (const std::vector<Claim>& of_thread : claims) {
+    for (const Claim& claim : of_thread) {
+      for (auto reading = std::ranges::upper_bound(readings, claim.start, {}, &Extent::end);
+           claim.weight >= least_weight && reading != readings.end() && reading->begin < claim.end;
+           ++reading)
+        all_times[reading - readings.begin()][columns.at(groups[claim.stack])] +=
+            seconds(std::min(claim.end, reading->end) - std::max(claim.start, reading->begin));
     }
-    times[0] = std::max(seconds(reading.end - reading.begin) - claimed, 0.0);
+  }
+  for (std::size_t index = 0; index < readings.size(); ++index) {
+    std::map<Index, double>& times = all_times[index];
+    double unclaimed = seconds(readings[index].end - readings[index].begin);
+    for (const auto& entry : times) unclaimed -= entry.second;
+    times[0] = std::max(unclaimed, 0.0);
     for (const auto& [row, first] : times) {
       for (const auto& [column, second] : times) products(row, column) += first * second;
     }

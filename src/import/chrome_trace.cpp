@@ -53,13 +53,16 @@ class EventParser final : public nlohmann::json::json_sax_t {
 
   bool string(string_t& value) override {
     if (depth_ == 4 && key_ == "filename") event_.file = value;
+    const bool is_id =
+        depth_ == 3 ? key_ == "id" : depth_ == 4 && (key_ == "local" || key_ == "global");
+    if (is_id) event_.id = static_cast<std::int64_t>(std::hash<std::string>{}(value) >> 1U);
     if (depth_ != 3 || !in_events_) return true;
+    if (key_ == "ts" || key_ == "dur") return number(parse_number(value).value_or(-1));
     if (key_ == "ph") event_.kind = value;
     if (key_ == "cat") event_.category = lower(value);
     if (key_ == "name") event_.name = shortened(value);
     if (key_ == "pid") event_.process = value;
     if (key_ == "tid") event_.thread = value;
-    if (key_ == "id") event_.id = static_cast<std::int64_t>(std::hash<std::string>{}(value) >> 1U);
     return true;
   }
 
@@ -104,7 +107,8 @@ class EventParser final : public nlohmann::json::json_sax_t {
     if (value < 0 || value > most) return true;
     const auto whole = static_cast<std::int64_t>(value);
     if (depth_ == 1 && key_ == "baseTimeNanoseconds") base = Nanos(whole);
-    if (depth_ == 4 && key_ == "correlation") event_.id = whole;
+    if (depth_ == 4 && (key_ == "correlation" || key_ == "local" || key_ == "global"))
+      event_.id = whole;
     if (depth_ == 4 && key_ == "device") event_.device = whole;
     if (depth_ == 4 && key_ == "line") event_.line = static_cast<int>(whole);
     if (depth_ != 3) return true;

@@ -146,9 +146,11 @@ class RunWithRegions final : public Run {
                                  outside, regions_->marks.spans.size())});
   }
 
-  /// A trace knows what launched each kernel, so its stacks replace sampled ones.
+  /// The stacks of a trace with kernels replace sampled ones, because they tell what launched each.
   [[nodiscard]] Stacks read_stacks() const override {
-    if (regions_->stacks.processes.empty()) return run_->read_stacks();
+    if (regions_->stacks.kernels.empty()) {
+      if (Stacks sampled = run_->read_stacks(); !sampled.processes.empty()) return sampled;
+    }
     if (!first_run_) return {};
     Stacks stacks = regions_->stacks;
     move_stacks(stacks, header().begin - header().wall_begin);

@@ -88,7 +88,9 @@ Table function_table(const Report& report, const Style& style, std::size_t most)
 }
 
 std::string function_note(const Report& report) {
-  std::string note = "CPU energy goes to the threads that were running.";
+  const bool is_traced = std::ranges::count(report.warnings, "threads-assumed", &Warning::code) > 0;
+  std::string note = is_traced ? "CPU energy goes to the function that was running or waiting."
+                               : "CPU energy goes to the threads that were running.";
   if (report.gpu_function == "launching")
     note += " GPU energy goes to the function that launched the work.";
   if (report.gpu_function == "running")

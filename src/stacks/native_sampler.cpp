@@ -42,7 +42,7 @@ class ScriptConverter {
     if (!line.starts_with('\t')) return take_heading(line);
     line = trim(line);
     const std::size_t name = line.find(' ');
-    const std::size_t file = line.rfind(" (");
+    const std::size_t file = std::min(line.find(" (/"), line.find(" (["));
     if (name >= file || file == std::string_view::npos || (name == 16 && line.starts_with("ffff")))
       return;  // The kernel's.
     const std::string_view symbol = line.substr(name + 1, file - name - 1);
@@ -86,8 +86,8 @@ class ScriptConverter {
   }
 
   void add(Sighting sample) {
-    for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame)
-      sample.stack = writer_.call(sample.stack, *frame);
+    std::ranges::reverse(frames_);
+    for (const Function& frame : frames_) sample.stack = writer_.call(sample.stack, frame);
     sample.since = sample.waits ? sample.time : sample.time - interval_ / 2;
     Sighting& last = latest_[thread_];
     if (last.stack != 0) {
@@ -179,7 +179,9 @@ std::string NativeSampler::finish() {
   unwinder_->await_end(30s);
   unwinder_.reset();
   const std::string said = lower(recorder_->messages());
-  if (samples_.get() > 0 || !gave_up || contains(said, "captured and wrote")) return "";
+  if (samples_.get() > 0 || !gave_up || contains(said, "captured and wrote") ||
+      contains(said, "no such process") || contains(said, "thread/cpu maps"))
+    return "";
   if (contains(said, "perf_event_paranoid") || contains(said, "permi")) return "Permission denied";
   return std::string(trim(recorder_->messages().substr(0, recorder_->messages().find('\n', 10))));
 }

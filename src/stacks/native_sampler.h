@@ -26,6 +26,8 @@ class NativeSampler {
 
   /// Waits, for a bounded time, until it would see a new process. False if it has given up.
   bool await_start();
+  /// Whether perf has ended by itself, as it does with its process.
+  bool has_ended() { return recorder_->await_end(); }
   /// Returns once all samples are written, with what perf said if there were none.
   std::string finish();
 

@@ -83,7 +83,7 @@ class TraceConverter {
 /// "[2026-03-05T12:00:00.123456789Z INFO".
 Nanos origin_of(const std::string& messages, Nanos launched) {
   const auto logged =
-      parse_timestamp(split(messages + " ", ' ').front().substr(messages.starts_with('[') ? 1 : 0),
+      parse_timestamp(messages.starts_with('[') ? messages.substr(1, messages.find(' ') - 1) : "",
                       DateOrder::month_first);
   const Nanos time = logged ? logged->time - (wall_time() - now()) : launched;
   return time >= launched && time < launched + 5s ? time
@@ -143,8 +143,10 @@ void PythonSampler::upkeep(double budget) {
   const Nanos worked = present.tool->cpu_time();
   if (present.tool->await_end()) {
     // It may have come before the interpreter was ready.
-    if (++failures_ < most_failures) return begin_round(present.rate);
-    failure_ = complaint_in(present.tool->messages());
+    const std::string complaint = complaint_in(present.tool->messages());
+    if (++failures_ < most_failures && !contains(lower(complaint), "permi"))
+      return begin_round(present.rate);
+    failure_ = complaint;
     return stop();
   }
   for (Round& round : rounds_) {

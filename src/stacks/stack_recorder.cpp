@@ -21,7 +21,7 @@ constexpr std::size_t most_native_samplers = 8;
 constexpr double python_budget = 0.1;
 constexpr std::size_t sharing = 6;
 /// Shells and other small helpers take less than this, and are not worth a perf.
-constexpr Nanos least_native_time = 50ms;
+constexpr Nanos least_native_time = 20ms;
 
 bool is_python(const std::string& word) {
   return Path(word).filename().native().starts_with("python") || word.ends_with(".py");
@@ -90,8 +90,8 @@ class StackRecorder::Follower {
     if (unsampled_.empty() && stopped_early_.empty()) return std::nullopt;
     std::vector<std::string> sentences;
     for (const auto& [remedy, names] : unsampled_)
-      sentences.push_back(text("The functions of {} are unknown: {}.",
-                               listed({names.begin(), names.end()}, 3), remedy));
+      sentences.push_back(
+          text("Stacks of {} are missing: {}.", listed({names.begin(), names.end()}, 3), remedy));
     if (!stopped_early_.empty())
       sentences.push_back(text("Stacks were not sampled to the end, because {}.", stopped_early_));
     return Warning{"functions-incomplete", join(sentences, " ")};
@@ -118,8 +118,10 @@ class StackRecorder::Follower {
       for (Nanos pause{}; stopped_early_.empty() && rest(pause);) {
         const Nanos time = now();
         const Nanos worked = read_clock(CLOCK_THREAD_CPUTIME_ID);
-        tree->cpu_time();
-        const int busy = look_at(tree->members(), std::exchange(before, time));
+        const Reading whole = tree->cpu_time();
+        const int busy = look_at(tree->members(), before);
+        if (whole.ok()) note_unseen_processes(whole.value * 1us, before.value_or(time), time);
+        before = time;
         if (time > next_chores_) do_chores();
         // Many threads are read less often, to bound both the cost and the file.
         pause = std::clamp<Nanos>(
@@ -131,10 +133,7 @@ class StackRecorder::Follower {
     }
     note_gpus();
     for (auto& entry : processes_) retire(entry.second, true);
-    for (auto& [name, native] : natives_) {
-      if (const std::string failure = native->finish(); !failure.empty())
-        unsampled_[native_remedy(failure)].insert(in_quotes(name));
-    }
+    finish_natives(true);
     for (const auto& python : retired_) python->finish(10s);
     retired_.clear();
     if (const auto failure = writer_.flush()) stopped_early_ = *failure;
@@ -175,10 +174,24 @@ class StackRecorder::Follower {
       if ((member.stack != 0 || process.stack < 0) &&
           std::exchange(process.stack, member.stack) != member.stack)
         meet(member.id, process, before.value_or(now()));
+      seen_time_ -= process.times.total();
       busy += process.times.read(parents.contains(member.id), writer_);
+      seen_time_ += process.times.total();
       sample(member.id, process, !before && process.depth == 0 && !parents.contains(member.id));
     }
     return busy;
+  }
+
+  /// `whole` is the CPU time of the tree, in which a parent has that of the children that it waited
+  /// for.
+  void note_unseen_processes(Nanos whole, Nanos start, Nanos end) {
+    constexpr int id = 0;
+    if (!whole_at_first_) whole_at_first_ = whole - seen_time_;
+    const Nanos rest = whole - whole_at_first_.value_or(0ns) - seen_time_;
+    if (rest < 10ms || start == end) return;  // The tree's is in whole ticks.
+    if (!std::exchange(has_unseen_, true)) writer_.process(id, UINT8_MAX, start, "brief processes");
+    writer_.cpu_time(id, id, {start, end, seconds(rest)});
+    seen_time_ += rest;
   }
 
   /// It is new, or runs another program now.
@@ -222,7 +235,7 @@ class StackRecorder::Follower {
   bool start_native(const std::string& target, const std::string& name) {
     if (!perf_ || natives_.size() == most_native_samplers) {
       unsampled_
-          [perf_ ? text("at most {} compiled programs are sampled", most_native_samplers)
+          [perf_ ? text("at most {} compiled programs are sampled at once", most_native_samplers)
                  : "perf is not installed. It is in the package linux-perf, linux-tools or perf"]
               .insert(in_quotes(name));
       return false;
@@ -268,10 +281,20 @@ class StackRecorder::Follower {
     }
   }
 
+  void finish_natives(bool all) {
+    natives_.remove_if([&](const auto& entry) {
+      if (!all && !entry.second->has_ended()) return false;
+      if (const std::string failure = entry.second->finish(); !failure.empty())
+        unsampled_[native_remedy(failure)].insert(in_quotes(entry.first));
+      return true;
+    });
+  }
+
   void do_chores() {
     next_chores_ = now() + 750ms;
     note_gpus();
     retired_.remove_if([](const auto& python) { return python->finish(0ns); });
+    finish_natives(false);
     stopped_early_ = writer_.flush().value_or("");
   }
 
@@ -288,10 +311,13 @@ class StackRecorder::Follower {
   // Between `start` and `finish`, these are the following thread's.
   std::map<int, Process> processes_;
   std::list<std::unique_ptr<PythonSampler>> retired_;
-  std::vector<std::pair<std::string, std::unique_ptr<NativeSampler>>>
+  std::list<std::pair<std::string, std::unique_ptr<NativeSampler>>>
       natives_;  ///< With their programs' names.
   bool inherits_native_ = false;
   Nanos next_chores_{};
+  Nanos seen_time_{};  ///< All CPU time that was written.
+  std::optional<Nanos> whole_at_first_;
+  bool has_unseen_ = false;
   std::map<std::string, std::set<std::string>> unsampled_;  ///< Programs, by the remedy.
   std::string stopped_early_;                               ///< Why.
   std::thread thread_;

@@ -3,12 +3,14 @@
 #include <utility>
 
 #include "base/text.h"
+#include "stacks/tool.h"
 
 namespace joulemark::detail::inline stacks_folder {
 
 int ThreadTimes::read(bool has_children, StackWriter& writer) {
   const Nanos time = now();
   const std::optional<Nanos> before = std::exchange(read_, time);
+  const Nanos whole = cpu_time_of(process_);
   std::map<int, Nanos> times;
   int busy = 0;
   for (const Path& task : list_folder(text("/proc/{}/task", process_))) {
@@ -24,21 +26,29 @@ int ThreadTimes::read(bool has_children, StackWriter& writer) {
   }
   for (const auto& entry : times_) {
     if (!times.contains(entry.first) && entry.first != process_)
-      writer.thread_end(process_, entry.first, time);
+      writer.thread_end(process_, entry.first, (time + before.value_or(time)) / 2);
+  }
+  if (!whole_at_first_) whole_at_first_ = before ? 0ns : whole;
+  if (const Nanos rest = whole - whole_at_first_.value_or(0ns) - total_; before && rest > 1ms) {
+    writer.cpu_time(process_, unseen_threads, {*before, time, seconds(rest)});
+    total_ += rest;
   }
   times_ = std::move(times);
   // A wait for a child has no frame of its own in Python.
   const bool joins =
       has_children && contains(read_word(text("/proc/{}/wchan", process_)), "do_wait");
-  if (joining_since_ && (!joins || time - *joining_since_ > 1s))
-    writer.join(process_, *std::exchange(joining_since_, std::nullopt), time);
+  if (joining_since_ && (!joins || time - *joining_since_ > 1s)) {
+    writer.join(process_, *joining_since_, time);
+    joining_since_.reset();
+  }
   if (joins && !joining_since_) joining_since_ = time;
   return busy;
 }
 
 void ThreadTimes::end(StackWriter& writer) {
   if (joining_since_) writer.join(process_, *joining_since_, now());
-  writer.thread_end(process_, process_, now());
+  times_.try_emplace(process_);
+  for (const auto& entry : times_) writer.thread_end(process_, entry.first, now());
 }
 
 }  // namespace joulemark::detail::inline stacks_folder

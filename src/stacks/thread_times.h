@@ -6,6 +6,9 @@
 
 namespace joulemark::detail::inline stacks_folder {
 
+/// Stands for the threads that came and went between two readings, and the last moments of others.
+inline constexpr int unseen_threads = 0;
+
 /// Follows how much CPU time each thread of one process takes, and when they end.
 class ThreadTimes {
  public:
@@ -24,6 +27,7 @@ class ThreadTimes {
   std::optional<Nanos> read_;
   std::map<int, Nanos> times_;
   Nanos total_{};
+  std::optional<Nanos> whole_at_first_;  ///< The process's, which has that of ended threads too.
   std::optional<Nanos> joining_since_;
 };
 

@@ -95,9 +95,9 @@ bool Tool::await_end(Nanos patience) {
   return true;
 }
 
-Nanos Tool::cpu_time() const {
+Nanos cpu_time_of(pid_t process) {
   clockid_t clock = 0;
-  return errors_ && clock_getcpuclockid(id_, &clock) == 0 ? read_clock(clock) : 0ns;
+  return clock_getcpuclockid(process, &clock) == 0 ? read_clock(clock) : 0ns;
 }
 
 }  // namespace joulemark::detail::inline stacks_folder

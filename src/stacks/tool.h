@@ -16,6 +16,9 @@ std::optional<Path> find_tool(const std::string& name);
 /// `arguments` has spaces between them.
 std::vector<std::string> command_line(const Path& program, const std::string& arguments);
 
+/// Of all of its threads; zero if it is gone.
+Nanos cpu_time_of(pid_t process);
+
 /// A file in memory. Throws SystemError.
 File memory_file();
 /// By which this process can open it anew.
@@ -38,7 +41,7 @@ class Tool {
   bool await_end(Nanos patience = 0ns);
   /// The start of what it has written to standard error.
   [[nodiscard]] const std::string& messages() const { return messages_; }
-  [[nodiscard]] Nanos cpu_time() const;
+  [[nodiscard]] Nanos cpu_time() const { return errors_ ? cpu_time_of(id_) : 0ns; }
 
  private:
   pid_t id_ = 0;

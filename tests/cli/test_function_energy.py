@@ -107,9 +107,17 @@ def test_gpu_energy_passes_over_threads_that_only_stand_by(machine):
     lines.stay(0, 6, ["load"], process=200)
     starved = ["/site-packages/torch/dataloader.py:next", "/usr/lib/python3/queue.py:get"]
     result = report(
-        machine, [(2, ["train"], 300, 0), (2, JOIN, 200, 0), (2, starved, 50, 0)], lines
+        machine, [*[(0.5, ["train"], 300, 0)] * 4, (2, JOIN, 200, 0), (2, starved, 50, 0)], lines
     )
     assert own(result) == near({"train": 600, "infer": 400, "get": 100}, 2)
+
+
+def test_of_threads_that_sleep_for_long_the_innermost_gets_the_gpu(machine):
+    lines = StackLines()
+    lines.stay(0, 5, ["daemon"], cpus=0, thread=101)
+    lines.stay(1, 2, ["work"], cpus=0, thread=102)
+    result = report(machine, [(4, ["poll"], 100, 0)], lines)
+    assert own(result) == near({"work": 200, "poll": 200}, 2)
 
 
 @pytest.mark.parametrize("sign", ["gpu:0", "*", "join"])

@@ -117,6 +117,43 @@ def test_threads_and_children_are_followed_and_regions_are_kept(machine):
     assert machine.report("out")["functions"] == result["functions"]
 
 
+BRIEF = (
+    SPIN
+    + """
+import subprocess, sys, threading
+def handle(): burn(0.008)
+for _ in range(250):
+    if sys.argv[1] == "threads":
+        thread = threading.Thread(target=handle)
+        thread.start()
+        thread.join()
+    else:
+        subprocess.run(["sh", "-c", "i=0; while [ $i -lt 4000 ]; do i=$((i+1)); done"])
+"""
+)
+
+
+def test_brief_threads_keep_their_energy(machine):
+    result, _ = measure(machine, sys.executable, machine.write("b.py", BRIEF), "threads")
+    assert result.functions["handle"]["joules"] > 0.75 * result["joules"]
+    assert result.functions["handle"]["seconds"] == near(2, 20)
+
+
+def test_brief_processes_are_not_taken_for_idle_time(machine):
+    result, _ = measure(machine, sys.executable, machine.write("b.py", BRIEF), "processes")
+    assert result["outside_functions_joules"] < 0.2 * result["joules"]
+    assert "functions-incomplete" in result.codes
+
+
+@pytest.mark.asan
+def test_a_sampler_that_is_stopped_before_it_has_begun(machine):
+    shutil.copy(EXECUTABLE, machine.folder)
+    (machine.folder / machine.write("py-spy", "#!/bin/sh\nexec sleep 9\n")).chmod(0o755)
+    command = [sys.executable, "-c", SPIN + "burn(0.2)"]
+    done = machine.call("run", "--functions", *command, program="./joulemark")
+    assert "No stacks were seen" in done.stderr
+
+
 @needs_root
 @pytest.mark.skipif(not Path("/usr/bin/python3").exists(), reason="no Python that anybody may run")
 def test_it_needs_no_root(machine):
@@ -138,7 +175,7 @@ def test_it_needs_no_root(machine):
         assert compiled.functions["read_batch"]["joules"] > 0.3 * compiled["joules"]
     # Another user's process is off limits.
     other = machine.start("-c", SPIN + "burn(60)", program=sys.executable)
-    done = machine.call(*run, "--pid", other.pid, "sleep", 2, program="setpriv")
+    done = machine.call(*run, "--pid", other.pid, "sleep", 1, program="setpriv")
     assert " ".join(done.stderr.split()).count("py-spy may not read them") == 1
 
 

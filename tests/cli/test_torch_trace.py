@@ -194,16 +194,18 @@ def test_any_chrome_trace_gives_regions(machine, ending):
 
     events = [
         at("B", 1, name="outer"),
-        at("X", 2, name="inner", dur=10**6),
+        at("X", 2, name="inner", dur="1000000"),
         at("i", 2, name="moment"),
         at("E", 4),
         at("b", 5, name="fetch", cat="net", id="0x1"),
+        at("b", 6, name="send", cat="net", id2={"local": "0x2"}),
         at("e", 7, name="fetch", cat="net", id="0x1"),
+        at("e", 7.5, name="send", cat="net", id2={"local": "0x2"}),
     ]
     machine.write("trace.json", json.dumps(events)[:-1] + ending)
     result = machine.report(power_log(machine, BASE, 8), "--regions", "trace.json")
     joules = {path: region["joules"] for path, region in result.regions.items()}
-    assert joules == near({"outer": 600, "outer/inner": 200, "fetch": 400})
+    assert joules == near({"outer": 600, "outer/inner": 200, "fetch": 400, "send": 300})
 
 
 def test_a_trace_that_counts_from_the_machines_start_fits_only_a_recording(machine):

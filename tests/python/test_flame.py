@@ -91,7 +91,7 @@ def test_the_export_for_speedscope_is_a_sampled_profile_from_the_outside_in(mach
     assert (profile["type"], profile["unit"], profile["endValue"]) == (
         "sampled",
         "none",
-        pytest.approx(2000),
+        pytest.approx(sum(weights.values())),
     )
 
 
