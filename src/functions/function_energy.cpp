@@ -23,6 +23,42 @@ struct FunctionDoubt {
   double joules_by_time = 0;
 };
 
+/// What one device's fit leaves in doubt about some stacks. The total of `all` stacks is known, so
+/// they are as sure as the others are.
+class FitDoubt {
+ public:
+  /// They have this `part` of a group's `joules`.
+  void add(const StackFit& fit, StackId group, double joules, double part) {
+    const double of_group = std::pow(joules * fit.relative_error[group], 2);
+    inside_ += of_group * part * part;
+    not_outside_ += of_group * part * (2 - part);
+    const std::vector<double>& mixing = fit.mixing.at(group);
+    mixed_.resize(mixing.size());
+    for (std::size_t other = 0; other < mixed_.size(); ++other)
+      mixed_[other] += part * joules * mixing[other];
+  }
+
+  [[nodiscard]] double variance(const FitDoubt& all) const {
+    return std::clamp(all.inside_ - not_outside_, 0.0, inside_);
+  }
+
+  /// Those that have the power of other groups.
+  [[nodiscard]] double mixed_joules(const FitDoubt& all) const {
+    double inside = 0;
+    double outside = 0;
+    for (std::size_t other = 0; other < mixed_.size(); ++other) {
+      inside += std::pow(mixed_[other], 2);
+      outside += std::pow(all.mixed_[other] - mixed_[other], 2);
+    }
+    return std::sqrt(std::min(inside, outside));
+  }
+
+ private:
+  double inside_ = 0;
+  double not_outside_ = 0;
+  std::vector<double> mixed_;
+};
+
 class FunctionSplit {
  public:
   FunctionSplit(Analysis& analysis, std::optional<Nanos> sensor_window)
@@ -54,9 +90,8 @@ class FunctionSplit {
         const Contribution& part = placement.devices[device];
         const DeviceReport& report = analysis_.report.devices[part.index];
         if (!part.basis || !report.in_total) continue;
-        const Claims claims =
-            claims_on(placement.run->header().devices[device].id, part.index, lists);
-        book(StackFit(placement, device, claims, tree_, sensor_window_),
+        Claims claims = claims_on(placement.run->header().devices[device].id, part.index, lists);
+        book(StackFit(placement, device, std::move(claims), tree_, sensor_window_),
              report.method == Method::estimate);
       }
     }
@@ -190,7 +225,6 @@ class FunctionSplit {
     return claims;
   }
 
-  /// The device's total is known, so a function is as sure as all that is outside it.
   void book(const StackFit& fit, bool estimated) {
     std::map<StackId, std::vector<StackId>> groups;
     for (StackId stack = 1; stack < fit.joules.size(); ++stack) {
@@ -198,44 +232,28 @@ class FunctionSplit {
           fit.joules[stack];
       if (fit.joules[stack] > 0) groups[fit.group[stack]].push_back(stack);
     }
-    std::vector<double> parts(doubts_.size());
-    std::vector<double> inside(doubts_.size());
-    std::vector<double> not_outside(doubts_.size());
-    std::map<std::uint32_t, std::vector<double>>
-        mixed;  // Joules, by the group whose power they have.
-    double of_all = 0;
+    std::map<std::uint32_t, FitDoubt> of_functions;
+    FitDoubt of_all;
     for (const auto& [group, stacks] : groups) {
-      std::vector<std::uint32_t> members;
+      std::unordered_map<std::uint32_t, double> members;
       double joules = 0;
       for (const StackId stack : stacks) {
         joules += fit.joules[stack];
-        for_each_function(stack, [&](std::uint32_t id) {
-          if (parts[id] == 0) members.push_back(id);
-          parts[id] += fit.joules[stack];
-        });
+        for_each_function(stack, [&](std::uint32_t id) { members[id] += fit.joules[stack]; });
       }
-      const double variance = std::pow(joules * fit.relative_error[group], 2);
-      of_all += variance;
-      for (const std::uint32_t id : members) {
-        const double part = std::exchange(parts[id], 0) / joules;
-        inside[id] += variance * part * part;
-        not_outside[id] += variance * part * (2 - part);
-        doubts_[id].variance += std::pow(power_spread * joules * part * (1 - part), 2);
-        if (part < 0.5) doubts_[id].joules_by_time += part * joules;
-        const std::vector<double>& mixing = fit.mixing.at(group);
-        std::vector<double>& sums = mixed[id];
-        sums.resize(mixing.size());
-        for (std::size_t other = 0; other < sums.size(); ++other)
-          sums[other] += part * joules * mixing[other];
+      of_all.add(fit, group, joules, 1);
+      for (const auto& [id, member_joules] : members) {
+        const double part = member_joules / joules;
+        of_functions[id].add(fit, group, joules, part);
+        doubts_[id].variance += std::pow(power_spread * member_joules * (1 - part), 2);
+        if (part < 0.5) doubts_[id].joules_by_time += member_joules;
       }
     }
-    for (const auto& [id, sums] : mixed) {
-      const double squares = std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0);
-      doubts_[id].variance += power_spread * power_spread * squares;
-      doubts_[id].joules_by_time += std::sqrt(squares);
+    for (const auto& [id, doubt] : of_functions) {
+      const double mixed = doubt.mixed_joules(of_all);
+      doubts_[id].variance += doubt.variance(of_all) + std::pow(power_spread * mixed, 2);
+      doubts_[id].joules_by_time += mixed;
     }
-    for (std::size_t id = 0; id < doubts_.size(); ++id)
-      doubts_[id].variance += std::clamp(of_all - not_outside[id], 0.0, inside[id]);
   }
 
   static void judge(FunctionReport& function, const FunctionDoubt& doubt) {

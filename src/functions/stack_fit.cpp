@@ -4,6 +4,7 @@
 
 #include "analysis/segments.h"
 #include "functions/mixing.h"
+#include "functions/sharpening.h"
 #include "regions/calibration.h"
 #include "regions/device_fit.h"
 
@@ -133,10 +134,11 @@ class Moments {
 
 }  // namespace
 
-StackFit::StackFit(const RunPlacement& placement, std::size_t device, const Claims& claims,
+StackFit::StackFit(const RunPlacement& placement, std::size_t device, Claims claims,
                    const CallTree& tree, std::optional<Nanos> sensor_window)
     : joules(tree.nodes.size()), group(groups_of(claims, tree)), relative_error(tree.nodes.size()) {
   const Contribution& contribution = placement.devices[device];
+  sharpen(claims, group);
   Marks marks = marks_for(claims, group);
   RegionTree regions;
   const Timeline timeline(marks, regions, {});

@@ -16,8 +16,8 @@ namespace joulemark::detail::inline functions_folder {
 /// stacks have the power of their moment.
 struct StackFit {
   /// `device` is an index into the run's own. `sensor_window` is as in AttributionOptions.
-  StackFit(const RunPlacement& placement, std::size_t device, const Claims& claims,
-           const CallTree& tree, std::optional<Nanos> sensor_window);
+  StackFit(const RunPlacement& placement, std::size_t device, Claims claims, const CallTree& tree,
+           std::optional<Nanos> sensor_window);
 
   // These are by stack. A group is named by its outermost one.
   std::vector<double> joules;

@@ -55,14 +55,25 @@ def test_a_function_that_calls_itself_counts_once(machine):
     )
 
 
-def test_calls_that_keep_step_with_the_sensor_share_by_time_and_say_so(machine):
+def blurred_loop(machine, second):
+    """300 calls of 20 ms at 300 W take turns with others at 80 W, and are seen as py-spy would."""
     chance = random.Random(2)
     lines, seen = StackLines(), 0
     for call in range(600):
-        end = call // 2 * 0.05 + (0.05 if call % 2 else 0.02) + chance.gauss(0, 0.0025)
+        end = call // 2 * (0.02 + second) + 0.02 + call % 2 * second
+        end = round(end + chance.expovariate(400) - 0.0025, 6)
         lines.stay(seen, end - seen, ["main", "ab"[call % 2]])
         seen = end
-    result = report(machine, [(0.02, [], 300, 0), (0.03, [], 80, 0)] * 300, lines)
+    return report(machine, [(0.02, [], 300, 0), (second, [], 80, 0)] * 300, lines)
+
+
+def test_a_steady_loop_of_short_calls_is_not_blurred_by_sampling(machine):
+    found = blurred_loop(machine, 0.04).functions
+    assert (found["a"]["joules"], found["b"]["joules"]) == (near(1800, 4), near(960, 6))
+
+
+def test_calls_that_keep_step_with_the_sensor_share_by_time_and_say_so(machine):
+    result = blurred_loop(machine, 0.03)
     hot = result.functions["a"]
     assert (hot["by_time"], hot["resolved"]) == (True, False)
     assert abs(hot["joules"] - 1800) < 3 * hot["error_joules"]
