@@ -142,6 +142,8 @@ NativeSampler::NativeSampler(const Path& program, const std::string& target, boo
   const std::vector<std::string> offline{"DEBUGINFOD_URLS="};
   const auto [raw_reader, raw_writer] = make_pipe();
   auto [text_reader, text_writer] = make_pipe();
+  File order_reader;
+  std::tie(order_reader, orders_) = make_pipe();
   // Unwinding by DWARF needs no frame pointers, which most programs lack.
   recorder_ = std::make_unique<Tool>(
       command_line(program,
@@ -149,7 +151,7 @@ NativeSampler::NativeSampler(const Path& program, const std::string& target, boo
                         "--call-graph dwarf --user-callchains "
                         "--event cpu-clock/freq={}/ {} --inherit{}",
                         rate, target, sees_waits ? " --event context-switches/period=1/" : "")),
-      offline, -1, raw_writer.descriptor());
+      offline, order_reader.descriptor(), raw_writer.descriptor());
   unwinder_ = std::make_unique<Tool>(
       command_line(program,
                    "script --input - --no-inline --ns --fields pid,tid,time,event,ip,sym,dso"),
@@ -161,15 +163,11 @@ NativeSampler::NativeSampler(const Path& program, const std::string& target, boo
 NativeSampler::~NativeSampler() { unwinder_.reset(); }
 
 bool NativeSampler::await_start() {
-  const auto has_mapped_events = [this] {
-    return contains(
-        read_file(text("/proc/{}/maps", recorder_->id()), std::size_t{1} << 20U).value_or(""),
-        "[perf_event]");
-  };
-  for (const Nanos deadline = now() + 3s; now() < deadline && !has_mapped_events();) {
-    if (recorder_->await_end(10ms)) return false;
+  write_fully(orders_.descriptor(), "enable\n");
+  for (const Nanos deadline = now() + 10s; now() < deadline && !recorder_->await_end(5ms);) {
+    if (contains(recorder_->messages(), "ack\n")) return true;
   }
-  return !recorder_->await_end(50ms);  // It has yet to switch them on.
+  return false;
 }
 
 std::string NativeSampler::finish() {

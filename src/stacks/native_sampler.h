@@ -15,6 +15,9 @@ namespace joulemark::detail::inline stacks_folder {
 /// start.
 class NativeSampler {
  public:
+  /// perf then takes orders on its input, and confirms them among its messages.
+  static constexpr const char* awaitable = "--control fd:0,2";
+
   /// `target` is perf's option for a process or a thread. If it `sees_waits`, each wait costs a
   /// sample. `wanted` is asked, on another thread, whether a process's samples are to be kept.
   /// `writer` must outlive it. Throws SystemError.
@@ -24,7 +27,8 @@ class NativeSampler {
   NativeSampler(const NativeSampler&) = delete;
   NativeSampler& operator=(const NativeSampler&) = delete;
 
-  /// Waits, for a bounded time, until it would see a new process. False if it has given up.
+  /// Waits, for a bounded time, until it would see a new process. Its `target` must have
+  /// `awaitable` in it. False if it has given up.
   bool await_start();
   /// Whether perf has ended by itself, as it does with its process.
   bool has_ended() { return recorder_->await_end(); }
@@ -32,6 +36,7 @@ class NativeSampler {
   std::string finish();
 
  private:
+  File orders_;  ///< perf's standard input.
   std::unique_ptr<Tool> recorder_;
   std::unique_ptr<Tool> unwinder_;
   std::future<std::size_t> samples_;

@@ -70,7 +70,9 @@ class StackRecorder::Follower {
         std::ranges::any_of(command, is_python))
       return;
     // perf would mix up our own libraries with the command's, if it were told of them.
-    if (!start_native(text("--tid {} --synth no", gettid()), program->filename())) return;
+    if (!start_native(text("--tid {} --synth no {}", gettid(), NativeSampler::awaitable),
+                      program->filename()))
+      return;
     inherits_native_ = natives_.back().second->await_start();
     if (!inherits_native_) natives_.clear();  // It is tried again once the command runs.
   }

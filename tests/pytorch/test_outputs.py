@@ -58,7 +58,9 @@ def test_names_stay_text_in_csv_and_html(profiler, tmp_path):
         assert f"'{HOSTILE}," in (tmp_path / "rows.csv").read_text()
     jm.load(tmp_path / "recording").plot(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "<script>" not in page
+    assert HOSTILE not in page
+    assert page.count("<script>") == 1  # The flame graph's.
+    assert "Flame graph of layers" in page
     assert "  =&lt;script&gt;" in page
     assert "Energy by layer" in page
     assert "The costliest layers" in page
