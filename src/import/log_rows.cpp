@@ -125,7 +125,8 @@ std::string LogRows::problem() {
   if (layout.identity && layout.identity_is_index && cell(layout.identity).ends_with(".0"))
     cells_[*layout.identity].remove_suffix(2);
   if (const std::string_view index = cell(layout.identity);
-      layout.identity_is_index && !number_after(index, "") && consumer_of(index).kind != "gpu") {
+      layout.identity_is_index && (index.size() != 1 || index[0] < '0' || index[0] > '9') &&
+      !number_after(index, "") && consumer_of(index).kind != "gpu") {
     return text("has {} in place of a GPU's index", in_quotes(index));
   }
   if (!lines_.terminated() && !format_ && is_cut_inside_figure()) return "is cut short";

@@ -27,6 +27,20 @@ void split_words(std::string_view line, Cells& cells) {
   }
 }
 
+/// Takes cells of plain characters with at most a space before them, as nearly all rows have, up to
+/// the first other one. Returns where that starts, or a position past the end.
+std::size_t split_plain_cells(std::string_view line, char separator, Cells& cells) {
+  const auto plain = [](char c) { return c > '"' && c <= '~'; };
+  for (std::size_t start = 0;;) {
+    const std::size_t first = start + (start < line.size() && line[start] == ' ' ? 1 : 0);
+    if (first >= line.size() || !plain(line[first]) || line[first] == separator) return start;
+    const std::size_t end = std::min(line.find(separator, first), line.size());
+    if (!plain(line[end - 1])) return start;
+    cells.emplace_back(line.data() + first, end - first);
+    start = end + 1;
+  }
+}
+
 /// Reads "56", "56.38" and "56.38 W", which are nearly all of a log's figures, quickly.
 inline std::optional<Number> plain_number(std::string_view cell) {
   constexpr std::size_t exact_digits = 15;
@@ -91,7 +105,7 @@ bool split_cells(std::string_view line, char separator, Cells& cells) {
     return true;
   }
   bool closed = true;
-  for (std::size_t start = 0; start <= line.size();) {
+  for (std::size_t start = split_plain_cells(line, separator, cells); start <= line.size();) {
     std::size_t end = start;
     while (end < line.size() && line[end] == ' ') ++end;
     const bool in_quotes = end < line.size() && line[end] == '"';
@@ -152,8 +166,9 @@ Heading parse_heading(std::string_view cell) {
   return heading;
 }
 
-std::optional<Number> parse_cell_number(std::string_view cell) {
-  if (const auto result = plain_number(cell)) return result;
+namespace {
+
+[[gnu::noinline]] std::optional<Number> any_number(std::string_view cell) {
   if (cell.starts_with('+') || cell.starts_with('\'')) cell.remove_prefix(1);
   const std::size_t length = cell.find_last_of("0123456789") + 1;
   const std::string_view number = cell.substr(0, length);
@@ -182,6 +197,14 @@ std::optional<Number> parse_cell_number(std::string_view cell) {
   result.maybe_thousands = has_point && digits.size() == number.size() && length - last == 4 &&
                            last >= 1 && last <= 3 && number.front() != '0';
   return result;
+}
+
+}  // namespace
+
+std::optional<Number> parse_cell_number(std::string_view cell) {
+  std::optional<Number> number = plain_number(cell);
+  if (!number) number = any_number(cell);
+  return number;
 }
 
 }  // namespace joulemark::detail::inline textio_folder

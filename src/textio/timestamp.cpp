@@ -1,7 +1,9 @@
 #include "textio/timestamp.h"
 
 #include <algorithm>
+#include <array>
 #include <clocale>
+#include <cstring>
 #include <ctime>
 
 #include "base/text.h"
@@ -21,13 +23,14 @@ bool take(std::string& rest, const char* format, std::tm& fields) {
 }
 
 /// Removes a decimal point or comma and the digits after it, if it starts with one.
-Nanos take_fraction(std::string& rest) {
+template <class Text>
+Nanos take_fraction(Text& rest) {
   if (!rest.starts_with('.') && !rest.starts_with(',')) return 0ns;
   std::size_t end = 1;
   Nanos fraction{};
-  for (Nanos unit = 100ms; rest[end] >= '0' && rest[end] <= '9'; unit /= 10)
+  for (Nanos unit = 100ms; end < rest.size() && rest[end] >= '0' && rest[end] <= '9'; unit /= 10)
     fraction += (rest[end++] - '0') * unit;
-  rest.erase(0, end);
+  rest = rest.substr(end);
   return fraction;
 }
 
@@ -132,26 +135,37 @@ std::optional<Nanos> midnight(int year, int month, int day) {
                    : std::nullopt;
 }
 
-/// Reads "2023/07/14 10:10:26.905" and "2023-07-14T10:10:26Z", which logs have by the million,
-/// many times faster than `strptime` does.
-std::optional<Timestamp> usual_time(std::string_view cell) {
-  constexpr std::string_view shape = "0000?00?00?00:00:00";
-  if (cell.size() < shape.size() || !contains("/-", cell.substr(4, 1)) || cell[7] != cell[4] ||
+constexpr std::string_view usual_shape = "0000?00?00?00:00:00";
+
+std::optional<Nanos> usual_second(std::string_view cell) {
+  if (!contains("/-", cell.substr(4, 1)) || cell[7] != cell[4] ||
       !contains(" T", cell.substr(10, 1)))
     return std::nullopt;
   bool fits = true;
-  for (std::size_t i = 0; i < shape.size(); ++i)
-    fits &= shape[i] == '?' ||
-            static_cast<unsigned char>(cell[i] - shape[i]) <= (shape[i] == '0' ? 9 : 0);
-  std::string rest(cell.substr(shape.size()));
-  const Nanos fraction = take_fraction(rest);
-  const bool local = rest.empty();
-  if (!fits || (!local && rest != "Z" && rest != "+00:00")) return std::nullopt;
+  for (std::size_t i = 0; i < usual_shape.size(); ++i)
+    fits &= usual_shape[i] == '?' ||
+            static_cast<unsigned char>(cell[i] - usual_shape[i]) <= (usual_shape[i] == '0' ? 9 : 0);
   const auto pair = [&](std::size_t at) { return (cell[at] - '0') * 10 + (cell[at + 1] - '0'); };
-  const auto day = midnight(pair(0) * 100 + pair(2), pair(5), pair(8));
+  const auto day = fits ? midnight(pair(0) * 100 + pair(2), pair(5), pair(8)) : std::nullopt;
   if (!day || pair(11) > 23 || pair(14) > 59 || pair(17) > 59) return std::nullopt;
-  return Timestamp{.time = *day + pair(11) * 1h + pair(14) * 1min + pair(17) * 1s + fraction,
-                   .local = local};
+  return *day + pair(11) * 1h + pair(14) * 1min + pair(17) * 1s;
+}
+
+/// Reads "2023/07/14 10:10:26.905" and "2023-07-14T10:10:26Z", which logs have by the million,
+/// many times faster than `strptime` does.
+std::optional<Timestamp> usual_time(std::string_view cell) {
+  if (cell.size() < usual_shape.size()) return std::nullopt;
+  // Most rows are in the same second as the one before.
+  thread_local std::array<char, usual_shape.size()> known{};
+  thread_local std::optional<Nanos> second;
+  if (std::memcmp(known.data(), cell.data(), known.size()) != 0) {
+    std::memcpy(known.data(), cell.data(), known.size());
+    second = usual_second(cell);
+  }
+  cell.remove_prefix(usual_shape.size());
+  const Nanos fraction = take_fraction(cell);
+  if (!second || (!cell.empty() && cell != "Z" && cell != "+00:00")) return std::nullopt;
+  return Timestamp{.time = *second + fraction, .local = cell.empty()};
 }
 
 }  // namespace
