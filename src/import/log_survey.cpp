@@ -21,7 +21,7 @@ constexpr double most_bare_watts = 1'500;
 class PauseFinder {
  public:
   void add(Nanos end, Nanos step, LogSource& source, Nanos& longest) {
-    std::shift_left(steps_.begin(), steps_.end(), 1);
+    std::ranges::rotate(steps_, steps_.begin() + 1);
     steps_.back() = {end, step};
     const auto [middle_end, middle] = steps_[2];
     if (middle <= 3s) return;
