@@ -199,9 +199,9 @@ class ProcessActivity {
   [[nodiscard]] std::map<Nanos, CpuTime> unclaimed_times() const {
     std::map<Nanos, CpuTime> unclaimed;
     for (const auto& [id, thread] : process_.threads) {
-      const auto own = activities_.find(id);
+      const auto lasting = activities_.find(id);
       for (const CpuTime& time : thread.cpu_times) {
-        if (own != activities_.end() && activity_in(own->second, time) != nullptr) continue;
+        if (lasting != activities_.end() && activity_in(lasting->second, time) != nullptr) continue;
         CpuTime& sum = unclaimed[time.start];
         sum = {time.start, time.end, sum.seconds + time.seconds};
       }
@@ -261,12 +261,11 @@ class ProcessActivity {
       const int id = thread;
       const std::vector<CpuTime>& times = process_.threads[id].cpu_times;
       during(activities, unclaimed, [&](const CpuTime& time, const Activity& activity) {
-        const auto own = ending_after(times, time.start);
-        // The CPU time of a thread without an id is itself unclaimed.
-        const double busy = id < 0                                           ? time.seconds
-                            : own != times.end() && own->start == time.start ? own->seconds
-                                                                             : 0;
         if (activity.parked) return;
+        const auto reading = ending_after(times, time.start);
+        const bool was_busy = reading != times.end() && reading->start == time.start;
+        // The CPU time of a thread without an id is itself unclaimed.
+        const double busy = id < 0 ? time.seconds : was_busy ? reading->seconds : 0;
         auto& best = busiest[time.start];
         best = std::max(best, {busy + (id == process_.id ? 2e-6 : 1e-6), id});
       });

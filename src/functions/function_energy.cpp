@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "base/text.h"
 #include "functions/stack_fit.h"
@@ -117,11 +116,8 @@ class FunctionSplit {
     }
     for (std::size_t id = 0; id < functions.size(); ++id) judge(functions[id], doubts_[id]);
     std::erase_if(functions, [](const FunctionReport& function) { return function.seconds <= 0s; });
-    std::vector<std::size_t> order(functions.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater{},
-                             [&](std::size_t id) { return functions[id].joules; });
-    for (const std::size_t id : order) report.functions.push_back(std::move(functions[id]));
+    std::ranges::stable_sort(functions, std::greater{}, &FunctionReport::joules);
+    report.functions = std::move(functions);
     report.outside_functions_joules = std::max(*report.joules - inside, Joules{});
     if (!saw_enough(report)) {
       for (FunctionReport& function : report.functions) function.resolved = false;
