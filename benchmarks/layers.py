@@ -30,10 +30,13 @@ from networks import resnet18
 Tool = Callable[[nn.Module], contextlib.AbstractContextManager[object]]
 
 
+def small_block(channels: int) -> list[nn.Module]:
+    return [nn.Conv2d(channels, channels, 3, padding=1), nn.BatchNorm2d(channels), nn.ReLU()]
+
+
 def small_cnn() -> nn.Module:
     """GATorch sees only the top level, and fails on in-place ReLU."""
-    blocks = [(nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU()) for _ in range(10)]
-    return nn.Sequential(*(layer for block in blocks for layer in block))
+    return nn.Sequential(*(layer for _ in range(10) for layer in small_block(8)))
 
 
 def small_transformer() -> nn.Module:
@@ -123,6 +126,18 @@ def per_module(title: str, model: nn.Module, shape: tuple[int, ...], **tools: To
         )
 
 
+def on_blocks() -> None:
+    """The hardest case: many modules that each do next to nothing."""
+    for channels in (8, 16):
+        model = nn.Sequential(*(nn.Sequential(*small_block(channels)) for _ in range(8)))
+        shape = (4, channels, channels, channels)
+        plain, added, error = added_seconds(model, shape, LayerProfiler, 100, 60)
+        print(
+            f"Eight blocks of {channels} channels: {added / plain:+.1%} ± {error / plain:.1%} "
+            f"on a step of {plain * 1e3:.1f} ms"
+        )
+
+
 def on_resnet() -> None:
     plain, added, error = added_seconds(resnet18(), (4, 3, 224, 224), LayerProfiler, 30, 3)
     print(
@@ -146,7 +161,7 @@ def long_run(steps: int = 100_000) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["modules", "resnet", "memory"])
+    parser.add_argument("--only", choices=["modules", "blocks", "resnet", "memory"])
     only = parser.parse_args().only
     torch.set_num_threads(1)
     with Sysfs() as sysfs:
@@ -157,6 +172,8 @@ def main() -> None:
         if only in (None, "modules"):
             per_module("CNN", small_cnn(), (4, 8, 8, 8), GATorch=gatorch(sysfs))
             per_module("transformer", small_transformer(), (4, 8, 32))
+        if only in (None, "blocks"):
+            on_blocks()
         if only in (None, "resnet"):
             on_resnet()
         if only in (None, "memory"):

@@ -18,7 +18,7 @@ target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json
 set(groups fit data system others)
 set(group_fit "^(analysis|regions|serving|functions|optimize)/")
 string(JOIN "|" group_data "^model/" "^textio/" "^base/(text|time)" "^format/(mark_|log_reader|sample_|stack_|frame)"
-       "^import/(log_rows|log_survey|power_log|chrome_trace|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/tracker"
+       "^import/(log_rows|log_survey|power_log|chrome_trace|trace_events|interleaving)" "^record/(poller|sampler)" "^layers/(tracker|pass_writer)"
        "^meter/(window_[bfs]|history|meter_session)" "^pipeline/(graph|planner|relaxation)")
 set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|setting_tuning|latency_tuning|pipeline_tuning)/")
 set(group_others ".")
@@ -70,7 +70,7 @@ joulemark_folder(functions base model analysis regions)
 joulemark_folder(report base model analysis)
 joulemark_folder(footprint base textio report)
 joulemark_folder(settings base textio devices import report footprint)
-joulemark_folder(load base model format import analysis regions serving functions settings)
+joulemark_folder(load base model textio format import analysis regions serving functions report settings)
 joulemark_folder(meter base mark model devices format record import analysis regions serving functions report settings load)
 joulemark_folder(compare base analysis report)
 joulemark_folder(bench base record analysis load meter compare)

@@ -5,6 +5,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "bench/bench_runner.h"
+#include "bench/sweep.h"
 #include "commands.h"
 #include "compare/bench_output.h"
 #include "console.h"
@@ -24,9 +25,50 @@ using detail::text;
 using detail::UsageError;
 using namespace std::chrono_literals;
 
+std::vector<detail::Parameter> parameters_of(const Arguments& arguments) {
+  std::vector<detail::Parameter> parameters;
+  const std::vector<std::string> lists = arguments.all("parameter-list");
+  for (std::size_t i = 0; i < lists.size(); i += 2)
+    parameters.push_back(detail::Parameter::list(lists[i], lists[i + 1]));
+  const std::vector<std::string> scans = arguments.all("parameter-scan");
+  const auto step = arguments.option("parameter-step-size");
+  if (step && scans.empty()) throw UsageError("-D is the step of a scan", "Add -P NAME MIN MAX");
+  for (std::size_t i = 0; i < scans.size(); i += 3) {
+    parameters.push_back(
+        detail::Parameter::scan(scans[i], scans[i + 1], scans[i + 2], step.value_or("1")));
+  }
+  return parameters;
+}
+
+std::vector<detail::BenchCommand> commands_of(const Arguments& arguments) {
+  const std::vector<std::string> names = arguments.all("name");
+  const std::size_t count = arguments.operands.size();
+  if (names.size() > count) {
+    throw UsageError(text("there are {} commands and {} names", count, names.size()),
+                     "Put each command in quotes, and give at most one --name for each");
+  }
+  if (names.size() == 1 && !arguments.option("runs") && detail::parse_number(names.front()))
+    tell_error("-n names a command. For the number of runs, use -r.");
+  std::vector<detail::BenchCommand> typed;
+  const auto helper = [&](const char* option) -> std::string {
+    const std::vector<std::string> given = arguments.all(option);
+    if (given.size() == count) return given[typed.size()];
+    if (given.size() <= 1) return given.empty() ? "" : given.front();
+    throw UsageError(text("there are {} commands, and {} of --{}", count, given.size(), option),
+                     "Give one for all, or one for each");
+  };
+  for (const std::string& command : arguments.operands) {
+    if (detail::trim(command).empty())
+      throw UsageError("a command is empty", "Put each command in quotes");
+    typed.push_back({typed.size() < names.size() ? names[typed.size()] : "", command,
+                     helper("setup"), helper("prepare"), helper("cleanup")});
+  }
+  return detail::swept(typed, parameters_of(arguments));
+}
+
 detail::BenchOptions bench_options(const Arguments& arguments) {
-  constexpr std::size_t most_commands = 50;
-  detail::BenchOptions options{.runs = arguments.count("runs").value_or(10),
+  detail::BenchOptions options{.commands = commands_of(arguments),
+                               .runs = arguments.count("runs").value_or(10),
                                .warmups = arguments.count("warmup").value_or(0),
                                .calculate_idle = arguments.option("calculate-idle").has_value(),
                                .show_output = arguments.option("show-output").has_value(),
@@ -35,23 +77,6 @@ detail::BenchOptions bench_options(const Arguments& arguments) {
       arguments.settings.wanted.scope == detail::JobScope::none)
     throw UsageError("--compare share needs the shares that --job-scope none turns off",
                      "Choose one");
-  const std::vector<std::string> names = arguments.all("name");
-  if (names.size() > arguments.operands.size() || arguments.operands.size() > most_commands) {
-    throw UsageError(
-        text("there are {} commands and {} names", arguments.operands.size(), names.size()),
-        text("Give up to {} commands, each in quotes, and at most one --name for each",
-             most_commands));
-  }
-  if (names.size() == 1 && !arguments.option("runs") && detail::parse_number(names.front()))
-    tell_error("-n names a command. For the number of runs, use -r.");
-  for (const std::string& command : arguments.operands) {
-    if (detail::trim(command).empty())
-      throw UsageError("a command is empty", "Put each command in quotes");
-    options.commands.push_back(
-        {detail::masked(options.commands.size() < names.size() ? names[options.commands.size()]
-                                                               : command),
-         command});
-  }
   if (const auto given = arguments.option("idle-watts")) {
     const double watts = detail::parse_number(*given).value_or(-1);
     if (watts < 0 || watts > detail::machine_ceiling.value)
@@ -142,16 +167,20 @@ void claim_folder(const Path& folder) {
   detail::check_replaceable(folder / detail::bench_summary_name);
 }
 
+bool can_draw(const Bench& bench) {
+  return bench.stopped != "interrupted" &&
+         std::ranges::any_of(bench.commands, [&](const detail::BenchCommand& command) {
+           return spread_of(compared_metric(bench), command, bench).has_value();
+         });
+}
+
 void keep(const detail::SignalGate& gate, const Bench& bench, const detail::Settings& settings) {
   const Path& folder = settings.output;
   const detail::Style style{settings.unit};
   detail::replace_file(folder / detail::bench_summary_name, bench_json(bench));
   detail::replace_file(folder / "summary.md", bench_markdown(bench, style));
   detail::replace_file(folder / "summary.txt", bench_text(bench, style));
-  const auto has_figures = [&](const detail::BenchCommand& command) {
-    return spread_of(compared_metric(bench), command, bench).has_value();
-  };
-  if (bench.stopped == "interrupted" || std::ranges::none_of(bench.commands, has_figures)) return;
+  if (!can_draw(bench)) return;
   const detail::FigureInput input = detail::load_figure_input(folder, {}, detail::Settings{});
   if (!draw(gate, figure_data(input, settings.unit),
             {{"all", folder / "report.html"}, {"all", folder / "report.png"}})) {
@@ -168,11 +197,13 @@ int bench_command(const Arguments& arguments) {
   const Path markdown = arguments.option("markdown").value_or("");
   if (markdown == "-" && settings.json == "-")
     throw UsageError("--json and --markdown both want standard output", "Give one of them a file");
+  const Path plot = picture_named(arguments.option("plot").value_or(""));
   const detail::SignalGate gate;
   const detail::Selection selection = discover_patiently(gate, settings.wanted, 1);
   if (!settings.output.empty()) claim_folder(settings.output);
   check_target(settings.json);
   check_target(markdown);
+  check_target(plot);
 
   Progress progress(settings, is_terminal(STDERR_FILENO) && !options.show_output);
   const Bench bench = run_bench(gate, selection, settings, options, progress);
@@ -195,6 +226,13 @@ int bench_command(const Arguments& arguments) {
     attempt([&] { detail::replace_file(markdown, bench_markdown(bench, {settings.unit})); });
   attempt([&] { write_json(settings, bench_json(bench)); });
   if (!settings.output.empty()) attempt([&] { keep(gate, bench, settings); });
+  if (!plot.empty() && can_draw(bench)) {
+    attempt([&] {
+      draw_picture(gate, figure_data(figure_input_of(bench), settings.unit), {"all", plot});
+    });
+  }
+  if (!bench.last_output.empty())
+    tell("\nThe command's output ended with:\n  " + detail::join(bench.last_output, "\n  ") + "\n");
   if (!bench.stopped.empty()) tell_error("stopped early: " + bench.stopped + ".");
   return status;
 }

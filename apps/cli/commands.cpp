@@ -80,7 +80,13 @@ Examples:
               {},
               0,
               10'000},
-             {"name", 'n', "NAME", "what to call a command; repeat it for the next"}},
+             {"name", 'n', "NAME", "what to call a command; repeat it for the next"},
+             {"parameter-list", 'L', "NAME A,B", "sweep: put each value in place of {NAME}"},
+             {"parameter-scan", 'P', "NAME MIN MAX", "the same for a range of numbers"},
+             {"parameter-step-size", 'D', "STEP", "between those numbers (default 1)"},
+             {"setup", 's', "COMMAND", "run this first, unmeasured"},
+             {"prepare", 'p', "COMMAND", "run this before each run, unmeasured"},
+             {"cleanup", 'c', "COMMAND", "run this last, even after a failure"}},
             yardstick_rows(),
             setting_rows("job-scope"),
             {{"calculate-idle", 0, "", "measure the idle power first"},
@@ -92,7 +98,8 @@ Examples:
               Completion::folder}},
             setting_rows("json"),
             {{"markdown", 0, "FILE", "also write the summary as Markdown; - as for --json", "",
-              Completion::file}},
+              Completion::file},
+             {"plot", 0, "FILE", "draw the result as .png, .svg or .pdf", "", Completion::file}},
             setting_rows("label devices sensors require interval no-estimates unit config")}),
        .details =
            R"(Each command runs through `sh -c`, without input. They take turns, and each later
@@ -102,6 +109,7 @@ with status 1 and the summary of the finished runs.
 Examples:
   joulemark bench 'python old.py' 'python new.py'
   joulemark bench --runs 5 --warmup 1 --calculate-idle -o results ./train
+  joulemark bench -L batch 16,32,64 --plot sweep.png 'python train.py --batch {batch}'
 )",
        .run = bench_command},
       {.name = "report",
@@ -139,9 +147,8 @@ Examples:
            {{{"output", 'o', "FILE", "a .html, .png, .svg or .pdf file", "", Completion::file},
              {"tensorboard", 0, "DIR", "write figures and samples for TensorBoard", "",
               Completion::folder},
-             {"figure", 0, "NAME",
-              "only timeline, devices, regions, calls, layers, serving or runs",
-              "all timeline devices regions calls layers serving runs"}},
+             {"figure", 0, "NAME", "only one, such as timeline, regions, layers or sweep",
+              "all timeline devices regions calls layers serving runs sweep"}},
             setting_rows("label"),
             {only_devices()},
             setting_rows("no-estimates unit config"),

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "commands.h"
 #include "console.h"
@@ -16,9 +17,13 @@ constexpr int exit_usage = 2;
 const Command& command_named(std::string_view name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);
   if (found != commands().end()) return *found;
+  std::vector<std::string> names;
+  for (const Command& command : commands()) names.emplace_back(command.name);
+  const std::string meant = detail::likely_meant(name, names);
   throw detail::UsageError(detail::text("there is no command {}", detail::in_quotes(name)),
-                           "To measure a program, use `joulemark run -- PROGRAM`; "
-                           "`joulemark --help` lists the commands");
+                           (meant.empty() ? "" : detail::text("Did you mean `{}`? ", meant)) +
+                               "To measure a program, use `joulemark run -- PROGRAM`; "
+                               "`joulemark --help` lists the commands");
 }
 
 int dispatch(std::span<char*> words) {

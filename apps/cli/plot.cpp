@@ -52,12 +52,16 @@ int plot_command(const Arguments& arguments) {
   detail::FigureInput all;
   for (const std::string& path : arguments.operands) {
     detail::FigureInput input = load_figure_input(path, options, settings);
+    if (arguments.operands.size() == 1) {
+      all = std::move(input);
+      check_count(all.subjects.size());
+      break;
+    }
     for (detail::Subject& subject : input.subjects) {
-      if (arguments.operands.size() > 1) subject.name = detail::name_within(path, subject.name);
+      subject.name = detail::name_within(path, subject.name);
       all.subjects.push_back(std::move(subject));
     }
     check_count(all.subjects.size());
-    if (arguments.operands.size() == 1) all.remarks = std::move(input.remarks);
     all.warnings.insert(all.warnings.end(), input.warnings.begin(), input.warnings.end());
   }
   if (!draw(detail::SignalGate(), figure_data(all, settings.unit), drawings))

@@ -74,7 +74,8 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
                "same devices: give all one -o folder, and use `joulemark report` on it.",
                launch.rank.value_or(0), launch.ranks.value_or(0))});
     }
-    tell("\n" + summary(report, style_for(STDERR_FILENO, settings)));
+    tell("\n" +
+         summary(report, style_for(STDERR_FILENO, settings), arguments.command->name == "tune"));
     detail::Json json = detail::result_json(report);
     companion.report(json);
     write_json(settings, detail::result_text(json, report));

@@ -210,7 +210,8 @@ struct LoadOptions {
   std::filesystem::path requests;
 };
 
-/// Analyzes a recording folder or another tool's log. Throws Error if it is neither.
+/// Analyzes a recording folder or another tool's log, or reads a JSON result. Throws Error for
+/// anything else.
 Report load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// The report with its `footprint`, if any rate is set. Rates that it has already stay, unless

@@ -2,11 +2,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE batch_sizes.cpp layers.cpp module.cpp optimize.cpp pipeline.cpp region_type.cpp
-                    serving.cpp)
+                    report.cpp serving.cpp tracker.cpp)
 target_link_libraries(_core PRIVATE joulemark joulemark_private)
 joulemark_cold(_core)
-set_source_files_properties(region_type.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
-                                                       COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(region_type.cpp tracker.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+                                       COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 # These warnings are for our own code.
 target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-O1>)
 # The mark client leaves handlers for fork and thread exit behind.

@@ -11,20 +11,19 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "figures/figure_data.h"
-#include "footprint/footprint.h"
 #include "joulemark/version.h"
 #include "layers.h"
+#include "mark/client.h"
 #include "mark/layout.h"
 #include "meter/meter_impl.h"
 #include "meter/monitor.h"
 #include "meter/replay.h"
 #include "optimize.h"
 #include "region_type.h"
-#include "report/summary.h"
+#include "report.h"
 #include "serving.h"
-#include "settings/load_options.h"
 #include "support.h"
+#include "tracker.h"
 
 namespace joulemark::python {
 namespace {
@@ -32,14 +31,6 @@ namespace {
 using detail::LiveWindow;
 using detail::MeterImpl;
 using detail::Replay;
-/// By their long names on the command line.
-using Options = std::map<std::string, nb::bytes>;
-
-template <class Unit>
-std::optional<double> number(std::optional<detail::Amount<Unit>> amount) {
-  return amount ? std::optional(amount->value) : std::nullopt;
-}
-
 template <class Value>
 std::map<std::string, std::optional<double>> numbers(const std::map<std::string, Value>& amounts) {
   std::map<std::string, std::optional<double>> result;
@@ -92,44 +83,6 @@ std::shared_ptr<MeterImpl> make_meter(const std::map<std::string, std::string>& 
        .window_log = bytes_of(paths.at("window_log"))});
 }
 
-void bind_report(nb::module_& module) {
-  nb::class_<Report>(module, "Report")
-      .def("json", [](const Report& report) { return to_json(report); })
-      .def("text",
-           [](const Report& report, const std::string& unit) {
-             return lenient(detail::summary(report, {detail::parse_unit(unit)}));
-           })
-      .def("timeline", [](const Report& report) {
-        nb::dict devices;
-        for (const auto& [id, samples] : unlocked([&] { return timeline(report); })) {
-          nb::list rows;
-          for (const PowerSample& sample : samples) {
-            rows.append(
-                nb::make_tuple(sample.start.count(), sample.length.count(), number(sample.watts)));
-          }
-          devices[lenient(id)] = rows;
-        }
-        return devices;
-      });
-  module.def("load", [](const nb::bytes& path, const Options& given) {
-    LoadOptions options;
-    for (const auto& [name, value] : given) detail::set_load_option(options, name, bytes_of(value));
-    return unlocked([&, file = bytes_of(path)] { return load(file, options); });
-  });
-  module.def("with_footprint", [](const Report& report, const Options& given) {
-    Rates rates;
-    for (const auto& [name, value] : given) detail::set_rate(rates, name, bytes_of(value));
-    return unlocked([&] { return with_footprint(report, rates); });
-  });
-  module.def("figure_data",
-             [](const std::vector<std::pair<std::string, std::vector<Report>>>& subjects,
-                const std::string& unit) {
-               detail::FigureInput input;
-               for (const auto& [name, runs] : subjects) input.subjects.push_back({name, runs});
-               return unlocked([&] { return figure_data(input, detail::parse_unit(unit)); });
-             });
-}
-
 void bind_meter(nb::module_& module) {
   nb::class_<LiveWindow>(module, "Window")
       .def("close", [](LiveWindow& window) { window.close(false); })
@@ -147,6 +100,7 @@ void bind_meter(nb::module_& module) {
       .def("stop", &MeterImpl::stop)
       .def("shut_down", &MeterImpl::shut_down)
       .def("inherited", &MeterImpl::inherited)
+      .def("unit", [](const MeterImpl& meter) { return std::string(meter.unit().symbol); })
       .def("count_as_job", &MeterImpl::count_as_job)
       .def("keep_up_to", &MeterImpl::keep_up_to)
       .def("has_devices", &MeterImpl::has_devices)
@@ -256,4 +210,5 @@ NB_MODULE(_core, module) {
   python::bind_optimize(module);
   python::bind_replay(module);
   python::bind_serving(module);
+  python::bind_tracker(module);
 }

@@ -77,9 +77,6 @@ void bind_proxy(nb::module_& module) {
         const auto [summary, json] = unlocked([&] { return meter.finish(); });
         return nb::make_tuple(lenient(summary), lenient(json));
       });
-  module.def("replace_file", [](const std::string& path, const std::string& content) {
-    detail::replace_file(path, content);
-  });
 }
 
 }  // namespace

@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include <future>
+#include <optional>
 #include <string>
+
+#include "joulemark/units.h"
 
 namespace joulemark::python {
 
@@ -37,5 +40,10 @@ inline nb::object lenient(const std::string& words) {
 }
 
 inline std::string bytes_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+template <class Unit>
+std::optional<double> number(std::optional<detail::Amount<Unit>> amount) {
+  return amount ? std::optional(amount->value) : std::nullopt;
+}
 
 }  // namespace joulemark::python

@@ -12,11 +12,13 @@ from joulemark._measure.request import request
 from joulemark._measure.shared import measure, report
 from joulemark._measure.steps import steps
 from joulemark._measure.window import Window
+from joulemark._region import RegionResult
 from joulemark._report import Report, load, plot
 
 __all__ = [
     "Error",
     "Meter",
+    "RegionResult",
     "Report",
     "Window",
     "__version__",

@@ -3,6 +3,8 @@ from __future__ import annotations
 from joulemark import _core
 from joulemark._arguments import options, path_bytes
 from joulemark._extras import extra
+from joulemark._figures import flat, flat_devices, per, plain
+from joulemark._region import RegionResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from joulemark._arguments import Duration, FilePath
 
     FigureName: TypeAlias = Literal[
-        "all", "timeline", "devices", "regions", "calls", "layers", "serving", "runs"
+        "all", "timeline", "devices", "regions", "calls", "layers", "serving", "runs", "sweep"
     ]
 
 _NESTED = {"devices": "joules", "work": "work", "joules_per_unit": "joules_per_unit"}
@@ -28,8 +30,9 @@ _REGION_COLUMNS = (
 class Report:
     """The analysis of a recording. Printing it gives the summary of `joulemark report`."""
 
-    def __init__(self, core: _core.Report) -> None:
+    def __init__(self, core: _core.Report, unit: str = "J") -> None:
         self._core = core
+        self._unit = unit  # Of text and pictures.
 
     def _total(self, key: str) -> float | None:
         total: float | None = self.to_dict()[key]
@@ -53,6 +56,58 @@ class Report:
     def estimated_joules(self) -> float | None:
         return self._total("estimated_joules")
 
+    @property
+    def mean_watts(self) -> float | None:
+        """None where a gap in the readings would make it too low."""
+        return self._total("mean_watts")
+
+    def joules_per(self, unit: str) -> float | None:
+        """The whole run's energy for each unit of declared work, such as "sample"."""
+        return per(self.joules, self._core.work_in(None, unit))
+
+    def region(self, name: str) -> RegionResult:
+        """The region with this path, such as "train/step", or the only one with this name."""
+        index = self._core.region_index(name)
+        return RegionResult(self._core, index, self.to_dict()["regions"][index])
+
+    def to_flat_dict(self, prefix: str = "") -> dict[str, float]:
+        """The totals, devices, regions and requests as plain numbers, for any logger.
+
+        Unknown figures and a model's single layers are left out.
+        """
+        result = self.to_dict()
+        counted = {entry["id"]: entry["joules"] for entry in result["devices"] if entry["in_total"]}
+        figures = flat(result, prefix) | flat_devices(counted, prefix)
+        rest = result.get("footprint", {}) | result.get("serving", {})
+        for key, value in rest.items():
+            if value is not None and key.startswith(("co2e", "cost", "joules_per", "idle")):
+                figures[prefix + key] = value
+        for region in result["regions"]:
+            if not region.get("module_type"):
+                name = f"{prefix}regions/{plain(region['path'])}"
+                while f"{name}/count" in figures:  # Two paths may differ only in punctuation.
+                    name += "_"
+                watts = per(region["joules"], region["seconds"])
+                figures |= flat(region | {"mean_watts": watts}, f"{name}/")
+        return figures
+
+    def save(self, path: FilePath) -> None:
+        """Write it as the ending says: .json, .csv, .txt, .html, .png, .svg or .pdf.
+
+        `joulemark.load`, `diff` and `plot` read the JSON. The CSV has the regions, or without any,
+        the devices.
+        """
+        kind = path_bytes(path).rpartition(b".")[2].lower().decode(errors="replace")
+        if kind in ("json", "csv", "txt"):
+            self._core.save(kind, self._unit, path_bytes(path))
+        elif kind in ("html", "png", "svg", "pdf"):
+            self.plot(path)
+        else:
+            raise _core.UsageError(
+                f"cannot tell a format from the name {str(path)!r}. "
+                "End it in .json, .csv, .txt, .html, .png, .svg or .pdf."
+            )
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON result: joules, watts and seconds, with None for what is unknown."""
         import json
@@ -60,9 +115,9 @@ class Report:
         result: dict[str, Any] = json.loads(self._core.json())
         return result
 
-    def to_text(self, unit: str = "J") -> str:
-        """The summary, in J, Wh or kWh."""
-        return self._core.text(unit)
+    def to_text(self, unit: str | None = None) -> str:
+        """The summary, in J, Wh or kWh. The default is that of the Meter's config, or J."""
+        return self._core.text(unit or self._unit)
 
     def timeline(self) -> dict[str, list[tuple[float, float | None]]]:
         """For each device, (seconds since the start, watts) at each update of its sensor.
@@ -119,21 +174,21 @@ class Report:
         kWh. `pue` multiplies both.
         """
         rates = options(carbon_intensity=carbon_intensity, price=price, pue=pue)
-        return Report(_core.with_footprint(self._core, rates))
+        return Report(_core.with_footprint(self._core, rates), self._unit)
 
     def plot(
         self,
         path: FilePath | None = None,
         *,
         figure: FigureName = "all",
-        unit: str = "J",
+        unit: str | None = None,
         show: bool = False,
     ) -> Figure:
         """Draw the report, and return the matplotlib figure.
 
         With a `path`, also save it as .png, .svg or .pdf, or save the whole .html report.
         """
-        return plot({"this run": self}, path, figure=figure, unit=unit, show=show)
+        return plot({"this run": self}, path, figure=figure, unit=unit or self._unit, show=show)
 
     def __repr__(self) -> str:
         return self.to_text().rstrip("\n")
@@ -185,7 +240,7 @@ def load(
     utc_offset: str | None = None,
     date_order: Literal["day-first", "month-first"] | None = None,
 ) -> Report:
-    """Analyze a recording folder, or another tool's log.
+    """Analyze a recording folder or another tool's log, or read a JSON result.
 
     The options are those of `joulemark report`. Times are in seconds, or as in "100ms".
     """

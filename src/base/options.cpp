@@ -6,9 +6,21 @@
 
 #include "base/errors.h"
 #include "base/secrets.h"
+#include "base/spelling.h"
 #include "base/text.h"
 
 namespace joulemark::detail::inline base_folder {
+
+namespace {
+
+std::string hint_for(std::string_view word, std::span<const Option> options) {
+  std::vector<std::string> names;
+  for (const Option& option : options) names.emplace_back(option.name);
+  const std::string meant = likely_meant(word.substr(2, word.find('=') - 2), names);
+  return meant.empty() ? "" : text("Did you mean --{}? ", meant);
+}
+
+}  // namespace
 
 std::optional<CommandLine> read_command_line(std::string_view program,
                                              std::span<const Option> options,
@@ -38,12 +50,17 @@ std::optional<CommandLine> read_command_line(std::string_view program,
     if (code == ':') throw UsageError(text("{} needs a value", in_quotes(word)), see_help);
     if (code == '?' && optopt > 0 && optopt < first_code && optopt != 'h')
       throw unknown(text("-{}", static_cast<char>(optopt)), see_help);
-    if (code == '?') throw unknown(word, see_help);
+    if (code == '?') throw unknown(word, hint_for(word, options) + see_help);
     const std::string name = std::ranges::find(table, code, &option::val)->name;
     // getopt_long takes abbreviations, which a later option could make ambiguous.
     if (word.starts_with("--") && word.substr(2, word.find('=') - 2) != name)
       throw unknown(word, "Write --" + name);
     line.options.emplace_back(name, optarg != nullptr ? optarg : "");
+    const std::string_view values = std::ranges::find(options, name, &Option::name)->value;
+    for (auto more = std::ranges::count(values, ' '); more > 0; --more) {
+      if (optind >= count) throw UsageError(text("--{} needs {}", name, values), see_help);
+      line.options.emplace_back(name, words[optind++]);
+    }
   }
   line.operands.assign(words.begin() + optind, words.end());
   return line;
@@ -53,8 +70,9 @@ std::string options_help(std::span<const Option> options) {
   std::string out = "Options:\n";
   for (const Option& option : options) {
     const std::string letter = option.letter != 0 ? text("-{},", option.letter) : "";
-    out +=
-        text("  {:<4}{:<25}{}\n", letter, text("--{} {}", option.name, option.value), option.help);
+    std::string usage = text("--{} {}", option.name, option.value);
+    if (usage.size() > 24) usage += text("\n{:31}", "");
+    out += text("  {:<4}{:<25}{}\n", letter, usage, option.help);
   }
   return out + text("  {:<29}show this help\n", "-h, --help");
 }

@@ -14,7 +14,7 @@ enum class Completion : std::uint8_t { none, file, folder, command };
 struct Option {
   const char* name;
   char letter = 0;
-  /// What help calls its value; empty for a flag.
+  /// What help calls its value; empty for a flag. With spaces, it takes a value for each word.
   std::string_view value;
   std::string_view help;
   /// The values to offer, with spaces between them.

@@ -9,6 +9,7 @@
 #include "analysis/job_gpus.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "bench/output_tail.h"
 #include "load/load.h"
 
 namespace joulemark::detail::inline bench_folder {
@@ -59,20 +60,24 @@ class BenchRunner {
                .idle_stated = options.idle.has_value(),
                .yardstick = options.yardstick,
                .labels = settings.labels},
-        total_((options.warmups + options.runs) * static_cast<int>(options.commands.size())) {}
+        total_((options.warmups + options.runs) * static_cast<int>(options.commands.size())) {
+    if (!options.show_output) output_.emplace();
+  }
 
   Bench run() && {
-    try {
-      find_rest();
-      for (int round = -options_.warmups; round < options_.runs; ++round) {
-        // Every other round goes backwards, so that a drift favors no command.
-        for (std::size_t turn = 0; turn < bench_.commands.size(); ++turn, ++done_)
-          run_once(round % 2 == 0 ? turn : bench_.commands.size() - 1 - turn, round);
-      }
-    } catch (const Interrupted&) {
-      bench_.stopped = "interrupted";
-    } catch (const Error& error) {
-      bench_.stopped = error.cause() + ". " + error.remedy();
+    const std::size_t count = bench_.commands.size();
+    const std::size_t together = bench_.takes_turns() ? count : 1;
+    for (std::size_t first = 0; first < count && bench_.stopped.empty(); first += together) {
+      const BenchCommand& command = bench_.commands[first];
+      until_stopped([&] {
+        assist("--setup", command.setup);
+        if (first == 0)
+          find_rest();
+        else
+          recover_from(command.setup);
+        run_in_turns(first, together);
+      });
+      until_stopped([&] { assist("--cleanup", command.cleanup); });
     }
     revise_undecided();
     if (unsettled_ > 0) {
@@ -87,6 +92,27 @@ class BenchRunner {
   }
 
  private:
+  /// Notes the first failure or signal, which ends the bench.
+  template <class Work>
+  void until_stopped(Work work) {
+    try {
+      work();
+    } catch (const Interrupted&) {
+      if (bench_.stopped.empty()) bench_.stopped = "interrupted";
+    } catch (const Error& error) {
+      if (!bench_.stopped.empty()) return observer_.warn(error.cause() + ".");
+      bench_.stopped = error.cause() + ". " + error.remedy();
+    }
+  }
+
+  void run_in_turns(std::size_t first, std::size_t count) {
+    for (int round = -options_.warmups; round < options_.runs; ++round) {
+      // Every other round goes backwards, so that a drift favors no command.
+      for (std::size_t turn = 0; turn < count; ++turn, ++done_)
+        run_once(first + (round % 2 == 0 ? turn : count - 1 - turn), round);
+    }
+  }
+
   [[nodiscard]] Session session_in(const std::string& folder,
                                    std::vector<std::string> command = {}) const {
     Settings settings = settings_;
@@ -136,38 +162,59 @@ class BenchRunner {
            "work.");
   }
 
-  [[nodiscard]] std::string remedy_for_failure() const {
+  [[nodiscard]] Child start(const std::string& command, std::vector<std::string> variables) const {
+    if (output_) output_->clear();
+    // Standard output is kept for the summary.
+    const int output = output_ ? output_->descriptor() : STDERR_FILENO;
+    return {gate_,
+            {"sh", "-c", command},
+            std::move(variables),
+            {nothing_.descriptor(), output, output}};
+  }
+
+  /// Throws Interrupted, or Error if it failed.
+  void check(const Child& child, int status, bool interrupted, const std::string& name) {
+    if (interrupted) {
+      child.terminate_orphans(true);
+      throw Interrupted();
+    }
+    if (status == 0) return;
+    if (output_ && bench_.stopped.empty()) bench_.last_output = output_->last_lines();
     const auto has_space = [](const BenchCommand& command) {
       return contains(command.command, " ");
     };
     const bool unquoted =
         options_.commands.size() > 1 && std::ranges::none_of(options_.commands, has_space);
-    return text("{}{}",
-                options_.show_output ? "If that is expected, add `|| true` to it"
-                                     : "See its messages with --show-output",
-                unquoted ? "; a command with arguments goes in quotes" : "");
+    throw Error(text("{} exited with status {}", name, status),
+                text("If that is expected, add `|| true` to it{}",
+                     unquoted ? "; a command with arguments goes in quotes" : ""));
   }
 
-  /// Throws Interrupted, or Error if it fails.
   void execute(const BenchCommand& command, Session& session) {
-    const File nothing("/dev/null", O_RDWR);
-    // Standard output is kept for the summary.
-    const int output = options_.show_output ? STDERR_FILENO : nothing.descriptor();
-    Child child(gate_, {"sh", "-c", command.command}, session.marks().variables(),
-                {nothing.descriptor(), output, output});
+    Child child = start(command.command, session.marks().variables());
     const int status = child.wait(3s);
     session.end(status);
     const bool interrupted = child.interrupted() || gate_.request_to_end();
     session.warn(child.left_running());
     if (interrupted || status != 0) session.stop();
-    if (interrupted) {
-      child.terminate_orphans(true);
-      throw Interrupted();
-    }
-    if (status != 0) {
-      throw Error(text("{} exited with status {}", in_quotes(masked(command.command)), status),
-                  remedy_for_failure());
-    }
+    check(child, status, interrupted, in_quotes(masked(command.command)));
+  }
+
+  /// Runs a command that is not measured, if there is one.
+  void assist(const char* option, const std::string& command) {
+    if (command.empty()) return;
+    observer_.working(option, done_, total_);
+    Child child = start(command, {});
+    const int status = child.wait(3s);
+    check(child, status, child.interrupted() || gate_.request_to_end(),
+          text("{} {}", option, in_quotes(masked(command))));
+  }
+
+  /// Keeps the tail of such a command out of the next run.
+  void recover_from(const std::string& command) {
+    if (command.empty() || !rest_.measured || options_.settle_timeout == 0ns) return;
+    Session session = session_in("");
+    wait_for_rest(gauge_of(session), in_quotes(masked(command)));
   }
 
   /// Finds which GPUs the run used, so that rest and tails are about those.
@@ -211,6 +258,8 @@ class BenchRunner {
     const std::string activity =
         text("{} {} of command {}", round < 0 ? "warm-up" : "run",
              round < 0 ? round + options_.warmups + 1 : round + 1, index + 1);
+    assist("--prepare", command.prepare);
+    recover_from(command.prepare);
     observer_.working(activity, done_, total_);
     // The last run ended at an update of the sensor. Starting at a fixed time after that would
     // repeat the same error at the edges in every run, and make it look like a difference.
@@ -299,6 +348,8 @@ class BenchRunner {
   Bench bench_;
   int total_;
   int done_ = 0;
+  File nothing_{"/dev/null", O_RDONLY};
+  std::optional<OutputTail> output_;
   Rest rest_;
   std::optional<Header> rest_header_;
   std::set<std::string> left_out_;  ///< These three hold ids of GPUs. This is of the latest run.

@@ -28,8 +28,9 @@ class BenchObserver {
   virtual void finished(const Bench& bench, const BenchCommand& command) = 0;
 };
 
-/// Runs the commands in turns, each through `sh -c`. With `settings.output`, which must exist, each
-/// run is recorded in a folder below it. A failure or a signal ends it, with the runs so far.
+/// Runs the commands, in turns if they can, each through `sh -c`. With `settings.output`, which
+/// must exist, each run is recorded in a folder below it. A failure or a signal ends it, with the
+/// runs so far.
 Bench run_bench(const SignalGate& gate, const Selection& selection, const Settings& settings,
                 const BenchOptions& options, BenchObserver& observer);
 

@@ -24,6 +24,17 @@ Value gpu_sum(const Repetition& run, Value DeviceReport::* figure) {
   return sum;
 }
 
+/// Over the runs that count.
+template <class Figure>
+std::optional<Spread> spread_over(const BenchCommand& command, const Bench& bench, Figure figure) {
+  const Footing footing(bench);
+  std::vector<double> values;
+  for (const Repetition& run : command.runs) {
+    if (const Value value = figure(run); value && footing.admits(run)) values.push_back(*value);
+  }
+  return spread_of(values);
+}
+
 using Kind = Metric::Kind;
 constexpr std::array<Metric, 13> all_metrics{{
     {"seconds", "time", Kind::time,
@@ -86,6 +97,24 @@ Runs Bench::runs() const {
   return all;
 }
 
+bool Bench::takes_turns() const {
+  return std::ranges::all_of(commands, [&](const BenchCommand& command) {
+    return command.setup == commands.front().setup && command.cleanup == commands.front().cleanup;
+  });
+}
+
+std::vector<Entrant> Bench::entrants() const {
+  const Footing footing(*this);
+  std::vector<Entrant> all;
+  for (const BenchCommand& command : commands) {
+    all.push_back({command.name});
+    for (const Repetition& run : command.runs) {
+      if (footing.admits(run)) all.back().runs.push_back(&run.report);
+    }
+  }
+  return all;
+}
+
 Footing::Footing(const Bench& bench) : measured(bench.measured()) {
   for (const BenchCommand& command : bench.commands) {
     for (const Repetition& run : command.runs) {
@@ -120,25 +149,15 @@ const Metric& compared_metric(const Bench& bench) {
 
 std::optional<Spread> spread_of(const Metric& metric, const BenchCommand& command,
                                 const Bench& bench) {
-  const Footing footing(bench);
-  std::vector<double> values;
-  for (const Repetition& run : command.runs) {
-    if (const Value value = metric.of(run, bench); value && footing.admits(run))
-      values.push_back(*value);
-  }
-  return spread_of(values);
+  return spread_over(command, bench, [&](const Repetition& run) { return metric.of(run, bench); });
 }
 
 std::optional<Spread> spread_of(const Yardstick& yardstick, const BenchCommand& command,
                                 const Bench& bench) {
-  const Footing footing(bench);
-  std::vector<double> values;
-  for (const Repetition& run : command.runs) {
-    if (const auto figure = yardstick.of(run.report, footing.measured);
-        figure && footing.admits(run))
-      values.push_back(figure->joules);
-  }
-  return spread_of(values);
+  return spread_over(command, bench, [&, measured = bench.measured()](const Repetition& run) {
+    const auto figure = yardstick.of(run.report, measured);
+    return figure ? Value(figure->joules) : std::nullopt;
+  });
 }
 
 std::vector<Comparison> comparisons(const Bench& bench) {

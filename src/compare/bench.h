@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compare/ranking.h"
 #include "compare/statistics.h"
 #include "compare/yardstick.h"
 #include "joulemark/report.h"
@@ -22,6 +23,10 @@ struct Repetition {
 struct BenchCommand {
   std::string name;
   std::string command;
+  std::string setup;  ///< These three are not measured, and may be empty.
+  std::string prepare;
+  std::string cleanup;
+  Labels parameters;  ///< Of a sweep.
   std::vector<Repetition> runs;
 };
 
@@ -31,12 +36,20 @@ struct Bench {
   bool idle_stated = false;
   Yardstick yardstick;  ///< For the verdicts. It is settled once the runs are done.
   std::string stopped;  ///< Why it ended early, if it did.
+  std::vector<std::string> last_output;  ///< Of the command that failed. It is never stored.
   Labels labels;
   std::vector<Warning> warnings;  ///< From running it.
 
   [[nodiscard]] bool measured() const;
   [[nodiscard]] bool compares_shares() const { return yardstick.by_share.value_or(false); }
+  [[nodiscard]] bool is_sweep() const {
+    return commands.size() > 1 && !commands.front().parameters.empty();
+  }
+  /// They cannot if one's setup might undo another's.
+  [[nodiscard]] bool takes_turns() const;
   [[nodiscard]] Runs runs() const;
+  /// For each command, the runs that count.
+  [[nodiscard]] std::vector<Entrant> entrants() const;
 };
 
 /// What a run needs in order to count: a figure without gaps for every device that any run has.
@@ -67,6 +80,10 @@ std::optional<Spread> spread_of(const Metric& metric, const BenchCommand& comman
 /// Of the runs that count.
 std::optional<Spread> spread_of(const Yardstick& yardstick, const BenchCommand& command,
                                 const Bench& bench);
+
+inline std::optional<Ranking> ranking_of(const Bench& bench) {
+  return ranking_of(bench.entrants(), bench.yardstick);
+}
 
 /// A later command against the first.
 struct Comparison {

@@ -7,10 +7,16 @@
 #include "base/json.h"
 #include "base/secrets.h"
 #include "compare/change_text.h"
+#include "compare/ranking_output.h"
 #include "report/region_table.h"
 
 namespace joulemark::detail::inline compare_folder {
 namespace {
+
+/// A sweep has too many commands for a table of each, so its ranking stands in for those.
+std::optional<Ranking> sweep_of(const Bench& bench) {
+  return bench.is_sweep() ? ranking_of(bench) : std::nullopt;
+}
 
 /// The metrics that people are shown, less those that no run has.
 std::vector<const Metric*> shown_metrics(const Bench& bench) {
@@ -108,8 +114,7 @@ std::string verdict_on(const Comparison& comparison, const Bench& bench) {
         "No verdict on {} against {}: that takes two runs of each, with more than zero energy.",
         later, first);
   }
-  const std::string what = text("{}{}energy{}", bench.compares_shares() ? "attributed " : "",
-                                bench.measured() ? "" : "estimated ", bench.yardstick.words());
+  const std::string what = compared_words(bench.yardstick, bench.measured());
   const std::string range = text("({:.0f}% confidence interval: {})", 100 * usual_confidence,
                                  interval_text(*energy->interval));
   std::string words =
@@ -149,7 +154,7 @@ std::optional<std::string> remark_on_shares(const Bench& bench) {
   return std::nullopt;
 }
 
-std::vector<std::string> remarks_on(const Bench& bench) {
+std::vector<std::string> remarks_on(const Bench& bench, const Style& style) {
   std::vector<std::string> remarks;
   if (const auto remark = bench.compares_shares() ? remark_on_shares(bench) : std::nullopt)
     remarks.push_back(*remark);
@@ -167,8 +172,16 @@ std::vector<std::string> remarks_on(const Bench& bench) {
         "No sensor was read, so this compares estimates, which follow only time and CPU "
         "utilization.");
   }
-  for (const Comparison& comparison : comparisons(bench))
-    remarks.push_back(verdict_on(comparison, bench));
+  if (!bench.takes_turns()) {
+    remarks.emplace_back(
+        "The commands ran one after another, because their setups differ. So a drift of the "
+        "machine can look like a difference.");
+  }
+  const bool is_ranked = bench.commands.size() > 2 && ranking_of(bench).has_value();
+  for (const Comparison& comparison : comparisons(bench)) {
+    if (!sweep_of(bench)) remarks.push_back(verdict_on(comparison, bench));
+  }
+  if (is_ranked || sweep_of(bench)) remarks.push_back(bench_verdict(bench, style));
   if (!bench.stopped.empty()) remarks.push_back("Stopped early: " + bench.stopped + ".");
   return remarks;
 }
@@ -197,7 +210,9 @@ std::string markdown_table(const Table& table) {
 
 Json command_json(const BenchCommand& command, const Bench& bench) {
   const Footing footing(bench);
-  Json json{{"name", command.name}, {"command", masked(command.command)}};
+  Json json{{"name", command.name},
+            {"command", masked(command.command)},
+            {"parameters", command.parameters}};
   for (const Metric& metric : metrics())
     json[metric.key] = spread_json(spread_of(metric, command, bench));
   Json& runs = json["runs"] = Json::array();
@@ -215,18 +230,28 @@ Json command_json(const BenchCommand& command, const Bench& bench) {
 
 }  // namespace
 
+std::string bench_verdict(const Bench& bench, const Style& style) {
+  const auto ranking = ranking_of(bench);
+  if (ranking && (bench.is_sweep() || bench.commands.size() > 2))
+    return ranking_verdict(*ranking, style);
+  return bench.commands.size() == 2 ? verdict_on(comparisons(bench).front(), bench) : "";
+}
+
 std::string bench_text(const Bench& bench, const Style& style) {
   const auto shown = shown_metrics(bench);
+  const auto sweep = sweep_of(bench);
   std::string out;
-  for (std::size_t i = 0; i < bench.commands.size(); ++i) {
+  if (sweep) out = table_text(ranking_table(*sweep, style)) + "\n" + ranking_chart(*sweep, style);
+  for (std::size_t i = 0; !sweep && i < bench.commands.size(); ++i) {
     const BenchCommand& command = bench.commands[i];
     out += style.bold(text("command {}: {}", i + 1, printable(command.name))) + "\n";
     out += (command.runs.empty() ? "  no finished run\n"
                                  : table_text(runs_table(bench, command, shown, style))) +
            "\n";
   }
-  if (!shown.empty()) out += table_text(means_table(bench, shown, style));
-  for (const std::string& remark : remarks_on(bench)) out += "\n" + wrapped(remark, "") + "\n";
+  if (!sweep && !shown.empty()) out += table_text(means_table(bench, shown, style));
+  for (const std::string& remark : remarks_on(bench, style))
+    out += "\n" + wrapped(remark, "") + "\n";
   return out + warnings_text(all_warnings(bench), style);
 }
 
@@ -235,8 +260,10 @@ std::string bench_markdown(const Bench& bench, const Style& style) {
   Table means = means_table(bench, shown, style);
   for (std::size_t i = 0; i < bench.commands.size(); ++i)
     means.rows.front()[i + 1] = bench.commands[i].name;
-  std::string out = markdown_table(means).substr(1);
-  for (const std::string& remark : remarks_on(bench)) out += "\n" + as_markdown(remark) + "\n";
+  const auto sweep = sweep_of(bench);
+  std::string out = markdown_table(sweep ? ranking_table(*sweep, style) : means).substr(1);
+  for (const std::string& remark : remarks_on(bench, style))
+    out += "\n" + as_markdown(remark) + "\n";
   for (const Warning& warning : all_warnings(bench))
     out += "\n> Warning: " + as_markdown(warning.message) + "\n";
   for (const BenchCommand& command : bench.commands) {
@@ -247,17 +274,21 @@ std::string bench_markdown(const Bench& bench, const Style& style) {
 }
 
 std::string bench_json(const Bench& bench) {
+  const auto ranking = ranking_of(bench);
   Json json{{"schema", 1},
             {"complete", bench.stopped.empty()},
             {"stopped", unless_empty(bench.stopped)},
             {"labels", bench.labels},
             {"idle_watts", or_null(bench.idle)},
             {"compared", compared_metric(bench).key},
+            {"by_share", bench.compares_shares()},
             {"region", unless_empty(bench.yardstick.region)},
             {"per", unless_empty(bench.yardstick.unit)},
             {"confidence", usual_confidence},
             {"comparisons", Json::array()},
-            {"remarks", remarks_on(bench)},
+            {"verdict", unless_empty(bench_verdict(bench, {}))},
+            {"ranking", ranking ? ranking_json(*ranking) : Json()},
+            {"remarks", remarks_on(bench, {})},
             {"warnings", all_warnings(bench)},
             {"commands", Json::array()}};
   for (const Comparison& comparison : comparisons(bench)) {

@@ -110,20 +110,14 @@ class Inspector {
   }
 
   void check_others(bool measured) {
-    Joules all;
-    Joules others;
-    for (const Repetition& run : command_.runs) {
-      for (const DeviceReport& device : run.report.devices) {
-        if (!is_compared(device, measured)) continue;
-        all += device.joules.value_or(Joules{});
-        if (device.share) others += device.share->others.value_or(Joules{});
-      }
-    }
-    if (bench_.compares_shares() || others <= all * 0.1) return;
+    double others = 0;
+    for (const Repetition& run : command_.runs)
+      others += others_part(run.report, measured) / static_cast<double>(command_.runs.size());
+    if (bench_.compares_shares() || others <= 0.1) return;
     warn("others-busy",
          text("Other programs account for {:.0f}% of the energy in the runs of {}, which can hide "
               "or fake a difference{}. Stop them, or use --compare share.",
-              100 * (others / all), name_,
+              100 * others, name_,
               bench_.idle && !bench_.idle_stated ? ", and may be in the idle power too" : ""));
   }
 

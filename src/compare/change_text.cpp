@@ -18,6 +18,7 @@ std::string spread_text(const std::optional<Spread>& spread, Metric::Kind kind, 
                         bool estimated) {
   if (!spread) return "-";
   std::pair<std::string_view, double> unit{"s", 1};
+  if (spread->mean > 0 && spread->mean < 0.01) unit = {"ms", 1e-3};
   if (kind == Metric::Kind::energy) unit = {style.unit.symbol, style.unit.size.value};
   if (kind == Metric::Kind::power) unit = {"W", 1};
   if (kind == Metric::Kind::memory) unit = {"MiB", 0x1p20};

@@ -5,13 +5,11 @@
 #include <vector>
 
 #include "joulemark/report.h"
+#include "report/work.h"
 
 namespace joulemark::detail::inline compare_folder {
 
 using Runs = std::vector<const Report*>;
-
-/// Stands for the calls of a region, as a unit of work.
-inline constexpr const char* call_unit = "call";
 
 /// The figure of a run that a verdict is about.
 struct Yardstick {
@@ -30,6 +28,7 @@ struct Yardstick {
     double joules = 0;
     double error = 0;  ///< The sensor fit's.
     bool resolved = true;
+    double seconds = 0;
   };
   /// `measured` says which kind of energy counts. Nothing if the run lacks the figure.
   [[nodiscard]] std::optional<Figure> of(const Report& run, bool measured) const;
@@ -46,15 +45,6 @@ struct Yardstick {
 
 /// The part of the compared energy that is attributed to other programs.
 double others_part(const Report& run, bool measured);
-
-/// Zero if it declares none. Letter case and a plural make no difference.
-double work_of(const RegionReport& region, const std::string& unit);
-
-/// A unit of work that all of them declare; or empty.
-std::string common_unit(const std::vector<const RegionReport*>& regions);
-
-/// "sample" for "samples".
-std::string singular(const std::string& unit);
 
 /// The costliest region that declares work, if all runs declare the same unit for it.
 std::optional<Yardstick> main_work_of(const Runs& runs, bool by_share);

@@ -2,10 +2,14 @@
 
 #include "analysis/binned.h"
 #include "base/json.h"
-#include "compare/change_text.h"
+#include "base/time.h"
+#include "figures/comparison_data.h"
 #include "figures/coverage.h"
+#include "figures/figure_parts.h"
 #include "figures/flame_data.h"
 #include "layers/layer_output.h"
+#include "report/advice.h"
+#include "report/breakdown.h"
 #include "report/cluster_tables.h"
 #include "report/function_output.h"
 #include "report/region_table.h"
@@ -19,20 +23,8 @@ constexpr std::size_t time_bins = 1500;
 constexpr std::size_t most_drawn_devices = 16;
 constexpr std::size_t most_shaded_regions = 8;
 constexpr std::size_t most_drawn_regions = 20;
-constexpr std::size_t most_compared_regions = 12;
 constexpr std::size_t most_listed_regions = 1000;
 constexpr std::size_t most_drawn_runs = 10;
-
-Json table_json(const std::string& title, Table table, bool has_headings = true) {
-  for (Row& row : table.rows) {
-    row.resize(table.alignment.size());
-    for (std::string& cell : row) cell = printable(cell);
-  }
-  return {{"title", title},
-          {"rows", table.rows},
-          {"alignment", table.alignment},
-          {"headed", has_headings}};
-}
 
 Table idle_table(const Report& report, const Style& style) {
   Table table{{{"device", "energy", "share", "time"}}, "lrrr"};
@@ -71,37 +63,6 @@ std::vector<std::size_t> drawn_devices(const Report& report) {
                   [&](std::size_t i) { return report.devices[i].joules; });
 }
 
-/// The change, its interval and a note.
-Row change_cells(Subject first, Subject later, double confidence) {
-  first.stopped = later.stopped = false;  // The finished runs of a bench are whole.
-  try {
-    const Diff diff = compare(first, later, std::nullopt, confidence);
-    const auto& change = diff.energy.change;
-    const char* note = diff.energy.detectable == false ? "no detectable difference" : "";
-    return {change ? percent_text(change->value) : "",
-            change && change->interval ? interval_text(*change->interval) : "",
-            diff.like_for_like ? note : "not like for like: devices, gaps or a failure"};
-  } catch (const Error&) {
-    return {"", "", "not comparable"};
-  }
-}
-
-/// The paths with the most energy in any subject.
-std::vector<std::string> compared_paths(const std::vector<const Report*>& reports) {
-  std::vector<const RegionReport*> candidates;
-  for (const Report* report : reports) {
-    for (const std::size_t index : costliest_regions(*report, most_compared_regions))
-      candidates.push_back(&report->regions[index]);
-  }
-  std::ranges::stable_sort(candidates, std::greater{}, &RegionReport::joules);
-  std::vector<std::string> paths;
-  for (const RegionReport* region : candidates) {
-    if (paths.size() < most_compared_regions && std::ranges::count(paths, region->path) == 0)
-      paths.push_back(region->path);
-  }
-  return paths;
-}
-
 class Describer {
  public:
   explicit Describer(EnergyUnit unit) : style_{unit} {}
@@ -132,77 +93,56 @@ class Describer {
         {"regions", regions_json(shown, binned.width)},
         {"concurrency", concurrency_json(shown)},
         {"region_count", shown.regions.size()},
+        {"regions_left_out",
+         drawn_regions(shown, most_drawn_regions + 1).size() > most_drawn_regions},
         {"layers", layers_of(shown)},
         {"function_note", function_note(shown)},
         {"function_flame", flame_json(function_frames(shown), shown, style_.unit)},
         {"region_flame", is_nested ? flame_json(region_frames(shown), shown, style_.unit) : Json()},
-        {"advice", layer_advice(shown, style_)},
+        {"answer", answer_of(shown)},
+        {"advice", advice_json(advice_on(shown, style_))},
         {"unmarked", energy(shown.regions.empty() ? std::nullopt : shown.unmarked_joules)},
         {"tables", tables_json(shown)},
         {"warnings", std::move(warnings)}};
   }
 
-  /// A row for each subject, with its change from the first.
-  [[nodiscard]] Json comparison(const std::vector<Subject>& subjects) const {
-    Table table{{{"name", "runs", "time", "energy", "change", "95% interval", ""}}, "lrrrrrl"};
-    const double confidence =
-        1 - (1 - usual_confidence) / std::max(static_cast<double>(subjects.size()) - 1, 1.0);
-    for (const Subject& subject : subjects) {
-      const auto time = spread(subject, [](const Report& run) {
-        return run.timed ? std::optional(run.seconds.count()) : std::nullopt;
-      });
-      Row& row = table.rows.emplace_back(
-          Row{subject.name, std::to_string(subject.runs.size()),
-              spread_text(time, Metric::Kind::time, style_),
-              spread_text(spread(subject, compared_joules), Metric::Kind::energy, style_,
-                          !has_measurement(subject.runs.front()))});
-      if (&subject != subjects.data())
-        std::ranges::move(change_cells(subjects.front(), subject, confidence),
-                          std::back_inserter(row));
-    }
-    return table_json("Comparison", std::move(table));
-  }
-
-  /// For each path, each subject's energy and whether it is resolved.
-  [[nodiscard]] Json compared_regions(const std::vector<Subject>& subjects) const {
-    std::vector<const Report*> reports;
-    for (const Subject& subject : subjects) reports.push_back(&typical_run(subject));
-    Json rows = Json::array();
-    for (const std::string& path : compared_paths(reports)) {
-      Json& row = rows.emplace_back(Json{{"path", printable(path)}});
-      for (const Report* report : reports) {
-        const auto found = std::ranges::find(report->regions, path, &RegionReport::path);
-        const bool has_it = found != report->regions.end();
-        row["energies"].push_back(has_it
-                                      ? energy(has_measurement(*report) ? found->measured_joules
-                                                                        : found->estimated_joules)
-                                      : Json());
-        row["resolved"].push_back(!has_it || found->resolved);
-      }
-    }
-    return rows;
-  }
-
  private:
-  template <class Figure>
-  static std::optional<Spread> spread(const Subject& subject, Figure figure_of) {
-    std::vector<double> values;
-    for (const Report& run : subject.runs) {
-      if (const std::optional<double> value = figure_of(run)) values.push_back(*value);
-    }
-    return spread_of(values);
-  }
-
-  /// The one with the median energy.
-  static const Report& typical_run(const Subject& subject) {
-    std::vector<const Report*> runs;
-    for (const Report& run : subject.runs) runs.push_back(&run);
-    std::ranges::stable_sort(runs, {}, [](const Report* run) { return compared_joules(*run); });
-    return *runs[(runs.size() - 1) / 2];
-  }
-
   [[nodiscard]] Json energy(std::optional<Joules> joules) const {
     return joules ? Json(*joules / style_.unit.size) : Json();
+  }
+
+  /// How much, and where it went.
+  [[nodiscard]] Json answer_of(const Report& report) const {
+    const bool estimated = report.estimated_joules > Joules{};
+    const std::string kind =
+        !estimated ? "measured"
+        : has_measurement(report)
+            ? text("of which {} is estimated",
+                   percent_of(report.estimated_joules.value_or(Joules{}), report))
+            : "estimated; nothing was measured";
+    std::vector<std::pair<std::string, std::string>> figures{
+        {style_.energy(report.joules, estimated), report.joules ? kind : "the energy is unknown"}};
+    if (report.timed) figures.emplace_back(duration_text(report.seconds), "time");
+    if (const auto watts = mean_power(report))
+      figures.emplace_back(power_text(watts, estimated), "mean power");
+    std::ranges::move(rates_of(report, style_), std::back_inserter(figures));
+    for (const Row& row : footprint_table(report, style_).rows)
+      figures.emplace_back(row[1], printable(row[0] + " " + row[2]));
+    std::vector<Portion> portions = breakdown_of(report);
+    for (const std::size_t index :
+         portions.empty() && report.joules ? drawn_devices(report) : std::vector<std::size_t>())
+      portions.push_back(
+          {report.devices[index].id, report.devices[index].joules.value_or(Joules{})});
+    Json parts = Json::array();
+    for (const auto& [name, joules] : portions) {
+      parts.push_back({{"name", printable(cut_to(name, 80))},
+                       {"energy", energy(joules)},
+                       {"percent", percent_of(joules, report)}});
+    }
+    Json pairs = Json::array();
+    for (const auto& [figure, words] : figures) pairs.push_back(Json::array({figure, words}));
+    return {
+        {"figures", std::move(pairs)}, {"parts", std::move(parts)}, {"complete", report.complete}};
   }
 
   [[nodiscard]] Json run_json(const Report& run, const Binned& binned) const {
@@ -247,13 +187,13 @@ class Describer {
   [[nodiscard]] Json regions_json(const Report& report, Nanos width) const {
     std::vector<std::string> shaded;
     if (report.source && report.timed) {
-      for (const std::size_t index : costliest_regions(report, most_shaded_regions))
+      for (const std::size_t index : drawn_regions(report, most_shaded_regions))
         shaded.push_back(report.regions[index].path);
     }
     const auto open = report.source ? coverage(*report.source, shaded, width, time_bins)
                                     : std::vector<std::vector<double>>{};
     Json regions = Json::array();
-    for (const std::size_t index : costliest_regions(report, most_drawn_regions)) {
+    for (const std::size_t index : drawn_regions(report, most_drawn_regions)) {
       const RegionReport& region = report.regions[index];
       const std::size_t row = std::ranges::find(shaded, region.path) - shaded.begin();
       Json calls = Json::array();
@@ -301,10 +241,11 @@ class Describer {
   /// The modules and activities with the most energy of their own, by phase.
   [[nodiscard]] Json layers_of(const Report& report) const {
     std::map<std::string, std::pair<Joules, Json>> layers;
-    for (const LayerRow& row : layer_rows(report, Grouping::module)) {
-      auto& [sum, json] = layers[printable(row.name)];
+    for (const LayerRow& row : layer_rows(report, Grouping::block)) {
+      auto& [sum, json] = layers[row.name + '\n' + row.module_type];
       sum += row.self_joules;
       json["name"] = printable(row.name);
+      json["type"] = printable(row.module_type);
       json["parts"].push_back({{"phase", row.module_type.empty() ? "other" : printable(row.phase)},
                                {"energy", energy(row.self_joules)},
                                {"resolved", row.resolved || row.count == 0},
@@ -334,7 +275,7 @@ class Describer {
         {"models", table_json("Models", model_table(report, style_))},
         {"concurrency", table_json("By concurrency", concurrency_table(report, style_))},
         {"layers",
-         table_json("Layers", layer_table(report, Grouping::module, style_, most_listed_regions))},
+         table_json("Layers", layer_table(report, Grouping::block, style_, most_listed_regions))},
         {"types", table_json("Layers by type",
                              layer_table(report, Grouping::type, style_, most_listed_regions))},
         {"idle", table_json("Energy spent idle", idle_table(report, style_))},
@@ -351,15 +292,10 @@ class Describer {
 
 std::string figure_data(const FigureInput& input, EnergyUnit unit) {
   const Describer describer(unit);
-  Json json{{"unit", unit.symbol},
-            {"subjects", Json::array()},
-            {"comparison", describer.comparison(input.subjects)},
-            {"compared_regions", describer.compared_regions(input.subjects)},
-            {"remarks", Json::array()},
-            {"warnings", Json::array()}};
+  Json json = comparison_data(input, {unit});
+  json.update({{"unit", unit.symbol}, {"subjects", Json::array()}, {"warnings", Json::array()}});
   for (const Subject& subject : input.subjects)
     json["subjects"].push_back(describer.subject(subject));
-  for (const std::string& remark : input.remarks) json["remarks"].push_back(printable(remark));
   for (const Warning& warning : input.warnings)
     json["warnings"].push_back(printable(warning.message));
   return dump(json);

@@ -8,8 +8,11 @@ namespace joulemark::detail::inline figures_folder {
 /// What is to be shown side by side, or alone.
 struct FigureInput {
   std::vector<Subject> subjects;
-  /// From bench. Without them, several subjects are compared here.
+  // These four are from a bench.
+  std::string verdict;
   std::vector<std::string> remarks;
+  Yardstick yardstick;
+  bool is_sweep = false;
   std::vector<Warning> warnings;
 };
 

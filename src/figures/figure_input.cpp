@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "compare/bench_output.h"
 #include "load/load.h"
 #include "report/json.h"
 #include "textio/json_file.h"
@@ -39,6 +40,14 @@ class GalleryLoader {
         input.subjects.push_back(bench_command(command));
       for (Subject& subject : input.subjects) subject.stopped = !json.at("complete").get<bool>();
       input.remarks = json.at("remarks");
+      const auto words = [&](const char* key) {
+        return json.contains(key) && json.at(key).is_string() ? json.at(key).get<std::string>()
+                                                              : "";
+      };
+      input.verdict = words("verdict");
+      input.yardstick = {json.value("by_share", words("compared") == "job_joules"), words("region"),
+                         words("per")};
+      input.is_sweep = !json.at("commands").at(0).value("parameters", Labels()).empty();
       for (const auto& warning : json.at("warnings")) input.warnings.push_back(warning);
     });
     std::erase_if(input.subjects, [](const Subject& subject) { return subject.runs.empty(); });
@@ -77,6 +86,17 @@ class GalleryLoader {
 };
 
 }  // namespace
+
+FigureInput figure_input_of(const Bench& bench) {
+  FigureInput input{.verdict = bench_verdict(bench, {}),
+                    .yardstick = bench.yardstick,
+                    .is_sweep = bench.is_sweep()};
+  for (const auto& [name, runs] : bench.entrants()) {
+    if (!runs.empty()) input.subjects.push_back({name});
+    for (const Report* run : runs) input.subjects.back().runs.push_back(*run);
+  }
+  return input;
+}
 
 FigureInput load_figure_input(const Path& path, const ImportOptions& options,
                               const Settings& settings) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compare/bench.h"
 #include "figures/figure_data.h"
 #include "import/options.h"
 #include "settings/settings.h"
@@ -10,6 +11,9 @@ namespace joulemark::detail::inline figures_folder {
 /// one. Besides recordings and logs, it may be a JSON result, which has no samples. Throws Error.
 FigureInput load_figure_input(const Path& path, const ImportOptions& options,
                               const Settings& settings);
+
+/// Its runs have no samples.
+FigureInput figure_input_of(const Bench& bench);
 
 /// A subject's name, with the path that it came from unless that is its name already.
 inline std::string name_within(const std::string& path, const std::string& name) {

@@ -92,6 +92,8 @@ void check_rates(const Rates& rates) {
 
 joulemark::Report joulemark::with_footprint(Report report, const Rates& given) {
   detail::check_ranges(given);
+  if (!given.carbon_intensity && given.carbon_intensity_file.empty() && !given.price && !given.pue)
+    return report;
   Rates rates = report.footprint.value_or(Footprint{}).rates;
   if (given.carbon_intensity || !given.carbon_intensity_file.empty()) {
     rates.carbon_intensity = given.carbon_intensity;
@@ -100,7 +102,6 @@ joulemark::Report joulemark::with_footprint(Report report, const Rates& given) {
   if (given.price) rates.price = given.price;
   if (given.pue) rates.pue = given.pue;
   const bool from_file = !rates.carbon_intensity_file.empty();
-  if (!from_file && !rates.carbon_intensity && !rates.price && !rates.pue) return report;
   std::erase_if(report.warnings,
                 [](const Warning& warning) { return warning.code == "carbon-unknown"; });
   Footprint& footprint = report.footprint.emplace(Footprint{rates});

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "layers/own_parts.h"
 #include "model/device.h"
 #include "model/marks.h"
 #include "regions/resolution.h"
+#include "report/own_parts.h"
 
 namespace joulemark::detail::inline layers_folder {
 namespace {

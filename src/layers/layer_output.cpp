@@ -22,7 +22,7 @@ Row layer_cells(const LayerRow& row, const Report& report, Grouping grouping, co
   std::vector<std::string> notes;
   if (row.isolated) notes.emplace_back("isolated");
   if (!row.resolved && row.count > 0) notes.emplace_back("unresolved");
-  const bool of_modules = grouping == Grouping::module;
+  const bool of_modules = grouping <= Grouping::block;
   return {
       name_cell(row.name, row.phase, row.depth),
       row.module_type,
@@ -61,76 +61,17 @@ std::vector<bool> rows_to_show(const std::vector<LayerRow>& rows, std::size_t mo
   return shown;
 }
 
-std::optional<std::string> advice_on_data(const Report& report, const std::vector<LayerRow>& rows,
-                                          const Style& style) {
-  Joules waited;
-  Seconds time{};
-  bool resolved = true;
-  for (const LayerRow& row : rows) {
-    if (row.phase != "data" && row.phase != "preprocess") continue;
-    time += row.self_seconds;
-    resolved = resolved && row.resolved;
-    for (const auto& [id, joules] : row.devices) {
-      if (contains(id, "gpu:")) waited += joules;
-    }
-  }
-  if (time < 0.05 * report.seconds) return std::nullopt;
-  const std::string cost =
-      waited > Joules{}
-          ? text(", in which the GPU spent {}{} ({} of all energy)", resolved ? "" : "roughly ",
-                 style.energy(waited), share_text(waited, report))
-          : "";
-  return text(
-      "Training waited for data for {:.0f}% of the time{}. More loader workers, pinned memory or "
-      "data that is prepared ahead would shorten that.",
-      100 * (time / report.seconds), cost);
-}
-
-std::optional<std::string> advice_on_layers(const Report& report,
-                                            const std::vector<LayerRow>& rows) {
-  std::map<std::string, Joules> modules;
-  Joules all;
-  Joules doubtful;
-  bool isolated = false;
-  for (const LayerRow& row : rows) {
-    if (row.module_type.empty()) continue;
-    modules[text("{} ({})", in_quotes(row.name), printable(row.module_type))] += row.self_joules;
-    all += row.self_joules;
-    if (!row.resolved) doubtful += row.self_joules;
-    isolated = isolated || row.isolated;
-  }
-  if (!(all > Joules{})) return std::nullopt;
-  std::vector<std::pair<std::string, Joules>> ranked(modules.begin(), modules.end());
-  std::ranges::stable_sort(ranked, std::greater{}, &std::pair<std::string, Joules>::second);
-  std::vector<std::string> listed;
-  for (const auto& [name, joules] :
-       std::span(ranked).first(std::min<std::size_t>(ranked.size(), 3)))
-    listed.push_back(text("{} with {}", name, share_text(joules, report)));
-  std::string words = text("The costliest layers are {} of all energy.", join(listed, ", "));
-  if (!has_measurement(report))
-    return words + " But nothing was measured, so that mostly follows their time.";
-  if (doubtful < all * 0.25) return words;
-  if (isolated) {
-    return words + text(
-                       " But rows with {:.0f}% of the layers' energy are still unresolved; see "
-                       "their errors.",
-                       100 * (doubtful / all));
-  }
-  return words +
-         " But the sensor could not tell the layers apart, so that mostly follows their time. "
-         "LayerProfiler.isolate() measures each alone.";
-}
-
 }  // namespace
 
 Grouping parse_grouping(std::string_view name) {
   const std::map<std::string_view, Grouping> groupings{{"module", Grouping::module},
+                                                       {"block", Grouping::block},
                                                        {"type", Grouping::type},
                                                        {"phase", Grouping::phase},
                                                        {"device", Grouping::device}};
   if (groupings.contains(name)) return groupings.at(name);
   throw UsageError(text("layers cannot be grouped by {}", in_quotes(name)),
-                   "Choose module, type, phase or device");
+                   "Choose module, block, type, phase or device");
 }
 
 Table layer_table(const Report& report, Grouping grouping, const Style& style, std::size_t most) {
@@ -153,15 +94,6 @@ Table layer_table(const Report& report, Grouping grouping, const Style& style, s
     table.rows.push_back(layer_cells(row, report, grouping, style));
   }
   return table;
-}
-
-std::vector<std::string> layer_advice(const Report& report, const Style& style) {
-  const std::vector<LayerRow> rows = layer_rows(report, Grouping::module);
-  std::vector<std::string> advice;
-  for (const auto& words : {advice_on_data(report, rows, style), advice_on_layers(report, rows)}) {
-    if (words && !rows.empty()) advice.push_back(*words);
-  }
-  return advice;
 }
 
 Json layers_json(const Report& report, Grouping grouping) {

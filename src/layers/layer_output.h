@@ -8,14 +8,11 @@
 
 namespace joulemark::detail::inline layers_folder {
 
-/// Reads "module", "type", "phase" or "device". Throws UsageError.
+/// Reads "module", "block", "type", "phase" or "device". Throws UsageError.
 Grouping parse_grouping(std::string_view name);
 
 /// For people: the `most` costliest rows, and one for the others.
 Table layer_table(const Report& report, Grouping grouping, const Style& style, std::size_t most);
-/// What follows from the figures, a sentence each.
-std::vector<std::string> layer_advice(const Report& report, const Style& style);
-
 /// An object for each row, all with the same keys.
 Json layers_json(const Report& report, Grouping grouping);
 std::string layers_csv(const Report& report, Grouping grouping);

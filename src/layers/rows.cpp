@@ -2,19 +2,12 @@
 
 #include <algorithm>
 
-#include "layers/own_parts.h"
 #include "regions/attribution.h"
+#include "report/layer_names.h"
+#include "report/own_parts.h"
 
 namespace joulemark::detail::inline layers_folder {
 namespace {
-
-/// The regions that only hold a phase's modules together have no row.
-bool has_row(const RegionReport& region) {
-  const std::string& phase = region.phase;
-  const bool holds_modules = phase == model_phase || is_forward(phase) || phase == "backward" ||
-                             phase == "recompute" || phase == "loss";
-  return !phase.empty() && (!region.module_type.empty() || !holds_modules);
-}
 
 struct ModuleRows {
   std::vector<LayerRow> rows;
@@ -48,19 +41,21 @@ void add_region(LayerRow& row, const RegionReport& region, bool nested) {
 }
 
 /// One module may stand at several paths, if it is shared, or is called in several regions.
-ModuleRows by_module(const Report& report) {
+ModuleRows by_module(const Report& report, const BlockNames& blocks = {}) {
   ModuleRows result{.of_region = std::vector<std::optional<std::size_t>>(report.regions.size())};
   std::vector<LayerRow>& rows = result.rows;
-  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  std::map<RegionName, std::size_t> places;
   std::vector<OwnPart> parts = own_parts(report);
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const RegionReport& region = report.regions[index];
-    if (!has_row(region)) continue;
-    const auto [place, added] = places.try_emplace({region.name, region.phase}, rows.size());
+    if (!is_layer_or_activity(region)) continue;
+    const std::string& name = blocks.of(region);
+    const auto [place, added] =
+        places.try_emplace({name, region.phase, region.module_type}, rows.size());
     const auto parent = parts[index].parent;
     const auto parent_row = parent ? result.of_region[*parent] : std::nullopt;
     if (added) {
-      rows.push_back({.name = region.name,
+      rows.push_back({.name = name,
                       .module_type = region.module_type,
                       .phase = region.phase,
                       .depth = parent_row ? rows[*parent_row].depth + 1 : 0,
@@ -156,10 +151,11 @@ std::vector<LayerRow> grouped(const std::vector<LayerRow>& rows, Grouping groupi
 }  // namespace
 
 std::vector<LayerRow> layer_rows(const Report& report, Grouping grouping) {
-  if (std::ranges::none_of(report.regions, has_row)) return {};
-  std::vector<LayerRow> rows = by_module(report).rows;
+  if (std::ranges::none_of(report.regions, is_layer_or_activity)) return {};
+  std::vector<LayerRow> rows =
+      by_module(report, grouping == Grouping::block ? BlockNames(report) : BlockNames()).rows;
   fit_into_totals(rows, report);
-  return grouping == Grouping::module ? rows : grouped(rows, grouping, report);
+  return grouping <= Grouping::block ? rows : grouped(rows, grouping, report);
 }
 
 namespace {
@@ -167,7 +163,9 @@ namespace {
 std::ptrdiff_t passes_in(const Report& report) {
   std::uint64_t count = 0;
   for (const RegionReport& region : report.regions) {
-    if (is_forward(region.phase) && !has_row(region)) count += region.count;
+    if (region.phase == warm_up_phase ||
+        (is_forward(region.phase) && !is_layer_or_activity(region)))
+      count += region.count;
   }
   return static_cast<std::ptrdiff_t>(count);
 }
@@ -184,11 +182,11 @@ std::vector<PassPart> pass_parts(const Report& report) {
   for (std::size_t index = 0; index < analysis.calls.size(); ++index) {
     const RegionReport& region = analysis.report.regions[index];
     calls[region.path] = &analysis.calls[index];
-    if (!is_forward(region.phase) || has_row(region)) continue;
+    if (!is_forward(region.phase) || is_layer_or_activity(region)) continue;
     for (const CallEnergy& call : analysis.calls[index]) starts.push_back(call.start);
   }
   std::ranges::sort(starts);
-  // The marks of the first passes may have been folded into totals.
+  // The marks of the first passes may have been folded into totals, and a warm-up has none.
   const std::ptrdiff_t folded = std::max<std::ptrdiff_t>(passes_in(report) - std::ssize(starts), 0);
 
   const ModuleRows modules = by_module(report);
@@ -196,7 +194,7 @@ std::vector<PassPart> pass_parts(const Report& report) {
   for (std::size_t index = 0; index < report.regions.size(); ++index) {
     const RegionReport& region = report.regions[index];
     const auto row = modules.of_region[index];
-    if (!row || !calls.contains(region.path)) continue;
+    if (!row || !calls.contains(region.path) || region.phase == warm_up_phase) continue;
     const bool comes_first =
         region.phase == "data" || region.phase == "preprocess" || region.phase == "load";
     Joules fitted;

@@ -22,7 +22,8 @@ struct LayerRow {
   bool isolated = false;
 };
 
-enum class Grouping : std::uint8_t { module, type, phase, device };
+/// By block, the modules of repeated blocks are one row, such as `h.*.mlp`.
+enum class Grouping : std::uint8_t { module, block, type, phase, device };
 
 inline constexpr const char* rest_name = "(rest)";
 

@@ -1,7 +1,5 @@
 #include "layers/tracker.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -22,34 +20,35 @@ struct LayerTracker::Frame {
   }
 };
 
-LayerTracker::LayerTracker() : process_(getpid()) {
+LayerTracker::LayerTracker(std::optional<std::uint64_t> warm_ups) : writer_(warm_ups) {
   model_ = wrapper(model_phase, nullptr);
-  forward_ = {wrapper("forward", model_), wrapper("prefill", model_), wrapper("decode", model_)};
+  forward_ = {wrapper("forward", model_), wrapper("evaluate", model_), wrapper("prefill", model_),
+              wrapper("decode", model_)};
   loss_ = wrapper("loss", model_);
   recompute_ = wrapper("recompute", model_);
   loss_->backward = backward_ = wrapper("backward", model_);
   for (const Position& pass : forward_) pass->backward = backward_;
 }
 
-const LayerTracker::Label* LayerTracker::label(const RegionName& name) {
-  const std::string text = name.as_mark();
-  const auto [entry, added] = labels_.try_emplace(text, Label{text});
-  if (added) entry->second.name = mark::Name::of(entry->second.text);
-  return &entry->second;
+const LayerTracker::Label* LayerTracker::activity_label(const std::string& phase) {
+  const Label*& named = activity_labels_[phase];
+  if (named == nullptr) named = writer_.label({phase, phase});
+  return named;
 }
 
 LayerTracker::Position LayerTracker::wrapper(const char* phase, const Position& parent) {
-  return Frame::under(parent, label({phase, phase}));
+  return Frame::under(parent, writer_.label({phase, phase}));
 }
 
 std::size_t LayerTracker::add_module(const std::string& name, const std::string& type,
                                      bool is_loss) {
   const auto in_pass = [&](const char* phase) {
-    return label({name, is_loss ? "loss" : phase, type});
+    return writer_.label({name, is_loss ? "loss" : phase, type});
   };
-  modules_.push_back({{in_pass("forward"), in_pass("prefill"), in_pass("decode")},
-                      label({name, "backward", type}),
-                      label({name, "recompute", type}),
+  modules_.push_back({{in_pass("forward"), writer_.label({name, "evaluate", type}),
+                       in_pass("prefill"), in_pass("decode")},
+                      writer_.label({name, "backward", type}),
+                      writer_.label({name, "recompute", type}),
                       is_loss});
   return modules_.size() - 1;
 }
@@ -92,11 +91,11 @@ void LayerTracker::begin_generating() {
   prefilled_.clear();
 }
 
-void LayerTracker::end_generating() {
-  if (--generating_ == 0) pass_ = plain;
-}
+void LayerTracker::end_generating() { --generating_; }
 
-const LayerTracker::Position& LayerTracker::begin_pass() {
+const LayerTracker::Position& LayerTracker::begin_pass(std::size_t module) {
+  if (++passes_ == 1) first_module_ = module;
+  if (passes_ <= 2 && (pass_ != plain || module != first_module_)) writer_.decide(false);
   forward_.at(pass_)->begun = model_->begun = false;
   return forward_.at(pass_);
 }
@@ -113,15 +112,16 @@ void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_bac
   // An encoder has a pass of its own, before the one that gives the first token.
   if (generating_ > 0 && calls_.size() <= generating_depth_)
     pass_ = prefilled_.insert(module).second ? prefill : decode;
+  if (generating_ == 0 && !in_backward && !within_model()) pass_ = evaluating_ ? evaluate : plain;
   Position parent = calls_.empty() ? nullptr : calls_.back().frame;
   if (!parent) {
     stretches_.clear();
-    parent = in_backward ? recompute_ : entered.is_loss ? loss_ : begin_pass();
+    parent = in_backward ? recompute_ : entered.is_loss ? loss_ : begin_pass(module);
     parent->begun = false;
     if (in_backward) interrupted_ = position_;
     if (!in_backward) thread_ = std::this_thread::get_id();
   } else if (!in_backward && !entered.is_loss && !within_model()) {
-    parent = begin_pass();
+    parent = begin_pass(module);
   }
   const Position frame = Frame::under(
       parent, in_backward ? entered.recompute : entered.forward.at(pass_), entered.backward);
@@ -186,8 +186,8 @@ void LayerTracker::end_backward() {
 
 void LayerTracker::begin_activity(const std::string& phase, bool hosts_passes) {
   // A loader's forked workers, and threads that prefetch, are beside the training and not in it.
-  if (is_foreign_thread() || getpid() != process_) return;
-  const Label* named = label({phase, phase});
+  if (is_foreign_thread() || process_.inherited()) return;
+  const Label* named = activity_label(phase);
   const bool stale = !activities_.empty() && !activities_.back().hosts_passes &&
                      activities_.back().frame->label == named;
   if (stale || (calls_.empty() && in_backward_)) abandon();
@@ -197,8 +197,8 @@ void LayerTracker::begin_activity(const std::string& phase, bool hosts_passes) {
 }
 
 void LayerTracker::end_activity(const std::string& phase) {
-  if (is_foreign_thread() || getpid() != process_ || !calls_.empty()) return;
-  const Label* named = label({phase, phase});
+  if (is_foreign_thread() || process_.inherited() || !calls_.empty()) return;
+  const Label* named = activity_label(phase);
   const auto activity = std::ranges::find(activities_.rbegin(), activities_.rend(), named,
                                           [](const Activity& open) { return open.frame->label; });
   if (activity == activities_.rend()) return;
@@ -218,58 +218,32 @@ void LayerTracker::close() {
 
 void LayerTracker::move_to(const Position& target, bool now) {
   if (target == position_) return;
-  marks_.clear();
+  std::vector<PassWriter::Mark>& marks = move_.marks;
+  marks.clear();
   const auto depth = [](const Frame* frame) { return frame != nullptr ? frame->depth : 0; };
   std::size_t ends = 0;
   for (Frame *from = position_.get(), *to = target.get(); from != to;) {
     // Ends go from the inside out, and begins from the outside in.
-    const auto place = marks_.begin() + static_cast<std::ptrdiff_t>(ends);
+    const auto place = marks.begin() + static_cast<std::ptrdiff_t>(ends);
     if (from != nullptr && depth(from) >= depth(to)) {
-      marks_.insert(place, {mark::Kind::end, from->label});
+      marks.insert(place, {mark::Kind::end, from->label});
       ++ends;
       from = from->parent.get();
     } else if (to != nullptr) {
-      marks_.insert(place, {std::exchange(to->begun, true) ? mark::Kind::resume : mark::Kind::begin,
-                            to->label});
+      marks.insert(place, {std::exchange(to->begun, true) ? mark::Kind::resume : mark::Kind::begin,
+                           to->label});
       to = to->parent.get();
     }
   }
   position_ = target;
-  if (!tick_) {
-    write(marks_, now ? detail::now().count() : 0);
-    return;
-  }
+  move_.pass = passes_;
+  move_.comes_to_rest = !target;
+  move_.ticked = now && tick_;
+  move_.time = now && !tick_ ? detail::now().count() : 0;
+  if (!tick_) return writer_.add(move_);
   // The tick comes last, because it may let another thread in.
-  unwritten_.push_back({marks_, now, !target});
+  writer_.add_untimed(move_);
   if (now) tick_();
-}
-
-void LayerTracker::write(const std::vector<Mark>& marks, std::int64_t time) {
-  // A region of no length would contain nothing, so the paths within it would change.
-  last_time_ = std::max(time, last_time_ + 1);
-  // A device lags behind the thread's other regions, so it needs a track of its own.
-  const std::uint64_t task = tick_ ? 1 : 0;
-  const std::pair writer(mark::generation(), std::this_thread::get_id());
-  for (const auto& [kind, named] : marks) {
-    const bool known = std::exchange(named->written, writer) == writer;
-    mark::stamp_at(kind, known ? mark::Name{named->name.key} : named->name, last_time_, task);
-  }
-}
-
-void LayerTracker::resolve(const std::vector<std::int64_t>& times) {
-  // Marks belong to the thread that writes them, so a region's begin waits for its end.
-  constexpr std::size_t most_waiting = 100'000;
-  std::size_t ready = 0;
-  for (auto time = times.begin(); timed_ < unwritten_.size();) {
-    Move& move = unwritten_[timed_];
-    if (move.ticked && time == times.end()) break;
-    if (move.ticked) move.time = *time++;
-    if (++timed_ > most_waiting || move.comes_to_rest) ready = timed_;
-  }
-  for (; ready > 0; --ready, --timed_) {
-    write(unwritten_.front().marks, unwritten_.front().time);
-    unwritten_.pop_front();
-  }
 }
 
 }  // namespace joulemark::detail::inline layers_folder

@@ -2,20 +2,20 @@
 
 // Turns a framework's hooks into marks. At each moment, training is at one position in a tree:
 //
-//   model / forward | prefill | decode | loss | backward | recompute / module / inner module ...
+//   model / forward | evaluate | prefill | decode | loss | backward | recompute / module / ...
 //   data | preprocess | optimizer | save | load / ...
 //
 // Moving from one position to another ends and begins the regions in between, all at one time. So
 // they always nest, and leave no slivers. The caller serializes all calls, as Python's lock does.
 
 #include <array>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <set>
 #include <thread>
 
-#include "mark/client.h"
+#include "base/process.h"
+#include "layers/pass_writer.h"
 #include "model/marks.h"
 
 namespace joulemark::detail::inline layers_folder {
@@ -25,10 +25,11 @@ class LayerTracker {
   struct Frame;
   using Position = std::shared_ptr<Frame>;
 
-  LayerTracker();
+  /// `warm_ups` is as for PassWriter.
+  explicit LayerTracker(std::optional<std::uint64_t> warm_ups);
 
   /// Without a `tick`, marks have the host's time. With one, each move calls it, and its marks wait
-  /// until `resolve` tells when a device reached that tick. Call `pause` and `resolve` first.
+  /// for the writer to be told when a device reached that tick. Pause and resolve first.
   void use_clock(std::function<void()> tick) { tick_ = std::move(tick); }
   /// Ends all regions, which the next move resumes.
   void pause() { move_to(nullptr); }
@@ -66,27 +67,24 @@ class LayerTracker {
   void begin_generating();
   void end_generating();
 
+  /// Whether the next passes, and their losses, evaluate a model that is being trained.
+  void set_evaluating(bool evaluating) { evaluating_ = evaluating; }
+
   /// Activities nest. One that is sure to be ended `hosts_passes`: it may call the model. For
   /// another, such a call shows that an exception has ended it.
   void begin_activity(const std::string& phase, bool hosts_passes);
   void end_activity(const std::string& phase);
 
-  /// Takes the times of the oldest ticks that have none yet.
-  void resolve(const std::vector<std::int64_t>& times);
-  /// Ends all that is open, and from then on ignores all but `resolve`.
+  PassWriter& writer() { return writer_; }
+
+  /// Ends all that is open, and from then on ignores all but its writer.
   void close();
 
  private:
-  struct Label {
-    std::string text;
-    mark::Name name;
-    /// The generation and the thread for which its text was written. The client's own cache of
-    /// names is too small for a large model.
-    mutable std::pair<std::uint64_t, std::thread::id> written;
-  };
-  enum Pass : std::uint8_t { plain, prefill, decode };
+  using Label = PassWriter::Label;
+  enum Pass : std::uint8_t { plain, evaluate, prefill, decode };
   struct Module {
-    std::array<const Label*, 3> forward{};  ///< By Pass.
+    std::array<const Label*, 4> forward{};  ///< By Pass.
     const Label* backward = nullptr;
     const Label* recompute = nullptr;
     bool is_loss = false;
@@ -101,36 +99,29 @@ class LayerTracker {
     Position frame;
     bool hosts_passes = false;
   };
-  struct Mark {
-    mark::Kind kind;
-    const Label* label;
-  };
-  struct Move {
-    std::vector<Mark> marks;
-    bool ticked = false;
-    bool comes_to_rest = false;
-    std::int64_t time = 0;
-  };
 
-  const Label* label(const RegionName& name);
+  const Label* activity_label(const std::string& phase);
   Position wrapper(const char* phase, const Position& parent);
   [[nodiscard]] const Call* model_call() const;
-  const Position& begin_pass();
+  const Position& begin_pass(std::size_t module);
   const Position& backward_of(const Position& call);
   [[nodiscard]] Position resting_position() const;
   [[nodiscard]] bool is_foreign_thread() const;
   /// Without `now`, it happens at the time of the move before.
   void move_to(const Position& target, bool now = true);
-  void write(const std::vector<Mark>& marks, std::int64_t time);
   /// Ends what an exception left open, at the last moment at which it was known to run.
   void abandon();
 
   std::function<void()> tick_;
-  std::map<std::string, Label> labels_;
+  PassWriter writer_;
+  std::map<std::string, const Label*, std::less<>> activity_labels_;
   std::vector<Module> modules_;
   Position model_, loss_, backward_, recompute_;
-  std::array<Position, 3> forward_;  ///< By Pass.
+  std::array<Position, 4> forward_;  ///< By Pass.
   Pass pass_ = plain;
+  std::uint64_t passes_ = 0;
+  std::size_t first_module_ = 0;
+  bool evaluating_ = false;
   int generating_ = 0;
   std::size_t generating_depth_ = 0;  ///< The calls that were open when it began.
   std::set<std::size_t> prefilled_;   ///< The modules that have begun a pass of this generation.
@@ -143,13 +134,10 @@ class LayerTracker {
   /// From which node on each call was the innermost, in the latest outermost call.
   std::vector<std::pair<std::uint64_t, Position>> stretches_;
   std::thread::id thread_ = std::this_thread::get_id();
-  int process_;
+  OwningProcess process_;
   bool closed_ = false;
 
-  std::vector<Mark> marks_;
-  std::deque<Move> unwritten_;
-  std::size_t timed_ = 0;  ///< How many of those have their time.
-  std::int64_t last_time_ = 0;
+  PassWriter::Move move_;  ///< Kept for its memory.
 };
 
 }  // namespace joulemark::detail::inline layers_folder

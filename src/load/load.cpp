@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/errors.h"
 #include "base/text.h"
 #include "format/folder.h"
 #include "format/frame.h"
@@ -11,8 +12,10 @@
 #include "import/regions_file.h"
 #include "import/requests_file.h"
 #include "regions/attribution.h"
+#include "report/json.h"
 #include "serving/request_book.h"
 #include "settings/load_options.h"
+#include "textio/json_file.h"
 
 namespace joulemark::detail::inline load_folder {
 namespace {
@@ -50,6 +53,21 @@ void forget_times(Report& report) {
     region.seconds = {};
     region.resolved = false;
   }
+}
+
+std::optional<Report> stored_result(const Path& path, const ImportOptions& options) {
+  if (is_recording(path) || is_folder(path) || !is_json_file(path)) return std::nullopt;
+  const std::string start = json_start(path);
+  if (!contains(start, "\"schema\"") || contains(start, "\"comparisons\"")) return std::nullopt;
+  if (!options.regions.empty() || !options.requests.empty()) {
+    throw UsageError(
+        text("{} is a finished result, which has no samples", in_quotes(path.native())),
+        "Name the recording that `output` or -o kept");
+  }
+  Report report;
+  read_json(path, "a result of joulemark",
+            [&](const nlohmann::json& json) { report = result_from_json(json); });
+  return report;
 }
 
 }  // namespace
@@ -130,5 +148,6 @@ Report report_on(Recording recording, const ImportOptions& options, const Settin
 
 joulemark::Report joulemark::load(const std::filesystem::path& path, const LoadOptions& options) {
   const detail::ImportOptions import = detail::import_options(options);
+  if (const auto stored = detail::stored_result(path, import)) return *stored;
   return detail::report_on(detail::open_paths({path}, import), import);
 }

@@ -42,6 +42,8 @@ class MeterImpl {
   /// As `RegionBook::settle_requests`, since the latest start.
   Serving settle_requests();
 
+  [[nodiscard]] EnergyUnit unit() const { return settings_.unit; }
+
   /// Whether this process is a fork of the one that made it.
   [[nodiscard]] bool inherited() const { return process_.inherited(); }
 

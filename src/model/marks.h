@@ -30,9 +30,12 @@ inline constexpr std::uint64_t interleaved_task = std::uint64_t{1} << 63U;
 /// The phase of the region around all of a model's passes.
 inline constexpr const char* model_phase = "model";
 
-/// Whether it is a forward pass, which has other names while a language model generates.
+/// The phase of the first passes, which are kept out of the layers' figures.
+inline constexpr const char* warm_up_phase = "warmup";
+
+/// Whether it is a forward pass, which has other names in evaluation and in generation.
 inline bool is_forward(std::string_view phase) {
-  return phase == "forward" || phase == "prefill" || phase == "decode";
+  return phase == "forward" || phase == "evaluate" || phase == "prefill" || phase == "decode";
 }
 
 /// One pass through a region.

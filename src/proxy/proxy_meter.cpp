@@ -60,7 +60,8 @@ std::pair<std::string, std::string> ProxyMeter::finish() {
   meter_->shut_down();
   Json json = result_json(report);
   if (tuner_) json["clock"] = tuner_->report();
-  return {summary(report, {unit_}) + (tuner_ ? "\n" + tuner_->report_text() : ""),
+  return {summary(report, {unit_}, static_cast<bool>(tuner_)) +
+              (tuner_ ? "\n" + tuner_->report_text() : ""),
           wants_json_ ? result_text(json, report) : ""};
 }
 

@@ -2,6 +2,8 @@
 
 #include "base/json.h"
 #include "model/device.h"
+#include "report/advice.h"
+#include "report/breakdown.h"
 #include "report/function_output.h"
 #include "report/serving_output.h"
 
@@ -99,7 +101,7 @@ Json footprint_json(const Footprint& footprint) {
   const Rates& rates = footprint.rates;
   Json json{{"pue", rates.pue.value_or(1)},
             {"facility_joules", or_null(footprint.facility_joules)}};
-  if (rates.carbon_intensity || !rates.carbon_intensity_file.empty()) {
+  if (rates.carbon_intensity || !rates.carbon_intensity_file.empty() || footprint.co2e_grams) {
     json["carbon_intensity"] = or_null(rates.carbon_intensity);
     json["carbon_intensity_column"] = unless_empty(footprint.intensity_column);
     json["co2e_grams"] = or_null(footprint.co2e_grams);
@@ -122,12 +124,14 @@ Json detail::result_json(const Report& report) {
             {"joules", or_null(report.joules)},
             {"measured_joules", or_null(report.measured_joules)},
             {"estimated_joules", or_null(report.estimated_joules)},
+            {"mean_watts", or_null(mean_power(report))},
             {"unmarked_joules", or_null(report.unmarked_joules)},
             {"labels", report.labels},
             {"devices", list_json(report.devices, device_json)},
             {"regions", list_json(report.regions, region_json)},
             {"runs", list_json(report.runs, run_json)},
-            {"warnings", report.warnings}};
+            {"warnings", report.warnings},
+            {"advice", advice_json(advice_on(report, {}))}};
   if (report.footprint) json["footprint"] = footprint_json(*report.footprint);
   if (report.serving) json["serving"] = serving_json(*report.serving);
   if (!report.functions.empty()) {

@@ -12,7 +12,7 @@ std::string result_text(const Json& json, const Report& report);
 /// Null for empty text.
 Json unless_empty(const std::string& words);
 
-/// Reads a result back, as far as comparisons and pictures need it. It has no samples. Throws
+/// Reads a result back. It has no samples. Throws
 /// nlohmann's exceptions.
 Report result_from_json(const nlohmann::json& json);
 

@@ -26,23 +26,55 @@ std::optional<Value> stored(const Stored& object, const char* key) {
   }
 }
 
+template <class Value>
+std::optional<Value> stored_signed(const Stored& object, const char* key) {
+  const Stored number = object.value(key, Stored());
+  return number.is_null() ? std::nullopt : std::optional(Value{number.get<double>()});
+}
+
+std::string stored_text(const Stored& object, const char* key) {
+  return stored<std::string>(object, key).value_or("");
+}
+
+std::uint64_t stored_count(const Stored& object, const char* key) {
+  return static_cast<std::uint64_t>(stored<double>(object, key).value_or(0));
+}
+
+template <class Whole>
+std::optional<Whole> stored_whole(const Stored& object, const char* key) {
+  if (!stored<double>(object, key)) return std::nullopt;
+  return static_cast<Whole>(
+      std::min<std::uint64_t>(stored_count(object, key), std::numeric_limits<Whole>::max()));
+}
+
 const Stored& stored_list(const Stored& object, const char* key) {
   static const Stored none = Stored::array();
   return object.contains(key) ? object.at(key) : none;
 }
 
 DeviceReport stored_device(const Stored& json) {
-  DeviceReport device{.id = json.at("id"),
-                      .name = stored<std::string>(json, "name").value_or(""),
-                      .in_total = json.at("in_total"),
-                      .shared = json.value("shared", false),
-                      .joules = stored<Joules>(json, "joules"),
-                      .mean_watts = stored<Watts>(json, "mean_watts"),
-                      .gap = stored<Seconds>(json, "gap_seconds").value_or(0s),
-                      .mean_utilization_percent = stored<double>(json, "mean_utilization_percent"),
-                      .peak_memory_bytes = stored<double>(json, "peak_memory_bytes"),
-                      .low_utilization_joules = stored<Joules>(json, "low_utilization_joules"),
-                      .low_utilization = stored<Seconds>(json, "low_utilization_seconds")};
+  DeviceReport device{
+      .id = json.at("id"),
+      .host = stored_text(json, "host"),
+      .name = stored_text(json, "name"),
+      .uuid = stored_text(json, "uuid"),
+      .sensor = stored_text(json, "sensor"),
+      .error = stored_text(json, "error"),
+      .in_total = json.at("in_total"),
+      .shared = json.value("shared", false),
+      .joules = stored<Joules>(json, "joules"),
+      .mean_watts = stored<Watts>(json, "mean_watts"),
+      .gap = stored<Seconds>(json, "gap_seconds").value_or(0s),
+      .sensor_window = stored<Seconds>(json, "sensor_window_seconds"),
+      .rejected_readings = stored_count(json, "rejected_readings"),
+      .mean_utilization_percent = stored<double>(json, "mean_utilization_percent"),
+      .mean_memory_bytes = stored<double>(json, "mean_memory_bytes"),
+      .peak_memory_bytes = stored<double>(json, "peak_memory_bytes"),
+      .peak_temperature_celsius = stored_signed<double>(json, "peak_temperature_celsius"),
+      .mean_clock_mhz = stored<double>(json, "mean_clock_mhz"),
+      .throttled = stored<Seconds>(json, "throttled_seconds"),
+      .low_utilization_joules = stored<Joules>(json, "low_utilization_joules"),
+      .low_utilization = stored<Seconds>(json, "low_utilization_seconds")};
   for (const Method method : {Method::counter, Method::power, Method::estimate}) {
     if (stored<std::string>(json, "method") == name_of(method)) device.method = method;
   }
@@ -54,7 +86,7 @@ DeviceReport stored_device(const Stored& json) {
     device.share = {stored<Joules>(share, "job_joules"), stored<Joules>(share, "others_joules"),
                     stored<Joules>(share, "idle_joules"),
                     stored<Joules>(share, "unattributed_joules").value_or(Joules{}),
-                    stored<std::string>(share, "reason").value_or("")};
+                    stored_text(share, "reason")};
   }
   return device;
 }
@@ -67,7 +99,7 @@ RegionReport stored_region(const Stored& json, std::vector<std::string>& ancesto
     ancestors.pop_back();
   region.depth = ancestors.size();
   ancestors.push_back(region.path);
-  region.count = static_cast<std::uint64_t>(stored<double>(json, "count").value_or(0));
+  region.count = stored_count(json, "count");
   region.seconds = stored<Seconds>(json, "seconds").value_or(0s);
   region.joules = stored<Joules>(json, "joules");
   region.measured_joules = stored<Joules>(json, "measured_joules");
@@ -76,7 +108,7 @@ RegionReport stored_region(const Stored& json, std::vector<std::string>& ancesto
   region.error_joules = stored<Joules>(json, "error_joules");
   region.resolved = json.at("resolved");
   region.phase = json.value("phase", "");
-  region.module_type = stored<std::string>(json, "module_type").value_or("");
+  region.module_type = stored_text(json, "module_type");
   region.isolated = json.value("isolated", false);
   const Stored work = json.value("work", Stored::object());
   for (const auto& entry : work.items())
@@ -90,8 +122,8 @@ RegionReport stored_region(const Stored& json, std::vector<std::string>& ancesto
 FunctionReport stored_function(const Stored& json) {
   const auto joules = [&](const char* key) { return stored<Joules>(json, key).value_or(Joules{}); };
   return {json.at("name"),
-          stored<std::string>(json, "file").value_or(""),
-          static_cast<int>(std::min(stored<double>(json, "line").value_or(0), 1e9)),
+          stored_text(json, "file"),
+          stored_whole<int>(json, "line").value_or(0),
           stored<Seconds>(json, "seconds").value_or(0s),
           joules("joules"),
           joules("measured_joules"),
@@ -122,11 +154,59 @@ RequestTotals stored_totals(const Stored& json) {
           stored<Joules>(json, "joules_per_request")};
 }
 
+constexpr std::array states{RequestState::unfinished, RequestState::done, RequestState::failed,
+                            RequestState::cancelled};
+
+RequestReport stored_request(const Stored& json) {
+  RequestReport request{.id = json.at("id"),
+                        .model = stored_text(json, "model"),
+                        .tokens = {stored_whole<std::int64_t>(json, "input_tokens"),
+                                   stored_whole<std::int64_t>(json, "output_tokens"),
+                                   stored_whole<std::int64_t>(json, "cached_tokens").value_or(0)},
+                        .start = stored_signed<Seconds>(json, "start_seconds").value_or(0s),
+                        .first_token = stored_signed<Seconds>(json, "first_token_seconds"),
+                        .end = stored_signed<Seconds>(json, "end_seconds").value_or(0s),
+                        .joules = stored<Joules>(json, "joules"),
+                        .prefill_joules = stored<Joules>(json, "prefill_joules"),
+                        .decode_joules = stored<Joules>(json, "decode_joules"),
+                        .error_joules = stored<Joules>(json, "error_joules"),
+                        .resolved = json.at("resolved"),
+                        .concurrency = json.at("concurrency")};
+  for (const RequestState state : states) {
+    if (stored_text(json, "state") == name_of(state)) request.state = state;
+  }
+  return request;
+}
+
+RunReport stored_run(const Stored& json) {
+  return {stored_text(json, "host"),
+          stored_whole<int>(json, "rank"),
+          masked(json.at("command").get<std::vector<std::string>>()),
+          stored_whole<int>(json, "exit_status"),
+          json.value("labels", Labels{}),
+          stored<Seconds>(json, "seconds").value_or(0s),
+          json.at("finished"),
+          stored<Joules>(json, "job_joules")};
+}
+
+Footprint stored_footprint(const Stored& json) {
+  const auto pue = stored<double>(json, "pue");
+  return {{.carbon_intensity = stored<double>(json, "carbon_intensity"),
+           .price = stored_signed<double>(json, "price"),
+           .pue = pue > 1 ? pue : std::nullopt},
+          stored<Joules>(json, "facility_joules"),
+          stored<double>(json, "co2e_grams"),
+          stored_signed<double>(json, "cost"),
+          stored_text(json, "carbon_intensity_column")};
+}
+
 Serving stored_serving(const Stored& json) {
-  using enum RequestState;
-  Serving serving{
-      stored_totals(json), stored<Joules>(json, "idle_joules"), {}, json.at("resolved")};
-  for (const RequestState state : {unfinished, done, failed, cancelled}) {
+  Serving serving{stored_totals(json),
+                  stored<Joules>(json, "idle_joules"),
+                  {},
+                  json.at("resolved"),
+                  stored_signed<Seconds>(json, "clock_offset_seconds").value_or(0s)};
+  for (const RequestState state : states) {
     if (const auto count = stored<double>(json.at("states"), std::string(name_of(state)).c_str()))
       serving.states[state] = static_cast<std::uint64_t>(*count);
   }
@@ -134,8 +214,7 @@ Serving stored_serving(const Stored& json) {
     serving.models[model.key()] = stored_totals(model.value());
   for (const Stored& level : stored_list(json, "by_concurrency")) {
     serving.by_concurrency.push_back(
-        {stored<double>(level, "concurrency").value_or(1),
-         static_cast<std::uint64_t>(stored<double>(level, "count").value_or(0)),
+        {stored<double>(level, "concurrency").value_or(1), stored_count(level, "count"),
          stored<Joules>(level, "joules_per_output_token").value_or(Joules{}),
          stored<double>(level, "output_tokens_per_second").value_or(0),
          stored<Seconds>(level, "token_latency_seconds"),
@@ -147,6 +226,8 @@ Serving stored_serving(const Stored& json) {
 }  // namespace
 
 Report result_from_json(const nlohmann::json& json) {
+  if (json.value("schema", 1) != 1)
+    throw Error("a result is from a later joulemark", "Upgrade joulemark");
   const auto length = stored<Seconds>(json, "seconds");
   Report report{.seconds = length.value_or(0s),
                 .timed = length.has_value(),
@@ -160,16 +241,14 @@ Report result_from_json(const nlohmann::json& json) {
   std::vector<std::string> ancestors;
   for (const Stored& region : stored_list(json, "regions"))
     report.regions.push_back(stored_region(region, ancestors));
-  for (const Stored& run : stored_list(json, "runs")) {
-    report.runs.push_back({.command = masked(run.at("command").get<std::vector<std::string>>()),
-                           .exit_status = static_cast<int>(
-                               std::min(stored<double>(run, "exit_status").value_or(0), 255.0)),
-                           .finished = run.at("finished")});
-  }
+  for (const Stored& run : stored_list(json, "runs")) report.runs.push_back(stored_run(run));
+  for (const Stored& request : stored_list(json, "requests"))
+    report.requests.push_back(stored_request(request));
+  if (json.contains("footprint")) report.footprint = stored_footprint(json.at("footprint"));
   for (const Stored& function : stored_list(json, "functions"))
     report.functions.push_back(stored_function(function));
   report.outside_functions_joules = stored<Joules>(json, "outside_functions_joules");
-  report.gpu_function = stored<std::string>(json, "gpu_function").value_or("");
+  report.gpu_function = stored_text(json, "gpu_function");
   if (json.contains("serving")) report.serving = stored_serving(json.at("serving"));
   stored_list(json, "warnings").get_to(report.warnings);
   return report;

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "model/device.h"
+#include "report/advice.h"
+#include "report/breakdown.h"
 #include "report/cluster_tables.h"
 #include "report/function_output.h"
 #include "report/region_table.h"
@@ -129,7 +131,7 @@ Table footprint_table(const Report& report, const Style& style) {
     table.rows.push_back({"facility", style.energy(footprint.facility_joules, estimated),
                           text("at a PUE of {}", *rates.pue)});
   }
-  if (rates.carbon_intensity || !rates.carbon_intensity_file.empty()) {
+  if (rates.carbon_intensity || !rates.carbon_intensity_file.empty() || footprint.co2e_grams) {
     table.rows.push_back({"CO2e", amount(footprint.co2e_grams, " g"),
                           rates.carbon_intensity ? text("at {} g/kWh", *rates.carbon_intensity)
                                                  : "from " + footprint.intensity_column});
@@ -139,13 +141,16 @@ Table footprint_table(const Report& report, const Style& style) {
   return table;
 }
 
-std::string summary(const Report& report, const Style& style) {
+std::string summary(const Report& report, const Style& style, bool is_tuned) {
   constexpr std::size_t most_regions = 50;
   std::string out = style.bold("joulemark: " + headline(report)) + "\n";
   for (const auto& [key, value] : report.labels) {
     out += text("  {}={}\n", printable(key), printable(value));
   }
-  out += "\n" + devices_text(report, style);
+  std::vector<Advice> advice = advice_on(report, style);
+  if (is_tuned) std::erase_if(advice, [](const Advice& piece) { return piece.code == "tune"; });
+  out += "\n" + devices_text(report, style) + breakdown_text(report, style) +
+         advice_text(advice, style);
   for (const Table& table : {share_table(report, style), rank_table(report, style),
                              footprint_table(report, style), usage_table(report)}) {
     if (!table.rows.empty()) out += "\n" + table_text(table);

@@ -13,7 +13,7 @@ Table usage_table(const Report& report);
 /// The facility's energy, the carbon and the cost, without headings.
 Table footprint_table(const Report& report, const Style& style);
 
-/// The report for people.
-std::string summary(const Report& report, const Style& style);
+/// The report for people. A run that `is_tuned` gets no advice to tune it.
+std::string summary(const Report& report, const Style& style, bool is_tuned = false);
 
 }  // namespace joulemark::detail::inline report_folder

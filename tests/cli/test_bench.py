@@ -89,7 +89,7 @@ def test_an_idle_figure_taken_beside_other_work_is_flagged(bench, machine):
 def test_a_failing_command_ends_it_and_keeps_the_finished_runs(bench, machine):
     result = bench(*QUICK, "echo >> count; test $(wc -l < count) -lt 3 || exit 7", status=1)
     assert (len(result["commands"][0]["runs"]), result["complete"]) == (2, False)
-    assert "status 7. See its messages with --show-output" in result["messages"]
+    assert "status 7. If that is expected" in result["messages"]
     assert "not found" in bench(*QUICK, "--show-output", "no-such-program", status=1)["messages"]
 
 

@@ -156,6 +156,7 @@ def test_a_gpu_that_is_missing_on_both_sides_does_not_pass(machine):
 
 def test_without_sensors_a_neighbor_does_not_fail_the_same_code(machine):
     base = json.loads(machine.call("run", "--devices", "cpu", "--json", "-", "sleep", "0.1").stdout)
+    base["seconds"] = 10
 
     def result(name, job, others):
         share = {
@@ -175,6 +176,10 @@ def test_without_sensors_a_neighbor_does_not_fail_the_same_code(machine):
     assert diff(machine, quiet, busy, "--fail-above", "5%")["compared"] == "job_joules"
     diff(machine, busy, worse, "--fail-above", "5%", status=3)
     diff(machine, quiet, busy, "--fail-above", "5%", "--compare", "total", status=3)
+    # A job that only waits is charged one tick of CPU time, or none.
+    asleep, ticked = result("d.json", 0, 25), result("e.json", 0.03, 40)
+    assert diff(machine, ticked, asleep, "--fail-above", "5%")["compared"] == "job_joules"
+    diff(machine, asleep, ticked, "--fail-above", "5%", status=4)
 
 
 def worked(machine, name, joules, samples):

@@ -23,7 +23,7 @@ from harness import ROOT
 from joulemark.torch import LayerProfiler
 from servers import Server
 
-MADE_ONLY_BY_US = ("Report", ".Window")
+MADE_ONLY_BY_US = ("Report", ".Window", ".RegionResult")
 MANUAL = " ".join(
     path.read_text()
     for pattern in ("README.md", "docs/*.md", "examples/*.*")
@@ -181,7 +181,8 @@ def keys_in(value, path):
             yield from keys_in(item, f"{path}[]")
     # A bench holds whole results, and these others are keyed by users' entry words.
     elif isinstance(value, dict) and not re.search(
-        r"\.(result|labels|models|states|work|joules_per_unit|regions\[]\.devices)$", path
+        r"\.(result|labels|parameters|models|states|work|joules_per_unit|regions\[]\.devices)$",
+        path,
     ):
         for key, item in value.items():
             yield f"{path}.{key}"

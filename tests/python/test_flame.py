@@ -76,6 +76,7 @@ def test_nested_regions_and_layers_have_the_same_view(machine, page):
     machine.write("regions.csv", "name,start,end\nmodel,0,8\nblock,1,5\n")
     machine.call("plot", "log.csv", "--regions", "regions.csv", "-o", "r.html")
     page.goto((machine.folder / "r.html").as_uri())
+    page.locator("summary", has_text="Regions").click()
     page.get_by_role("button", name="block").click()
     assert page.inner_text(".details") == "block: 400 J (40.0%), at 100 W"
 

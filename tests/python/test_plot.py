@@ -166,7 +166,12 @@ def test_the_report_in_a_browser(machine, log):
         for width in (1200, 375):
             page.set_viewport_size({"width": width, "height": 800})
             page.goto(address)
+            assert page.evaluate("document.documentElement.scrollHeight") < 2 * 800
+            assert page.get_by_text("What to try").bounding_box()["y"] < 600
+            page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+            cells = "[...document.querySelectorAll('td')]"
+            assert page.evaluate(f"{cells}.every(cell => cell.scrollWidth <= cell.clientWidth + 1)")
             widths[width] = page.evaluate("[...document.images].map(i => i.naturalWidth)")
         text = page.inner_text("body")
         assert page.locator("script").count() == 0

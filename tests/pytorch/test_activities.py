@@ -161,7 +161,7 @@ def test_attaching_again_goes_on_without_the_pause():
         (lambda _: LayerProfiler(mlp()).attach(), jm.Error, "another LayerProfiler"),
         (lambda _: LayerProfiler(mlp()).table(), jm.Error, "attach"),
         (lambda profiler: profiler.phase("eval"), ValueError, "joulemark.region"),
-        (lambda profiler: profiler.table("layer"), jm.Error, "module, type"),
+        (lambda profiler: profiler.table("layer"), jm.Error, "module, block"),
         (lambda profiler: profiler.isolate(), jm.Error, "no pass"),
         (lambda profiler: profiler.isolate(0), ValueError, "seconds"),
     ],

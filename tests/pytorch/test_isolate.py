@@ -104,7 +104,7 @@ def test_spans_are_in_the_time_of_a_gpu_that_runs_late(loaded):
         rows["data data"]["seconds"] == rows["save save"]["seconds"] == pytest.approx(0, abs=1e-5)
     )
     assert rows["preprocess preprocess"]["joules"] >= 45
-    assert "the GPU spent" in advice[0]
+    assert "waited for data" in advice[0]
 
 
 class Restless(nn.Module):

@@ -90,6 +90,24 @@ def test_the_trainers_own_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_
     assert summary["joules_per_token"] == near(summary["joules_per_step"] / 200)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("framework", ["huggingface", "lightning"])
+@pytest.mark.real_clock
+def test_logs_have_watts_and_keep_evaluation_apart(tmp_path, framework):
+    """Each trains for 2 s in 4 steps, and evaluates for 2 s."""
+    if framework == "lightning":
+        log = fit(Lit(0.25), tmp_path, 4, validation=DataLoader(SAMPLES, 2))[0][-1]
+    else:
+        model, callbacks = Words(0.5), [huggingface.EnergyCallback()]
+        trainer = hf_trainer(model, tmp_path, callbacks, max_steps=4, eval_steps=2)
+        trainer.args.eval_strategy, trainer.eval_dataset = "steps", SAMPLES
+        log = trainer.train().metrics
+        assert "_evaluate" not in vars(trainer)
+    assert log["watts"] == near(WATTS, 10)
+    assert log["evaluation_joules"] == near(2 * WATTS, 20)
+    assert log["joules_per_step"] == near((log["joules"] - log["evaluation_joules"]) / 4)
+
+
 class Lit(lightning.LightningModule):
     def __init__(self, seconds):
         super().__init__()
@@ -97,6 +115,9 @@ class Lit(lightning.LightningModule):
 
     def training_step(self, batch):
         return self.words(**batch)["loss"]
+
+    def validation_step(self, batch):
+        time.sleep(0.5)
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.1)
@@ -111,7 +132,7 @@ class Listener(lightning.pytorch.loggers.logger.DummyLogger):
         self.heard.append({"step": step, **metrics})
 
 
-def fit(model, folder, steps, checkpoint=None):
+def fit(model, folder, steps, checkpoint=None, validation=None):
     trainer = lightning.Trainer(
         accelerator="cpu",
         default_root_dir=folder,
@@ -121,8 +142,10 @@ def fit(model, folder, steps, checkpoint=None):
         log_every_n_steps=2,
         accumulate_grad_batches=2,
         enable_progress_bar=False,
+        num_sanity_val_steps=0,
+        limit_val_batches=4 if validation else 0,
     )
-    trainer.fit(model, DataLoader(SAMPLES, 2), ckpt_path=checkpoint)
+    trainer.fit(model, DataLoader(SAMPLES, 2), validation, ckpt_path=checkpoint)
     return listener.heard, trainer.checkpoint_callback.best_model_path
 
 
@@ -146,8 +169,9 @@ def test_lightnings_logger_gets_the_figures_and_a_resumed_run_goes_on(tmp_path):
 
 
 @pytest.mark.real_clock
-def test_the_golden_states_of_version_1_are_carried_on(tmp_path):
-    golden = json.loads((ROOT / "tests/golden/checkpoint-v1.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_golden_states_are_carried_on(tmp_path, version):
+    golden = json.loads((ROOT / f"tests/golden/checkpoint-v{version}.json").read_text())
     _, checkpoint = fit(Lit(0), tmp_path / "lit", 1)
     saved = torch.load(checkpoint, weights_only=False)
     saved["callbacks"]["EnergyCallback"] = golden["lightning"]

@@ -69,9 +69,10 @@ class Measurement:
         source = self._opener(name, id(turn) if others and _is_beside(frame, others) else 0)
         _entered.setdefault((caller, name), {})[id(turn)] = frame
         self._open.setdefault(caller, []).append((source, turn))
-        for unit, amount in (self._work or {}).items():
-            source.add_work(unit, amount)
-        return Window(name, source)
+        window = Window(name, source)
+        if self._work:
+            window._add_work(self._work.items())
+        return window
 
     def __exit__(self, failure: object, *_: object) -> None:
         # A generator may be finished by another thread or task than the one that started it.

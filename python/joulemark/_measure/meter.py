@@ -135,7 +135,7 @@ class Meter:
     def report(self) -> Report:
         """Everything since the first `start()`, with its regions."""
         region_timing.flush()
-        return Report(self._core.report())
+        return Report(self._core.report(), self._core.unit())
 
     def _open(self, name: str, devices: str, interleaved: int) -> Source:
         return self._core.open(name, devices, interleaved)

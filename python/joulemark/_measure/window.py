@@ -1,11 +1,15 @@
 from __future__ import annotations
 
 from joulemark import _core
+from joulemark._arguments import path_bytes
+from joulemark._figures import described, flat, flat_devices, per
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Generator
+    from collections.abc import Generator, Iterable
     from typing import Protocol, SupportsFloat
+
+    from joulemark._arguments import FilePath
 
     class Source(Protocol):
         """A window of a real Meter, or of a replayed one."""
@@ -28,11 +32,12 @@ class Window:
     The figures then stay fixed. An unknown figure is None. Only a Meter makes one.
     """
 
-    __slots__ = ("_source", "name")
+    __slots__ = ("_source", "_work", "name")
 
     def __init__(self, name: str, source: Source) -> None:
         self.name = name
         self._source = source
+        self._work: dict[str, float] = {}
 
     def __await__(self) -> Generator[object, None, Window]:
         """`await window` waits for its reading without holding up the event loop."""
@@ -52,6 +57,10 @@ class Window:
         Windows of one name that are open at once share each instant equally.
         """
         return self._source.result()["joules"]
+
+    @property
+    def mean_watts(self) -> float | None:
+        return per(self.joules, self.seconds)
 
     @property
     def whole_joules(self) -> float | None:
@@ -88,16 +97,42 @@ class Window:
 
     def add_work(self, **amounts: SupportsFloat) -> None:
         """Add work while it is open, as in `add_work(tokens=512)`, for the report."""
-        for unit, amount in _core.checked_work(amounts):
+        self._add_work(_core.checked_work(amounts))
+
+    def _add_work(self, amounts: Iterable[tuple[str, float]]) -> None:
+        for unit, amount in amounts:
             self._source.add_work(unit, amount)
+            self._work[unit] = self._work.get(unit, 0) + amount
+
+    def joules_per(self, unit: str) -> float | None:
+        """Its energy for each unit of the work that was declared for it, such as "token"."""
+        for name, amount in self._work.items():
+            if _core.singular(name.lower()) == _core.singular(unit.lower()):
+                return per(self.joules, amount)
+        raise _core.Error(
+            f"no work in {unit!r} was declared for the window {self.name!r}. "
+            "Declare it with `work` or add_work()."
+        )
+
+    def to_flat_dict(self, prefix: str = "") -> dict[str, float]:
+        """Its known figures as plain numbers, for any logger."""
+        own = {"seconds": self.seconds, "mean_watts": self.mean_watts, "work": self._work}
+        return flat({**self._source.result(), **own}, prefix) | flat_devices(self.devices, prefix)
+
+    def save(self, path: FilePath) -> None:
+        """Write its name, its warnings and `to_flat_dict()` as JSON."""
+        import json
+
+        if not path_bytes(path).lower().endswith(b".json"):
+            raise _core.UsageError("a window is saved as JSON. End the file's name in .json.")
+        content = {"name": self.name, **self.to_flat_dict(), "warnings": self.warnings}
+        _core.replace_file(path_bytes(path), json.dumps(content, indent=2) + "\n")
 
     def __repr__(self) -> str:
         try:
             seconds = self.seconds
         except _core.Error:
             return f"<Window {self.name!r}: open>"
-        energy = "unknown energy" if self.joules is None else f"{self.joules:.4g} J"
-        if self.estimated_joules:
-            energy += f" ({self.estimated_joules:.4g} J estimated)"
+        energy = described(self.joules, self.estimated_joules)
         doubt = "" if self.resolved else ", unresolved"
         return f"<Window {self.name!r}: {energy} in {seconds:.4g} s{doubt}>"

@@ -47,6 +47,7 @@ class Layer(TypedDict):
     """Its own energy, without the modules within it."""
 
     name: str
+    type: str
     parts: list[LayerPart]
 
 
@@ -95,6 +96,23 @@ class Flame(TypedDict):
     frames: list[Frame]  # The root is first, and each parent is before its children.
 
 
+class Portion(TypedDict):
+    name: str
+    energy: float
+    percent: str
+
+
+class Answer(TypedDict):
+    figures: list[tuple[str, str]]  # Each with what it is. The first is the total.
+    parts: list[Portion]
+    complete: bool
+
+
+class Advice(TypedDict):
+    finding: str
+    action: str
+
+
 class Subject(TypedDict):
     """All but `runs` is about the run with the median energy."""
 
@@ -107,12 +125,14 @@ class Subject(TypedDict):
     devices_left_out: bool
     regions: list[Region]
     region_count: int
+    regions_left_out: bool
     concurrency: list[Level]
     layers: list[Layer]
     function_note: str
     function_flame: Flame | None
     region_flame: Flame | None
-    advice: list[str]
+    answer: Answer
+    advice: list[Advice]
     unmarked: float | None
     tables: dict[str, Table]
     warnings: list[str]
@@ -126,9 +146,29 @@ class ComparedRegion(TypedDict):
     resolved: list[bool]
 
 
+class Point(TypedDict):
+    """The lists have the mean, the lowest and the highest."""
+
+    energy: list[float]
+    seconds: list[float]
+    trade_off: bool
+
+
+class Ranking(TypedDict):
+    points: list[Point]  # One for each subject.
+    best: int
+    whole: bool  # Whether it goes by the devices' energy in whole runs.
+    energy_words: str
+    time_words: str
+    table: Table
+
+
 class Gallery(TypedDict):
     unit: str
     subjects: list[Subject]
+    verdict: str
+    is_sweep: bool
+    ranking: Ranking | None
     comparison: Table
     compared_regions: list[ComparedRegion]
     remarks: list[str]

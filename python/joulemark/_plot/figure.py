@@ -11,9 +11,10 @@ from joulemark._core import Error
 from joulemark._plot.calls import per_call
 from joulemark._plot.data import Gallery, Subject
 from joulemark._plot.layers import by_layer
-from joulemark._plot.runs import power_of_runs, regions_side_by_side, side_by_side
+from joulemark._plot.runs import power_of_runs, ranked_bars, regions_side_by_side, side_by_side
 from joulemark._plot.serving import by_concurrency
 from joulemark._plot.style import SETTINGS, Page, Panel
+from joulemark._plot.sweep import trade_offs
 from joulemark._plot.timeline import timeline
 from joulemark._plot.totals import by_device, by_region
 
@@ -29,6 +30,7 @@ _OF_ONE: dict[str, Callable[[Subject, Page], Panel | None]] = {
     "calls": per_call,
 }
 _LACKING = {
+    "sweep": "two or more commands that are like for like",
     "timeline": "samples over time",
     "layers": "layers of a model",
     "regions": "regions",
@@ -49,7 +51,8 @@ def is_comparison(gallery: Gallery) -> bool:
 
 
 def comparison_panels(gallery: Gallery, page: Page) -> list[Panel]:
-    made = (make(gallery, page) for make in (side_by_side, power_of_runs, regions_side_by_side))
+    makers = [ranked_bars, side_by_side, power_of_runs, regions_side_by_side]
+    made = (make(gallery, page) for make in ([trade_offs] if gallery["is_sweep"] else makers))
     return [panel for panel in (*made, by_concurrency(gallery["subjects"], page)) if panel]
 
 
@@ -59,9 +62,13 @@ def subject_panels(subject: Subject, page: Page) -> dict[str, Panel]:
 
 def _chosen(gallery: Gallery, name: str, page: Page) -> list[Panel]:
     subjects = gallery["subjects"]
-    if name not in ("all", "runs", *_OF_ONE):
-        raise ValueError(f"figure must be 'all', 'runs' or one of {list(_OF_ONE)}, not {name!r}")
-    if name == "runs" or (name == "all" and is_comparison(gallery)):
+    if name not in (names := ["all", "runs", "sweep", *_OF_ONE]):
+        raise ValueError(f"figure must be one of {names}, not {name!r}")
+    if name == "sweep":
+        return [panel for panel in [trade_offs(gallery, page)] if panel]
+    if name == "runs":
+        return comparison_panels({**gallery, "is_sweep": False}, page)
+    if name == "all" and is_comparison(gallery):
         return comparison_panels(gallery, page)
     if name == "all":
         return list(subject_panels(subjects[0], page).values())
@@ -76,11 +83,12 @@ def _chosen(gallery: Gallery, name: str, page: Page) -> list[Panel]:
     ]
 
 
-def compose(panels: list[Panel], page: Page, *, managed: bool = False) -> Figure:
+def compose(panels: list[Panel], page: Page, *, verdict: str = "", managed: bool = False) -> Figure:
     """A lone panel gets no title, since a paper gives it a caption. `managed` is for pyplot."""
     titled = len(panels) > 1
     heights = [panel.height + 0.3 * titled for panel in panels]
-    size = (page.width, sum(heights))
+    verdict = page.label(verdict)
+    size = (page.width, sum(heights) + (0.3 + 0.16 * verdict.count("\n")) * bool(verdict))
     with matplotlib.rc_context(SETTINGS):
         if managed:
             from matplotlib import pyplot
@@ -88,6 +96,8 @@ def compose(panels: list[Panel], page: Page, *, managed: bool = False) -> Figure
             figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=ReportFigure)
         else:
             figure = ReportFigure(figsize=size, layout="constrained")
+        if verdict:
+            figure.suptitle(verdict, x=0.01, ha="left", fontsize=9, fontweight="normal")
         parts = figure.subfigures(len(panels), squeeze=False, height_ratios=heights)
         for panel, part in zip(panels, parts.flat, strict=True):
             if titled:
@@ -108,7 +118,8 @@ def build(gallery: Gallery, name: str, *, managed: bool = False) -> Figure:
             f"there is nothing to draw, because the result has no {lacking}. "
             "Choose another figure, or see its report."
         )
-    return compose(panels, page, managed=managed)
+    verdict = gallery["verdict"] if name == "all" else ""
+    return compose(panels, page, verdict=verdict, managed=managed)
 
 
 def rendered(figure: Figure, kind: str, *, dpi: int = 200, fonts: str = "path") -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import resources
 
 import jinja2
+from markupsafe import Markup
 
 from joulemark._plot.data import Gallery, Table
 from joulemark._plot.figure import (
@@ -16,10 +17,12 @@ from joulemark._plot.figure import (
     rendered,
     subject_panels,
 )
-from joulemark._plot.style import Page, Panel
+from joulemark._plot.style import STRONG, Page, Panel
 
 # A phone gets figures of its own, because shrinking the wide ones would make them unreadable.
 _WIDTHS = (8.4, 3.8)
+# Of more results than this, only the best gets figures of its own, which take seconds to draw.
+_MOST_DRAWN = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +50,15 @@ def _without_empty_columns(table: Table) -> Table:
     }
 
 
+def _with_code(words: str) -> Markup:
+    """What stands between backticks is code."""
+    pieces = words.split("`")
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece) if index % 2 else piece
+        for index, piece in enumerate(pieces)
+    )
+
+
 def html(gallery: Gallery) -> str:
     pages = [Page(gallery["unit"], width) for width in _WIDTHS]
     subjects = gallery["subjects"]
@@ -54,13 +66,16 @@ def html(gallery: Gallery) -> str:
         comparison_panels(gallery, page) if is_comparison(gallery) else [] for page in pages
     ]
     pictures = []
-    for subject in subjects:
-        wide, narrow = (subject_panels(subject, page) for page in pages)
+    best = gallery["ranking"]["best"] if gallery["ranking"] else 0
+    for index, subject in enumerate(subjects):
+        is_drawn = len(subjects) <= _MOST_DRAWN or index == best
+        wide, narrow = (subject_panels(subject, page) if is_drawn else {} for page in pages)
         pictures.append({name: _picture((wide[name], narrow[name]), pages) for name in wide})
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["compact"] = _without_empty_columns
+    environment.filters["with_code"] = _with_code
     files = resources.files("joulemark._plot")
     template = files.joinpath("report.html").read_text("utf-8")
     script = files.joinpath("flame.js").read_text("utf-8")
@@ -69,6 +84,8 @@ def html(gallery: Gallery) -> str:
         comparing=is_comparison(gallery),
         comparisons=[_picture(pair, pages) for pair in zip(*compared, strict=True)],
         pictures=pictures,
+        each=zip,
+        colors=STRONG,
         script=script,
         # The page's policy lets this script run, and no other.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

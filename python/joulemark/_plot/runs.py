@@ -15,6 +15,7 @@ from joulemark._plot.style import (
     INK,
     Page,
     Panel,
+    capitalized,
     color,
     floats,
     name_rows,
@@ -46,6 +47,26 @@ def _look(subject: Subject, index: int, *, of_energy: bool = True) -> dict[str, 
     if subject["measured"] or not of_energy:
         return {"facecolor": color(index)}
     return {**ESTIMATE, "edgecolor": color(index)}
+
+
+def ranked_bars(gallery: Gallery, page: Page) -> Panel | None:
+    """The figure that the verdict is about, unless it is that of the whole runs."""
+    ranking, subjects = gallery["ranking"], gallery["subjects"]
+    if not ranking or ranking["whole"]:
+        return None
+
+    def draw(figure: SubFigure) -> None:
+        axes = figure.subplots()
+        energies = [point["energy"] for point in ranking["points"]]
+        for row, (mean, *ends) in enumerate(energies):
+            axes.barh(row, mean, 0.65, **_look(subjects[row], row))
+            axes.plot(ends, [row, row], color=INK, marker="|", linewidth=0.8)
+        name_rows(axes, _labels(subjects, page))
+        write_values(axes, [(high, number(mean)) for mean, _, high in energies])
+        axes.set_xlabel(page.label(f"{capitalized(ranking['energy_words'])} ({page.unit})", 40))
+        page.note(figure, {"Bars are means, and whiskers reach the extreme runs.": True})
+
+    return Panel("What is compared", 1 + 0.32 * len(subjects), draw)
 
 
 def side_by_side(gallery: Gallery, page: Page) -> Panel | None:
@@ -146,7 +167,7 @@ def regions_side_by_side(gallery: Gallery, page: Page) -> Panel | None:
             "Of each one's median run.": any(len(subject["runs"]) > 1 for subject in subjects),
             "Pale bars are unresolved: not figures to rely on.": doubtful,
             "Only the costliest are shown.": any(
-                s["region_count"] > len(regions) for s in subjects
+                s["regions_left_out"] or len(s["regions"]) > len(regions) for s in subjects
             ),
         }
         page.note(figure, notes)

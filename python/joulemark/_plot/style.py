@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -53,21 +54,29 @@ class Page:
         return self.width < 5
 
     def name(self, words: str, share: float = 1 / 3) -> str:
-        """A user's text, cut in the middle to fit that share of the width, and never a formula."""
+        """A user's text, cut to fit that share of the width, and never a formula.
+
+        A path loses its first parts, and other text its middle.
+        """
         room = max(int(self.width * 14 * share), 7)
         if len(words) > room:
-            words = words[: room // 3] + "…" + words[-(room - room // 3 - 1) :]
+            end = None if " " in words else re.search(r"[./](.{6,})", words[-room:])
+            words = f"…{end[1]}" if end else f"{words[: room // 3]}…{words[room // 3 - room + 1 :]}"
         return words.replace("$", r"\$")
+
+    def label(self, words: str, room: int | None = None) -> str:
+        """A user's text in lines of that many characters, by default across the page."""
+        return textwrap.fill(words, room or int(self.width * 13.5)).replace("$", r"\$")
 
     def note(self, figure: SubFigure, sentences: dict[str, bool]) -> None:
         """Writes those that hold below the panel."""
         if words := " ".join(sentence for sentence, holds in sentences.items() if holds):
             figure.supxlabel(textwrap.fill(words, int(self.width * 17)), fontsize=7.5, color=FAINT)
 
-    def legend(self, axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
-        """Above the axes, where it hides nothing."""
+    def legend(self, axes: Axes, entries: Sequence[tuple[Artist, str]], share: float = 1) -> None:
+        """Above the axes, where it hides nothing. They have that share of the width."""
         longest = max(len(label) for _, label in entries) + 8
-        columns = max(int(self.width * 13 / longest), 1)
+        columns = max(int(self.width * share * 13 / longest), 1)
         # matplotlib fills a legend by column, and people read it by row.
         entries = [entry for column in range(columns) for entry in entries[column::columns]]
         legend = axes.legend(
@@ -93,6 +102,10 @@ class Panel:
 
 def color(index: int) -> str:
     return STRONG[index % len(STRONG)]
+
+
+def capitalized(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
 def floats(values: Iterable[float | None]) -> Floats:

@@ -5,7 +5,7 @@ import dataclasses
 import os
 import textwrap
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,20 +48,22 @@ class _Events:
     def close(self) -> None:
         self._writer.close()
 
-    def _add(self, tag: str, step: int = 0, **content: Any) -> None:
+    def _add(self, tag: str, step: int = 0, note: str = "", **content: Any) -> None:
+        if note:
+            content["metadata"] = summary_pb2.SummaryMetadata(summary_description=note)
         summary = summary_pb2.Summary(value=[summary_pb2.Summary.Value(tag=tag, **content)])
         self._writer.add_event(event_pb2.Event(wall_time=time.time(), step=step, summary=summary))
 
-    def scalar(self, tag: str, step: int, value: float) -> None:
-        self._add(tag, step, simple_value=value)
+    def scalar(self, tag: str, step: int, value: float, note: str = "") -> None:
+        self._add(tag, step, note, simple_value=value)
 
-    def series(self, tag: str, steps: Floats, values: Floats) -> None:
+    def series(self, tag: str, steps: Floats, values: Floats, note: str = "") -> None:
         """A long one becomes the means of equal stretches."""
         for part in np.array_split(np.arange(len(steps)), min(len(steps), _MOST_POINTS) or 1):
             if len(part):
-                self.scalar(tag, int(steps[part[-1]]), float(values[part].mean()))
+                self.scalar(tag, int(steps[part[-1]]), float(values[part].mean()), note)
 
-    def histogram(self, tag: str, values: Floats) -> None:
+    def histogram(self, tag: str, values: Floats, note: str = "") -> None:
         if len(values) < 2:
             return
         low, high = float(values.min()), float(values.max())
@@ -75,7 +77,7 @@ class _Events:
             bucket_limit=edges,
             bucket=[0, *counts],
         )
-        self._add(tag, histo=histogram)
+        self._add(tag, 0, note, histo=histogram)
 
     def figure(self, panel: Panel, page: Page) -> None:
         figure = compose([panel], page)
@@ -98,6 +100,12 @@ class _Events:
             )
 
 
+def _doubt(row: Mapping[str, Any]) -> str:
+    """For a chart's description. In its tag, it would part the charts of two runs."""
+    words = "Its power is from a replay. " * bool(row.get("isolated"))
+    return words + "Unresolved: not a figure to rely on." * (not row["resolved"])
+
+
 def _lines(table: Table) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table["rows"], strict=False)]
     return [
@@ -115,16 +123,17 @@ def _write_subject(events: _Events, subject: Subject, page: Page) -> None:
         events.figure(panel, page)
     for table in subject["tables"].values():
         events.text(f"tables/{table['title']}", _lines(table))
-    for name in ("warnings", "advice"):
-        events.text(name, [textwrap.fill(words, 100) + "\n" for words in subject[name]])
+    advice = [f"{piece['finding']} {piece['action']}" for piece in subject["advice"]]
+    for name, paragraphs in (("warnings", subject["warnings"]), ("advice", advice)):
+        events.text(name, [textwrap.fill(words, 100) + "\n" for words in paragraphs or ["None."]])
     width = subject["runs"][subject["shown_run"]]["bin_seconds"]
     for device in subject["devices"]:
         tag = f"watts by millisecond/{device['id']}" + " (estimate)" * device["estimated"]
         for index, watts in enumerate(device["watts"]["mean"] if device["watts"] else []):
             events.scalar(tag, round(index * width * 1000), np.nan if watts is None else watts)
     for region in subject["regions"]:
-        tag = f"{page.unit} per call/{region['path']}" + " (unresolved)" * (not region["resolved"])
-        events.histogram(tag, np.array(region["calls"], dtype=np.float64))
+        calls = np.array(region["calls"], dtype=np.float64)
+        events.histogram(f"{page.unit} per call/{region['path']}", calls, _doubt(region))
 
 
 def _loss_panel(joules: Floats, losses: Floats) -> Panel:
@@ -147,12 +156,12 @@ def _write_training(events: _Events, training: Training, page: Page) -> None:
     totals = np.bincount(passes.astype(int), joules * outermost).astype(np.float64)
     events.series(f"joules per pass{note}/all", np.arange(len(totals), dtype=np.float64), totals)
     events.histogram(f"joules per pass{note}/all", totals)
-    for place in sorted(range(len(rows)), key=lambda at: -rows[at]["joules"])[:_MOST_LAYERS]:
+    # The outermost, and not the costliest, so that every run has the same.
+    for place in sorted(range(len(rows)), key=lambda at: rows[at]["depth"])[:_MOST_LAYERS]:
         row, in_row = rows[place], places == place
         tag = f"{row['phase']} joules per pass{note}/{row['name']}"
-        tag += " (isolated)" * row["isolated"] + " (unresolved)" * (not row["resolved"])
-        events.series(tag, passes[in_row], joules[in_row])
-        events.histogram(tag, joules[in_row])
+        events.series(tag, passes[in_row], joules[in_row], _doubt(row))
+        events.histogram(tag, joules[in_row], _doubt(row))
     if losses := {index: loss for index, loss in training.losses.items() if index < len(totals)}:
         spent = totals.cumsum()[list(losses)]
         for (index, loss), so_far in zip(losses.items(), spent, strict=True):

@@ -99,7 +99,7 @@ def by_region(subject: Subject, page: Page) -> Panel | None:
             "A region includes those within it.": any(region["depth"] for region in regions),
             "Whiskers are one standard deviation.": any(region["error"] for region in regions),
             "* Unresolved: not a figure to rely on.": not all(r["resolved"] for r in regions),
-            "Only the costliest are shown.": subject["region_count"] > len(regions),
+            "Only the costliest are shown.": subject["regions_left_out"],
         }
         page.note(figure, notes)
 

@@ -15,6 +15,7 @@ from aiohttp import web
 from yarl import URL
 
 from joulemark import _core
+from joulemark._arguments import path_bytes
 from joulemark._listening import listen
 from joulemark._messages import tell
 from joulemark._proxy.metrics import Metrics
@@ -107,7 +108,7 @@ def _run(plan: dict[str, Any]) -> None:
         sys.stdout.write(result)
     elif result:
         try:
-            _core.replace_file(options["json"], result)
+            _core.replace_file(path_bytes(options["json"]), result)
         except _core.Error as error:
             tell(error)
     sys.stderr.write("\n" + summary)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from joulemark._arguments import listed
+from joulemark._measure import gpu_sync
 from joulemark._measure.meter import Meter
 from joulemark._training import distributed
 
@@ -20,6 +21,7 @@ _INTERVAL = 0.1  # Totals need no more.
 _SHORTEST_STRETCH = 2.0
 _WANTED_STRETCH = 10.0
 _ENERGIES = ("measured_joules", "estimated_joules", "gap_seconds")
+_EVALUATION = "evaluation_joules"
 
 Amounts = Mapping[str, float]
 
@@ -29,6 +31,10 @@ class _Entry:
     time: float
     joules: dict[object, float]  # By device, since a GPU may turn out to be unused.
     work: dict[str, float]
+    evaluated: float = 0  # The joules of this ledger's evaluations so far.
+
+    def since(self, start: _Entry) -> float:
+        return sum(joules - start.joules.get(key, 0) for key, joules in self.joules.items())
 
 
 class Ledger:
@@ -40,7 +46,7 @@ class Ledger:
     def __init__(
         self, devices: Devices, work: Callable[[], Amounts], step: int, carried: Amounts
     ) -> None:
-        self._carried = {key: float(carried.get(key, 0)) for key in _ENERGIES}
+        self._carried = {key: float(carried.get(key, 0)) for key in (*_ENERGIES, _EVALUATION)}
         self._totals = dict(self._carried)
         self._work = work
         self._named = devices is not None
@@ -51,6 +57,7 @@ class Ledger:
             self._meter.start()
         self._first = _Entry(time.monotonic(), {}, {"step": step, "sample": 0, "token": 0})
         self._entries = collections.deque([self._first])
+        self._evaluating = False
 
     def stop(self) -> None:
         if self._meter:
@@ -59,6 +66,13 @@ class Ledger:
     def state(self) -> dict[str, float]:
         """As of the latest `figures`."""
         return dict(self._totals)
+
+    def set_evaluating(self, evaluating: bool, step: int) -> dict[str, float]:
+        """Says what the time from now on is spent on. It is otherwise as `figures`."""
+        gpu_sync.synchronize()
+        figures = self.figures(step)
+        self._evaluating = evaluating
+        return figures
 
     def figures(self, step: int, *, final: bool = False) -> dict[str, float]:
         """What to log. All ranks must call it together. The `final` rates are of the whole run."""
@@ -72,14 +86,18 @@ class Ledger:
             kind = "estimated" if device["method"] == "estimate" else "measured"
             spent[f"{kind}_joules"] += device["joules"]
             spent["gap_seconds"] += device["gap_seconds"]
-        self._totals = {key: self._carried[key] + spent[key] for key in _ENERGIES}
+        self._totals |= {key: self._carried[key] + spent[key] for key in _ENERGIES}
         if not devices:
             return {}
         work = {"step": float(step)} | {unit: sum(rank[unit] for rank in ranks) for unit in amounts}
         entry = _Entry(time.monotonic(), {key: devices[key]["joules"] for key in devices}, work)
+        last = self._entries[-1]
+        evaluated = last.evaluated + entry.since(last) * self._evaluating
+        entry = dataclasses.replace(entry, evaluated=evaluated)
+        self._totals[_EVALUATION] = self._carried[_EVALUATION] + evaluated
         figures = {"joules": self._totals["measured_joules"] + self._totals["estimated_joules"]}
         figures |= {
-            key: total for key, total in self._totals.items() if total or key != "gap_seconds"
+            key: total for key, total in self._totals.items() if total or key in _ENERGIES[:2]
         }
         return figures | self._rates(entry, final)
 
@@ -91,9 +109,10 @@ class Ledger:
         entries.append(entry)
         if not final and entry.time - start.time < _SHORTEST_STRETCH:
             return {}
-        spent = sum(joules - start.joules.get(key, 0) for key, joules in entry.joules.items())
-        return {
-            f"joules_per_{unit}": spent / (amount - start.work[unit])
+        spent = entry.since(start)
+        trained = spent - (entry.evaluated - start.evaluated)
+        return {"watts": spent / (entry.time - start.time)} | {
+            f"joules_per_{unit}": trained / (amount - start.work[unit])
             for unit, amount in entry.work.items()
             if amount > start.work[unit]
         }

@@ -1,8 +1,9 @@
-"""Hugging Face's Trainer tells its callbacks neither of its batches nor of each other."""
+"""Hugging Face's Trainer tells its callbacks nothing of batches, evaluations or each other."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from transformers import Trainer
@@ -49,3 +50,21 @@ def watch_batches(trainer: Any, listener: Listener) -> Callable[[], None]:
         trainer.training_step = _WatchedStep(trainer)
     trainer.training_step.listeners.append(listener)
     return functools.partial(trainer.training_step.remove, listener)
+
+
+@contextlib.contextmanager
+def around_evaluations(trainer: Any, tell: Callable[[bool, int], None]) -> Iterator[None]:
+    """Tells whether one of the training loop's evaluations begins or ends, and at which step."""
+    evaluate = trainer._evaluate
+
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        tell(True, trainer.state.global_step)
+        metrics = evaluate(*args, **kwargs)
+        tell(False, trainer.state.global_step)
+        return metrics
+
+    trainer._evaluate = watched
+    try:
+        yield
+    finally:
+        del trainer._evaluate

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from joulemark import _core
-from joulemark._arguments import listed, path_bytes
+from joulemark._arguments import listed, path_bytes, whole
 from joulemark._extras import extra
 from joulemark._measure.meter import Meter
 from joulemark._report import Report
@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 
     from joulemark._arguments import Devices, Duration, FilePath
 
-Grouping = Literal["module", "type", "phase", "device"]
+Grouping = Literal["module", "block", "type", "phase", "device"]
 Loss = Callable[..., Any]
 
-_PHASES = ("data", "preprocess", "optimizer", "save", "load")
+_PHASES = ("data", "preprocess", "optimizer", "save", "load", "evaluate")
 # Below these parts of the layers' time, a layer is not worth a replay, or a trial without it.
 _LEAST_REPLAYED = 0.001
 _LEAST_SKIPPED = 0.01
@@ -47,8 +47,9 @@ class LayerProfiler:
     """Measures each module of a model, forward and backward, and the other parts of training.
 
     Use it in a `with` statement, or call `attach()` and `detach()`. `loss` is a module or a
-    function. Without `optimizer`, the steps of all optimizers count. Both may be lists. The other
-    options are those of `Meter`.
+    function. Without `optimizer`, the steps of all optimizers count. Both may be lists. The first
+    `warmup` passes get a row of their own; by default the first does, if it is far slower than the
+    second. The other options are those of `Meter`.
     """
 
     def __init__(
@@ -57,24 +58,27 @@ class LayerProfiler:
         loss: Loss | Sequence[Loss] | None = None,
         optimizer: torch.optim.Optimizer | Sequence[torch.optim.Optimizer] | None = None,
         *,
+        warmup: int | None = None,
         devices: Devices = None,
         interval: Duration = None,
         output: FilePath | None = None,
         labels: Mapping[str, object] | None = None,
         estimates: bool | None = None,
     ) -> None:
-        if torch.__version__ < "2.6.0.dev0":  # Global forward hooks gained `with_kwargs` then.
+        if torch.__version__ < "2.6.0.dev0":
             raise _core.Error(
                 f"LayerProfiler needs PyTorch 2.6 or later, and this is {torch.__version__}. "
                 "Upgrade it, or mark the code with joulemark.region."
             )
+        if warmup is not None and (warmup := whole(warmup, "warmup")) < 0:
+            raise ValueError(f"warmup is a number of passes, and cannot be {warmup}")
         self._targets = Targets(model, loss, optimizer)
         self._new_meter = functools.partial(
             Meter, listed(devices) or None, interval, estimates=estimates
         )
         self._meter = self._new_meter(output=output, labels=labels)
         self._meter._core.keep_up_to(_KEPT_BYTES)
-        self._attachment = Attachment(self._targets, self._meter, self)
+        self._attachment = Attachment(self._targets, self._meter, self, warmup)
         self._was_attached = False
         self._fitted: _core.Report | None = None  # Kept while nothing more is recorded.
         self._isolation: tuple[_core.Report, isolate.Outcome] | None = None
@@ -97,12 +101,15 @@ class LayerProfiler:
     def __exit__(self, *_: object) -> None:
         self.detach()
 
-    def phase(self, name: str) -> activities.Phase:
-        """Count a block or a function as "preprocess", "data", "optimizer", "save" or "load"."""
+    def phase(self, name: str) -> activities.Phase | activities.Evaluation:
+        """Count a block or a function as "preprocess", "data", "optimizer", "save" or "load"; or
+        the passes within it as "evaluate"."""
         if name not in _PHASES:
             raise ValueError(
                 f"a phase is one of {_PHASES}, not {name!r}. For other code, use joulemark.region."
             )
+        if name == "evaluate":
+            return activities.Evaluation(self._attachment.history)
         return activities.Phase(name, self._attachment.tracker)
 
     def report(self) -> Report:
@@ -117,7 +124,7 @@ class LayerProfiler:
             report = _core.with_warning(report, code, message)
         return Report(report)
 
-    def table(self, by: Grouping = "module", *, unit: str = "J", rows: int = 60) -> str:
+    def table(self, by: Grouping = "block", *, unit: str = "J", rows: int = 60) -> str:
         """The costliest `rows`, the rest and the warnings, as text."""
         if rows < 1:
             raise ValueError(f"rows must be at least 1, not {rows}")
@@ -160,7 +167,8 @@ class LayerProfiler:
 
     def advice(self) -> list[str]:
         """What follows from the measurements, and from `try_skipping` if that was called."""
-        advice: list[str] = json.loads(_core.layer_advice(self.report()._core))
+        pieces = self.report().to_dict()["advice"]
+        advice = [f"{piece['finding']} {piece['action']}" for piece in pieces]
         return advice + [str(block) for block in self._skipped]
 
     def isolate(self, seconds: float = 120, *, progress: bool | None = None) -> None:
@@ -203,7 +211,7 @@ class LayerProfiler:
             if unfit := (named or set()) - {layer.name for layer, _ in found}:
                 raise ValueError(
                     f"{listed_names(sorted(unfit))} cannot be skipped. Name modules that ran, as "
-                    "table() does, and whose result has the shape of their input."
+                    "table('module') does, and whose result has the shape of their input."
                 )
             self._skipped = measure_skipping(
                 self._targets.all_layers, found, evaluate, self._new_meter(), progress
@@ -214,7 +222,7 @@ class LayerProfiler:
         if not self._was_attached:
             raise _core.Error("this LayerProfiler has measured nothing. Call attach() first.")
         if passes := self._attachment.passes:
-            passes.resolve(wait=True)
+            passes.flush()
             return self._meter.report()._core
         self._fitted = self._fitted or self._meter.report()._core
         return self._fitted

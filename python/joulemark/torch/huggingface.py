@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
 from typing import TYPE_CHECKING, Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState
@@ -12,7 +12,7 @@ from joulemark._arguments import listed
 from joulemark._core import Error
 from joulemark._training.ledger import Ledger
 from joulemark.torch._huggingface_adapter import Adapter
-from joulemark.torch._huggingface_batches import calling_trainer, watch_batches
+from joulemark.torch._huggingface_batches import around_evaluations, calling_trainer, watch_batches
 from joulemark.torch._work import Count, Work
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def _batch_sharing(trainer: Any) -> tuple[int, int]:
 
 
 class EnergyCallback(TrainerCallback, ExportableState):
-    """Adds joules so far, and per step, sample and token, to each training log.
+    """Adds watts, joules so far, and joules per step, sample and token, to each training log.
 
     `devices` is as for `Meter`. `samples` and `tokens` count those of a batch; the defaults take
     its first dimension, and its `input_ids` without padding.
@@ -50,7 +50,7 @@ class EnergyCallback(TrainerCallback, ExportableState):
         self._ledger: Ledger | None = None
         self._figures: dict[str, float] = {}
         self._figures_step = -1
-        self._stop_counting: Callable[[], None] = lambda: None
+        self._watching = contextlib.ExitStack()
 
     def state(self) -> dict[str, Any]:
         totals = self._ledger.state() if self._ledger else {}
@@ -75,7 +75,8 @@ class EnergyCallback(TrainerCallback, ExportableState):
         work = Work(samples, tokens, state.train_batch_size, *_batch_sharing(trainer))
         self._ledger = Ledger(self._devices, work.amounts, state.global_step, carried)
         self._figures_step = -1
-        self._stop_counting = watch_batches(trainer, work.add)
+        self._watching.callback(watch_batches(trainer, work.add))
+        self._watching.enter_context(around_evaluations(trainer, self._evaluation))
         self._precede_loggers(trainer.callback_handler.callbacks)
 
     def on_step_end(
@@ -89,10 +90,10 @@ class EnergyCallback(TrainerCallback, ExportableState):
 
     on_epoch_end = on_step_end
 
-    def on_evaluate(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
-        """A checkpoint that follows must hold the evaluation's energy too."""
+    def _evaluation(self, begins: bool, step: int) -> None:
+        """A checkpoint that follows holds the evaluation's energy too."""
         if self._ledger:
-            self._figures = self._ledger.figures(state.global_step)
+            self._figures = self._ledger.set_evaluating(begins, step)
 
     def on_log(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
         logs = kwargs["logs"]
@@ -111,7 +112,7 @@ class EnergyCallback(TrainerCallback, ExportableState):
     def _finish(self) -> None:
         if self._ledger:
             self._ledger.stop()
-            self._stop_counting()
+            self._watching.close()
         self._ledger = None
 
     def _precede_loggers(self, callbacks: list[TrainerCallback]) -> None:

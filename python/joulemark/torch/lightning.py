@@ -18,7 +18,7 @@ __all__ = ["Adapter", "EnergyCallback"]
 
 
 class EnergyCallback(Callback):
-    """Logs joules so far, and per step, sample and token, every `log_every_n_steps`.
+    """Logs watts, joules so far, and joules per step, sample and token, every `log_every_n_steps`.
 
     `devices` is as for `Meter`. `samples` and `tokens` count those of a batch; the defaults take
     its first dimension, and its `input_ids` without padding.
@@ -70,6 +70,14 @@ class EnergyCallback(Callback):
         every = getattr(trainer, "log_every_n_steps", 0)
         if self._ledger and every and self._step % every == 0:
             self._log(trainer, self._ledger.figures(self._steps_made))
+
+    def on_validation_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if self._ledger:
+            self._ledger.set_evaluating(True, self._steps_made)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if self._ledger:
+            self._ledger.set_evaluating(False, self._steps_made)
 
     def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
         if self._ledger:

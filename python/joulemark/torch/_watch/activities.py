@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.optim.optimizer import (
     Optimizer,
     register_optimizer_step_post_hook,
@@ -17,6 +17,7 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from joulemark._core import LayerTracker
 from joulemark._measure.compiler import never_compiled
+from joulemark.torch._watch.history import History
 from joulemark.torch._watch.intercept import Function, function_behind, intercepted
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -38,6 +39,19 @@ class Phase(contextlib.ContextDecorator):
     def __exit__(self, *_: object) -> None:
         if not is_compiling() and (tracker := self._tracker()):
             tracker.end_activity(self._name)
+
+
+class Evaluation(contextlib.ContextDecorator):
+    """A block whose passes the user says are an evaluation."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    def __enter__(self) -> None:
+        self._history.declared_evaluations += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._history.declared_evaluations -= 1
 
 
 def as_activity(tracker: LayerTracker, phase: str, function: Function) -> Function:
@@ -71,16 +85,13 @@ class _StepHooks:
         self._tracker = tracker
         self._optimizers = optimizers
 
-    def _follows(self, optimizer: Optimizer) -> bool:
-        return not is_compiling() and (not self._optimizers or optimizer in self._optimizers)
-
     @never_compiled
     def before(
         self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Arguments | None:
-        if not self._follows(optimizer):
+        if is_dynamo_compiling() or (self._optimizers and optimizer not in self._optimizers):
             return None
-        if callable(closure := kwargs.get("closure")):
+        if kwargs and callable(closure := kwargs.get("closure")):
             return args, kwargs | {"closure": self._outside_the_step(closure)}
         if len(args) > 1 and callable(args[1]):
             return (args[0], self._outside_the_step(args[1]), *args[2:]), kwargs
@@ -89,7 +100,7 @@ class _StepHooks:
 
     @never_compiled
     def after(self, optimizer: Optimizer, args: object, kwargs: object) -> None:
-        if self._follows(optimizer):
+        if not is_dynamo_compiling() and (not self._optimizers or optimizer in self._optimizers):
             self._tracker.end_activity("optimizer")
 
     def _outside_the_step(self, closure: Function) -> Function:

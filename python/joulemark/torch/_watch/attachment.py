@@ -4,10 +4,12 @@ import contextlib
 import functools
 import inspect
 import os
+import sys
 import types
 import weakref
 from collections.abc import Iterator
 
+import torch
 from torch import nn
 
 from joulemark._core import Error, LayerTracker
@@ -35,10 +37,26 @@ def _generate_methods(targets: Targets) -> set[types.FunctionType]:
     }
 
 
+def _may_run_unseen(modules: list[nn.Module], seen: set[int]) -> set[int]:
+    """Any other module that was not seen simply did not run."""
+    compiler = sys.modules.get("torch._dynamo.utils")
+    if not seen or (compiler and compiler.counters["stats"]["unique_graphs"]):
+        return set(map(id, modules))
+    hiding = (torch.jit.ScriptModule, nn.DataParallel)
+    found = set()
+    for module in modules:
+        has_fast_path = isinstance(module, nn.TransformerEncoderLayer) and id(module) in seen
+        weights = module.parameters(recurse=False)
+        if has_fast_path or isinstance(module, hiding) or any(w.grad is not None for w in weights):
+            found |= set(map(id, module.modules()))
+    # Attention uses the weights of this part of it, and never calls it.
+    return found - {id(m.out_proj) for m in modules if isinstance(m, nn.MultiheadAttention)}
+
+
 class Attachment:
-    def __init__(self, targets: Targets, meter: Meter, owner: object) -> None:
+    def __init__(self, targets: Targets, meter: Meter, owner: object, warm_ups: int | None) -> None:
         self._owner = weakref.ref(owner)
-        self.history = History()
+        self.history = History(warm_ups, bool(targets.optimizers))
         self.passes: Passes | None = None  # While it is on.
         self._targets = targets
         self._meter = meter
@@ -99,12 +117,14 @@ class Attachment:
         found = {}
         wholes = [layer.module for layer in layers if id(layer.module) in self._compiled]
         accounted = self._seen | {id(part) for whole in wholes for part in whole.modules()}
+        may_have_run = _may_run_unseen([layer.module for layer in layers], accounted)
         # A list of modules is often gone through, and never called itself.
         unseen = [
             layer.name
             for layer in layers
             if type(layer.module).forward is not nn.Module.forward
             and not any(id(part) in accounted for part in layer.module.modules())
+            and id(layer.module) in may_have_run
         ]
         compiled = [layer.name for layer in layers if id(layer.module) in self._compiled]
         if compiled:
@@ -115,7 +135,7 @@ class Attachment:
             )
         if unseen:
             found["layers-unseen"] = (
-                f"No call was seen of {listed_names(unseen)}. They did not run, or ran within "
+                f"No call was seen of {listed_names(unseen)}. They may have run within "
                 "torch.compile, TorchScript or a fused operation, or through `forward` itself. "
                 "Any energy of theirs is with their caller, or in the rest."
             )

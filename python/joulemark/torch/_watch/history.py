@@ -15,13 +15,34 @@ from joulemark.torch._values import mapped
 class History:
     _MOST_LOSSES = 4096
 
-    def __init__(self) -> None:
+    def __init__(self, warm_ups: int | None, will_train: bool) -> None:
+        self.declared_evaluations = 0  # The blocks that the user has marked so, and that are open.
+        self._warm_ups = warm_ups
+        self._will_train = will_train
+        self._trained: set[int] = set()
         self.examples: dict[int, Call] = {}  # By the id of a module that was called from outside.
         self._calls: dict[int, int] = {}
         self._differing: dict[int, int] = {}
         self._passes = 0
         self._losses: dict[int, torch.Tensor] = {}
         self._stride = 1
+
+    def warm_ups_left(self) -> int | None:
+        if self._warm_ups is None:
+            return 0 if self._passes else None
+        return max(self._warm_ups - self._passes, 0)
+
+    def is_evaluated(self, module: nn.Module) -> bool:
+        """For a pass that begins. A frozen teacher, or a model that only predicts, is not."""
+        if self.declared_evaluations:
+            return True
+        if torch.is_grad_enabled():
+            self._trained.add(id(module))
+            return False
+        return not module.training and (
+            id(module) in self._trained
+            or (self._will_train and any(weight.requires_grad for weight in module.parameters()))
+        )
 
     def note_call(self, module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
         """If the call might serve as an example, its arguments, which it may go on to change."""
@@ -52,7 +73,7 @@ class History:
 
     def add_pass(self, output: object) -> None:
         self._passes += 1
-        if isinstance(output, Mapping):
+        if type(output) is not torch.Tensor and isinstance(output, Mapping):
             self.add_loss(output.get("loss"))
 
     @never_compiled

@@ -1,26 +1,24 @@
 """Follows forward and backward passes, and tells the tracker.
 
-The hooks are PyTorch's global ones. Hooks on a module would be saved and copied with it, and
-would turn off fused paths, which changes results. The backward pass is followed through the nodes
-of its graph, since a module's backward hooks fail on in-place operations.
+The backward pass is followed through the nodes of its graph, since a module's backward hooks fail
+on in-place operations.
 """
 
 import contextlib
 import inspect
 import threading
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import nn
-from torch.compiler import is_compiling, is_dynamo_compiling
-from torch.nn.modules import module as registry
+from torch.compiler import is_compiling
 
 from joulemark import _core
 from joulemark._measure import gpu_clock
 from joulemark._measure.compiler import is_compiled, never_compiled
 from joulemark.torch._values import tensors_in
+from joulemark.torch._watch import module_calls
 from joulemark.torch._watch.history import History
 from joulemark.torch._watch.intercept import Function
 from joulemark.torch._watch.model import Layer, unwrapped
@@ -28,6 +26,18 @@ from joulemark.torch._watch.model import Layer, unwrapped
 _next_node = torch.autograd._get_sequence_nr  # type: ignore[attr-defined]
 _graph_task = torch._C._current_graph_task_id
 _FAILED = object()
+_CPU = torch.device("cpu")
+
+
+@never_compiled
+def _new_carrier() -> torch.Tensor:
+    """A plain tensor, whatever modes are on."""
+    with (
+        torch._C.DisableTorchFunction(),
+        torch._C._DisableTorchDispatch(),
+        torch._C._DisableFuncTorch(),
+    ):
+        return torch.empty(0, device=_CPU, requires_grad=True)
 
 
 def _calls_on_stack(module: nn.Module) -> int:
@@ -41,7 +51,10 @@ class Passes:
     """It serves from one attachment to its end."""
 
     def __init__(self, layers: list[Layer], losses: list[Layer], history: History) -> None:
-        self.tracker = _core.LayerTracker(self._await_end_of_backward, _next_node)
+        after_backward = torch.autograd.Variable._execution_engine.queue_callback
+        self.tracker = _core.LayerTracker(
+            _new_carrier, after_backward, _next_node, history.warm_ups_left()
+        )
         self.compiled: set[int] = set()  # The ids of the modules that ran as one compiled whole.
         self._history = history
         self._numbers: dict[int, int] = {}
@@ -68,22 +81,17 @@ class Passes:
     @contextlib.contextmanager
     def hooked(self) -> Iterator[None]:
         self._follow_model()
-        enter, leave = self._hooks()
-        before = registry.register_module_forward_pre_hook(enter)
-        after = registry.register_module_forward_hook(leave, with_kwargs=True, always_call=True)
-        # The extra call that it warns of is what shows us a compiled model.
-        warnings.filterwarnings("ignore", "Using `torch.compile.module.` when there are global")
-        own_filter = warnings.filters[0]
         try:
-            yield
+            with module_calls.watched(self.tracker, self._outer_call()):
+                yield
         finally:
-            before.remove()
-            after.remove()
-            registry._global_forward_hooks_with_kwargs.pop(after.id, None)  # `remove` leaves it.
-            if own_filter in warnings.filters:
-                warnings.filters.remove(own_filter)  # type: ignore[attr-defined]
             self.tracker.close()
-            self.resolve(wait=True)
+            self.flush()
+
+    def flush(self) -> None:
+        """Writes all marks so far."""
+        self.resolve(wait=True)
+        self.tracker.decide_warm_up()
 
     def seen(self) -> set[int]:
         return {key for key, number in self._numbers.items() if self.tracker.was_seen(number)}
@@ -103,7 +111,7 @@ class Passes:
                 return function(*args, **kwargs)
             output = None
             if self.tracker.between_passes():
-                self._follow_model()
+                self._begin_outermost()
             self.tracker.enter(number, _next_node(), _graph_task() >= 0, True)
             try:
                 output = function(*args, **kwargs)
@@ -127,52 +135,58 @@ class Passes:
 
         return never_compiled(generate, but_its_calls=True)
 
-    def _hooks(self) -> tuple[Function, Function]:
-        """They run for every module, so they do little. A compiled graph must not see a clock."""
-        enter_inner, leave_inner = self.tracker.enter_inner, self.tracker.leave_inner
+    def _outer_call(self) -> module_calls.OuterCall:
+        def outer(module: nn.Module, call: Function, args: Any, kwargs: Any) -> Any:
+            if (number := self._number_of(module)) is None:
+                return call(*args, **kwargs)
+            output = _FAILED
+            try:
+                self._enter(module, number, args)
+                output = call(*args, **kwargs)
+                return output
+            finally:
+                self._leave(module, number, kwargs, output)
 
-        def enter(module: nn.Module, args: Any) -> None:
-            if not is_dynamo_compiling() and not enter_inner(module):
-                self._enter(module, args)
+        return never_compiled(outer, but_its_calls=True)
 
-        def leave(module: nn.Module, args: Any, kwargs: Any, output: object = _FAILED) -> None:
-            """After an exception, PyTorch passes one argument less."""
-            if not is_dynamo_compiling() and not leave_inner(module):
-                self._leave(module, args, kwargs, output)
-
-        return never_compiled(enter), never_compiled(leave)
-
-    def _enter(self, module: nn.Module, args: tuple[Any, ...]) -> None:
-        if is_compiling():  # torch.export runs the hooks with tensors that hold nothing.
-            return
+    @never_compiled
+    def _number_of(self, module: nn.Module) -> int | None:
+        """None for one that is not followed, as within a compiled whole."""
+        # torch.export calls modules with tensors that hold nothing.
+        if self._in_compiled is not None or is_compiling():
+            return None
         number = self._numbers.get(id(module))
-        if number is None:
-            if not is_compiled(module) or self._in_compiled not in (None, module):
-                return
-            if (number := self._numbers.get(key := id(unwrapped(module)))) is None:
-                return
-            self._in_compiled, self.tracker.muted = module, True
-            self.compiled.add(key)
-        elif self._in_compiled is not None:
-            return
-        if between := self.tracker.between_passes():
-            self._follow_model()
-        recursive = not between and _calls_on_stack(module) > 1
-        if not recursive:
-            self._arguments = self._history.note_call(unwrapped(module), args)
-        self.tracker.enter(number, _next_node(), _graph_task() >= 0, recursive)
+        if number is None and is_compiled(module):
+            return self._numbers.get(id(unwrapped(module)))
+        return number
 
-    def _leave(self, module: nn.Module, args: Any, kwargs: Any, output: object) -> None:
-        if is_compiling():
-            return
-        if self._in_compiled is not None:
-            if module is not self._in_compiled:
-                return
+    def _begin_outermost(self) -> None:
+        self._follow_model()
+        if torch.is_grad_enabled():
+            self.tracker.set_evaluating(self._history.declared_evaluations > 0)
+
+    @never_compiled
+    def _enter(self, module: nn.Module, number: int, args: tuple[Any, ...]) -> None:
+        is_whole = id(module) not in self._numbers
+        inner = unwrapped(module) if is_whole else module
+        in_backward = _graph_task() >= 0
+        if between := self.tracker.between_passes():
+            self._begin_outermost()
+        recursive = not between and _calls_on_stack(module) > 0
+        if not recursive and inner._compiled_call_impl is None:
+            self._arguments = self._history.note_call(inner, args)
+        if not (recursive or in_backward or id(inner) in self._losses):
+            self.tracker.set_evaluating(self._history.is_evaluated(inner))
+        if is_whole or module._compiled_call_impl is not None:
+            self._in_compiled, self.tracker.muted = module, True
+            self.compiled.add(id(inner))
+        self.tracker.enter(number, _next_node(), in_backward, recursive)
+
+    @never_compiled
+    def _leave(self, module: nn.Module, number: int, kwargs: Any, output: object) -> None:
+        if module is self._in_compiled:
             self._in_compiled, self.tracker.muted = None, False
             module = unwrapped(module)
-        number = self._numbers.get(id(module))
-        if number is None:
-            return
         was_in_model = self.tracker.within_model()
         outermost = self.tracker.leave(number, _next_node())
         if not outermost and (not was_in_model or self.tracker.within_model()):
@@ -194,17 +208,12 @@ class Passes:
 
     @never_compiled
     def _hook_graph(self, output: object) -> None:
-        self.tracker.hook_graph(
-            [tensor.grad_fn for tensor in tensors_in(output)], _graph_task() >= 0
-        )
-
-    @never_compiled
-    def _await_end_of_backward(self) -> None:
-        torch.autograd.Variable._execution_engine.queue_callback(self.tracker.end_backward)
+        tensors = (output,) if type(output) is torch.Tensor else tensors_in(output)
+        self.tracker.hook_graph([tensor.grad_fn for tensor in tensors], _graph_task() >= 0)
 
     def _follow_model(self) -> None:
         """Trainers move a model to its GPU after we were attached."""
-        device = torch.device("cpu")
+        device = _CPU
         for weights, key in self._telltales:
             if (weight := weights.get(key)) is not None and not weight.is_cpu:
                 device = weight.device

@@ -2,7 +2,7 @@
 
 #include "joulemark/report.h"
 
-namespace joulemark::detail::inline layers_folder {
+namespace joulemark::detail::inline report_folder {
 
 /// What a region has beyond its children.
 struct OwnPart {
@@ -15,4 +15,4 @@ struct OwnPart {
 /// regions that are open at the same time, such as a step on the host while a layer runs on a GPU.
 std::vector<OwnPart> own_parts(const Report& report);
 
-}  // namespace joulemark::detail::inline layers_folder
+}  // namespace joulemark::detail::inline report_folder

@@ -1,8 +1,8 @@
-#include "layers/own_parts.h"
+#include "report/own_parts.h"
 
 #include <algorithm>
 
-namespace joulemark::detail::inline layers_folder {
+namespace joulemark::detail::inline report_folder {
 
 std::vector<OwnPart> own_parts(const Report& report) {
   std::vector<OwnPart> parts(report.regions.size());
@@ -28,4 +28,4 @@ std::vector<OwnPart> own_parts(const Report& report) {
   return parts;
 }
 
-}  // namespace joulemark::detail::inline layers_folder
+}  // namespace joulemark::detail::inline report_folder
