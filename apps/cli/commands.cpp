@@ -235,10 +235,11 @@ Examples:
       {.name = "restore",
        .summary = "undo GPU settings that a crash has left",
        .details = R"(That is needed only if a program was killed together with its guardian. It puts
-back what was there before, and leaves alone a GPU that is still held.
+back what was there before, and leaves alone a GPU that is still held. Run it as
+the user who ran that program, which is usually root.
 
 Examples:
-  sudo joulemark restore
+  joulemark restore
 )",
        .run = restore_command},
       {.name = "leases",

@@ -67,7 +67,8 @@ std::string refusal_line(const Error& error) {
 
 std::set<std::string> converse(LineSocket& socket, const Service& service, const Peer& peer) {
   std::set<std::string> keys;
-  const File process(static_cast<int>(syscall(SYS_pidfd_open, peer.process, 0)));
+  constexpr int pidfd_open_call = 434;  // On x86-64 and Arm alike. Older headers lack its name.
+  const File process(static_cast<int>(syscall(pidfd_open_call, peer.process, 0)));
   if (!process && errno == ESRCH) return keys;
   Tenant tenant(service, peer);
   RateLimit requests(200, 50);

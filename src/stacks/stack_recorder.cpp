@@ -1,5 +1,6 @@
 #include "stacks/stack_recorder.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <condition_variable>
 #include <list>
@@ -70,7 +71,7 @@ class StackRecorder::Follower {
         std::ranges::any_of(command, is_python))
       return;
     // perf would mix up our own libraries with the command's, if it were told of them.
-    if (!start_native(text("--tid {} --synth no {}", gettid(), NativeSampler::awaitable),
+    if (!start_native(text("--tid {} --synth no {}", syscall(SYS_gettid), NativeSampler::awaitable),
                       program->filename()))
       return;
     inherits_native_ = natives_.back().second->await_start();

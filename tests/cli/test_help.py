@@ -24,14 +24,11 @@ COMMANDS = [
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help_with_examples_and_documented_options(machine, command):
+def test_every_command_has_help_with_examples(machine, command):
     assert command in machine.call("--help").stdout
     text = machine.call(command, "--help").stdout
     assert "Examples:" in text
     assert not re.search(r"^  (-\w,|   ) --[\w-]+ [A-Z]+[a-z]", text, re.MULTILINE)
-    manual = (ROOT / "docs/commands.md").read_text()
-    for option in re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.MULTILINE):
-        assert option in manual
 
 
 def test_the_version_is_the_packages(machine):

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sqlite3
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,8 +13,10 @@ import pytest
 
 from fakes.daemon import needs_no_real_gpu
 from fakes.stages import add_clocked_gpus, made_up_profile
+from harness import EXECUTABLE
 from manual import PAGES, ROOT, blocks
 
+TUTORIAL = ROOT / "docs/tutorial.md"
 NOT_RUN = {
     "installs, or changes the system": r"^(sudo|pip|python3 -m venv|cmake|# or: apt)|/var/lib",
     "needs a cluster or a container engine": r"\b(docker|kubectl|srun|mpirun|torchrun)\b|^# ",
@@ -38,6 +41,10 @@ joulemark mark begin step; sleep 0.1; joulemark mark end step
 """
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 def commands_in(page):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line]
     return [line for line in lines if not re.search("|".join(NOT_RUN.values()), line)]
@@ -60,7 +67,9 @@ def prepare(machine, commands):
 
 
 @needs_no_real_gpu
-@pytest.mark.parametrize("page", [*filter(commands_in, PAGES)], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if commands_in(p) and p != TUTORIAL], ids=name_of
+)
 def test_the_commands_run(machine, page):
     commands = commands_in(page)
     prepare(machine, commands)
@@ -72,6 +81,29 @@ def test_the_commands_run(machine, page):
             process.communicate(timeout=30)
         else:
             machine.call("-c", line, program="bash")
+
+
+@needs_no_real_gpu
+@pytest.mark.real_clock
+def test_the_tutorial_works_without_sensors(machine):
+    (machine.folder / "examples").symlink_to(ROOT / "examples")
+    machine.variables["PATH"] = (
+        f"{Path(EXECUTABLE).parent}:{Path(sys.executable).parent}:{os.defpath}"
+    )
+    done = [machine.call("-c", line, program="bash") for line in commands_in(TUTORIAL)]
+    said = " ".join(" ".join(step.stdout + step.stderr for step in done).split())
+    assert "measured nothing" in said
+    assert "Where it went: distinct_by_list" in said
+    assert "distinct_by_list" in (machine.folder / "report.html").read_text()
+    assert "'set'" in done[-1].stdout
+
+
+def test_the_references_are_what_the_script_writes(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/write-reference", tmp_path], check=True)
+    written = sorted(tmp_path.iterdir())
+    assert [path.name for path in written] == ["command-reference.md", "python-reference.md"]
+    for path in written:
+        assert path.read_text() == (ROOT / "docs" / path.name).read_text(), "run the script again"
 
 
 @needs_no_real_gpu
@@ -97,7 +129,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page

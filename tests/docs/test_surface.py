@@ -26,7 +26,7 @@ from servers import Server
 MADE_ONLY_BY_US = ("Report", ".Window", ".RegionResult")
 MANUAL = " ".join(
     path.read_text()
-    for pattern in ("README.md", "docs/*.md", "examples/*.*")
+    for pattern in ("README.md", "docs/**/*.md", "examples/*.*")
     for path in ROOT.glob(pattern)
 )
 WORDS = set(re.findall(r"\w+", MANUAL) + re.findall(r"(?<![\w-])--?\w[\w-]*", MANUAL))
