@@ -115,7 +115,8 @@ Parameter Parameter::scan(const std::string& name, const std::string& first,
   check_size(count);
   Parameter parameter{name};
   for (int i = 0; i < static_cast<int>(count); ++i)
-    parameter.values.push_back(text("{:.{}f}", from + i * stride, decimals));
+    parameter.values.push_back(
+        text("{:.{}f}", from + (i + 1e-12) * stride, decimals));  // Never "-0.0".
   return parameter;
 }
 
@@ -127,6 +128,9 @@ std::vector<BenchCommand> swept(const std::vector<BenchCommand>& typed,
   for (const Labels& values : combinations(parameters, typed.size())) {
     for (const BenchCommand& command : typed)
       commands.push_back(with_values(command, values, typed.size() == 1, used));
+  }
+  for (std::size_t i = 0; i < commands.size() && !parameters.empty(); ++i) {
+    if (contains(commands[i].name, "***")) commands[i].name += text(" #{}", i + 1);
   }
   for (const Parameter& parameter : parameters) {
     if (used.contains(parameter.name)) continue;

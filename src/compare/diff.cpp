@@ -4,6 +4,7 @@
 
 #include "analysis/analysis.h"
 #include "base/text.h"
+#include "compare/neighbors.h"
 
 namespace joulemark::detail::inline compare_folder {
 namespace {
@@ -196,9 +197,10 @@ void check_coverage(const Side& before, const Side& after, Diff& diff) {
     diff.unsound = diff.unsound || counts.second < counts.first;
     diff.like_for_like = false;
     diff.warnings.push_back(
-        {"devices-differ", text("Counting gaps, the old result covers {:.3g} of the kind {} and "
-                                "the new one {:.3g}, so they are not like for like.",
-                                counts.first, in_quotes(kind), counts.second)});
+        {"devices-differ",
+         text("The old result has {:.3g} {} devices and the new one {:.3g}, where a device with "
+              "gaps counts as a part. So they are not like for like.",
+              counts.first, in_quotes(kind), counts.second)});
   }
   diff.unsound = diff.unsound || after.crashed;
   for (const auto& [side, name] :
@@ -251,6 +253,7 @@ Diff compare(const Subject& before, const Subject& after, std::optional<double> 
   const bool is_whole = diff.yardstick.is_whole();
   diff.energy = difference_by(diff.yardstick);
   hold_to(limit, diff.energy, true);
+  if (by_share && !diff.measured) allow_for_neighbors(before, after, limit, diff);
   if (by_share || !is_whole)
     diff.total = difference_of(old_side.energy, new_side.energy, confidence);
   if (const auto work = is_whole ? main_work_of(runs, by_share) : std::nullopt)

@@ -30,8 +30,9 @@ struct Ranking {
   std::size_t best = 0;           ///< It has the least energy.
 };
 
-/// By the `chosen` yardstick. In place of the whole run, it takes the main region's unit of work,
-/// where all declare one. Nothing for fewer than two, or unless each has that figure.
+/// By the `chosen` yardstick. In place of the whole run, it takes the main region and its waits for
+/// each unit of work, where all declare one; unless they do equal work, and that region's best
+/// clearly loses over the whole run. Nothing for fewer than two, or unless each has the figure.
 std::optional<Ranking> ranking_of(const std::vector<Entrant>& entrants, const Yardstick& chosen);
 
 }  // namespace joulemark::detail::inline compare_folder

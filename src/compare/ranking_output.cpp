@@ -131,6 +131,7 @@ Json ranking_json(const Ranking& ranking) {
   }
   return {{"best", ranking.placings[ranking.best].name},
           {"region", unless_empty(ranking.yardstick.region)},
+          {"with_waits", ranking.yardstick.with_waits},
           {"per", unless_empty(ranking.yardstick.unit)},
           {"commands", std::move(placings)}};
 }

@@ -60,10 +60,14 @@ std::optional<Yardstick::Figure> Yardstick::of(const Report& run, bool measured)
   constexpr Seconds tick = 10ms;
   if (region.empty() && by_share.value_or(false) && !measured && run.seconds > 0s)
     sum.error = run.estimated_joules.value_or(Joules{}).value * (tick / run.seconds);
-  for (const RegionReport* part : regions) {
+  const auto add = [&](const RegionReport* part, bool must_be_resolved) {
     const Figure figure = of(*part, others_part(run, measured), measured);
-    sum = {sum.joules + figure.joules, sum.error + figure.error, sum.resolved && figure.resolved,
-           sum.seconds + figure.seconds};
+    sum = {sum.joules + figure.joules, sum.error + figure.error,
+           sum.resolved && (figure.resolved || !must_be_resolved), sum.seconds + figure.seconds};
+  };
+  for (const RegionReport* part : regions) {
+    add(part, true);
+    if (const RegionReport* wait = with_waits ? wait_before(run, *part) : nullptr) add(wait, false);
   }
   const double work = unit.empty() ? 1 : work_in(run, regions, unit);
   if (work <= 0) return std::nullopt;
@@ -82,7 +86,7 @@ Error Yardstick::lack_in(const Report& run, const std::string& name) const {
 }
 
 std::string Yardstick::words() const {
-  return (region.empty() ? "" : " in " + in_quotes(region)) +
+  return (region.empty() ? "" : " in " + in_quotes(region)) + (with_waits ? " and its waits" : "") +
          (unit.empty() ? "" : " per " + printable(singular(unit)));
 }
 

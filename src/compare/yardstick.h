@@ -17,8 +17,9 @@ struct Yardstick {
   /// where nothing is measured and other programs were at work, because an estimate follows them
   /// too.
   std::optional<bool> by_share;
-  std::string region;  ///< A path or a name; empty for the whole run.
-  std::string unit;    ///< Of work, by which the energy is divided; or empty.
+  std::string region;       ///< A path or a name; empty for the whole run.
+  std::string unit;         ///< Of work, by which the energy is divided; or empty.
+  bool with_waits = false;  ///< The region's waits for data count too.
 
   /// With what was left open decided by these runs. A region gets the unit that they all declare
   /// for it.

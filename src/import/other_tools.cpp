@@ -40,7 +40,15 @@ Recording import_log(const Path& path, const ImportOptions& options) {
   if (options.columns.empty()) {
     if (json_start(path).starts_with('{')) {
       throw Error(in_quotes(path.native()) + " is JSON, and holds no readings to analyze",
-                  "Name a recording or a CSV log; `joulemark diff` and `plot` take JSON results");
+                  "Name a recording or a CSV log. `joulemark diff`, `plot` and `jm.load` also take "
+                  "the JSON of a whole run");
+    }
+    const std::string start(LineReader(path).peek(256));
+    if (contains(start, "joules,measured_joules,estimated_joules,") ||
+        contains(start, ",gap_seconds,joules,")) {
+      throw Error(
+          in_quotes(path.native()) + " is a table of joulemark's totals, and holds no readings",
+          "Name the recording, or the JSON result");
     }
     if (auto totals = import_totals(path, options)) return std::move(*totals);
   }

@@ -54,7 +54,7 @@ Nanos PassWriter::busy_in(std::uint64_t pass) const {
   bool in_step = depth > 0 && open_.front()->is_step;
   for (const auto& [move, on_device] : held_) {
     if (in_step && since > 0) busy += std::max<std::int64_t>(move.time - since, 0);
-    since = move.pass == pass ? std::max(move.time, since) : 0;
+    since = move.pass == pass && !move.evaluates ? std::max(move.time, since) : 0;
     for (const auto& [kind, named] : move.marks) {
       const bool ends = kind == mark::Kind::end;
       if (depth == (ends ? 1 : 0)) in_step = !ends && named->is_step;
@@ -84,7 +84,7 @@ void PassWriter::write(const Move& move, bool on_device) {
     mark::stamp_at(kind, known ? mark::Name{named->name.key} : named->name, last_time_,
                    on_device ? 1 : 0);
   };
-  const bool warms_up = warm_ups_ > 0U && move.pass <= warm_ups_;
+  const bool warms_up = warm_ups_ > 0U && move.pass <= warm_ups_ && !move.evaluates;
   if (hiding_ && !warms_up) {  // A loss has called the model.
     hiding_ = false;
     stamp(Kind::end, warm_up_);

@@ -33,7 +33,8 @@ class PassWriter {
   /// Marks that have one time.
   struct Move {
     std::vector<Mark> marks;
-    std::uint64_t pass = 0;  ///< How many have begun.
+    std::uint64_t pass = 0;  ///< How many have begun, without evaluations.
+    bool evaluates = false;
     bool comes_to_rest = false;
     bool ticked = false;    ///< A device will tell its time.
     std::int64_t time = 0;  ///< Zero for that of the move before.

@@ -94,8 +94,10 @@ void LayerTracker::begin_generating() {
 void LayerTracker::end_generating() { --generating_; }
 
 const LayerTracker::Position& LayerTracker::begin_pass(std::size_t module) {
-  if (++passes_ == 1) first_module_ = module;
-  if (passes_ <= 2 && (pass_ != plain || module != first_module_)) writer_.decide(false);
+  if (pass_ != evaluate) {
+    if (++passes_ == 1) first_module_ = module;
+    if (passes_ <= 2 && (pass_ != plain || module != first_module_)) writer_.decide(false);
+  }
   forward_.at(pass_)->begun = model_->begun = false;
   return forward_.at(pass_);
 }
@@ -237,6 +239,7 @@ void LayerTracker::move_to(const Position& target, bool now) {
   }
   position_ = target;
   move_.pass = passes_;
+  move_.evaluates = pass_ == evaluate;
   move_.comes_to_rest = !target;
   move_.ticked = now && tick_;
   move_.time = now && !tick_ ? detail::now().count() : 0;

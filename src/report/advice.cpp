@@ -69,11 +69,10 @@ class Adviser {
     return stake(joules, report_.estimated_joules > Joules{});
   }
 
-  /// One call is a program's start or its end, and no habit. A function's calls are not counted, so
-  /// it must cost more to be one.
+  /// A function's calls are not counted. It may have had only one, and so must cost more.
   std::optional<Pause> costly_pause(PauseKind kind) {
     auto pause = pause_for(kind, report_);
-    if (!pause || pause->count == 1) return std::nullopt;
+    if (!pause) return std::nullopt;
     const double part =
         std::max(pause->joules / total_, report_.timed ? pause->seconds / report_.seconds : 0);
     if (part < (pause->count == 0 ? 0.1 : 0.05)) return std::nullopt;
@@ -96,17 +95,19 @@ class Adviser {
     if (const auto pause = costly_pause(PauseKind::data)) {
       advice_.push_back({"data", pause->joules,
                          text("The program waited for data {}.", cost_of(*pause)),
-                         "Load batches ahead, as with `DataLoader(num_workers=4, "
-                         "persistent_workers=True)`, or prepare the data once and store it."});
+                         text("{} batches ahead, as with `DataLoader(num_workers=4, "
+                              "persistent_workers=True)`, or prepare the data once and store it.",
+                              pause->count > 0 ? "Load" : "If that recurs, load")});
     }
   }
 
   void on_checkpoints() {
     if (const auto pause = costly_pause(PauseKind::checkpoint)) {
-      advice_.push_back(
-          {"checkpoints", pause->joules, text("The program saved checkpoints {}.", cost_of(*pause)),
-           "Save less often, as with a higher `save_steps`, or in the background with "
-           "`torch.distributed.checkpoint.async_save`."});
+      advice_.push_back({"checkpoints", pause->joules,
+                         text("The program saved checkpoints {}.", cost_of(*pause)),
+                         text("{} less often, as with a higher `save_steps`, or in the background "
+                              "with `torch.distributed.checkpoint.async_save`.",
+                              pause->count > 0 ? "Save" : "If that recurs, save")});
     }
   }
 

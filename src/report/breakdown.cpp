@@ -60,8 +60,11 @@ std::pair<Sums, const char*> sums_of(const Report& report) {
   Sums sums = phase_sums(report);
   if (!sums.empty()) return {sums, "(rest)"};
   if (report.functions.empty() || report.unmarked_joules < total_of(report) * 0.5) {
+    std::map<std::string_view, int> uses;
+    for (const RegionReport& region : report.regions) ++uses[region.name];
     for (const RegionReport& region : report.regions)
-      sums[region.name] += region.self_joules.value_or(Joules{});
+      sums[uses[region.name] > 1 ? region.path : region.name] +=
+          region.self_joules.value_or(Joules{});
     return {sums, "(unmarked)"};
   }
   for (const FunctionReport& function : report.functions)
@@ -134,7 +137,7 @@ std::vector<std::pair<std::string, std::string>> rates_of(const Report& report,
     const std::string unit = common_unit({region});
     if (unit.empty() || !region->joules) return rates;
     add(*region->joules * (1 / work_of(*region, unit)),
-        text("per {} in {}", printable(singular(unit)), in_quotes(region->name)),
+        text("per {} in {}", printable(singular(unit)), in_quotes(shortest_name(report, *region))),
         region->resolved || region->estimated_joules > region->measured_joules);
   }
   return rates;
@@ -145,8 +148,10 @@ std::string breakdown_text(const Report& report, const Style& style) {
   for (const auto& [figure, words] : rates_of(report, style))
     rates.push_back(text("{} {}", figure, words));
   std::vector<std::string> portions;
-  for (const auto& [name, joules] : breakdown_of(report))
-    portions.push_back(text("{} {}", cut_to(name, 60), percent_of(joules, report)));
+  for (const auto& [name, joules] : breakdown_of(report)) {
+    if (joules >= total_of(report) * 0.005)
+      portions.push_back(text("{} {}", cut_to(name, 60), percent_of(joules, report)));
+  }
   std::string out;
   if (!rates.empty()) out += "  " + wrapped("That is " + join(rates, ", and ") + ".", "  ") + "\n";
   if (!portions.empty())

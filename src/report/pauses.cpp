@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 #include <span>
 
+#include "analysis/analysis.h"
 #include "base/text.h"
 #include "report/own_parts.h"
+#include "report/region_table.h"
+#include "report/work.h"
 
 namespace joulemark::detail::inline report_folder {
 namespace {
@@ -25,22 +29,24 @@ bool is_name_of(PauseKind kind, std::string_view name) {
   return !letters.empty() && contains(known, " " + letters + " ");
 }
 
-bool is_pause(PauseKind kind, const Report& report, const std::vector<OwnPart>& parts,
-              std::size_t index) {
+/// One call is a program's start or its end. So is one checkpoint, though it may have several
+/// files.
+bool is_habit(PauseKind kind, const Report& report, std::size_t index) {
   const RegionReport& region = report.regions[index];
-  if (!region.phase.empty()) {
-    return kind == PauseKind::data ? region.phase == "data" || region.phase == "preprocess"
-                                   : region.phase == "save";
-  }
-  if (kind != PauseKind::data || region.name != "wait") return is_name_of(kind, region.name);
-  // `steps` marks a wait before each step, and one more at the end of each epoch.
-  for (std::size_t other = 0; other < parts.size(); ++other) {
-    const std::uint64_t steps = report.regions[other].count;
-    if (other != index && parts[other].parent == parts[index].parent && steps <= region.count &&
-        2 * steps >= region.count)
-      return true;
-  }
-  return false;
+  if (region.count < 2) return false;
+  if (kind == PauseKind::data || region.count > 10 || !report.source ||
+      index >= report.source->calls.size() || report.source->calls[index].size() < region.count)
+    return true;
+  const auto [first, last] =
+      std::ranges::minmax(report.source->calls[index], {}, &CallEnergy::start);
+  return last.start + last.length - first.start > 1.2 * region.seconds;
+}
+
+bool is_pause(PauseKind kind, const RegionReport& region,
+              const std::set<const RegionReport*>& waits) {
+  if (region.phase.empty()) return waits.contains(&region) || is_name_of(kind, region.name);
+  return kind == PauseKind::data ? region.phase == "data" || region.phase == "preprocess"
+                                 : region.phase == "save";
 }
 
 /// A thread that loads or saves beside the work shares its time with that work's regions.
@@ -59,13 +65,16 @@ bool ran_beside_others(std::span<const RegionReport> from_it) {
 Pause of_regions(PauseKind kind, const Report& report, bool with_phase) {
   const std::vector<OwnPart> parts = own_parts(report);
   std::vector<bool> within(parts.size());
+  std::set<const RegionReport*> waits;
+  for (const std::size_t step : costliest_regions(report, kind == PauseKind::data ? 100 : 0))
+    waits.insert(wait_before(report, report.regions[step]));
   Pause pause;
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const RegionReport& region = report.regions[index];
     const auto parent = parts[index].parent;
     within[index] = parent && within[*parent];
-    if (within[index] || region.phase.empty() == with_phase ||
-        !is_pause(kind, report, parts, index) ||
+    if (within[index] || region.phase.empty() == with_phase || !is_pause(kind, region, waits) ||
+        !is_habit(kind, report, index) ||
         (!with_phase && ran_beside_others(std::span(report.regions).subspan(index))))
       continue;
     within[index] = true;

@@ -20,6 +20,7 @@ struct Pause {
   bool resolved = true;
 };
 
+/// Regions count only if they recur.
 std::optional<Pause> pause_for(PauseKind kind, const Report& report);
 
 }  // namespace joulemark::detail::inline report_folder

@@ -1,6 +1,7 @@
 #include "report/work.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
@@ -24,6 +25,7 @@ std::vector<const RegionReport*> outermost(const Report& run, Test test) {
 }  // namespace
 
 std::string singular(const std::string& unit) {
+  if (unit.size() > 4 && unit.ends_with("ies")) return unit.substr(0, unit.size() - 3) + "y";
   const bool adds_es = unit.ends_with("ches") || unit.ends_with("sses");
   return unit.ends_with('s') && !unit.ends_with("ss")
              ? unit.substr(0, unit.size() - (adds_es ? 2 : 1))
@@ -80,6 +82,23 @@ const RegionReport* main_work_region(const Report& run) {
     if (!region.work.empty() && (best == nullptr || region.joules > best->joules)) best = &region;
   }
   return best;
+}
+
+const RegionReport* wait_before(const Report& run, const RegionReport& step) {
+  const auto is_named = [&](const char* word) { return contains(lower(step.name), word); };
+  if (step.work.empty() &&
+      std::ranges::none_of(std::array{"step", "batch", "iter", "train"}, is_named))
+    return nullptr;
+  const std::string path = step.path.substr(0, step.path.size() - step.name.size()) + "wait";
+  const auto wait = std::ranges::find(run.regions, path, &RegionReport::path);
+  const bool alternates =
+      wait != run.regions.end() && step.count <= wait->count && wait->count <= 2 * step.count;
+  return alternates && &*wait != &step ? &*wait : nullptr;
+}
+
+std::string shortest_name(const Report& run, const RegionReport& region) {
+  return std::ranges::count(run.regions, region.name, &RegionReport::name) > 1 ? region.path
+                                                                               : region.name;
 }
 
 std::string regions_to_choose(const Report& run) {

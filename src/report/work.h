@@ -31,6 +31,13 @@ std::string common_unit(const std::vector<const RegionReport*>& regions);
 /// The costliest region that declares work; or null.
 const RegionReport* main_work_region(const Report& run);
 
+/// The region in which `steps` waited for the items of this one; or null. Marks do not say who made
+/// them, so it goes by their names and counts.
+const RegionReport* wait_before(const Report& run, const RegionReport& step);
+
+/// Its name, or its path if another region has that name too.
+std::string shortest_name(const Report& run, const RegionReport& region);
+
 /// Remedies, for a region or a unit that the run does not have.
 std::string regions_to_choose(const Report& run);
 std::optional<std::string> units_to_choose(const Report& run);

@@ -104,6 +104,9 @@ def test_waits_shorter_than_a_reading_have_only_an_upper_bound(machine):
     [
         "load_data,0,5\ntrain,5,15\nsave,15,20\n",  # Once each.
         "train,0,20\nwait,2,5\nwait,8,12\n",  # No wait of `steps`.
+        "submit,0,1\nwait,1,10\nsubmit,10,11\nwait,11,20\n",
+        "train,0,14\nsave,14,17\nsave,17,20\n",  # One checkpoint of two files.
+        "a,0,10\nsave,5,10\nb,10,20\nsave,15,20\n",
         "database,0,9\ndatabase,9,20\n",
     ],
 )

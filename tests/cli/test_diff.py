@@ -1,4 +1,6 @@
 import json
+import shlex
+import sys
 
 import pytest
 
@@ -167,6 +169,7 @@ def test_without_sensors_a_neighbor_does_not_fail_the_same_code(machine):
         }
         joules = job + others + 10
         device = base["devices"][0] | {"joules": joules, "share": share}
+        device["mean_utilization_percent"] = job + others
         return machine.write(
             name,
             json.dumps(base | {"joules": joules, "estimated_joules": joules, "devices": [device]}),
@@ -179,7 +182,22 @@ def test_without_sensors_a_neighbor_does_not_fail_the_same_code(machine):
     # A job that only waits is charged one tick of CPU time, or none.
     asleep, ticked = result("d.json", 0, 25), result("e.json", 0.03, 40)
     assert diff(machine, ticked, asleep, "--fail-above", "5%")["compared"] == "job_joules"
-    diff(machine, asleep, ticked, "--fail-above", "5%", status=4)
+    assert "mostly waits" in diff(machine, asleep, ticked, "--fail-above", "5%")["text"]
+    base["seconds"] = 12
+    diff(machine, asleep, result("f.json", 0, 40), "--fail-above", "5%", status=3)
+
+
+@pytest.mark.real_clock
+def test_a_neighbor_that_comes_or_goes_does_not_fail_a_steady_job(machine, favored):
+    # It works for one second of CPU time, however long that takes.
+    job = "import time\nwhile time.process_time() < 1: pass"
+    bench = ["bench", "-r3", shlex.join([sys.executable, "-c", job]), "--json"]
+    machine.call(*bench, "quiet.json")
+    machine.start("-c", "while :; do :; done", program="sh")
+    machine.call(*bench, "busy.json")
+    for sides in (("quiet.json", "busy.json"), ("busy.json", "quiet.json")):
+        process = machine.start("diff", *sides, "--fail-above", "10%")
+        assert process.wait() in (0, 4), process.stdout.read()
 
 
 def worked(machine, name, joules, samples):

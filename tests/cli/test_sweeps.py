@@ -44,7 +44,8 @@ def test_names_tell_the_variants_of_several_commands_apart(bench):
 
 
 def test_a_secret_value_is_not_stored(bench, machine):
-    bench("-r1", "-L", "token", "hunter2,hunter3", "true --token {token}")
+    result = bench("-r1", "-L", "token", "hunter2,hunter3", "true --token {token}")
+    assert result["commands"][1]["name"] == "token=*** #2"
     assert "hunter" not in (machine.folder / "b.json").read_text()
 
 
@@ -139,3 +140,27 @@ def test_a_sweep_goes_by_the_energy_of_a_sample(bench, machine):
     assert all(point in result["text"] for point in ("[2]", "[3]", " 1 \n"))
     assert verdict in (machine.folder / "sweep.svg").read_text()
     assert "uses the least energy" in (machine.folder / "out/report.html").read_text()
+
+
+MOVING = """
+    ways = {"loader": (0.1, 0.05, 0), "late": (0, 0.05, 2), "good": (0, 0.08, 0)}
+    wait, step, after = ways[sys.argv[1]]
+    def loader():
+        for batch in range(int(sys.argv[2])):
+            sleep(wait)
+            yield batch
+    for _ in jm.steps(loader(), work={"queries": 4}):
+        sleep(step)
+    sleep(after)
+"""
+
+
+@pytest.mark.real_clock
+@pytest.mark.parametrize(
+    ("rival", "words"), [("loader 6", "its waits per query"), ("late 10", "energy per query")]
+)
+def test_energy_that_moves_out_of_the_step_does_not_win(bench, machine, rival, words):
+    command = shlex.join([sys.executable, str(machine.script(MOVING))]) + " {way}"
+    result = bench("-r3", "-L", "way", f"{rival},good 10", command)
+    assert result["ranking"]["best"] == "way=good 10"
+    assert words in result["verdict"]

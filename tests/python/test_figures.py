@@ -74,6 +74,8 @@ def test_save_goes_by_the_ending(report, tmp_path):
     for ending, start in ((".csv", "path,"), (".txt", "joulemark: 20 s"), (".svg", "<?xml")):
         report.save(tmp_path / f"r{ending}")
         assert (tmp_path / f"r{ending}").read_text().startswith(start)
+    with pytest.raises(jm.Error, match="holds no readings"):
+        jm.load(tmp_path / "r.csv")
 
 
 @pytest.mark.real_clock

@@ -6,6 +6,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from joulemark.torch import LayerProfiler
 from networks import rows_of
@@ -152,3 +153,21 @@ def test_tensorboards_tags_do_not_depend_on_the_figures(tmp_path):
         tags.append({kind: set(found[kind]) for kind in ("scalars", "histograms", "images")})
     assert tags[0] == tags[1]
     assert "forward joules per pass/h.0" in tags[0]["scalars"]
+
+
+def test_checks_before_training_do_not_use_up_the_warm_up():
+    model = Model()
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    with LayerProfiler(model, optimizer=optimizer, warmup=2) as profiler:
+        with torch.no_grad():
+            model.eval()(X)
+            model(X)
+        train(model, 3)
+    assert counts(profiler, "h.0") == {"evaluate": 2, "forward": 1, "backward": 1}
+
+
+def test_a_checkpointed_model_in_eval_mode_is_still_trained():
+    model = Model().eval()
+    with LayerProfiler(model, optimizer=torch.optim.SGD(model.parameters(), 0.1)) as profiler:
+        checkpoint(model, X.clone().requires_grad_(), use_reentrant=True).sum().backward()
+    assert counts(profiler, "h.0").keys() == {"forward", "recompute", "backward"}

@@ -106,9 +106,13 @@ def _row(name: str, fixture: EnergyFixture, compared: bool) -> list[str]:
         mean, deviation = statistics.fmean(figures), statistics.stdev(figures)
         words = f"{'' if fixture.measured else '~'}{mean:.4g} ± {deviation:.2g} J"
     change = "new" if compared and not fixture._baseline else ""
-    if fixture.comparison and (found := fixture.comparison["energy"])["low"] is not None:
-        change = f"{found['change']:+.1%} ({found['low']:+.1%} to {found['high']:+.1%})"
-        change += ", by its share" * (fixture.comparison["compared"] == "job_joules")
+    if fixture.comparison:
+        found = fixture.comparison["energy"]
+        if found["low"] is not None:
+            change = f"{found['change']:+.1%} ({found['low']:+.1%} to {found['high']:+.1%})"
+        if fixture.comparison["compared"] == "job_joules":
+            words += f" (its share: ~{found['new']['mean']:.4g} J)"
+            change = f"{change or 'none known'} in its share"
     return [name, words, f"{fixture.seconds:.4g} s", change]
 
 

@@ -39,6 +39,9 @@ class History:
         if torch.is_grad_enabled():
             self._trained.add(id(module))
             return False
+        # Gradients are off within an autograd.Function too, as in reentrant checkpointing.
+        if not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled()):
+            return False
         return not module.training and (
             id(module) in self._trained
             or (self._will_train and any(weight.requires_grad for weight in module.parameters()))
@@ -46,6 +49,8 @@ class History:
 
     def note_call(self, module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
         """If the call might serve as an example, its arguments, which it may go on to change."""
+        if torch._C._get_tracing_state():
+            return None
         count = self._calls[id(module)] = self._calls.get(id(module), 0) + 1
         known = self.examples.get(id(module))
         due = count & (count - 1) == 0
