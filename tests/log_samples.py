@@ -34,9 +34,11 @@ ENERGIBRIDGE = _lines(
 POWER_GADGET = _lines(
     "System Time,RDTSC,Elapsed Time (sec), CPU Utilization(%),Processor Power_0(Watt),"
     "Cumulative Processor Energy_0(Joules),Cumulative Processor Energy_0(mWh),IA Power_0(Watt),"
-    "DRAM Power_0(Watt),Cumulative DRAM Energy_0(Joules),Package PL1_0(Watt)\n",
+    "DRAM Power_0(Watt),Cumulative DRAM Energy_0(Joules),Package PL1_0(Watt),"
+    "Package PL4_0(Watt),Platform PsysPL1_0(Watt)\n",
     lambda s: (
-        f"12:00:0{s}:250,{s}000000,{s}.00,20,36.0,{36 * s}.0,{10 * s}.0,20.0,2.0,{2 * s}.0,45.0"
+        f"12:00:0{s}:250,{s}000000,{s}.00,20,36.0,{36 * s}.0,{10 * s}.0,20.0,2.0,{2 * s}.0,45.0,"
+        "178.0,90.0"
     ),
     range(1, 5),
 ) + ("\nTotal Elapsed Time (sec) = 4.000000\nCumulative Processor Energy_0 (Joules) = 144.000000\n")

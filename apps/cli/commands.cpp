@@ -310,7 +310,7 @@ Examples:
              {"listen", 0, "HOST:PORT", "where to serve (default 127.0.0.1:9879)"},
              {"timeout", 0, "TIME", "longest silence of the server (default 10min)"},
              {"max-token-latency", 0, "TIME", "lower the GPU's clock while tokens come this fast"},
-             {"max-first-token", 0, "TIME", "and while first tokens come this soon"}},
+             {"max-first-token", 0, "TIME", "the same for the time to the first token"}},
             setting_rows(
                 "output json label devices sensors require interval no-estimates unit config")}),
        .details =

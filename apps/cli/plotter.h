@@ -24,6 +24,8 @@ detail::Path picture_named(const std::string& name);
 /// As `draw`, but a missing extra is an Error too.
 void draw_picture(const detail::SignalGate& gate, const std::string& data, const Drawing& drawing);
 
-inline constexpr const char* how_to_get_plots = "In joulemark's folder, run: pip install '.[plot]'";
+inline constexpr const char* how_to_get_plots =
+    "In joulemark's folder, run: pip install '.[plot]', with a wheel's name in place of the dot if "
+    "you have one";
 
 }  // namespace joulemark::cli

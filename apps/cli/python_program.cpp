@@ -77,7 +77,10 @@ detail::Json measuring_options(const detail::Settings& settings) {
 
 void become_python_program(const std::string& module, const std::string& extra,
                            const std::string& argument) {
-  const std::string remedy = detail::text("In joulemark's folder, run: pip install '.[{}]'", extra);
+  const std::string remedy = detail::text(
+      "In joulemark's folder, run: pip install '.[{}]', with a wheel's name in place of the dot if "
+      "you have one",
+      extra);
   std::vector<std::string> command =
       python_program(module, detail::text("joulemark: the `{}` extra is not installed for {}. {}",
                                           extra, detail::in_quotes(interpreter()), remedy));

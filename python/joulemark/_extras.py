@@ -17,5 +17,6 @@ class extra:
         if isinstance(error, ModuleNotFoundError):
             raise Error(
                 f"{self._user} needs {error.name}. "
-                f"In joulemark's folder, run: pip install '.[{self._name}]'"
+                f"In joulemark's folder, run: pip install '.[{self._name}]', "
+                "with a wheel's name in place of the dot if you have one"
             ) from None

@@ -20,6 +20,16 @@ std::string hint_for(std::string_view word, std::span<const Option> options) {
   return meant.empty() ? "" : text("Did you mean --{}? ", meant);
 }
 
+/// getopt_long takes only an option's first value.
+void take_further_values(const Option& option, std::span<char*> words, const std::string& remedy,
+                         CommandLine& line) {
+  for (auto more = std::ranges::count(option.value, ' '); more > 0; --more) {
+    if (optind >= std::ssize(words))
+      throw UsageError(text("--{} needs {}", option.name, option.value), remedy);
+    line.options.emplace_back(option.name, words[optind++]);
+  }
+}
+
 }  // namespace
 
 std::optional<CommandLine> read_command_line(std::string_view program,
@@ -56,11 +66,7 @@ std::optional<CommandLine> read_command_line(std::string_view program,
     if (word.starts_with("--") && word.substr(2, word.find('=') - 2) != name)
       throw unknown(word, "Write --" + name);
     line.options.emplace_back(name, optarg != nullptr ? optarg : "");
-    const std::string_view values = std::ranges::find(options, name, &Option::name)->value;
-    for (auto more = std::ranges::count(values, ' '); more > 0; --more) {
-      if (optind >= count) throw UsageError(text("--{} needs {}", name, values), see_help);
-      line.options.emplace_back(name, words[optind++]);
-    }
+    take_further_values(*std::ranges::find(options, name, &Option::name), words, see_help, line);
   }
   line.operands.assign(words.begin() + optind, words.end());
   return line;

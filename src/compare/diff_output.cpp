@@ -55,7 +55,7 @@ void add_function_rows(const Diff& diff, const Style& style, Table& table) {
       continue;
     std::vector<std::string> notes{function.gain() > 0 ? "gained" : "lost"};
     if (std::abs(function.self_change) < std::abs(function.gain()) / 2)
-      notes.front() += " in what it calls";
+      notes.front() += ", in the functions that it calls";
     const std::string title = text("  {} {}", cut_to(function.name, 44), function.file);
     table.rows.push_back(
         difference_row(title, function, Metric::Kind::energy, style, !diff.measured, notes));

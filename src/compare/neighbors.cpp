@@ -58,11 +58,10 @@ void allow_for_neighbors(const Subject& before, const Subject& after, std::optio
   if (!rose(&Load::busy_seconds) && energy.resolved && energy.gain() > 0)
     energy.exceeds = energy.inconclusive = false;
   diff.warnings.push_back(
-      {"loads-differ",
-       text("Other programs kept the CPUs {:.0f}% busy in the old result, and {:.0f}% in the new. "
-            "That "
-            "moves the job's share, so a rise counts only if its CPU time rose too.",
-            100 * old_load.others, 100 * new_load.others)});
+      {"loads-differ", text("Other programs kept the CPUs {:.0f}% busy in the old result, and "
+                            "{:.0f}% in the new, which makes this comparison less sure. A limit is "
+                            "exceeded only if the job's CPU time rose by as much.",
+                            100 * old_load.others, 100 * new_load.others)});
 }
 
 }  // namespace joulemark::detail::inline compare_folder

@@ -99,8 +99,8 @@ LeaseClient::Grant LeaseClient::take(std::size_t gpu) {
     throw Error(
         "NVIDIA's driver cannot tell whether somebody has locked the clock, and tuning "
         "would undo such a lock",
-        text("If nobody has, set JOULEMARK_CLOCKS={}-{}", clocks_.back().back(),
-             clocks_.back().front()));
+        text("If the clock is not locked, allow tuning with JOULEMARK_CLOCKS={}-{}",
+             clocks_.back().back(), clocks_.back().front()));
   }
   if (range.is_null()) {
     throw Error(text("joulemarkd grants no {}s here", noun_of(knob_)),

@@ -44,6 +44,7 @@ PowerModel cpu_model(const CpuInfo& cpu, const CpuShare& share, std::optional<Wa
     const double ghz = cpu.base_ghz.value_or(2.5);
     model.full = {lineage.watts_per_core_ghz * cores * ghz};
     source = text("{:.4g} {} at {:.3g} GHz", cores, cores == 1 ? "core" : "cores", ghz);
+    if (cpu.threads_per_core > 1) source += text(" ({:.4g} logical CPUs)", share.cpus);
   }
   model.idle = model.full * idle_part;
   model.basis =

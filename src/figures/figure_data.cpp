@@ -141,8 +141,10 @@ class Describer {
     }
     Json pairs = Json::array();
     for (const auto& [figure, words] : figures) pairs.push_back(Json::array({figure, words}));
-    return {
-        {"figures", std::move(pairs)}, {"parts", std::move(parts)}, {"complete", report.complete}};
+    return {{"figures", std::move(pairs)},
+            {"parts", std::move(parts)},
+            {"neighbors", neighbors_text(report).value_or("")},
+            {"complete", report.complete}};
   }
 
   [[nodiscard]] Json run_json(const Report& run, const Binned& binned) const {

@@ -56,7 +56,7 @@ constexpr std::string_view fillers =
 /// A heading with one of these is of no reading.
 constexpr std::string_view not_drawn =
     "begrenzung grenze grenzwert faktor schein blind limit limits cap max maximum min minimum peak "
-    "tdp default budget target threshold pl1 pl2 "
+    "tdp default budget target threshold pl1 pl2 pl3 pl4 psyspl1 psyspl2 "
     "factor state mode per efficiency aprt apparent reactive percent pct ratio std stddev idle "
     "baseline violation throttle throttling management cost price va var";
 constexpr std::string_view of_time =

@@ -270,8 +270,8 @@ class Isolation {
         {"isolated",
          text("Layers marked as isolated have the power that they drew when replayed "
               "alone, times about {:.3f} to fit the measured passes. They cover {:.0f}% of "
-              "the passes' time. The others keep their watched figure where that is "
-              "surer, and otherwise have the passes' mean power.",
+              "the passes' time. The others keep what was measured in training if its error is "
+              "smaller, and otherwise have the passes' mean power.",
               predicted > Joules{} ? scaled / predicted : 1, 100 * (isolated / pass_time_))});
     Seconds unlike_time{};
     for (std::size_t index = 0; index < unlike_.size(); ++index) {

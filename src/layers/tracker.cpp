@@ -102,6 +102,13 @@ const LayerTracker::Position& LayerTracker::begin_pass(std::size_t module) {
   return forward_.at(pass_);
 }
 
+void LayerTracker::choose_pass(std::size_t module, bool in_backward) {
+  if (generating_ == 0 && !in_backward && !within_model()) pass_ = evaluating_ ? evaluate : plain;
+  // An encoder has a pass of its own, before the one that gives the first token.
+  if (generating_ > 0 && calls_.size() <= generating_depth_)
+    pass_ = prefilled_.insert(module).second ? prefill : decode;
+}
+
 void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_backward,
                          bool recursive) {
   if (closed_ || (is_foreign_thread() && !in_backward && (!calls_.empty() || in_backward_))) return;
@@ -111,10 +118,7 @@ void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_bac
       calls_.empty() ? in_backward_ || (!activities_.empty() && !activities_.back().hosts_passes)
                      : calls_.front().module == module && !recursive;
   if (stale && !in_backward) abandon();
-  // An encoder has a pass of its own, before the one that gives the first token.
-  if (generating_ > 0 && calls_.size() <= generating_depth_)
-    pass_ = prefilled_.insert(module).second ? prefill : decode;
-  if (generating_ == 0 && !in_backward && !within_model()) pass_ = evaluating_ ? evaluate : plain;
+  choose_pass(module, in_backward);
   Position parent = calls_.empty() ? nullptr : calls_.back().frame;
   if (!parent) {
     stretches_.clear();

@@ -103,6 +103,7 @@ class LayerTracker {
   const Label* activity_label(const std::string& phase);
   Position wrapper(const char* phase, const Position& parent);
   [[nodiscard]] const Call* model_call() const;
+  void choose_pass(std::size_t module, bool in_backward);
   const Position& begin_pass(std::size_t module);
   const Position& backward_of(const Position& call);
   [[nodiscard]] Position resting_position() const;

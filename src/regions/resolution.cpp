@@ -70,10 +70,10 @@ std::vector<Warning> ResolutionWarnings::warnings() const {
               vague_.str())});
   }
   if (estimated_) {
-    all.push_back(
-        {"region-estimated", text("The energy of {} is mostly an estimate, and so is not resolved. "
-                                  "`joulemark doctor` says what could be measured.",
-                                  estimated_.str())});
+    all.push_back({"region-estimated",
+                   text("The energy of {} is mostly an estimate, so it is marked as unresolved. "
+                        "`joulemark doctor` says what could be measured.",
+                        estimated_.str())});
   }
   if (gapped_) all.push_back(region_gap_warning(gapped_.str()));
   return all;

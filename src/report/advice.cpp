@@ -200,8 +200,8 @@ class Adviser {
     const bool estimated = report_.estimated_joules > Joules{};
     advice_.push_back(
         {"batching", excess,
-         text("A token took {} with {:.0f} in flight, and {} with {:.0f}. The difference comes to "
-              "about {}.",
+         text("With its prefill, a token took {} with {:.0f} requests in flight, and {} with "
+              "{:.0f}. At the higher load, those requests would have saved about {}.",
               style_.energy(low.joules_per_output_token, estimated), low.concurrency,
               style_.energy(best.joules_per_output_token, estimated), best.concurrency,
               stake(excess)),
@@ -229,7 +229,9 @@ class Adviser {
       if (!region.resolved) doubtful += parts[index].seconds;
       isolated = isolated || region.isolated;
     }
-    std::string finding = text("The costliest layers are {} of the total.", join(names, ", "));
+    std::string finding =
+        text("The costliest layers, each without those within it, are {} of the total.",
+             join(names, ", "));
     std::string action = "`LayerProfiler.try_skipping()` measures what leaving a block out saves.";
     if (!has_measurement(report_)) {
       finding += " But nothing was measured, so that mostly follows their time.";
@@ -274,12 +276,13 @@ class Adviser {
                              gpu.mean_utilization_percent.value_or(0), power_text(gpu.mean_watts)));
     }
     if (joules < total_ * 0.5 || report_.seconds < 30s) return;
-    advice_.push_back({"tune", joules,
-                       text("{}, which took {}.", listed(figures, 2), stake(joules, false)),
-                       report_.serving ? "Lower clocks may save a part of that: try `joulemark "
-                                         "proxy --max-token-latency 50ms`."
-                                       : "A lower power limit may save a part of that: try "
-                                         "`joulemark tune --max-slowdown 5%`."});
+    advice_.push_back(
+        {"tune", joules,
+         text("{}. In all, that came to {}.", listed(figures, 2), stake(joules, false)),
+         report_.serving ? "Lower clocks may save a part of that: try `joulemark "
+                           "proxy --max-token-latency 50ms`."
+                         : "A lower power limit may save a part of that: try "
+                           "`joulemark tune --max-slowdown 5%`."});
   }
 
   const Report& report_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/flame.h"
+#include "report/function_output.h"
 #include "report/layer_names.h"
 #include "report/own_parts.h"
 #include "report/work.h"
@@ -50,6 +52,26 @@ Sums phase_sums(const Report& report) {
   return training_sums(report, [](const RegionReport& region) { return region.phase; });
 }
 
+/// What a library or a nameless function spends counts for the program's own function that called
+/// it. A stored result has no stacks, so there each function has only its own energy.
+Sums function_sums(const Report& report) {
+  const std::vector<Frame> frames = function_frames(report);
+  Sums sums;
+  std::vector<std::size_t> owners(frames.size());
+  for (std::size_t index = 1; index < frames.size(); ++index) {
+    const Function& function = frames[index].function;
+    const bool is_own = !is_a_librarys(function.file) && !function.name.ends_with('>');
+    const bool is_script = !is_a_librarys(function.file) && function.name == "<module>";
+    owners[index] = is_own || is_script ? index : owners[frames[index].parent];
+    const std::string& name = frames[owners[index] > 0 ? owners[index] : index].function.name;
+    sums[name == "<module>" ? "(imports and top level)" : name] += frames[index].self;
+  }
+  for (const FunctionReport& function : report.functions) {
+    if (frames.empty()) sums[function.name] += function.self_joules;
+  }
+  return sums;
+}
+
 /// The sums, and the name of what they leave of the total.
 std::pair<Sums, const char*> sums_of(const Report& report) {
   if (const auto& serving = report.serving) {
@@ -67,9 +89,7 @@ std::pair<Sums, const char*> sums_of(const Report& report) {
           region.self_joules.value_or(Joules{});
     return {sums, "(unmarked)"};
   }
-  for (const FunctionReport& function : report.functions)
-    sums[function.name] += function.self_joules;
-  return {sums, "(no function)"};
+  return {function_sums(report), "(waiting, or other programs)"};
 }
 
 }  // namespace
@@ -131,7 +151,10 @@ std::vector<std::pair<std::string, std::string>> rates_of(const Report& report,
   };
   if (const auto& serving = report.serving) {
     if (const auto& token = serving->per_output_token)
-      add(token->joules, "per output token", serving->resolved);
+      add(token->joules,
+          serving->prefill_joules > Joules{} ? "per output token, without the prefill"
+                                             : "per output token",
+          serving->resolved);
     add(serving->joules_per_request, "per request", serving->resolved);
   } else if (const RegionReport* region = main_work_region(report)) {
     const std::string unit = common_unit({region});
@@ -141,6 +164,16 @@ std::vector<std::pair<std::string, std::string>> rates_of(const Report& report,
         region->resolved || region->estimated_joules > region->measured_joules);
   }
   return rates;
+}
+
+std::optional<std::string> neighbors_text(const Report& report) {
+  Joules others;
+  for (const DeviceReport& device : report.devices) {
+    if (device.in_total && device.share) others += device.share->others.value_or(Joules{});
+  }
+  if (report.serving || others <= total_of(report) * 0.1) return std::nullopt;
+  return text("Other programs account for about {} of the total, and these figures include them.",
+              percent_of(others, report));
 }
 
 std::string breakdown_text(const Report& report, const Style& style) {
@@ -153,9 +186,15 @@ std::string breakdown_text(const Report& report, const Style& style) {
       portions.push_back(text("{} {}", cut_to(name, 60), percent_of(joules, report)));
   }
   std::string out;
-  if (!rates.empty()) out += "  " + wrapped("That is " + join(rates, ", and ") + ".", "  ") + "\n";
+  if (!rates.empty())
+    out +=
+        "  " +
+        wrapped("That is " + join(rates, ", and ") + (report.serving ? ", over all loads." : "."),
+                "  ") +
+        "\n";
   if (!portions.empty())
     out += "  " + wrapped("Where it went: " + join(portions, ", ") + ".", "    ") + "\n";
+  if (const auto words = neighbors_text(report)) out += "  " + wrapped(*words, "  ") + "\n";
   return out.empty() ? out : "\n" + out;
 }
 

@@ -33,7 +33,10 @@ std::string percent_of(Joules part, const Report& report);
 /// Such as {"0.52 J", "per sample in 'step'"}, for requests and for declared work.
 std::vector<std::pair<std::string, std::string>> rates_of(const Report& report, const Style& style);
 
-/// The rates and the breakdown, as a paragraph each after a blank line.
+/// If other programs took over a tenth. A server is none, though it may not be a part of the job.
+std::optional<std::string> neighbors_text(const Report& report);
+
+/// Those three, as a paragraph each after a blank line.
 std::string breakdown_text(const Report& report, const Style& style);
 
 }  // namespace joulemark::detail::inline report_folder

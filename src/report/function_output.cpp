@@ -11,11 +11,6 @@
 namespace joulemark::detail::inline report_folder {
 namespace {
 
-bool is_a_librarys(const FunctionReport& function) {
-  return !contains(function.file, "/") || contains(function.file, "-packages/") ||
-         contains(function.file, "/lib/") || contains(function.file, "/lib64/");
-}
-
 std::vector<std::size_t> shown_functions(const Report& report, std::size_t most) {
   const std::vector<FunctionReport>& functions = report.functions;
   const Joules least = report.joules.value_or(Joules{}) * 0.001;
@@ -25,7 +20,7 @@ std::vector<std::size_t> shown_functions(const Report& report, std::size_t most)
       greatest(all, most, [&](std::size_t index) { return functions[index].self_joules; });
   std::erase_if(shown, [&](std::size_t index) { return functions[index].self_joules <= least; });
   std::erase_if(all, [&](std::size_t index) {
-    return is_a_librarys(functions[index]) || functions[index].joules <= least;
+    return is_a_librarys(functions[index].file) || functions[index].joules <= least;
   });
   all.resize(std::min(all.size(), most));
   std::vector<std::size_t> both;
@@ -38,6 +33,11 @@ std::string cut_short(const std::string& words, std::size_t most) {
 }
 
 }  // namespace
+
+bool is_a_librarys(const std::string& file) {
+  return !contains(file, "/") || contains(file, "-packages/") || contains(file, "/lib/") ||
+         contains(file, "/lib64/");
+}
 
 Json functions_json(const Report& report) {
   Json list = Json::array();
@@ -97,6 +97,8 @@ std::string function_note(const Report& report) {
     note +=
         " GPU energy goes to the function that was running or waiting, which may not be the one "
         "that launched the work.";
+  if (std::ranges::any_of(report.functions, &FunctionReport::by_time))
+    note += " \"By time\" means that a function is taken to draw the power of those around it.";
   return note;
 }
 

@@ -8,6 +8,9 @@
 
 namespace joulemark::detail::inline report_folder {
 
+/// Whether a source file is not of the user's own program.
+bool is_a_librarys(const std::string& file);
+
 Json functions_json(const Report& report);
 
 /// A file's name and a line, for people. A package's `__init__.py` keeps its folder.

@@ -180,6 +180,9 @@ void ServingSums::warn(Report& report) const {
   say(unfinished != states_.end(), "requests-unfinished",
       "Some requests were not seen to end. Their energy is a guess, which also moves that of the "
       "requests beside them.");
+  say(states_.contains(RequestState::done) && all_[input] + all_[output] <= 0, "tokens-unknown",
+      "No request has a count of its tokens, so there are no figures per token. Have the server "
+      "send `usage` with its answers.");
   say(undivided_ > 0, "prefill-unknown",
       text("Requests with neither input tokens nor the time of their first token ({} in all) have "
            "their prefill counted as decoding.",

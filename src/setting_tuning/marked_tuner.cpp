@@ -82,7 +82,8 @@ std::optional<Warning> MarkedTuner::lack_of_steps() const {
   if (begun_ > 0ns || !windows_) return std::nullopt;
   return Warning{"no-steps",
                  text("The command marked no region {}, so nothing was tuned. Mark each step "
-                      "as docs/regions.md shows, or name its region with --step.",
+                      "as docs/regions.md shows, or name its region with --step. Under a trainer, "
+                      "use its Adapter instead.",
                       in_quotes(step_name_))};
 }
 

@@ -103,6 +103,10 @@ std::string choice_text(const TuningReport& report) {
 std::string run_text(const Spending& spent, const Style& style) {
   if (spent.energy().deviation() < least_deviation) return "";
   const Joules saved = saved_by(spent);
+  if (std::abs(spent.energy().mean) < 2 * spent.energy().deviation()) {
+    return text(" All {:.0f} steps, the search included, took {}, so no saving or loss is certain.",
+                spent.steps, Changes(spent).words());
+  }
   return text(" All {:.0f} steps, the search included, took {}, which {} {}.", spent.steps,
               Changes(spent).words(), saved.value < 0 ? "lost" : "saved",
               style.energy(Joules{std::abs(saved.value)}));

@@ -73,7 +73,7 @@ def test_the_golden_cache_has_it_start_at_the_best_clock(machine):
 @pytest.mark.parametrize(
     ("allowed", "lock", "events", "message"),
     [
-        ("", 1350, 0, "If nobody has, set JOULEMARK_CLOCKS=210-1410"),
+        ("", 1350, 0, "allow tuning with JOULEMARK_CLOCKS=210-1410"),
         ("210-1410", 1005, 0, "it is left as it is"),
         ("210-1410", 1350, 2, "it is left as it is"),
         ("fast", 1350, 0, "Write MIN-MAX"),

@@ -67,7 +67,7 @@ def test_a_saved_report_loads_as_it_was(tmp_path, golden):
     report.save(tmp_path / "r.JSON")
     again = jm.load(tmp_path / "r.JSON")
     assert again.to_dict() == report.to_dict()
-    assert again.to_text().split("per input")[0] == report.to_text().split("per input")[0]
+    assert again.to_text().split("\n\n")[:2] == report.to_text().split("\n\n")[:2]
 
 
 def test_save_goes_by_the_ending(report, tmp_path):

@@ -44,7 +44,7 @@ def run(machine):
     machine.variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     def call(*arguments, status=0):
-        words = ["-m", "pytest", "-p", "joulemark._pytest.plugin", "--strict-markers", *arguments]
+        words = ["-m", "pytest", "-p", "joulemark._pytest", "--strict-markers", *arguments]
         process = machine.start(*words, program=sys.executable)
         said = "".join(process.communicate(timeout=120))
         assert process.returncode == status, said

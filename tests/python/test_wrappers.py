@@ -144,7 +144,7 @@ def test_the_cell_magic_prints_a_summary_even_for_a_failed_cell(machine):
     """
     machine.variables["IPYTHONDIR"] = str(machine.folder / "ipython")
     out = machine.call(machine.script(source), program=sys.executable).stdout
-    assert out.count("(unmarked)") == 2
+    assert out.count("\n  (unmarked)") == 2
     assert " Wh" in out
 
 

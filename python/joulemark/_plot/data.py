@@ -105,6 +105,7 @@ class Portion(TypedDict):
 class Answer(TypedDict):
     figures: list[tuple[str, str]]  # Each with what it is. The first is the total.
     parts: list[Portion]
+    neighbors: str
     complete: bool
 
 

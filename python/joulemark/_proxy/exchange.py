@@ -15,7 +15,9 @@ _USAGE = b'{"include_usage":true}'
 _EVENT_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 _DATA = re.compile(rb"^data: ?(.*?)\r?$", re.MULTILINE)
 # Within the answer's text, quotes are escaped, and so match nothing.
-_TELLING = re.compile(rb'"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"|"type"\s*:')
+_TELLING = re.compile(
+    rb'"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"|"type"\s*:|"stop"\s*:\s*true'
+)
 
 
 class NonsenseError(Exception):
@@ -152,6 +154,7 @@ class Exchange:
         held, self._held = self._held, b""
         data = b"\n".join(_DATA.findall(event)).strip()
         self.finished |= data == b"[DONE]"
+        self.failed |= event.lstrip().startswith(b"error:")  # As llama.cpp did until late 2025.
         if data in (b"", b"[DONE]"):
             return held + event
         # Most events are a further token, and are not parsed.
@@ -193,7 +196,12 @@ class Exchange:
             self._id = self._id or name.encode(errors="replace")
         if isinstance(name := answer.get("model"), str):
             self._model = self._model or name.encode(errors="replace")
-        if not (usage := _inner(answer, "usage")):
+        usage = _inner(answer, "usage")
+        if content.get("stop") is True:  # The end of an answer in llama.cpp's own protocol.
+            self.finished = True
+            counts = map(content.get, ("tokens_evaluated", "tokens_predicted"))
+            usage = usage or dict(zip(("input_tokens", "output_tokens"), counts, strict=True))
+        if not usage:
             return
         given, made, cached = _counts_in(usage)
         # A stream's chunk for one choice has that choice's counts, until one for all follows.

@@ -5,12 +5,13 @@ from __future__ import annotations
 import collections
 import dataclasses
 import time
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from joulemark._arguments import listed
 from joulemark._measure import gpu_sync
 from joulemark._measure.meter import Meter
+from joulemark._messages import tell
 from joulemark._training import distributed
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _INTERVAL = 0.1  # Totals need no more.
 # A reading may be 0.1 s old, so a rate over a short stretch would be far off.
 _SHORTEST_STRETCH = 2.0
 _WANTED_STRETCH = 10.0
+_SHORTEST_EVALUATION = 0.5
 _ENERGIES = ("measured_joules", "estimated_joules", "gap_seconds")
 _EVALUATION = "evaluation_joules"
 
@@ -92,7 +94,9 @@ class Ledger:
         work = {"step": float(step)} | {unit: sum(rank[unit] for rank in ranks) for unit in amounts}
         entry = _Entry(time.monotonic(), {key: devices[key]["joules"] for key in devices}, work)
         last = self._entries[-1]
-        evaluated = last.evaluated + entry.since(last) * self._evaluating
+        evaluated = last.evaluated + (self._spent_since(last, entry) if self._evaluating else 0)
+        if final:
+            self._tell_of_assumed_gpus(devices.values())
         entry = dataclasses.replace(entry, evaluated=evaluated)
         self._totals[_EVALUATION] = self._carried[_EVALUATION] + evaluated
         figures = {"joules": self._totals["measured_joules"] + self._totals["estimated_joules"]}
@@ -100,6 +104,22 @@ class Ledger:
             key: total for key, total in self._totals.items() if total or key in _ENERGIES[:2]
         }
         return figures | self._rates(entry, final)
+
+    def _spent_since(self, last: _Entry, entry: _Entry) -> float:
+        """A stretch that is too short for the sensors gets the mean power so far."""
+        length, first = entry.time - last.time, self._first
+        if length < _SHORTEST_EVALUATION:
+            return entry.since(first) * length / (entry.time - first.time)
+        return max(entry.since(last), 0)
+
+    def _tell_of_assumed_gpus(self, devices: Iterable[Mapping[str, Any]]) -> None:
+        gpus = [device for device in devices if device["id"].startswith("gpu")]
+        is_guess = len(gpus) > 1 and not self._named and not any(gpu["used"] for gpu in gpus)
+        if is_guess and distributed.is_first():
+            tell(
+                f"the driver did not show which GPUs this training used, so its joules cover all "
+                f"{len(gpus)}. Name its own, as in EnergyCallback(devices='gpu:0,cpu,ram')."
+            )
 
     def _rates(self, entry: _Entry, final: bool) -> dict[str, float]:
         entries = self._entries

@@ -55,7 +55,8 @@ def watch_batches(trainer: Any, listener: Listener) -> Callable[[], None]:
 @contextlib.contextmanager
 def around_evaluations(trainer: Any, tell: Callable[[bool, int], None]) -> Iterator[None]:
     """Tells whether one of the training loop's evaluations begins or ends, and at which step."""
-    evaluate = trainer._evaluate
+    name = "_evaluate" if hasattr(trainer, "_evaluate") else "evaluate"  # It is new in 4.42.
+    evaluate = getattr(trainer, name)
 
     def watched(*args: Any, **kwargs: Any) -> Any:
         tell(True, trainer.state.global_step)
@@ -63,8 +64,8 @@ def around_evaluations(trainer: Any, tell: Callable[[bool, int], None]) -> Itera
         tell(False, trainer.state.global_step)
         return metrics
 
-    trainer._evaluate = watched
+    setattr(trainer, name, watched)
     try:
         yield
     finally:
-        del trainer._evaluate
+        delattr(trainer, name)
