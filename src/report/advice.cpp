@@ -93,21 +93,21 @@ class Adviser {
 
   void on_data() {
     if (const auto pause = costly_pause(PauseKind::data)) {
-      advice_.push_back({"data", pause->joules,
-                         text("The program waited for data {}.", cost_of(*pause)),
-                         text("{} batches ahead, as with `DataLoader(num_workers=4, "
-                              "persistent_workers=True)`, or prepare the data once and store it.",
-                              pause->count > 0 ? "Load" : "If that recurs, load")});
+      advice_.push_back(
+          {"data", pause->joules, text("The program waited for data {}.", cost_of(*pause)),
+           text("{} batches ahead, as with `DataLoader(num_workers=4, "
+                "persistent_workers=True)`, or prepare the data once and store it.",
+                pause->recurring > pause->joules * 0.5 ? "Load" : "If that recurs, load")});
     }
   }
 
   void on_checkpoints() {
     if (const auto pause = costly_pause(PauseKind::checkpoint)) {
-      advice_.push_back({"checkpoints", pause->joules,
-                         text("The program saved checkpoints {}.", cost_of(*pause)),
-                         text("{} less often, as with a higher `save_steps`, or in the background "
-                              "with `torch.distributed.checkpoint.async_save`.",
-                              pause->count > 0 ? "Save" : "If that recurs, save")});
+      advice_.push_back(
+          {"checkpoints", pause->joules, text("The program saved checkpoints {}.", cost_of(*pause)),
+           text("{} less often, as with a higher `save_steps`, or in the background "
+                "with `torch.distributed.checkpoint.async_save`.",
+                pause->recurring > pause->joules * 0.5 ? "Save" : "If that recurs, save")});
     }
   }
 

@@ -73,14 +73,16 @@ Pause of_regions(PauseKind kind, const Report& report, bool with_phase) {
     const RegionReport& region = report.regions[index];
     const auto parent = parts[index].parent;
     within[index] = parent && within[*parent];
+    const bool recurs = is_habit(kind, report, index);
     if (within[index] || region.phase.empty() == with_phase || !is_pause(kind, region, waits) ||
-        !is_habit(kind, report, index) ||
+        !(recurs || (with_phase && kind == PauseKind::data)) ||
         (!with_phase && ran_beside_others(std::span(report.regions).subspan(index))))
       continue;
     within[index] = true;
     if (std::ranges::count(pause.names, in_quotes(region.name)) == 0)
       pause.names.push_back(in_quotes(region.name));
     pause.joules += region.joules.value_or(Joules{});
+    if (recurs) pause.recurring += region.joules.value_or(Joules{});
     pause.count += region.count;
     pause.seconds += region.seconds;
     // Two errors must stay within a fifth of the figure.

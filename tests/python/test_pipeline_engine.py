@@ -100,7 +100,7 @@ def test_the_clock_is_released_however_the_job_ends(machine, folder, ending):
     ("trouble", "words"),
     [
         ("privilege", "It takes root"),
-        ("no permission", "set JOULEMARK_CLOCKS=855-1410"),
+        ("no permission", "with JOULEMARK_CLOCKS=855-1410"),
         ("locked", "it is left as it is"),
         ("no clocks", "allow them with --clocks"),
         ("low clocks", "highest, 1410 MHz"),

@@ -97,7 +97,7 @@ def test_the_plot_command_writes_for_tensorboard(machine):
 def test_the_example_ends_in_a_report(machine):
     out = machine.call(ROOT / "examples/layers.py", "report.html", program=sys.executable).stdout
     assert "isolated" in out
-    assert "The costliest layers are '2' (Conv2d)" in out
+    assert "within it, are '2' (Conv2d)" in out
     assert "Energy by layer" in (machine.folder / "report.html").read_text()
 
 
