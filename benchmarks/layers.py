@@ -128,7 +128,7 @@ def per_module(title: str, model: nn.Module, shape: tuple[int, ...], **tools: To
 
 def on_blocks() -> None:
     """The hardest case: many modules that each do next to nothing."""
-    for channels in (8, 16):
+    for channels in (8, 12, 16):
         model = nn.Sequential(*(nn.Sequential(*small_block(channels)) for _ in range(8)))
         shape = (4, channels, channels, channels)
         plain, added, error = added_seconds(model, shape, LayerProfiler, 100, 60)

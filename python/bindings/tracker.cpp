@@ -43,11 +43,13 @@ struct TorchTracker : LayerTracker {
         queue_callback(std::move(after_backward)),
         next_sequence(std::move(next_node)) {}
 
-  /// The short way, for a known module within another. Returns its number, or -1 for any other.
+  /// The short way, for a known module within another. Returns the number by which to leave it, or
+  /// -2 if that is not needed. Returns -1 for any other module.
   std::ptrdiff_t enter_inner(nb::handle module) {
     const auto known = numbers.find(module.ptr());
     if (muted || known == numbers.end() || !is_inner(known->second)) return -1;
-    enter(known->second, nb::cast<std::uint64_t>(next_sequence()), recomputes(), false);
+    if (!enter(known->second, nb::cast<std::uint64_t>(next_sequence()), recomputes(), false))
+      return -2;
     return static_cast<std::ptrdiff_t>(known->second);
   }
   void leave_inner(std::size_t number) { leave(number, nb::cast<std::uint64_t>(next_sequence())); }
@@ -159,6 +161,7 @@ void bind_tracker(nb::module_& module) {
       .def("between_passes", &LayerTracker::between_passes)
       .def("within_model", &LayerTracker::within_model)
       .def("add_module", &LayerTracker::add_module)
+      .def("set_part_of", &LayerTracker::set_part_of)
       .def("was_seen", &LayerTracker::was_seen)
       .def("enter", &LayerTracker::enter)
       .def("leave", &LayerTracker::leave)

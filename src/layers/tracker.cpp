@@ -109,15 +109,28 @@ void LayerTracker::choose_pass(std::size_t module, bool in_backward) {
     pass_ = prefilled_.insert(module).second ? prefill : decode;
 }
 
-void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_backward,
+bool LayerTracker::follow_in_sequence(std::size_t module) {
+  for (auto call = calls_.rbegin(); call != calls_.rend(); ++call) {
+    if (call->module == modules_[module].sequence) {
+      calls_.erase(call.base(), calls_.end());
+      return true;
+    }
+    if (!call->is_part) break;
+  }
+  return false;
+}
+
+bool LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_backward,
                          bool recursive) {
-  if (closed_ || (is_foreign_thread() && !in_backward && (!calls_.empty() || in_backward_))) return;
+  if (closed_ || (is_foreign_thread() && !in_backward && (!calls_.empty() || in_backward_)))
+    return true;
   Module& entered = modules_.at(module);
   // An interrupt skips the hooks that would have ended the last pass.
   const bool stale =
       calls_.empty() ? in_backward_ || (!activities_.empty() && !activities_.back().hosts_passes)
                      : calls_.front().module == module && !recursive;
   if (stale && !in_backward) abandon();
+  const bool is_part = follow_in_sequence(module);
   choose_pass(module, in_backward);
   Position parent = calls_.empty() ? nullptr : calls_.back().frame;
   if (!parent) {
@@ -132,9 +145,10 @@ void LayerTracker::enter(std::size_t module, std::uint64_t sequence, bool in_bac
   const Position frame = Frame::under(
       parent, in_backward ? entered.recompute : entered.forward.at(pass_), entered.backward);
   if (!in_backward) entered.last_call = frame;
-  calls_.push_back({module, frame, entered.last_call});
+  calls_.push_back({module, frame, entered.last_call, is_part});
   stretches_.emplace_back(sequence, entered.last_call);
   move_to(frame);
+  return !is_part;
 }
 
 bool LayerTracker::leave(std::size_t module, std::uint64_t sequence) {

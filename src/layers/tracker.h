@@ -43,13 +43,19 @@ class LayerTracker {
 
   /// Returns the number by which to enter it.
   std::size_t add_module(const std::string& name, const std::string& type, bool is_loss);
+  /// Says that `sequence` runs nothing but its parts, one after another, and that this is one. Its
+  /// call there then lasts until the next begins, and need not be left.
+  void set_part_of(std::size_t module, std::size_t sequence) {
+    modules_.at(module).sequence = sequence;
+  }
   [[nodiscard]] bool was_seen(std::size_t module) const {
     return modules_.at(module).last_call != nullptr;
   }
 
   /// `sequence` is the number that the next node of the autograd graph will get. A second call of
   /// the outermost module shows that an interrupt ended the first, unless it is `recursive`.
-  void enter(std::size_t module, std::uint64_t sequence, bool in_backward, bool recursive);
+  /// Returns whether the call must be left.
+  bool enter(std::size_t module, std::uint64_t sequence, bool in_backward, bool recursive);
   /// Returns whether that was the outermost call, whose nodes can now be asked for.
   bool leave(std::size_t module, std::uint64_t sequence);
 
@@ -89,11 +95,13 @@ class LayerTracker {
     const Label* recompute = nullptr;
     bool is_loss = false;
     Position last_call;
+    std::optional<std::size_t> sequence;
   };
   struct Call {
     std::size_t module = 0;
     Position frame;
-    Position owner;  ///< Of its nodes: itself, or the call that it recomputes.
+    Position owner;        ///< Of its nodes: itself, or the call that it recomputes.
+    bool is_part = false;  ///< Of the sequence that called it.
   };
   struct Activity {
     Position frame;
@@ -103,6 +111,8 @@ class LayerTracker {
   const Label* activity_label(const std::string& phase);
   Position wrapper(const char* phase, const Position& parent);
   [[nodiscard]] const Call* model_call() const;
+  /// If its sequence is what calls it, ends the part before it, and returns true.
+  bool follow_in_sequence(std::size_t module);
   void choose_pass(std::size_t module, bool in_backward);
   const Position& begin_pass(std::size_t module);
   const Position& backward_of(const Position& call);

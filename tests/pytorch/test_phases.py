@@ -171,3 +171,42 @@ def test_a_checkpointed_model_in_eval_mode_is_still_trained():
     with LayerProfiler(model, optimizer=torch.optim.SGD(model.parameters(), 0.1)) as profiler:
         checkpoint(model, X.clone().requires_grad_(), use_reentrant=True).sum().backward()
     assert counts(profiler, "h.0").keys() == {"forward", "recompute", "backward"}
+
+
+class Slow(nn.Module):
+    def forward(self, x):
+        time.sleep(0.05)
+        return x
+
+
+class Picker(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = nn.Sequential(nn.Sequential(Slow(), nn.ReLU()), nn.Sequential(nn.Tanh()))
+
+    def forward(self, x):
+        x = self.inner(x)
+        time.sleep(0.3)
+        x = self.inner[1](x)  # Without its sequence.
+        time.sleep(0.3)
+        return x
+
+
+def test_the_parts_of_a_sequence_end_with_it_or_with_the_next():
+    model = Picker()
+    with LayerProfiler(model) as profiler:
+        model(X)
+    paths = [region["path"] for region in profiler.report().to_dict()["regions"]]
+    assert [path.removeprefix("model/forward/Picker/") for path in paths[3:]] == [
+        "inner",
+        "inner/inner.0",
+        "inner/inner.0/inner.0.0",
+        "inner/inner.0/inner.0.1",
+        "inner/inner.1",
+        "inner/inner.1/inner.1.0",
+        "inner.1",
+        "inner.1/inner.1.0",
+    ]
+    rows = rows_of(profiler)
+    assert rows["inner.0.0", "forward"]["seconds"] >= 0.05
+    assert rows["Picker", "forward"]["self_seconds"] >= 0.6

@@ -1,7 +1,9 @@
 """The names of a model's modules."""
 
+import collections
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from types import MethodType
 
 from torch import nn
 
@@ -40,6 +42,20 @@ def layers_of(model: nn.Module, root_name: str | None = None) -> list[Layer]:
     clashes = not root_name and name in dict(unwrapped(model).named_children())
     visit(model, f"{name}()" if clashes else name, f"{root_name}." if root_name else "")
     return list(found.values())
+
+
+def parts_of_sequences(layers: list[Layer]) -> Iterator[tuple[nn.Module, nn.Module]]:
+    """Each with its nn.Sequential, where that runs nothing else, and no part is used elsewhere."""
+    known = {id(layer.module) for layer in layers}
+    uses = collections.Counter(id(p) for layer in layers for p in layer.module._modules.values())
+    for sequence in (layer.module for layer in layers):
+        if not isinstance(sequence, nn.Sequential) or sequence.forward != MethodType(
+            nn.Sequential.forward, sequence
+        ):
+            continue
+        parts = [] if sequence._forward_hooks else list(sequence.children())
+        if all(id(part) in known and uses[id(part)] == 1 for part in parts):
+            yield from ((part, sequence) for part in parts)
 
 
 def listed_names(names: Iterable[str], most: int = 5) -> str:

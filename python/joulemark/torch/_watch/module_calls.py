@@ -30,8 +30,10 @@ def _wrapped_call_impl(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
     if torch.compiler.is_dynamo_compiling():
         return call(*args, **kwargs)
     enter, leave, outer = _joulemark_watchers  # noqa: F821
-    if compiled is not None or (number := enter(self)) < 0:
+    if compiled is not None or (number := enter(self)) == -1:
         return outer(self, call, args, kwargs)
+    if number < 0:
+        return call(*args, **kwargs)
     try:
         return call(*args, **kwargs)
     finally:

@@ -21,7 +21,7 @@ from joulemark.torch._values import tensors_in
 from joulemark.torch._watch import module_calls
 from joulemark.torch._watch.history import History
 from joulemark.torch._watch.intercept import Function
-from joulemark.torch._watch.model import Layer, unwrapped
+from joulemark.torch._watch.model import Layer, parts_of_sequences, unwrapped
 
 _next_node = torch.autograd._get_sequence_nr  # type: ignore[attr-defined]
 _graph_task = torch._C._current_graph_task_id
@@ -62,6 +62,8 @@ class Passes:
             number = self.tracker.add_module(layer.name, type(layer.module).__name__, is_loss)
             self._numbers[id(layer.module)] = number
             self.tracker.know(layer.module, number)
+        for part, sequence in parts_of_sequences(layers):
+            self.tracker.set_part_of(self._numbers[id(part)], self._numbers[id(sequence)])
         self._losses = {id(layer.module) for layer in losses}
         # By place, since moving a model may replace its tensors.
         places = [
