@@ -74,9 +74,9 @@ Pause of_regions(PauseKind kind, const Report& report, bool with_phase) {
     const auto parent = parts[index].parent;
     within[index] = parent && within[*parent];
     const bool recurs = is_habit(kind, report, index);
+    const bool counts = recurs || (with_phase && kind == PauseKind::data);
     if (within[index] || region.phase.empty() == with_phase || !is_pause(kind, region, waits) ||
-        !(recurs || (with_phase && kind == PauseKind::data)) ||
-        (!with_phase && ran_beside_others(std::span(report.regions).subspan(index))))
+        !counts || (!with_phase && ran_beside_others(std::span(report.regions).subspan(index))))
       continue;
     within[index] = true;
     if (std::ranges::count(pause.names, in_quotes(region.name)) == 0)

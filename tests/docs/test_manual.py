@@ -93,7 +93,7 @@ def test_the_tutorial_works_without_sensors(machine):
     done = [machine.call("-c", line, program="bash") for line in commands_in(TUTORIAL)]
     said = " ".join(" ".join(step.stdout + step.stderr for step in done).split())
     assert "measured nothing" in said
-    assert "Where it went: distinct_by_list" in said
+    assert re.search(r"Where it went: [^.]*distinct_by_list \d+%", said)
     assert "distinct_by_list" in (machine.folder / "report.html").read_text()
     assert "'set'" in done[-1].stdout
 

@@ -1,6 +1,7 @@
 import pytest
 
 from fakes.gpus import Gpu
+from joulemark.torch import LayerProfiler
 
 pytest.register_assert_rewrite("networks")
 
@@ -23,3 +24,9 @@ def loaded(machine):
     machine.gpus = [Gpu(watts=100, load=str(load), noise=2)]
     machine.variables["FAKE_GPU_LOAD"] = str(load)
     return machine
+
+
+@pytest.fixture(autouse=True)
+def _no_warm_up_by_chance(monkeypatch):
+    """Whichever test comes first pays for PyTorch's lazy imports, and would lose a pass by that."""
+    monkeypatch.setitem(LayerProfiler.__init__.__kwdefaults__, "warmup", 0)

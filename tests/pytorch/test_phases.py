@@ -98,7 +98,7 @@ def test_a_warm_up_has_a_row_of_its_own(delays, warmup, left_out):
 
 def test_a_lone_slow_pass_keeps_its_layers():
     model = Model([0.6])
-    with LayerProfiler(model) as profiler:
+    with LayerProfiler(model, warmup=None) as profiler:
         model(X)
         assert profiler.report().region("h.0").count == 1
 
