@@ -177,11 +177,14 @@ std::vector<std::string> remarks_on(const Bench& bench, const Style& style) {
         "The commands ran one after another, because their setups differ. So a drift of the "
         "machine can look like a difference.");
   }
-  const bool is_ranked = bench.commands.size() > 2 && ranking_of(bench).has_value();
-  for (const Comparison& comparison : comparisons(bench)) {
-    if (!sweep_of(bench)) remarks.push_back(verdict_on(comparison, bench));
+  const bool has_ranking = ranking_of(bench).has_value();
+  const bool is_ranked_sweep = has_ranking && bench.is_sweep();
+  if (!is_ranked_sweep) {
+    for (const Comparison& comparison : comparisons(bench))
+      remarks.push_back(verdict_on(comparison, bench));
   }
-  if (is_ranked || sweep_of(bench)) remarks.push_back(bench_verdict(bench, style));
+  if (is_ranked_sweep || (has_ranking && bench.commands.size() > 2))
+    remarks.push_back(bench_verdict(bench, style));
   if (!bench.stopped.empty()) remarks.push_back("Stopped early: " + bench.stopped + ".");
   return remarks;
 }

@@ -62,7 +62,7 @@ class EnergyFixture:
     @property
     def joules(self) -> float | None:
         """Of the measured devices; or where there are none, the estimate."""
-        figures = self._each("measured_joules" if self.measured else "estimated_joules")
+        figures = self._joules_by_round()
         return statistics.fmean(figures) if figures else None
 
     @property
@@ -73,6 +73,9 @@ class EnergyFixture:
     @property
     def measured(self) -> bool:
         return any(report.measured_joules for report in self.reports)
+
+    def _joules_by_round(self) -> list[float]:
+        return self._each("measured_joules" if self.measured else "estimated_joules")
 
     def _each(self, key: str) -> list[float]:
         totals = [(getattr(report, key), report._core) for report in self.reports]

@@ -100,7 +100,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 
 def _row(name: str, fixture: EnergyFixture, compared: bool) -> list[str]:
-    figures = fixture._each("measured_joules" if fixture.measured else "estimated_joules")
+    figures = fixture._joules_by_round()
     words = "unknown"
     if len(figures) > 1:
         mean, deviation = statistics.fmean(figures), statistics.stdev(figures)
