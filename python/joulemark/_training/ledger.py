@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -31,12 +32,22 @@ Amounts = Mapping[str, float]
 @dataclasses.dataclass(frozen=True)
 class _Entry:
     time: float
-    joules: dict[object, float]  # By device, since a GPU may turn out to be unused.
+    # These two are by device, since a GPU may turn out to be unused.
+    joules: dict[object, float]
+    seconds: dict[object, float]  # That its readings cover.
     work: dict[str, float]
     evaluated: float = 0  # The joules of this ledger's evaluations so far.
 
     def since(self, start: _Entry) -> float:
         return sum(joules - start.joules.get(key, 0) for key, joules in self.joules.items())
+
+    def watts_since(self, start: _Entry) -> float:
+        """Each device is read at moments of its own, so no one clock fits all."""
+        return sum(
+            (joules - start.joules.get(key, 0)) / length
+            for key, joules in self.joules.items()
+            if (length := self.seconds[key] - start.seconds.get(key, 0)) > 0
+        )
 
 
 class Ledger:
@@ -57,7 +68,7 @@ class Ledger:
         if self._meter:
             self._meter._core.count_as_job(processes)
             self._meter.start()
-        self._first = _Entry(time.monotonic(), {}, {"step": step, "sample": 0, "token": 0})
+        self._first = _Entry(time.monotonic(), {}, {}, {"step": step, "sample": 0, "token": 0})
         self._entries = collections.deque([self._first])
         self._evaluating = False
 
@@ -92,7 +103,9 @@ class Ledger:
         if not devices:
             return {}
         work = {"step": float(step)} | {unit: sum(rank[unit] for rank in ranks) for unit in amounts}
-        entry = _Entry(time.monotonic(), {key: devices[key]["joules"] for key in devices}, work)
+        joules = {key: device["joules"] for key, device in devices.items()}
+        seconds = {key: joules[key] / (devices[key]["mean_watts"] or math.inf) for key in devices}
+        entry = _Entry(time.monotonic(), joules, seconds, work)
         last = self._entries[-1]
         evaluated = last.evaluated + (self._spent_since(last, entry) if self._evaluating else 0)
         if final:
@@ -109,7 +122,7 @@ class Ledger:
         """A stretch that is too short for the sensors gets the mean power so far."""
         length, first = entry.time - last.time, self._first
         if length < _SHORTEST_EVALUATION:
-            return entry.since(first) * length / (entry.time - first.time)
+            return entry.watts_since(first) * length
         return max(entry.since(last), 0)
 
     def _tell_of_assumed_gpus(self, devices: Iterable[Mapping[str, Any]]) -> None:
@@ -131,7 +144,7 @@ class Ledger:
             return {}
         spent = entry.since(start)
         trained = spent - (entry.evaluated - start.evaluated)
-        return {"watts": spent / (entry.time - start.time)} | {
+        return {"watts": entry.watts_since(start)} | {
             f"joules_per_{unit}": trained / (amount - start.work[unit])
             for unit, amount in entry.work.items()
             if amount > start.work[unit]
