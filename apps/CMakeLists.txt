@@ -1,6 +1,5 @@
 # A static C++ runtime starts faster, and works on nodes older than the one that built it.
 # Some distributions package it apart from the compiler, so it is not required.
-include(CheckLinkerFlag)
 check_linker_flag(CXX "-static-libstdc++;-static-libgcc" JOULEMARK_HAS_STATIC_RUNTIME)
 
 function(joulemark_program target)

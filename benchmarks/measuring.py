@@ -47,3 +47,9 @@ def resident_bytes(process: int, *, alone: bool = False) -> int:
     family = _family(process)[: 1 if alone else None]
     pages = sum(int((proc / "statm").read_text().split()[1]) for proc in family)
     return pages * os.sysconf("SC_PAGE_SIZE")
+
+
+def proportional_bytes(process: int) -> int:
+    """With its descendants'. A page that several processes share is split among them."""
+    rollups = ((proc / "smaps_rollup").read_text().split() for proc in _family(process))
+    return sum(int(words[words.index("Pss:") + 1]) for words in rollups) * 1024

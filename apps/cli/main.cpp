@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "base/errors.h"
@@ -61,6 +63,7 @@ int dispatch(std::span<char*> words) {
 }  // namespace joulemark::cli
 
 int main(int count, char** words) {
+  mallopt(M_ARENA_MAX, 1);  // Our threads mostly wait, and a heap for each only costs memory.
   joulemark::cli::reserve_standard_descriptors();
   return joulemark::cli::dispatch(std::span(words, count).subspan(count > 0 ? 1 : 0));
 }

@@ -25,7 +25,9 @@ bool draw(const detail::SignalGate& gate, const std::string& data,
     command.insert(command.end(), {drawing.figure, drawing.file});
   int status = exit_missing_extra;
   try {
-    status = detail::Child(gate, command, {}, {input.descriptor(), -1, -1}).wait();
+    detail::Child child(gate, command);
+    child.launch({}, {input.descriptor(), -1, -1});
+    status = child.wait();
   } catch (const detail::LaunchError& error) {
     if (error.status() != 127) throw;
   }

@@ -20,10 +20,12 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
                     Companion& companion) {
   const detail::Settings& settings = arguments.settings;
   FollowedJob job(arguments);
+  const auto child = arguments.operands.empty()
+                         ? nullptr
+                         : std::make_unique<detail::Child>(gate, arguments.operands);
   detail::Selection selection = job.select(gate, settings.wanted, exit_before_launch);
   const auto storage = prepare_outputs(settings);
   std::unique_ptr<detail::Session> session;
-  std::unique_ptr<detail::Child> child;
   const auto leave_folder_free = [&] {
     session.reset();
     storage->discard();
@@ -37,11 +39,7 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
       leave_folder_free();
       return 128 + *signal;
     }
-    if (!arguments.operands.empty()) {
-      child =
-          std::make_unique<detail::Child>(gate, arguments.operands, session->marks().variables(),
-                                          detail::Child::Streams{-1, -1, -1}, job.has_functions());
-    }
+    if (child) child->launch(session->marks().variables(), {-1, -1, -1}, job.has_functions());
   } catch (const Error& error) {
     leave_folder_free();
     const auto* launch = dynamic_cast<const detail::LaunchError*>(&error);
@@ -76,9 +74,9 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
     }
     tell("\n" +
          summary(report, style_for(STDERR_FILENO, settings), arguments.command->name == "tune"));
-    detail::Json json = detail::result_json(report);
+    detail::Json json = settings.json.empty() ? detail::Json() : detail::result_json(report);
     companion.report(json);
-    write_json(settings, detail::result_text(json, report));
+    if (!settings.json.empty()) write_json(settings, detail::result_text(json, report));
     companion.draw(gate);
   } catch (const std::exception& error) {
     tell_error(error.what());  // The command has run, so its status stands.

@@ -12,6 +12,9 @@ set_source_files_properties(region_type.cpp tracker.cpp
 target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-O1>)
 # The mark client leaves handlers for fork and thread exit behind.
 target_link_options(_core PRIVATE -Wl,-z,nodelete)
+# Or the standard library's templates would be exported, and looked up at each import.
+target_link_options(_core PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+joulemark_gather_features(_core)
 
 # The package has its own, because it cannot know where pip has put `joulemark`.
 add_executable(_guardian guardian.cpp)

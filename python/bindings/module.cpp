@@ -39,9 +39,13 @@ std::map<std::string, std::optional<double>> numbers(const std::map<std::string,
 }
 
 std::string utf8_of(const nb::str& words) {
-  const nb::object valid = nb::steal(encodable(words.ptr()));
-  if (!valid.is_valid()) throw nb::python_error();
-  return nb::cast<std::string>(valid);
+  PyObject* valid = encodable(words.ptr());
+  if (valid == nullptr) throw nb::python_error();
+  Py_ssize_t length = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(valid, &length);
+  std::string copy(bytes, length);
+  Py_DECREF(valid);
+  return copy;
 }
 
 nb::dict result_dict(const WindowResult& result) {
@@ -180,6 +184,20 @@ void bind_replay(nb::module_& module) {
       .def("report", &Replay::report);
 }
 
+/// Binding takes time and memory, so all that only measuring does not need waits for its first use.
+nb::object bind_rest_for(nb::handle self, const nb::str& name) {
+  auto module = nb::borrow<nb::module_>(self);
+  if (std::string_view(name.c_str()).starts_with("__")) throw nb::attribute_error(name.c_str());
+  nb::delattr(module, "__getattr__");
+  bind_layers(module);
+  bind_monitor(module);
+  bind_optimize(module);
+  bind_replay(module);
+  bind_serving(module);
+  bind_tracker(module);
+  return module.attr(name);
+}
+
 }  // namespace
 }  // namespace joulemark::python
 
@@ -204,11 +222,8 @@ NB_MODULE(_core, module) {
     return nanobind::steal(checked);
   });
   python::bind_report(module);
-  python::bind_layers(module);
   python::bind_meter(module);
-  python::bind_monitor(module);
-  python::bind_optimize(module);
-  python::bind_replay(module);
-  python::bind_serving(module);
-  python::bind_tracker(module);
+  module.def("__getattr__", [self = nanobind::handle(module)](const nanobind::str& name) {
+    return python::bind_rest_for(self, name);
+  });
 }

@@ -65,6 +65,11 @@ nb::tuple diff(const std::vector<Report>& before, const std::vector<Report>& aft
 void bind_report(nb::module_& module) {
   nb::class_<Report>(module, "Report")
       .def("json", [](const Report& report) { return to_json(report); })
+      .def("total",
+           [](const Report& report, const std::string& key) {
+             const detail::Json total = detail::totals_json(report).at(key);
+             return total.is_null() ? std::nullopt : std::optional(total.get<double>());
+           })
       .def("text",
            [](const Report& report, const std::string& unit) {
              return lenient(detail::summary(report, {detail::parse_unit(unit)}));

@@ -34,32 +34,28 @@ class Report:
         self._core = core
         self._unit = unit  # Of text and pictures.
 
-    def _total(self, key: str) -> float | None:
-        total: float | None = self.to_dict()[key]
-        return total
-
     @property
     def seconds(self) -> float | None:
         """None for a log that has no times."""
-        return self._total("seconds")
+        return self._core.total("seconds")
 
     @property
     def joules(self) -> float | None:
         """Measured plus estimated, over the devices that are in the total."""
-        return self._total("joules")
+        return self._core.total("joules")
 
     @property
     def measured_joules(self) -> float | None:
-        return self._total("measured_joules")
+        return self._core.total("measured_joules")
 
     @property
     def estimated_joules(self) -> float | None:
-        return self._total("estimated_joules")
+        return self._core.total("estimated_joules")
 
     @property
     def mean_watts(self) -> float | None:
         """None where a gap in the readings would make it too low."""
-        return self._total("mean_watts")
+        return self._core.total("mean_watts")
 
     def joules_per(self, unit: str) -> float | None:
         """The whole run's energy for each unit of declared work, such as "sample"."""

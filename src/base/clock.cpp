@@ -68,7 +68,7 @@ class ThreadRoutine final : public Routine {
     for (auto seen = state.wake.rings(); !state.stopping; seen = state.wake.rings()) {
       const Nanos pause = turn();
       // The leeway holds for the sleep alone, since a thread that a turn starts would inherit it.
-      if (leeway > 0ns) prctl(PR_SET_TIMERSLACK, leeway.count());
+      if (leeway > 0ns) prctl(PR_SET_TIMERSLACK, std::clamp<Nanos>(pause / 4, 1ns, leeway).count());
       state.wake.sleep(seen, pause);
       if (leeway > 0ns) prctl(PR_SET_TIMERSLACK, 0L);
     }

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -63,6 +64,12 @@ File open_for_reading(const Path& path) {
   return file;
 }
 
+Pipe open_pipe(int flags) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), flags | O_CLOEXEC) != 0) return {};
+  return {File(ends[0]), File(ends[1])};
+}
+
 std::size_t read_fully(const File& file, std::span<char> buffer) {
   std::size_t filled = 0;
   while (filled < buffer.size()) {
@@ -108,13 +115,14 @@ std::string read_word(const Path& path) {
 
 std::vector<Path> list_folder(const Path& folder, std::string_view prefix) {
   std::vector<Path> entries;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().native().starts_with(prefix)) entries.push_back(entry->path());
+  dirent** names = nullptr;
+  const int count = scandir(folder.c_str(), &names, nullptr, versionsort);
+  for (dirent* entry : std::span(names, std::max(count, 0))) {
+    const std::string_view name = entry->d_name;
+    if (name.starts_with(prefix) && name != "." && name != "..") entries.push_back(folder / name);
+    free(entry);
   }
-  std::ranges::sort(
-      entries, [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  free(static_cast<void*>(names));
   return entries;
 }
 

@@ -32,6 +32,12 @@ class File {
 
 /// Throws SystemError.
 File open_for_reading(const Path& path);
+/// Both ends close on exec. On failure both are empty, and errno says why.
+struct Pipe {
+  File reader;
+  File writer;
+};
+Pipe open_pipe(int flags = 0);
 /// Fills `buffer` unless the file ends first, and returns the count. Throws SystemError.
 std::size_t read_fully(const File& file, std::span<char> buffer);
 /// Returns 0 or an errno.

@@ -166,10 +166,9 @@ class BenchRunner {
     if (output_) output_->clear();
     // Standard output is kept for the summary.
     const int output = output_ ? output_->descriptor() : STDERR_FILENO;
-    return {gate_,
-            {"sh", "-c", command},
-            std::move(variables),
-            {nothing_.descriptor(), output, output}};
+    Child child(gate_, {"sh", "-c", command});
+    child.launch(std::move(variables), {nothing_.descriptor(), output, output});
+    return child;
   }
 
   /// Throws Interrupted, or Error if it failed.

@@ -32,6 +32,7 @@ CpuInfo cpu_info(const System& system) {
   // The first processor's entry is enough, and the whole file is slow on a large machine.
   std::map<std::string, std::string> entry;
   for (const std::string& line : split(read_file(system.procfs / "cpuinfo").value_or(""), '\n')) {
+    if (line.empty() && entry.contains("flags")) break;
     const std::size_t colon = line.find(':');
     entry.emplace(trim(line.substr(0, colon)), trim(line.substr(colon + 1)));
   }

@@ -46,10 +46,10 @@ bool list_devices(void* library, CudaDevices& devices) {
 }
 
 bool list_in_child(CudaDevices& devices) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  const File reader(ends[0]);
-  File writer(ends[1]);
+  Pipe pipe = open_pipe();
+  const File& reader = pipe.reader;
+  File& writer = pipe.writer;
+  if (!reader) return false;
   const SignalBlock block;
   const pid_t child = fork();
   if (child == 0) {

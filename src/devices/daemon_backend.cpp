@@ -82,13 +82,17 @@ Finding ask_daemon(const Path& socket) {
 }  // namespace
 
 Finding find_daemon(const System& /*system*/) {
+  const Path socket = daemon_socket();
+  if (!path_exists(socket) && errno == ENOENT) {  // A first exception would slow every start.
+    const SystemError error = unreachable(socket, ENOENT);
+    return absent(error.cause(), error.remedy());
+  }
   try {
-    return ask_daemon(daemon_socket());
+    return ask_daemon(socket);
   } catch (const Error& error) {
     const auto* system = dynamic_cast<const SystemError*>(&error);
     const int code = system != nullptr ? system->code() : 0;
     Finding finding{Availability::failed, error.cause(), error.remedy()};
-    if (code == ENOENT) finding.state = Availability::absent;
     if (code == EACCES || contains(error.cause(), "not in the group"))
       finding.state = Availability::denied;
     return finding;

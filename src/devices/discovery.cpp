@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "devices/backends.h"
 #include "devices/estimate.h"
+#include "devices/usage.h"
 
 namespace joulemark::detail::inline devices_folder {
 namespace {
@@ -142,7 +143,9 @@ Inventory discover(System system, const std::vector<std::string>& backends, bool
   share_budget(inventory.devices);
   for (Finding& finding : inventory.findings) share_budget(finding.devices);
   std::ranges::stable_sort(inventory.devices, listed_before);
+  system.cpus = job_cpus(system);
   add_usage_and_models(system, inventory.devices);
+  inventory.system = std::move(system);
   return inventory;
 }
 

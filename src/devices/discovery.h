@@ -12,6 +12,7 @@ struct Inventory {
   std::vector<Device> devices;
   /// Each back end that was tried, with its own view of the devices.
   std::vector<Finding> findings;
+  System system;  ///< As discovery has filled it in.
 };
 
 /// The back ends' names, in order of preference.

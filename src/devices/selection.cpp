@@ -287,7 +287,8 @@ Selection select_here(const Wanted& wanted) {
   const Inventory inventory = discover(system, wanted.sensors, wanted.includes_gpus());
   Selection selection = select(inventory, wanted);
   const auto sockets = std::ranges::count_if(inventory.devices, whole_of_kind("cpu"));
-  selection.scopes = add_activity(system, wanted, static_cast<int>(sockets), selection.devices);
+  selection.scopes =
+      add_activity(inventory.system, wanted, static_cast<int>(sockets), selection.devices);
   selection.kernel_sensors = is_kernels_own(File(system.sysfs, O_RDONLY));
   return selection;
 }

@@ -95,6 +95,12 @@ struct Finding {
   std::string backend;  ///< The back end's name, which discovery fills in.
 };
 
+struct JobCpus {
+  std::vector<int> online;
+  std::vector<int> allowed;  ///< By the job's affinity.
+  bool has_quota = false;
+};
+
 /// What back ends may know about the machine.
 struct System {
   Path sysfs = "/sys";
@@ -102,6 +108,7 @@ struct System {
   /// Filled in as discovery goes, for the back ends that follow.
   int gpu_numbers_taken = 0;
   int grace_sockets = 0;  ///< That are measured.
+  JobCpus cpus;
   /// Another job's GPU is not even read unless it is asked for, because it may hang.
   bool with_hidden_gpus = true;
 

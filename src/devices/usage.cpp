@@ -74,16 +74,20 @@ std::vector<int> only_allowed(std::vector<int> cpus, const System& system) {
 
 }  // namespace
 
+JobCpus job_cpus(const System& system) {
+  const std::vector<int> online = online_cpus(system.procfs / "stat");
+  return {online, only_allowed(online, system), cpu_limit(system).has_value()};
+}
+
 BusyTicks::BusyTicks(const System& system, int socket_count) : sockets_(socket_count) {
-  const Path stat = system.procfs / "stat";
-  const std::vector<int> online = online_cpus(stat);
-  const std::vector<int> allowed = only_allowed(online, system);
+  const std::vector<int>& online = system.cpus.online;
+  const std::vector<int>& allowed = system.cpus.allowed;
   for (const int cpu : online) {
     const int socket = socket_count > 1 ? socket_of(system, cpu).value_or(-1) : 0;
     places_[cpu] = {socket < socket_count ? socket : -1, std::ranges::binary_search(allowed, cpu)};
     for_sockets_of(cpu, [](Socket& its, double part) { its.cpus += part; });
   }
-  file_.emplace(stat, stat_size(online));
+  file_.emplace(system.procfs / "stat", stat_size(online));
 }
 
 /// Without a topology, each socket is given an equal part of each CPU.
@@ -110,8 +114,8 @@ std::span<const BusyTicks::Socket> BusyTicks::read() {
 
 CpuShare cpu_share(const System& system, int socket, int socket_count) {
   const Path stat = system.procfs / "stat";
-  std::vector<int> online = online_cpus(stat);
-  std::vector<int> allowed = only_allowed(online, system);
+  std::vector<int> online = system.cpus.online;
+  std::vector<int> allowed = system.cpus.allowed;
   const auto machine_cpus = static_cast<double>(allowed.size());
 
   // Without a topology, each socket is given an equal part of the whole machine.
@@ -130,7 +134,8 @@ CpuShare cpu_share(const System& system, int socket, int socket_count) {
                       .source = stat},
                      busy_ticks_reader(stat, allowed)};
   share.allowed = std::move(allowed);
-  if (const auto limit = cpu_limit(system); limit && limit->amount < machine_cpus) {
+  const auto limit = system.cpus.has_quota ? cpu_limit(system) : std::nullopt;
+  if (limit && limit->amount < machine_cpus) {
     share.cpus *= limit->amount / machine_cpus;
     if (limit->usage().ok()) {
       share.busy_time = {

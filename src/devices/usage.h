@@ -5,6 +5,9 @@
 // How much of the CPUs and the memory this job may use, and how much is in use.
 namespace joulemark::detail::inline devices_folder {
 
+/// For `System::cpus`, which the others here go by.
+JobCpus job_cpus(const System& system);
+
 struct CpuShare {
   double cpus = 0;       ///< Logical CPUs, after affinity and cgroup quota.
   double installed = 0;  ///< All logical CPUs of the socket.

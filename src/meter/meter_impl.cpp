@@ -89,7 +89,7 @@ void MeterImpl::shut_down() {
 std::shared_ptr<MeterSession> MeterImpl::running() const {
   process_.check();
   const std::lock_guard lock(mutex_);
-  if (!running_) throw Error("this Meter is not running", "Call start() first");
+  if (!running_) throw not_running();
   return running_;
 }
 
@@ -103,8 +103,9 @@ bool MeterImpl::has_devices(const std::string& devices) const {
 }
 
 void MeterImpl::begin(const std::string& name, const std::string& devices, std::uint64_t task) {
-  const std::shared_ptr<MeterSession> run = running();
+  process_.check();
   const std::lock_guard lock(mutex_);
+  if (!running_) throw not_running();
   const auto [first, last] = named_.equal_range(name);
   const auto of_caller = [&](const auto& entry) {
     return entry.second.thread == std::this_thread::get_id() && entry.second.task == task;
@@ -113,7 +114,8 @@ void MeterImpl::begin(const std::string& name, const std::string& devices, std::
     throw Error(text("the window {} is already open", in_quotes(name)),
                 "End or cancel it first, or use another name");
   }
-  named_.emplace(name, Named{std::this_thread::get_id(), task, run->open(name, devices, task)});
+  named_.emplace_hint(last, name,
+                      Named{std::this_thread::get_id(), task, running_->open(name, devices, task)});
 }
 
 std::shared_ptr<LiveWindow> MeterImpl::end(const std::string& name, bool cancelled,

@@ -1,10 +1,34 @@
 #include "meter/meter_session.h"
 
+#include <numeric>
+
 #include <thread>
 #include "base/text.h"
 #include "mark/client.h"
 
 namespace joulemark::detail::inline meter_folder {
+namespace {
+
+/// Keeps those of a window's devices that a list selects, and returns their ids.
+std::string keep_selected(WindowRecord& record, const std::string& list,
+                          const std::vector<DeviceInfo>& all) {
+  const std::vector<std::string> selectors = parse_selectors(list);
+  const bool matched = !unmatched(selectors, all);
+  if (matched)
+    std::erase_if(record.devices,
+                  [&](std::size_t index) { return !selects(selectors, all[index]); });
+  std::vector<std::string> ids;
+  for (const std::size_t index : record.devices) ids.push_back(all[index].id);
+  if (!matched) {
+    throw Error(text("this Meter does not measure {}", in_quotes(list)),
+                ids.empty() ? "See `joulemark doctor`" : "Choose from " + join(ids, ", "));
+  }
+  record.named_devices = !selectors.empty();
+  record.wants_gpus = Wanted{selectors}.includes_gpus();
+  return record.named_devices ? join(ids, ",") : "";
+}
+
+}  // namespace
 
 void LiveWindow::close(bool cancelled) {
   if (!run_->process_.inherited()) run_->close(record_, cancelled);
@@ -70,45 +94,30 @@ bool MeterSession::has_devices(const std::string& list) const {
 std::shared_ptr<LiveWindow> MeterSession::open(const std::string& name, const std::string& devices,
                                                std::uint64_t task, bool marked) {
   if (name.empty()) throw Error("the window's name is empty", "Give it a name");
-  const std::vector<DeviceInfo>& all = session_->header().devices;
-  const std::vector<std::string> selectors = parse_selectors(devices);
-  if (unmatched(selectors, all)) {
-    std::vector<std::string> ids;
-    for (const DeviceInfo& device : all) ids.push_back(device.id);
-    throw Error(text("this Meter does not measure {}", in_quotes(devices)),
-                ids.empty() ? "See `joulemark doctor`" : "Choose from " + join(ids, ", "));
-  }
   auto record = std::make_shared<WindowRecord>();
   record->name = name;
   record->marked = marked;
-  record->named_devices = !selectors.empty();
-  record->wants_gpus = Wanted{selectors}.includes_gpus();
   record->thread =
       static_cast<std::uint32_t>(std::hash<std::thread::id>()(std::this_thread::get_id()));
   record->task = task;
-  record->devices.reserve(all.size());
-  std::vector<std::string> ids;
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    if (!selects(selectors, all[index])) continue;
-    record->devices.push_back(index);
-    if (record->named_devices) ids.push_back(all[index].id);
-  }
+  const std::vector<DeviceInfo>& all = session_->header().devices;
+  record->devices.resize(all.size());
+  std::iota(record->devices.begin(), record->devices.end(), 0);
+  const std::string ids = devices.empty() ? std::string() : keep_selected(*record, devices, all);
   auto window = std::make_shared<LiveWindow>(shared_from_this(), record);
 
   const std::lock_guard lock(mutex_);
-  if (stopped_) throw Error("this Meter is not running", "Call start() first");
+  if (stopped_) throw not_running();
   record->start =
       marked ? Nanos(mark::stamp(mark::Kind::begin, mark::Name::of(name), task)) : now();
-  if (marked && !ids.empty())
-    mark::stamp_at(mark::Kind::devices, mark::Name::of(join(ids, ",")), 0, task);
+  if (marked && !ids.empty()) mark::stamp_at(mark::Kind::devices, mark::Name::of(ids), 0, task);
   session_->windows().open(record);
-  open_.insert(std::move(record));
   return window;
 }
 
 void MeterSession::close(const std::shared_ptr<WindowRecord>& record, bool cancelled) {
   const std::lock_guard lock(mutex_);
-  if (open_.erase(record) == 0) return;
+  if (!record->open()) return;
   const std::uint64_t key = mark::key_of(record->name);
   if (cancelled && record->marked) mark::cancel(key, record->start.count(), record->task);
   session_->windows().close(*record,
@@ -175,9 +184,8 @@ TalliedRun MeterSession::glance() {
 TalliedRun MeterSession::stop() {
   std::unique_lock windows(mutex_);
   stopped_ = true;
-  const auto still_open = open_;
   windows.unlock();
-  for (const auto& record : still_open) close(record, false);
+  for (const auto& record : session_->windows().still_open()) close(record, false);
   marks_.reset();
   const std::unique_lock lock(session_mutex_);
   session_->stop();

@@ -10,6 +10,8 @@ namespace joulemark::detail::inline meter_folder {
 
 class MeterSession;
 
+inline Error not_running() { return {"this Meter is not running", "Call start() first"}; }
+
 /// One window of a MeterSession, which it keeps alive. Any thread may call it.
 class LiveWindow : public std::enable_shared_from_this<LiveWindow> {
  public:
@@ -68,8 +70,7 @@ class MeterSession : public std::enable_shared_from_this<MeterSession> {
   std::atomic<bool> knows_processes_ = false;
   std::shared_ptr<WindowLogWriter> log_;
 
-  std::mutex mutex_;  ///< Guards the next three.
-  std::set<std::shared_ptr<WindowRecord>> open_;
+  std::mutex mutex_;  ///< Guards the next two, and the opening and closing of windows.
   std::deque<std::shared_ptr<WindowRecord>> unlogged_;
   bool stopped_ = false;
 

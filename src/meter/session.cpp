@@ -14,13 +14,21 @@ class UnendingTally final : public Tally {
   void end(const Ending& /*ending*/) override {}
 };
 
+/// A look can take long, since a script leaves a file for each mark.
+Nanos rest_after(Nanos look) { return std::min<Nanos>(100 * look, 10s); }
+
 }  // namespace
 
 Session::Session(Selection selection, const Settings& settings, Options options)
     : clock_(*options.clock),
       storage_(std::move(options.storage)),
       folder_(storage_ ? storage_->add_run(selection.warnings) : Path()),
-      marks_(folder_, settings.output.empty()) {
+      log_(folder_.empty() ? Path() : folder_ / log_name),
+      marks_(folder_, settings.output.empty()),
+      kept_bytes_(options.kept_bytes),
+      watching_(!folder_.empty() &&
+                (storage_->scratch() != nullptr || marks_.scratch() != nullptr)),
+      marks_glance_(marks_.folder() / mark::folder_name) {
   const Launch launch = Launch::current();
   Header header{.rank = launch.rank,
                 .command = masked(std::move(options.command)),
@@ -38,15 +46,25 @@ Session::Session(Selection selection, const Settings& settings, Options options)
     sinks.push_back((unending_ = std::make_unique<UnendingTally>(header_)).get());
   if (options.has_windows)
     sinks.push_back((windows_ = std::make_unique<WindowBook>(header_)).get());
-  recorder_->start(std::move(sinks), folder_.empty() ? Path() : folder_ / log_name,
-                   [this, regularly = std::move(options.regularly)] {
+  // With the time since a sensor was last read, the shorter keeps what a crash loses under a
+  // second.
+  const Nanos between_writes = storage_ && storage_->scratch() != nullptr ? 1000ms : 700ms;
+  next_look_ = header_.begin + 5ms;
+  recorder_->start(std::move(sinks), log_,
+                   [this, between_writes, regularly = std::move(options.regularly)] {
                      flush_marks();
                      if (windows_) windows_->upkeep(clock_.time());
                      if (regularly) regularly();
+                     return std::min(watch_files(), between_writes);
                    });
-  if (folder_.empty() || (storage_->scratch() == nullptr && marks_.scratch() == nullptr)) return;
-  keeper_ =
-      clock_.repeat([this, most = options.kept_bytes] { return look_after_files(most); }, 10ms);
+}
+
+Session::~Session() { stop_watching(); }
+
+bool Session::stop_watching() {
+  const std::lock_guard lock(watch_mutex_);
+  keeper_.reset();
+  return std::exchange(watching_, false);
 }
 
 void Session::mend_folders() {
@@ -60,13 +78,39 @@ void Session::mend_folders() {
                     lost)});
 }
 
-Nanos Session::look_after_files(std::size_t kept_bytes) try {
+bool Session::is_due_to_fold() const {
+  return storage_->scratch() != nullptr && regions_->grown() > kept_bytes_;
+}
+
+/// Short at first, when programs begin their files.
+Nanos Session::pause_between_looks() const {
+  return std::clamp<Nanos>((clock_.time() - header_.begin) / 8, 10ms, 1s);
+}
+
+/// On the writing thread, which is awake anyway. Folding takes long, so from the first time that it
+/// is due, a thread of its own takes over.
+Nanos Session::watch_files() try {
+  const std::lock_guard lock(watch_mutex_);
+  if (!watching_ || keeper_) return 1h;
+  const Nanos pause = pause_between_looks();
+  if (clock_.time() < next_look_) return pause;
+  const Nanos before = clock_.worked();
+  if (marks_glance_.may_have_changed() || !path_exists(log_) || clock_.time() - looked_ > 20s) {
+    looked_ = clock_.time();
+    mend_folders();
+    if (is_due_to_fold()) keeper_ = clock_.repeat([this] { return fold_files(); }, 10ms);
+  }
+  next_look_ = clock_.time() + std::max(pause * 7 / 8, rest_after(clock_.worked() - before));
+  return pause;
+} catch (const std::exception&) {
+  return 1h;  // Memory, descriptors or threads may be short for a while. Meanwhile, all is kept.
+}
+
+Nanos Session::fold_files() try {
   const Nanos before = clock_.worked();
   mend_folders();
-  const bool due = storage_->scratch() != nullptr && regions_->grown() > kept_bytes;
-  // Often at first, when programs begin their files. A script leaves a file for each mark.
-  const Nanos pause = std::max(std::clamp<Nanos>((clock_.time() - header_.begin) / 8, 10ms, 1s),
-                               std::min<Nanos>(100 * (clock_.worked() - before), 10s));
+  const bool due = is_due_to_fold();
+  const Nanos pause = std::max(pause_between_looks(), rest_after(clock_.worked() - before));
   if (!due) return pause;
   const Nanos time = clock_.time();
   await(time);
@@ -78,13 +122,13 @@ Nanos Session::look_after_files(std::size_t kept_bytes) try {
   };
   return regions_->discard_old(run, trim) ? 0ns : std::min<Nanos>(pause, 200ms);
 } catch (const std::exception&) {
-  return 10s;  // Memory or descriptors may be short for a while. Meanwhile, all is kept.
+  return 10s;
 }
 
 void Session::stop(std::optional<int> exit_status) {
   if (!recorder_) return;
   end(exit_status);
-  if (std::exchange(keeper_, nullptr)) mend_folders();
+  if (stop_watching()) mend_folders();
   if (!folder_.empty() && !is_folder(folder_)) {
     warn(Warning{"marks-lost",
                  text("{} was removed during the run, with the recording and its regions. "

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "format/glance.h"
 #include "meter/region_book.h"
 #include "meter/storage.h"
 #include "meter/window_book.h"
@@ -30,6 +31,9 @@ class Session {
 
   /// The run begins now.
   Session(Selection selection, const Settings& settings, Options options);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
 
   /// Ends the run ahead of `stop`. Until then, sampling goes on.
   void end(std::optional<int> exit_status) {
@@ -67,11 +71,17 @@ class Session {
  private:
   void flush_marks();
   void mend_folders();
-  Nanos look_after_files(std::size_t kept_bytes);
+  [[nodiscard]] bool is_due_to_fold() const;
+  [[nodiscard]] Nanos pause_between_looks() const;
+  Nanos watch_files();
+  Nanos fold_files();
+  /// Returns whether there were temporary files to watch.
+  bool stop_watching();
 
   Clock& clock_;
   std::shared_ptr<Storage> storage_;
   Path folder_;  ///< Empty if the run is recorded nowhere.
+  Path log_;
   std::mutex marks_mutex_;
   MarkSite marks_;
   Header header_;
@@ -81,8 +91,15 @@ class Session {
   std::shared_ptr<RegionBook> regions_;
   std::shared_ptr<const Run> run_;
   bool told_of_removal_ = false;
-  std::unique_ptr<Recorder>
-      recorder_;  ///< These two are last, because their threads use the others.
+  std::size_t kept_bytes_;
+
+  std::mutex watch_mutex_;  ///< Guards the next four, and `keeper_`.
+  bool watching_;
+  Nanos looked_{};
+  Nanos next_look_{};
+  FolderGlance marks_glance_;
+  // These two are last, because their threads use the others.
+  std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Routine> keeper_;
 };
 

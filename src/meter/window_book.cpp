@@ -87,23 +87,34 @@ void WindowBook::open(const std::shared_ptr<WindowRecord>& window) {
       std::remove_if(latest, watched_.end(), [](const auto& weak) { return weak.expired(); }),
       watched_.end());
   watched_.push_back(window);
-  open_[window.get()] = {window->name, window->start, latest_time, window->thread, window->task};
+  window->place_among_open = open_.size();
+  open_.push_back(window);
   if (!window->marked) return;
-  ++open_by_name_[window->name];
   edges_.push_back({window->start, window, true});
+}
+
+std::vector<std::shared_ptr<WindowRecord>> WindowBook::still_open() {
+  const std::lock_guard lock(windows_mutex_);
+  return open_;
 }
 
 void WindowBook::close(WindowRecord& window, Nanos end, bool cancelled) {
   // Beyond this many, a fit could not give them levels anyway.
   constexpr std::size_t most_remembered = 100'000;
   const std::lock_guard lock(windows_mutex_);
-  open_.erase(&window);
+  if (!window.open()) return;
+  open_.back()->place_among_open = window.place_among_open;
+  std::swap(open_[window.place_among_open], open_.back());
+  const std::shared_ptr<WindowRecord> held = std::move(open_.back());
+  open_.pop_back();
   window.cancelled = cancelled;
   window.end = end;
   if (window.marked) {
-    const bool was_alone = --open_by_name_[window.name] == 0 && !edges_.empty() &&
-                           edges_.back().window.get() == &window;
-    was_alone ? edges_.pop_back() : edges_.push_back({end, window.shared_from_this()});
+    // Looking through many would cost more than the edges that it saves.
+    const auto same_name = [&](const auto& other) { return other->name == window.name; };
+    const bool was_alone = !edges_.empty() && edges_.back().window.get() == &window &&
+                           open_.size() <= 16 && std::ranges::none_of(open_, same_name);
+    was_alone ? edges_.pop_back() : edges_.push_back({end, held});
   }
   if (!cancelled) past_.push_back({window.name, window.start, end, window.thread, window.task});
   while (!past_.empty() &&
@@ -119,7 +130,8 @@ Marks WindowBook::windows_between(Nanos from, Nanos to) {
                              marks.track_id(0, window.thread, window.task)});
   };
   const std::lock_guard lock(windows_mutex_);
-  for (const auto& entry : open_) add(entry.second);
+  for (const auto& open : open_)
+    add({open->name, open->start, latest_time, open->thread, open->task});
   for (const Past& window : past_) add(window);
   return marks;
 }
@@ -294,7 +306,6 @@ void WindowBook::upkeep(Nanos time) {
       return done;
     });
     if (watched_.capacity() > 4 * watched_.size() + 1000) watched_.shrink_to_fit();
-    std::erase_if(open_by_name_, [](const auto& entry) { return entry.second == 0; });
     while (!past_.empty() && past_.front().end < time - History::kept) past_.pop_front();
   }
   for (const auto& window : due) {

@@ -32,6 +32,7 @@ class WindowBook final : public Sink {
   /// These two never wait for a fit.
   void open(const std::shared_ptr<WindowRecord>& window);
   void close(WindowRecord& window, Nanos end, bool cancelled);
+  std::vector<std::shared_ptr<WindowRecord>> still_open();
 
   /// Works it out at the first call, from the readings so far. It then stays the same.
   WindowResult result(WindowRecord& window);
@@ -84,10 +85,9 @@ class WindowBook final : public Sink {
 
   std::mutex windows_mutex_;  ///< Guards the rest, and is taken after `mutex_`.
   std::vector<std::weak_ptr<WindowRecord>> watched_;
-  std::map<const WindowRecord*, Past> open_;
+  std::vector<std::shared_ptr<WindowRecord>> open_;
   std::deque<Past> past_;   ///< In order of ending.
   std::deque<Edge> edges_;  ///< Those that `sharing_` has yet to see.
-  std::unordered_map<std::string, int> open_by_name_;
 };
 
 }  // namespace joulemark::detail::inline meter_folder

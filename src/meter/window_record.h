@@ -22,7 +22,7 @@ struct WindowFigures {
 };
 
 /// A stretch of a live run whose energy somebody wants back.
-struct WindowRecord : std::enable_shared_from_this<WindowRecord> {
+struct WindowRecord {
   std::string name;
   std::vector<std::size_t> devices;
   Nanos start{};
@@ -32,6 +32,7 @@ struct WindowRecord : std::enable_shared_from_this<WindowRecord> {
   bool fitted = true;   ///< Otherwise its edges are only interpolated, which takes less time.
   std::uint32_t thread = 0;
   std::uint64_t task = 0;
+  std::size_t place_among_open = 0;  ///< In its WindowBook.
   /// These two are set once, through WindowBook::close.
   std::atomic<bool> cancelled = false;
   std::atomic<Nanos> end{latest_time};

@@ -40,6 +40,14 @@ bool asks_to_end(int signal) {
          action.sa_handler != SIG_IGN;
 }
 
+/// Runs `work`, which must not return, in a child that shares our memory. Returns as `fork` does.
+template <class Work>
+[[gnu::noinline]] pid_t spawn(const Work& work) {
+  const pid_t id = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  if (id == 0) work();       // NOLINT(clang-analyzer-unix.Vfork)
+  return id;
+}
+
 struct Adopted {
   pid_t id = 0;
   std::string name;
@@ -64,6 +72,7 @@ std::vector<Adopted> adopted_processes() {
                      parse_integer(fields[3]) != getsid(0)});
     }
   }
+  std::erase_if(all, [](const Adopted& process) { return process.name == witness_name; });
   return all;
 }
 
@@ -124,50 +133,53 @@ LaunchError::LaunchError(const std::string& program, int code)
             remedy_for_launch(program, code)),
       status_(code == ENOENT ? 127 : 126) {}
 
-Child::Child(const SignalGate& gate, std::vector<std::string> command,
-             std::vector<std::string> variables, const Streams& streams, bool sampled)
-    : gate_(gate) {
+Child::Child(const SignalGate& gate, std::vector<std::string> command)
+    : gate_(gate),
+      command_(std::move(command)),
+      relay_(std::make_unique<SignalRelay>(gate.awaited(), command_)) {}
+
+void Child::launch(std::vector<std::string> variables, const Streams& streams, bool sampled) {
   for (const Adopted& process : adopted_processes()) strangers_.insert(process.id);
-  relay_ = std::make_unique<SignalRelay>(gate.awaited(), command);
   variables = with_inherited(variables);
-  const std::vector<char*> arguments = pointers_to(command);
+  const std::vector<char*> arguments = pointers_to(command_);
   const std::vector<char*> environment_block = pointers_to(variables);
   // The pipe closes when exec succeeds, and carries errno when it does not.
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw LaunchError(command.front(), errno);
-  const File reader(ends[0]);
-  File writer(ends[1]);
+  Pipe failure = open_pipe();
+  if (!failure.reader) throw LaunchError(command_.front(), errno);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  id_ = fork();
-  if (id_ < 0) throw LaunchError(command.front(), errno);
-  int code = 0;
-  if (id_ == 0) {
-    gate.restore_in_child();
+  relay_->begin();
+  // It borrows our memory until exec, which saves copying the page tables. So it only makes system
+  // calls, and this process has no signal handlers that could run in it.
+  auto become_command = [&] {
+    gate_.restore_in_child();
     if (sampled) prctl(PR_SET_PTRACER, getppid());
     for (int standard = 0; standard < std::ssize(streams); ++standard) {
       if (streams[standard] >= 0) dup2(streams[standard], standard);
     }
     execvpe(arguments.front(), arguments.data(), environment_block.data());
-    code = errno;
-    write_fully(writer.descriptor(), {reinterpret_cast<const char*>(&code), sizeof code});
+    const int code = errno;
+    write_fully(failure.writer.descriptor(), {reinterpret_cast<const char*>(&code), sizeof code});
     _exit(127);
-  }
-  writer = File();
-  if (read_fully(reader, {reinterpret_cast<char*>(&code), sizeof code}) > 0) {
+  };
+  id_ = spawn(become_command);
+  if (id_ < 0) throw LaunchError(command_.front(), errno);
+  failure.writer = File();
+  if (int code = 0; read_fully(failure.reader, {reinterpret_cast<char*>(&code), sizeof code}) > 0) {
     waitpid(id_, nullptr, 0);
-    throw LaunchError(command.front(), code);
+    throw LaunchError(command_.front(), code);
   }
 }
 
 int Child::wait(std::optional<Nanos> grace) {
-  const auto relay = std::move(relay_);  // Its processes end with the command.
   Nanos deadline = latest_time;
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended == id_) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+      if (ended != id_) continue;
+      relay_->end();
+      return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
-    for (const int signal : relay->release(id_)) {
+    for (const int signal : relay_->release(id_)) {
       kill(id_, signal);
       told_to_end_ = told_to_end_ || asks_to_end(signal);
     }
@@ -176,11 +188,11 @@ int Child::wait(std::optional<Nanos> grace) {
       deadline = latest_time;
     }
     const auto signal =
-        gate_.next(std::min(deadline, relay->next_due().value_or(latest_time)) - now());
+        gate_.next(std::min(deadline, relay_->next_due().value_or(latest_time)) - now());
     if (!signal || signal->si_signo == SIGCHLD) continue;
     if (asks_to_end(signal->si_signo) && !std::exchange(interrupted_, true) && grace)
       deadline = now() + *grace;
-    relay->hold(*signal, id_);
+    relay_->hold(*signal, id_);
   }
 }
 

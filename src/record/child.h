@@ -54,12 +54,14 @@ class Child {
   /// Descriptors to take the place of its standard input, output and error; -1 keeps ours.
   using Streams = std::array<int, 3>;
 
+  /// Gets ready. That forks, which is cheapest while this process is young.
+  Child(const SignalGate& gate, std::vector<std::string> command);
+
   /// `variables` are NAME=VALUE, and replace inherited ones. If it is `sampled`, our other children
   /// may read its memory even where the kernel allows that only to its ancestors. Throws
   /// LaunchError.
-  Child(const SignalGate& gate, std::vector<std::string> command,
-        std::vector<std::string> variables, const Streams& streams = {-1, -1, -1},
-        bool sampled = false);
+  void launch(std::vector<std::string> variables, const Streams& streams = {-1, -1, -1},
+              bool sampled = false);
 
   /// Passes signals on until the command ends. Returns its status, or 128 plus its fatal signal.
   /// With a `grace`, it is killed if it is still there that long after a signal to end.
@@ -76,6 +78,7 @@ class Child {
 
  private:
   const SignalGate& gate_;
+  std::vector<std::string> command_;
   std::set<pid_t> strangers_;  ///< Children from before, such as a shell's process substitution.
   std::unique_ptr<SignalRelay> relay_;
   pid_t id_ = 0;

@@ -5,8 +5,6 @@
 namespace joulemark::detail::inline record_folder {
 namespace {
 
-/// With the time since a sensor was last read, these keep what a crash loses under a second.
-constexpr Nanos flush_interval = 700ms;
 constexpr Nanos flush_leeway = 100ms;
 
 /// Each rank on a machine may poll the same GPUs. A shorter interval than usual asks for the cost.
@@ -59,13 +57,12 @@ Recorder::Recorder(Selection selection, Header header, Clock& clock)
     sampler_->request(Demand::edge(0ns, header_.begin + longest_period), 0ns);
 }
 
-void Recorder::start(std::vector<Sink*> live, const Path& log, std::function<void()> after_write) {
+void Recorder::start(std::vector<Sink*> live, const Path& log, std::function<Nanos()> after_write) {
   live_ = std::move(live);
   log_path_ = log;
   const auto write = [this, after = std::move(after_write)] {
     flush();
-    after();
-    return flush_interval;
+    return after();
   };
   // With this leeway the kernel wakes the writer along with the sampler, while the caches are warm.
   writer_ = clock_.repeat(write, flush_leeway);

@@ -21,8 +21,8 @@ class Recorder {
   [[nodiscard]] const Header& header() const { return header_; }
 
   /// Starts passing events on. The sinks must outlive this object. An empty path writes no log.
-  /// The writing thread calls `after_write` each time.
-  void start(std::vector<Sink*> live, const Path& log, std::function<void()> after_write);
+  /// The writing thread calls `after_write` each time, which returns the pause until the next.
+  void start(std::vector<Sink*> live, const Path& log, std::function<Nanos()> after_write);
   /// Ends the run now, unless it has ended. Sampling goes on until `stop`.
   void end(std::optional<int> exit_status);
   /// Ends the run, and waits for readings that cover its end. Returns the log's failure.

@@ -19,8 +19,16 @@ bool is_for_command(const siginfo_t& signal, pid_t command) {
 }  // namespace
 
 SignalRelay::SignalRelay(const sigset_t& signals, const std::vector<std::string>& command)
-    : in_group_(signals, false, command), apart_(signals, true, command) {
+    : in_group_(signals, false, command), apart_(signals, true, command) {}
+
+void SignalRelay::begin() {
+  launched_ = now();
   sigpending(&before_launch_);
+}
+
+void SignalRelay::end() {
+  in_group_.dismiss();
+  apart_.dismiss();
 }
 
 void SignalRelay::hold(const siginfo_t& signal, pid_t command) {
@@ -40,8 +48,8 @@ std::vector<int> SignalRelay::release(pid_t command) {
     if (getpgid(command) == getpgrp()) seen = std::max(seen, in_group_.last_saw(signal));
     // On a busy machine, this process may learn of a signal long after a witness did.
     const bool unmatched = std::exchange(accounted_[signal], seen) != seen;
-    const bool had =
-        seen > time - (unmatched ? 2s : holding_time) && sigismember(&before_launch_, signal) == 0;
+    const bool had = seen > std::max(time - (unmatched ? 2s : holding_time), launched_) &&
+                     sigismember(&before_launch_, signal) == 0;
     sigdelset(&before_launch_, signal);
     if (wanted && !had) missed.push_back(signal);
   }

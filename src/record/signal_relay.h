@@ -12,8 +12,11 @@ namespace joulemark::detail::inline record_folder {
 /// process alone, to its group, or to every process of a job in turn.
 class SignalRelay {
  public:
-  /// Make it just before the command is started.
   SignalRelay(const sigset_t& signals, const std::vector<std::string>& command);
+
+  /// Call these just before the command is started, and when it has ended.
+  void begin();
+  void end();
 
   /// Holds the signal for a moment, in which the sender may get to the other processes.
   void hold(const siginfo_t& signal, pid_t command);
@@ -30,6 +33,7 @@ class SignalRelay {
 
   Witness in_group_;
   Witness apart_;
+  Nanos launched_{};
   sigset_t before_launch_{};
   std::deque<Held> held_;
   std::map<int, Nanos> accounted_;  ///< For each signal, the last sighting that had its match.

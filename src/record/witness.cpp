@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,8 +15,6 @@
 
 namespace joulemark::detail::inline record_folder {
 namespace {
-
-constexpr const char* witness_name = "(signals)";
 
 [[noreturn]] void bear_witness(const sigset_t& signals, int questions, int answers) {
   std::array<Nanos, NSIG> seen{};
@@ -33,40 +32,36 @@ constexpr const char* witness_name = "(signals)";
   }
 }
 
-/// Its reading end, and its writing end.
-std::pair<File, File> open_pipe() {
-  std::array<int, 2> ends{-1, -1};
-  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return {};
-  return {File(ends[0]), File(ends[1])};
-}
-
 }  // namespace
 
 Witness::Witness(const sigset_t& signals, bool own_group, const std::vector<std::string>& command) {
-  std::pair<File, File> questions = open_pipe();
-  std::pair<File, File> answers = open_pipe();
-  if (!questions.first || !answers.first) return;
-  questions_ = std::move(questions.second);
-  answers_ = std::move(answers.first);
+  Pipe questions = open_pipe(O_NONBLOCK);
+  Pipe answers = open_pipe(O_NONBLOCK);
+  if (!questions.reader || !answers.reader) return;
+  questions_ = std::move(questions.writer);
+  answers_ = std::move(answers.reader);
   const std::size_t room = read_file("/proc/self/cmdline", 1U << 21U).value_or("").size();
   std::string title = text("{} {}", witness_name, join(command, " "));
   title.resize(room > 0 ? room - 1 : 0);
   const pid_t parent = getpid();
-  id_ = fork();
+  // A fork without a signal at its end, so that no wait for "any child" sees it.
+  id_ = static_cast<pid_t>(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L));
   if (id_ > 0 && own_group) setpgid(id_, id_);
   if (id_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(0);
   prctl(PR_SET_NAME, witness_name);
   title.copy(program_invocation_name, title.size());
-  bear_witness(signals, questions.first.descriptor(), answers.second.descriptor());
+  bear_witness(signals, questions.reader.descriptor(), answers.writer.descriptor());
+}
+
+void Witness::dismiss() const {
+  if (id_ > 0) kill(id_, SIGKILL);
 }
 
 Witness::~Witness() {
-  // If it has been reaped, its id may be another process's.
-  if (id_ < 0 || waitpid(id_, nullptr, WNOHANG) != 0) return;
-  kill(id_, SIGKILL);
-  waitpid(id_, nullptr, 0);
+  dismiss();
+  if (id_ > 0) waitpid(id_, nullptr, __WALL);
 }
 
 Nanos Witness::last_saw(int signal) const {

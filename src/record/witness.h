@@ -9,6 +9,8 @@
 
 namespace joulemark::detail::inline record_folder {
 
+inline constexpr const char* witness_name = "(signals)";
+
 /// A child process that does nothing but note when signals reach it.
 ///
 /// A signal does not say who else it was sent to. But if it reached a bystander too, it went to a
@@ -22,6 +24,9 @@ class Witness {
   ~Witness();
   Witness(const Witness&) = delete;
   Witness& operator=(const Witness&) = delete;
+
+  /// Ends it. Only the destructor waits for that.
+  void dismiss() const;
 
   /// Zero if it never did.
   [[nodiscard]] Nanos last_saw(int signal) const;

@@ -117,21 +117,25 @@ Json footprint_json(const Footprint& footprint) {
 
 Json detail::unless_empty(const std::string& words) { return words.empty() ? Json() : Json(words); }
 
+Json detail::totals_json(const Report& report) {
+  return {{"schema", 1},
+          {"seconds", report.timed ? Json(report.seconds.count()) : Json()},
+          {"complete", report.complete},
+          {"joules", or_null(report.joules)},
+          {"measured_joules", or_null(report.measured_joules)},
+          {"estimated_joules", or_null(report.estimated_joules)},
+          {"mean_watts", or_null(mean_power(report))},
+          {"unmarked_joules", or_null(report.unmarked_joules)}};
+}
+
 Json detail::result_json(const Report& report) {
-  Json json{{"schema", 1},
-            {"seconds", report.seconds.count()},
-            {"complete", report.complete},
-            {"joules", or_null(report.joules)},
-            {"measured_joules", or_null(report.measured_joules)},
-            {"estimated_joules", or_null(report.estimated_joules)},
-            {"mean_watts", or_null(mean_power(report))},
-            {"unmarked_joules", or_null(report.unmarked_joules)},
-            {"labels", report.labels},
-            {"devices", list_json(report.devices, device_json)},
-            {"regions", list_json(report.regions, region_json)},
-            {"runs", list_json(report.runs, run_json)},
-            {"warnings", report.warnings},
-            {"advice", advice_json(advice_on(report, {}))}};
+  Json json = totals_json(report);
+  json["labels"] = report.labels;
+  json["devices"] = list_json(report.devices, device_json);
+  json["regions"] = list_json(report.regions, region_json);
+  json["runs"] = list_json(report.runs, run_json);
+  json["warnings"] = report.warnings;
+  json["advice"] = advice_json(advice_on(report, {}));
   if (report.footprint) json["footprint"] = footprint_json(*report.footprint);
   if (report.serving) json["serving"] = serving_json(*report.serving);
   if (!report.functions.empty()) {
@@ -140,7 +144,6 @@ Json detail::result_json(const Report& report) {
     json["functions"] = functions_json(report);
   }
   if (report.timed) return json;
-  json["seconds"] = nullptr;
   for (const char* list : {"regions", "runs"}) {
     for (Json& entry : json[list]) entry["seconds"] = nullptr;
   }

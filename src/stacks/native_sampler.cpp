@@ -23,11 +23,10 @@ int sampling_rate() {
          1;  // Out of step with timers.
 }
 
-std::pair<File, File> make_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0)
-    throw SystemError(errno, "cannot make a pipe", "Raise the limit on open files");
-  return {File(ends[0]), File(ends[1])};
+Pipe make_pipe() {
+  Pipe pipe = open_pipe();
+  if (!pipe.reader) throw SystemError(errno, "cannot make a pipe", "Raise the limit on open files");
+  return pipe;
 }
 
 // Makes the output of `perf script` into stays. A blank line ends each sample:
@@ -142,8 +141,8 @@ NativeSampler::NativeSampler(const Path& program, const std::string& target, boo
   const std::vector<std::string> offline{"DEBUGINFOD_URLS="};
   const auto [raw_reader, raw_writer] = make_pipe();
   auto [text_reader, text_writer] = make_pipe();
-  File order_reader;
-  std::tie(order_reader, orders_) = make_pipe();
+  auto [order_reader, order_writer] = make_pipe();
+  orders_ = std::move(order_writer);
   // Unwinding by DWARF needs no frame pointers, which most programs lack.
   recorder_ = std::make_unique<Tool>(
       command_line(program,

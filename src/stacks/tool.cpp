@@ -48,11 +48,10 @@ Tool::Tool(std::vector<std::string> command, std::vector<std::string> variables,
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> environment_block = pointers_to(variables);
   const File nothing("/dev/null", O_RDWR);
-  std::array<int, 2> ends{-1, -1};
-  const bool piped = pipe2(ends.data(), O_CLOEXEC) == 0;
-  errors_ = File(ends[0]);
-  const File writer(ends[1]);
-  id_ = piped ? fork() : -1;
+  Pipe errors = open_pipe();
+  errors_ = std::move(errors.reader);
+  const File& writer = errors.writer;
+  id_ = writer ? fork() : -1;
   if (id_ < 0)
     throw SystemError(errno, "cannot start " + command.front(),
                       "Raise the limits on processes and open files");

@@ -19,14 +19,16 @@ File connected_to(const Path& path) {
   if (file &&
       connect(file.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
     return file;
-  const int code = errno;
-  throw SystemError(code, text("cannot reach joulemarkd at {}", path.native()),
-                    code == EACCES
-                        ? "Ask an administrator to add you to joulemarkd's group, and log in again"
-                        : "An administrator can install and start it: see docs/daemon.md");
+  throw unreachable(path, errno);
 }
 
 }  // namespace
+
+SystemError unreachable(const Path& socket, int code) {
+  return {code, text("cannot reach joulemarkd at {}", socket.native()),
+          code == EACCES ? "Ask an administrator to add you to joulemarkd's group, and log in again"
+                         : "An administrator can install and start it: see docs/daemon.md"};
+}
 
 Path daemon_socket() {
   const std::string given = environment("JOULEMARK_SOCKET").value_or("");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/errors.h"
 #include "base/json_fwd.h"
 #include "wire/line_socket.h"
 #include "wire/protocol.h"
@@ -8,6 +9,8 @@ namespace joulemark::detail::inline wire_folder {
 
 /// JOULEMARK_SOCKET, or the default.
 Path daemon_socket();
+/// Why connecting to it failed, by errno.
+SystemError unreachable(const Path& socket, int code);
 
 /// A client's connection to joulemarkd. One thread at a time may call it.
 class Link {

@@ -3,14 +3,13 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-from _weakrefset import WeakSet
+from _weakref import ReferenceType
 
 from joulemark import _core
 from joulemark._arguments import check_name, duration, listed, path_bytes
 from joulemark._measure import gpu_sync, region_timing
 from joulemark._measure.measurement import Measurement
-from joulemark._measure.window import Window
-from joulemark._report import Report
+from joulemark._measure.window import NO_WORK, Window
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,10 +18,12 @@ if TYPE_CHECKING:
 
     from joulemark._arguments import Devices, Duration, FilePath, Work
     from joulemark._measure.window import NamedWindows, Source
+    from joulemark._report import Report
 
     Self = TypeVar("Self", bound="Meter")
 
-_started: WeakSet[Meter] = WeakSet()
+_started: set[ReferenceType[Meter]] = set()
+_new = object.__new__
 
 
 class Meter:
@@ -65,7 +66,7 @@ class Meter:
     def start(self) -> None:
         """Find the sensors and start recording. After `stop()`, it goes on, without the pause."""
         self._core.start()
-        _started.add(self)
+        _started.add(ReferenceType(self, _started.discard))
         _copy_variables()
 
     def stop(self) -> None:
@@ -103,7 +104,9 @@ class Meter:
                 gpu_sync.synchronize()
         finally:
             source = self._windows.end(name)
-        return Window(name, source)
+        window = _new(Window)
+        window.name, window._source, window._work = name, source, NO_WORK
+        return window
 
     def cancel(self, name: str) -> None:
         """Close a window, and leave it out of reports."""
@@ -134,6 +137,8 @@ class Meter:
 
     def report(self) -> Report:
         """Everything since the first `start()`, with its regions."""
+        from joulemark._report import Report
+
         region_timing.flush()
         return Report(self._core.report(), self._core.unit())
 
@@ -157,5 +162,6 @@ def _copy_variables() -> None:
 @atexit.register
 def _shut_down() -> None:
     region_timing.flush(last=True)
-    for meter in list(_started):
-        meter._core.shut_down()
+    for reference in list(_started):
+        if (meter := reference()) is not None:
+            meter._core.shut_down()

@@ -6,7 +6,7 @@ from joulemark._figures import described, flat, flat_devices, per
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Generator, Iterable
+    from collections.abc import Generator, Iterable, Mapping
     from typing import Protocol, SupportsFloat
 
     from joulemark._arguments import FilePath
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
         def cancel(self, name: str, /) -> object: ...
 
 
+NO_WORK: Mapping[str, float] = {}
+
+
 class Window:
     """A measured stretch of time. Reading it while it is open raises `joulemark.Error`.
 
@@ -37,7 +40,7 @@ class Window:
     def __init__(self, name: str, source: Source) -> None:
         self.name = name
         self._source = source
-        self._work: dict[str, float] = {}
+        self._work = NO_WORK
 
     def __await__(self) -> Generator[object, None, Window]:
         """`await window` waits for its reading without holding up the event loop."""
@@ -102,7 +105,7 @@ class Window:
     def _add_work(self, amounts: Iterable[tuple[str, float]]) -> None:
         for unit, amount in amounts:
             self._source.add_work(unit, amount)
-            self._work[unit] = self._work.get(unit, 0) + amount
+            self._work = {**self._work, unit: self._work.get(unit, 0) + amount}
 
     def joules_per(self, unit: str) -> float | None:
         """Its energy for each unit of the work that was declared for it, such as "token"."""
