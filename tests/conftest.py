@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import os
 import signal
 import tempfile
@@ -19,6 +20,11 @@ os.environ["OMP_NUM_THREADS"] = "1"
 for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(ignored) == signal.SIG_IGN:
         signal.signal(ignored, lambda *_: None)
+
+
+def pytest_collection_finish():
+    # Going through all that torch has imported would stall the fake counters' thread for a while.
+    gc.freeze()
 
 
 @pytest.fixture

@@ -191,6 +191,7 @@ def test_a_recorder_within_another_does_not_count_the_job_twice(machine):
     assert machine.report("out").share("cpu:0") == near(outer.share("cpu:0"), 3)
 
 
+@pytest.mark.usefixtures("favored")
 def test_bench_can_compare_shares_where_the_totals_are_equal(machine, sysfs):
     sysfs.rapl("intel-rapl:0", "package-0", watts=80)
     done = machine.call(

@@ -151,6 +151,7 @@ def test_a_card_is_tuned_beside_an_integrated_gpu_that_has_no_settings(machine, 
     assert len(limits_set(gpu)) > 1
 
 
+@pytest.mark.usefixtures("favored")
 def test_clocks_are_tuned_by_the_work_that_steps_declare(machine):
     gpu = add_limited_gpu(machine)
     machine.variables["JOULEMARK_CLOCKS"] = "500-1410"

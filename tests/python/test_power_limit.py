@@ -50,6 +50,7 @@ def write_cache(machine, **changes):
 
 
 @pytest.mark.real_clock
+@pytest.mark.usefixtures("favored")
 def test_probes_span_short_epochs_and_leave_evaluations_out(machine):
     gpu = add_limited_gpu(machine)
     (report,), text = results(

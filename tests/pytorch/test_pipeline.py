@@ -159,11 +159,11 @@ def test_a_replica_that_lags_is_seen_and_so_is_its_recovery(machine):
             before = training.until_plan(tuner, 1)
             training.pause = 0.15 * (rank >= 2)
             seen = training.until_plan(tuner, before["plans"] + 1)
-            lagging = training.timed(11)
+            lagging = training.timed(21)
             training.pause = 0
             after = training.until_plan(tuner, tuner.report().to_dict()["plans"] + 1)
         training.pause = 0.15 * (rank >= 2)
-        untuned = training.timed(11)
+        untuned = training.timed(21)
         deadlines = [rep["predicted"]["plan"]["deadline_seconds"] for rep in (before, seen, after)]
         finish(deadlines=deadlines, lagging=lagging, untuned=untuned)
     """,
