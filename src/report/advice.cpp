@@ -37,8 +37,12 @@ class Adviser {
 
   std::vector<Advice> advise() && {
     if (total_ <= Joules{}) return {};
-    on_data();
-    on_checkpoints();
+    on_pause(PauseKind::data, "data", "waited for data", "Load",
+             "batches ahead, as with `DataLoader(num_workers=4, persistent_workers=True)`, or "
+             "prepare the data once and store it.");
+    on_pause(PauseKind::checkpoint, "checkpoints", "saved checkpoints", "Save",
+             "less often, as with a higher `save_steps`, or in the background with "
+             "`torch.distributed.checkpoint.async_save`.");
     // A brief run is mostly its own start.
     if (report_.seconds >= 1s) {
       on_unused_gpus();
@@ -91,24 +95,14 @@ class Adviser {
     return words;
   }
 
-  void on_data() {
-    if (const auto pause = costly_pause(PauseKind::data)) {
-      advice_.push_back(
-          {"data", pause->joules, text("The program waited for data {}.", cost_of(*pause)),
-           text("{} batches ahead, as with `DataLoader(num_workers=4, "
-                "persistent_workers=True)`, or prepare the data once and store it.",
-                pause->recurring > pause->joules * 0.5 ? "Load" : "If that recurs, load")});
-    }
-  }
-
-  void on_checkpoints() {
-    if (const auto pause = costly_pause(PauseKind::checkpoint)) {
-      advice_.push_back(
-          {"checkpoints", pause->joules, text("The program saved checkpoints {}.", cost_of(*pause)),
-           text("{} less often, as with a higher `save_steps`, or in the background "
-                "with `torch.distributed.checkpoint.async_save`.",
-                pause->recurring > pause->joules * 0.5 ? "Save" : "If that recurs, save")});
-    }
+  /// `verb` and `rest` make up the action.
+  void on_pause(PauseKind kind, const char* code, const char* did, const std::string& verb,
+                const char* rest) {
+    const auto pause = costly_pause(kind);
+    if (!pause) return;
+    const bool recurs = pause->recurring > pause->joules * 0.5;
+    advice_.push_back({code, pause->joules, text("The program {} {}.", did, cost_of(*pause)),
+                       text("{} {}", recurs ? verb : "If that recurs, " + lower(verb), rest)});
   }
 
   void on_unused_gpus() {
