@@ -26,9 +26,9 @@ class StackReader {
   /// False for a line that is malformed.
   bool take(std::string_view line) {
     const char kind = line.empty() ? ' ' : line.front();
-    const std::size_t kind_number = std::string_view("fspecjgt").find(kind);
+    const std::size_t kind_number = std::string_view("fspecjgtb").find(kind);
     if (kind_number == std::string_view::npos) return kind >= 'a' && kind <= 'z';
-    constexpr std::array<std::size_t, 8> counts{1, 2, 3, 3, 5, 3, 1, 6};
+    constexpr std::array<std::size_t, 9> counts{1, 2, 3, 3, 5, 3, 1, 6, 1};
     Numbers numbers{};
     line.remove_prefix(1);
     for (std::size_t index = 0; index < counts.at(kind_number); ++index) {
@@ -93,6 +93,7 @@ class StackReader {
     const Nanos start = time_of(numbers[2]);
     const Nanos end = start + time_of(numbers[3]);
     if (kind == 'p') process.name = words;
+    if (kind == 'p' || kind == 'b') process.launches_block = kind == 'b';
     if (kind == 'g') process.gpus.insert(words);
     if (kind == 'e') thread().end = start;
     if (kind == 'j')
@@ -144,6 +145,8 @@ void StackWriter::join(int process, Nanos start, Nanos end) {
 }
 
 void StackWriter::gpu(int process, std::string_view id) { add(text("g\t{}\t{}\n", process, id)); }
+
+void StackWriter::launches_block(int process) { add(text("b\t{}\n", process)); }
 
 StackId StackWriter::call(StackId caller, const Function& function) {
   const std::lock_guard lock(mutex_);

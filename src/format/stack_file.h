@@ -30,6 +30,7 @@ class StackWriter {
   void cpu_time(int process, int thread, const CpuTime& time);
   void join(int process, Nanos start, Nanos end);
   void gpu(int process, std::string_view id);
+  void launches_block(int process);
 
   StackId call(StackId caller, const Function& function);
   void stay(int process, int thread, const Stay& stay);

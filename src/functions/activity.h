@@ -23,6 +23,7 @@ struct ThreadActivity {
   std::vector<Activity> activities;  ///< In order, and without overlap.
   /// It is no thread, and only claims CPU energy for brief ones. They have none of their own.
   bool stands_in = false;
+  bool launches_block = false;  ///< As in its process.
 };
 
 /// The threads that have stacks, within a time. Where a main thread has none, it gets one that only

@@ -105,6 +105,14 @@ Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::str
   return claims;
 }
 
+bool all_launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu) {
+  const std::vector<const ThreadActivity*> users = users_of(threads, gpu);
+  const auto blocks = [](const ThreadActivity* thread) { return thread->launches_block; };
+  // Nobody is charged for a GPU without users, whichever rule holds for the others.
+  if (users.empty()) return std::ranges::any_of(threads, &ThreadActivity::launches_block);
+  return std::ranges::all_of(users, blocks);
+}
+
 void add_kernel_claims(const std::vector<Stay>& kernels, Claims& claims) {
   std::multimap<Nanos, std::size_t> lanes;  // When each is free again.
   for (const Stay& kernel : kernels) {

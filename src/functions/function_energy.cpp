@@ -89,7 +89,7 @@ class FunctionSplit {
         const Contribution& part = placement.devices[device];
         const DeviceReport& report = analysis_.report.devices[part.index];
         if (!part.basis || !report.in_total) continue;
-        Claims claims = claims_on(placement.run->header().devices[device].id, part.index, lists);
+        Claims claims = claims_on(placement.run->header().devices[device], part.index, lists);
         book(StackFit(placement, device, std::move(claims), tree_, sensor_window_),
              report.method == Method::estimate);
       }
@@ -167,9 +167,10 @@ class FunctionSplit {
       for (auto& entry : process.threads) {
         for (Stay& stay : entry.second.stays) stay.stack = ids[stay.stack];
       }
+      const bool launches_block = process.launches_block;
       for (ThreadActivity& thread :
            activities_of(std::move(process), {placement.run->header().begin, placement.end}, tree_))
-        threads_.push_back(std::move(thread));
+        threads_.emplace_back(std::move(thread)).launches_block = launches_block;
     }
   }
 
@@ -201,7 +202,8 @@ class FunctionSplit {
     }
   }
 
-  Claims claims_on(const std::string& id, std::size_t index, const DeviceLists& lists) {
+  Claims claims_on(const DeviceInfo& device, std::size_t index, const DeviceLists& lists) {
+    const std::string& id = device.id;
     if (kind_of(id) != "gpu") {
       if (has_cpu_times_) return cpu_claims(threads_);
       const Warning guess{"threads-assumed",
@@ -211,7 +213,10 @@ class FunctionSplit {
         analysis_.report.warnings.push_back(guess);
       return leading_claims(threads_, id);
     }
-    analysis_.report.gpu_function = kernels_.empty() ? "running" : "launching";
+    const bool launching =
+        !kernels_.empty() || (device.backend == "nvml" && all_launches_block(threads_, id));
+    std::string& rule = analysis_.report.gpu_function;
+    rule = launching && rule != "running" ? "launching" : "running";
     if (kernels_.empty()) return leading_claims(threads_, id);
     Claims claims;
     std::size_t list = 0;

@@ -85,8 +85,9 @@ struct SampledProcess {
   Nanos start{};
   /// A thread whose id the sampler could not tell has a negative one.
   std::map<int, SampledThread> threads;
-  std::vector<Extent> joins;   ///< When its main thread waited for a child to end, in order.
-  std::set<std::string> gpus;  ///< The ids of those that it used.
+  std::vector<Extent> joins;    ///< When its main thread waited for a child to end, in order.
+  std::set<std::string> gpus;   ///< The ids of those that it used.
+  bool launches_block = false;  ///< Each launch of a CUDA kernel waits for its end.
 };
 
 /// What the threads of one run were doing.

@@ -154,6 +154,16 @@ def test_a_sampler_that_is_stopped_before_it_has_begun(machine):
     assert "No stacks were seen" in done.stderr
 
 
+@pytest.mark.parametrize(("blocking", "rule"), [("1", "launching"), ("0", "running")])
+def test_the_result_says_when_each_function_waited_for_its_own_kernels(machine, blocking, rule):
+    machine.gpus.append(Gpu())
+    machine.variables["CUDA_LAUNCH_BLOCKING"] = blocking
+    machine.call("run", "-o", "out", "--functions", sys.executable, "-c", SPIN + "burn(0.5)")
+    result = machine.report("out")
+    assert result["gpu_function"] == rule
+    assert ("CUDA_LAUNCH_BLOCKING=1" in result.text) == (rule == "running")
+
+
 @needs_root
 @pytest.mark.skipif(not Path("/usr/bin/python3").exists(), reason="no Python that anybody may run")
 def test_it_needs_no_root(machine):
