@@ -37,6 +37,23 @@ void remove_abandoned(const Path& parent, std::string_view prefix) {
   }
 }
 
+/// The files of a removed folder that some process still has in its memory.
+std::set<Path> mapped_from(const Path& folder) {
+  constexpr std::string_view removed = " (deleted)";
+  std::error_code ignored;
+  const std::string prefix = std::filesystem::weakly_canonical(folder, ignored).native() + "/";
+  std::set<Path> files;
+  for (const Path& process : list_folder("/proc")) {
+    const std::string maps = read_file(process / "maps", std::size_t{16} << 20U).value_or("");
+    for (auto at = maps.find(prefix); at != std::string::npos; at = maps.find(prefix, at)) {
+      at += prefix.size();
+      const std::string name = maps.substr(at, maps.find(removed, at) - at);
+      if (name.find_first_of("/\n") == std::string::npos) files.insert(folder / name);
+    }
+  }
+  return files;
+}
+
 }  // namespace
 
 ScratchFolder::ScratchFolder() {
@@ -80,6 +97,8 @@ std::size_t ScratchFolder::mend(const Path& folder) {
   const std::lock_guard lock(mutex_);
   std::error_code error;
   if (!is_folder(folder)) {
+    // Those that came since the last call are not held, and so count as gone.
+    for (const Path& file : mapped_from(folder)) known_.try_emplace(file);
     mkdir(path_.parent_path().c_str(), 0700);
     if (!is_private(path_.parent_path()) || (!is_folder(path_) && !claim())) return 0;
     std::filesystem::create_directories(folder, error);

@@ -96,6 +96,19 @@ def test_removing_the_temporary_folder_loses_nothing(machine):
     assert not list(machine.temporary.iterdir())
 
 
+@pytest.mark.real_clock
+def test_marks_that_go_with_the_folder_before_they_are_noticed_are_not_lost_silently(machine):
+    result = machine.run_python("""
+        import shutil
+        sleep(1)
+        with jm.region("call"): pass
+        shutil.rmtree(os.path.dirname(os.environ["JOULEMARK_DIR"]), ignore_errors=True)
+        sleep(1)
+    """)
+    assert "call" in result.regions or "was removed during the run" in result.text
+    assert result["complete"] == ("call" in result.regions)
+
+
 def test_removing_the_users_folder_is_named_as_the_cause(machine):
     result = machine.run("-o", "out", script="sleep 0.2; joulemark mark begin a; rm -r out")
     assert "was removed during the run" in result.text
