@@ -188,6 +188,8 @@ void bind_replay(nb::module_& module) {
 nb::object bind_rest_for(nb::handle self, const nb::str& name) {
   auto module = nb::borrow<nb::module_>(self);
   if (std::string_view(name.c_str()).starts_with("__")) throw nb::attribute_error(name.c_str());
+  // A finalizer could let another thread in, which would find only some of the names.
+  const bool collects = PyGC_Disable() != 0;
   nb::delattr(module, "__getattr__");
   bind_layers(module);
   bind_monitor(module);
@@ -195,6 +197,7 @@ nb::object bind_rest_for(nb::handle self, const nb::str& name) {
   bind_replay(module);
   bind_serving(module);
   bind_tracker(module);
+  if (collects) PyGC_Enable();
   return module.attr(name);
 }
 

@@ -3,6 +3,7 @@
 # The modules of this package import `typing` and the like only for type checkers or on first use,
 # because they would double the time that importing it takes.
 
+import os
 import sys
 
 from joulemark._core import Error, region
@@ -10,6 +11,8 @@ from joulemark._core import version as __version__
 from joulemark._measure.meter import Meter
 from joulemark._measure.shared import measure, report
 from joulemark._measure.window import Window
+from joulemark._region import RegionResult
+from joulemark._report import Report, load, plot
 
 __all__ = [
     "Error",
@@ -31,11 +34,7 @@ __all__ = [
 
 # The modules of the names that are imported on first use.
 _HOMES = {
-    "RegionResult": "_region",
-    "Report": "_report",
-    "load": "_report",
     "load_ipython_extension": "_ipython",
-    "plot": "_report",
     "request": "_measure.request",
     "steps": "_measure.steps",
     "testing": "testing",
@@ -47,8 +46,6 @@ if TYPE_CHECKING:
     from joulemark._ipython import load_ipython_extension
     from joulemark._measure.request import request
     from joulemark._measure.steps import steps
-    from joulemark._region import RegionResult
-    from joulemark._report import Report, load, plot
 else:
 
     def __getattr__(name: str) -> object:
@@ -57,9 +54,12 @@ else:
         home = __import__(f"{__name__}.{_HOMES[name]}", fromlist=["__name__"])
         return globals().setdefault(name, home if name == "testing" else getattr(home, name))
 
+    # A child would wait forever for an import that another thread had begun.
+    os.register_at_fork(before=lambda: [__getattr__(name) for name in _HOMES.keys() - globals()])
+
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})
 
 
 if "IPython" in sys.modules:

@@ -133,3 +133,15 @@ def test_a_daemon_thread_that_is_reporting_does_not_abort_the_exit(machine):
         threading.Thread(target=log, daemon=True).start()
         sleep(0.2); say("done")
     """) == ["done"]
+
+
+def test_a_child_can_use_a_name_that_a_thread_was_importing_at_the_fork(machine):
+    source = """
+        import signal, threading
+        threading.Thread(target=lambda: jm.steps).start()
+        if (child := os.fork()) == 0:
+            signal.alarm(20)
+            os._exit(sum(jm.steps([1, 2])))
+        say(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert machine.python(source) == [3]

@@ -10,6 +10,7 @@ from joulemark._arguments import check_name, duration, listed, path_bytes
 from joulemark._measure import gpu_sync, region_timing
 from joulemark._measure.measurement import Measurement
 from joulemark._measure.window import NO_WORK, Window
+from joulemark._report import Report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
     from joulemark._arguments import Devices, Duration, FilePath, Work
     from joulemark._measure.window import NamedWindows, Source
-    from joulemark._report import Report
 
     Self = TypeVar("Self", bound="Meter")
 
@@ -104,7 +104,7 @@ class Meter:
                 gpu_sync.synchronize()
         finally:
             source = self._windows.end(name)
-        window = _new(Window)
+        window = _new(Window)  # Calling its __init__ would add a tenth to the cost.
         window.name, window._source, window._work = name, source, NO_WORK
         return window
 
@@ -137,8 +137,6 @@ class Meter:
 
     def report(self) -> Report:
         """Everything since the first `start()`, with its regions."""
-        from joulemark._report import Report
-
         region_timing.flush()
         return Report(self._core.report(), self._core.unit())
 
