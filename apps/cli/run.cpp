@@ -20,9 +20,9 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
                     Companion& companion) {
   const detail::Settings& settings = arguments.settings;
   FollowedJob job(arguments);
-  const auto child = arguments.operands.empty()
-                         ? nullptr
-                         : std::make_unique<detail::Child>(gate, arguments.operands);
+  auto child = arguments.operands.empty()
+                   ? nullptr
+                   : std::make_unique<detail::Child>(gate, arguments.operands);
   detail::Selection selection = job.select(gate, settings.wanted, exit_before_launch);
   const auto storage = prepare_outputs(settings);
   std::unique_ptr<detail::Session> session;
@@ -81,6 +81,7 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
   } catch (const std::exception& error) {
     tell_error(error.what());  // The command has run, so its status stands.
   }
+  child.reset();
   if (result.abandoned.valid()) _exit(status);
   return status;
 }

@@ -15,10 +15,9 @@ detail::Selection discover_patiently(const detail::SignalGate& gate, const detai
                                      int failure_status) {
   auto discovery = std::async(std::launch::async, [&] { return detail::select_here(wanted); });
   for (int round = 1;; ++round) {
-    const bool done = discovery.wait_for(50ms) == std::future_status::ready;
+    if (discovery.wait_for(50ms) == std::future_status::ready) return discovery.get();
     // Exiting in the ordinary way would wait for the thread that hangs.
     if (const auto signal = gate.request_to_end()) _exit(128 + *signal);
-    if (done) return discovery.get();
     if (round == 100) tell_error("still waiting for a sensor's driver; --devices can leave it out");
     if (round < 1200) continue;
     tell_error(
