@@ -105,12 +105,18 @@ Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::str
   return claims;
 }
 
-bool all_launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu) {
+bool launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu,
+                    const Claims& leading) {
   const std::vector<const ThreadActivity*> users = users_of(threads, gpu);
-  const auto blocks = [](const ThreadActivity* thread) { return thread->launches_block; };
   // Nobody is charged for a GPU without users, whichever rule holds for the others.
   if (users.empty()) return std::ranges::any_of(threads, &ThreadActivity::launches_block);
-  return std::ranges::all_of(users, blocks);
+  Nanos blocking{};
+  Nanos others{};
+  for (std::size_t user = 0; user < users.size(); ++user) {
+    for (const Claim& claim : leading[user])
+      (users[user]->launches_block ? blocking : others) += claim.end - claim.start;
+  }
+  return blocking > 9 * others;  // Shells and brief helpers lead for moments.
 }
 
 void add_kernel_claims(const std::vector<Stay>& kernels, Claims& claims) {

@@ -28,8 +28,9 @@ Claims cpu_claims(const std::vector<ThreadActivity>& threads);
 /// At each moment, of the processes that use this GPU, the threads that are likeliest to feed it.
 Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu);
 
-/// Whether the function that waits for this GPU is always the one that launched its work.
-bool all_launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu);
+/// Whether the functions with those `leading` claims waited for the work that they launched.
+bool launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu,
+                    const Claims& leading);
 /// Kernels may overlap.
 void add_kernel_claims(const std::vector<Stay>& kernels, Claims& claims);
 

@@ -213,12 +213,11 @@ class FunctionSplit {
         analysis_.report.warnings.push_back(guess);
       return leading_claims(threads_, id);
     }
+    Claims claims = kernels_.empty() ? leading_claims(threads_, id) : Claims();
     const bool launching =
-        !kernels_.empty() || (device.backend == "nvml" && all_launches_block(threads_, id));
+        !kernels_.empty() || (device.backend == "nvml" && launches_block(threads_, id, claims));
     std::string& rule = analysis_.report.gpu_function;
     rule = launching && rule != "running" ? "launching" : "running";
-    if (kernels_.empty()) return leading_claims(threads_, id);
-    Claims claims;
     std::size_t list = 0;
     for (const auto& entry : kernels_) {
       if (lists.counted.at(index)[list++]) add_kernel_claims(entry.second, claims);

@@ -96,7 +96,8 @@ std::string function_note(const Report& report) {
   if (report.gpu_function == "running")
     note +=
         " GPU energy goes to the function that was running or waiting, which may not be the one "
-        "that launched the work. To charge that one, run with CUDA_LAUNCH_BLOCKING=1.";
+        "that launched the work. On NVIDIA GPUs, run with CUDA_LAUNCH_BLOCKING=1 to charge that "
+        "one.";
   if (std::ranges::any_of(report.functions, &FunctionReport::by_time))
     note += " \"By time\" means that a function is taken to draw the power of those around it.";
   return note;

@@ -40,7 +40,7 @@ bool has_gpu_open(int process) {
   });
 }
 
-bool launches_block(int process) {
+bool has_blocking_launches(int process) {
   const auto variables = read_file(text("/proc/{}/environ", process), std::size_t{1} << 20U);
   return std::ranges::count(split(variables.value_or(""), '\0'), "CUDA_LAUNCH_BLOCKING=1") > 0;
 }
@@ -209,7 +209,7 @@ class StackRecorder::Follower {
     const Path program = link_of(text("/proc/{}/exe", id));
     process.is_python = is_python(program.empty() ? process.name : program.native());
     writer_.process(id, process.depth, since, process.name);
-    if (launches_block(id)) writer_.launches_block(id);
+    if (has_blocking_launches(id)) writer_.launches_block(id);
     {
       const std::lock_guard lock(mutex_);
       pythons_.erase(id);

@@ -157,11 +157,12 @@ def test_a_sampler_that_is_stopped_before_it_has_begun(machine):
 @pytest.mark.parametrize(("blocking", "rule"), [("1", "launching"), ("0", "running")])
 def test_the_result_says_when_each_function_waited_for_its_own_kernels(machine, blocking, rule):
     machine.gpus.append(Gpu())
-    machine.variables["CUDA_LAUNCH_BLOCKING"] = blocking
-    machine.call("run", "-o", "out", "--functions", sys.executable, "-c", SPIN + "burn(0.5)")
+    script = f'CUDA_LAUNCH_BLOCKING={blocking} "$@"; true'
+    program = [sys.executable, "-c", SPIN + "burn(2)"]
+    machine.call("run", "-o", "out", "--functions", "sh", "-c", script, "sh", *program)
     result = machine.report("out")
     assert result["gpu_function"] == rule
-    assert ("CUDA_LAUNCH_BLOCKING=1" in result.text) == (rule == "running")
+    assert ("run with CUDA_LAUNCH_BLOCKING=1" in result.text) == (rule == "running")
 
 
 @needs_root
