@@ -1,7 +1,7 @@
 """release.py OLD NEW: start-up, memory, sampling and region cost of two installed copies.
 
-Each is the folder of a virtual environment. They take turns on one fake GPU, and each figure is a
-median. It takes about three minutes, and prints the table of docs/performance.md.
+Each is the folder of a virtual environment. They take turns, or sample a fake GPU side by side.
+Each figure is a median. It takes about three minutes, and prints the table of docs/performance.md.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measuring import cpu_seconds, proportional_bytes, resident_bytes
@@ -73,7 +74,7 @@ def sampling(copy: Path) -> Figures:
     return figures
 
 
-ROUNDS: dict[Callable[[Path], Figures], int] = {wrap: 400, start: 40, marks: 7, sampling: 5}
+ROUNDS: dict[Callable[[Path], Figures], int] = {wrap: 400, start: 40, marks: 7, sampling: 9}
 
 
 def main() -> None:
@@ -86,9 +87,12 @@ def main() -> None:
         if arguments.only not in (None, part.__name__):
             continue
         found: tuple[list[Figures], list[Figures]] = ([], [])
-        for number in range(rounds):
-            for side in (number % 2, 1 - number % 2):
-                found[side].append(part(arguments.copies[side]))
+        with ThreadPoolExecutor(2 if part is sampling else 1) as pool:
+            for number in range(rounds):
+                sides = (number % 2, 1 - number % 2)
+                results = pool.map(part, [arguments.copies[side] for side in sides])
+                for side, figures in zip(sides, list(results), strict=True):
+                    found[side].append(figures)
         for name in found[0][0]:
             old, new = (statistics.median(one[name] for one in side) for side in found)
             print(f"| {name} | {old:.3g} | {new:.3g} | {new / old:.2f} |", flush=True)

@@ -46,16 +46,17 @@ Session::Session(Selection selection, const Settings& settings, Options options)
     sinks.push_back((unending_ = std::make_unique<UnendingTally>(header_)).get());
   if (options.has_windows)
     sinks.push_back((windows_ = std::make_unique<WindowBook>(header_)).get());
-  // With the time since a sensor was last read, the shorter keeps what a crash loses under a
-  // second.
-  const Nanos between_writes = storage_ && storage_->scratch() != nullptr ? 1000ms : 700ms;
+  // With the time since a sensor was last read, 700 ms keep what a crash loses under a second. A
+  // temporary recording is of no use after a crash.
+  const bool temporary = storage_ && storage_->scratch() != nullptr;
+  const Nanos between_turns = temporary ? 1000ms : 700ms;
   next_look_ = header_.begin + 5ms;
-  recorder_->start(std::move(sinks), log_,
-                   [this, between_writes, regularly = std::move(options.regularly)] {
+  recorder_->start(std::move(sinks), log_, temporary ? 10s : 0s,
+                   [this, between_turns, regularly = std::move(options.regularly)] {
                      flush_marks();
                      if (windows_) windows_->upkeep(clock_.time());
                      if (regularly) regularly();
-                     return std::min(watch_files(), between_writes);
+                     return std::min(watch_files(), between_turns);
                    });
 }
 
@@ -94,13 +95,13 @@ Nanos Session::watch_files() try {
   if (!watching_ || keeper_) return 1h;
   const Nanos pause = pause_between_looks();
   if (clock_.time() < next_look_) return pause;
+  if (!marks_glance_.may_have_changed() && path_exists(log_) && clock_.time() - looked_ < 20s)
+    return pause;
   const Nanos before = clock_.worked();
-  if (marks_glance_.may_have_changed() || !path_exists(log_) || clock_.time() - looked_ > 20s) {
-    looked_ = clock_.time();
-    mend_folders();
-    if (is_due_to_fold()) keeper_ = clock_.repeat([this] { return fold_files(); }, 10ms);
-  }
-  next_look_ = clock_.time() + std::max(pause * 7 / 8, rest_after(clock_.worked() - before));
+  looked_ = clock_.time();
+  mend_folders();
+  if (is_due_to_fold()) keeper_ = clock_.repeat([this] { return fold_files(); }, 10ms);
+  next_look_ = looked_ + std::max(pause * 7 / 8, rest_after(clock_.worked() - before));
   return pause;
 } catch (const std::exception&) {
   return 1h;  // Memory, descriptors or threads may be short for a while. Meanwhile, all is kept.

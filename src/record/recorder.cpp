@@ -57,11 +57,17 @@ Recorder::Recorder(Selection selection, Header header, Clock& clock)
     sampler_->request(Demand::edge(0ns, header_.begin + longest_period), 0ns);
 }
 
-void Recorder::start(std::vector<Sink*> live, const Path& log, std::function<Nanos()> after_write) {
+void Recorder::start(std::vector<Sink*> live, const Path& log, Nanos unwritten_for,
+                     std::function<Nanos()> after_turn) {
   live_ = std::move(live);
   log_path_ = log;
-  const auto write = [this, after = std::move(after_write)] {
-    flush();
+  const auto write = [this, unwritten_for, due = Nanos(), after = std::move(after_turn)]() mutable {
+    if (const Nanos time = clock_.time(); time >= due) {
+      due = time + unwritten_for;
+      flush();
+    } else {
+      inspect([] {});
+    }
     return after();
   };
   // With this leeway the kernel wakes the writer along with the sampler, while the caches are warm.

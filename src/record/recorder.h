@@ -21,8 +21,11 @@ class Recorder {
   [[nodiscard]] const Header& header() const { return header_; }
 
   /// Starts passing events on. The sinks must outlive this object. An empty path writes no log.
-  /// The writing thread calls `after_write` each time, which returns the pause until the next.
-  void start(std::vector<Sink*> live, const Path& log, std::function<Nanos()> after_write);
+  /// At each of its turns, the writing thread calls `after_turn`, which returns the pause until the
+  /// next. It writes only if `unwritten_for` has passed since it last did.
+  void start(std::vector<Sink*> live, const Path& log, Nanos unwritten_for,
+             std::function<Nanos()> after_turn);
+
   /// Ends the run now, unless it has ended. Sampling goes on until `stop`.
   void end(std::optional<int> exit_status);
   /// Ends the run, and waits for readings that cover its end. Returns the log's failure.
