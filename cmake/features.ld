@@ -21,6 +21,7 @@ SECTIONS {
     *(.text.*proxy_folder*)
     *(.text.*footprint_folder*)
     *(.text.*load_folder*)
+    *(.text.*Report* .text.*Reader* .text.*Pairing* .text.*Stack* .text.*Analysis* .text.*Marks*)
     *(.text.*Eigen* .text.*nlohmann*parser* .text.*nlohmann*lexer* .text.*nlohmann*sax*)
     *libstdc++.a:*locale*.o(.text*)
     *libstdc++.a:*facets.o(.text*)

@@ -78,11 +78,11 @@ FinalReport final_report(detail::Session& session, detail::Storage& storage,
   };
   while (gate.next(0ns)) {  // These were for the command.
   }
+  const detail::RegionBook& book = detail::RegionBook::of(*run.run);
+  if (book.has_only_samples())
+    return {with_footprint(with_source(detail::analyze({run})), settings.rates)};
   constexpr std::size_t small = std::size_t{1} << 20U;
-  const std::size_t marks = detail::MarkReader(detail::RegionBook::of(*run.run).folder()).size();
-  const bool large = marks > small;
-  // Then there is nothing that could take long.
-  const bool trivial = marks == 0 && run.tally.end - session.header().begin < 1s;
+  const bool large = detail::MarkReader(book.folder()).size() > small;
   const auto secure = [&] {
     keep(true);
     secure_totals(run, settings);
@@ -91,9 +91,7 @@ FinalReport final_report(detail::Session& session, detail::Storage& storage,
 
   Report report;
   try {
-    work = std::async(trivial ? std::launch::deferred : std::launch::async,
-                      [run] { return detail::own_report({run}); });
-    if (trivial) work.wait();
+    work = std::async(std::launch::async, [run] { return detail::own_report({run}); });
     if (!large && work.wait_for(1s) != std::future_status::ready) secure();
     if (!await_regions(work, run, gate)) return without_regions("their analysis was interrupted");
     report = work.get();

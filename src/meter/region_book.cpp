@@ -171,6 +171,12 @@ void RegionBook::add_to(RegionSums& sums, ServingSums& serving, const TalliedRun
   serving.add(folded.served, whole.offset - alone.offset);
 }
 
+bool RegionBook::has_only_samples() const {
+  const Path marks = folder_ / mark::folder_name;
+  return !folder_.empty() && is_whole() && !path_exists(folder_ / stack_file_name) &&
+         list_folder(marks) == std::vector{marks / mark::closed_name};
+}
+
 std::size_t RegionBook::size() const {
   if (folder_.empty()) return 0;
   std::error_code error;

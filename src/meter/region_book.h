@@ -50,6 +50,8 @@ class RegionBook {
     return discarded_until_ == header_.begin;
   }
 
+  /// Whether the run has no marks, no word of lost ones, and no stacks.
+  [[nodiscard]] bool has_only_samples() const;
   /// The bytes of the run's files.
   [[nodiscard]] std::size_t size() const;
   /// The bytes that those have gained since anything was last discarded.
