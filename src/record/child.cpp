@@ -43,8 +43,10 @@ bool asks_to_end(int signal) {
 /// Runs `work`, which must not return, in a child that shares our memory. Returns as `fork` does.
 template <class Work>
 [[gnu::noinline]] pid_t spawn(const Work& work) {
-  const pid_t id = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-  if (id == 0) work();       // NOLINT(clang-analyzer-unix.Vfork)
+  // posix_spawn could neither set a tracer nor run a script that has no #! line.
+  // NOLINTNEXTLINE(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork)
+  const pid_t id = vfork();
+  if (id == 0) work();  // NOLINT(clang-analyzer-unix.Vfork)
   return id;
 }
 
