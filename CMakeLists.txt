@@ -38,7 +38,7 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # When optimizing, GCC 12 raises the first two falsely inside std::string. The third has it collect
   # its garbage less often.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized --param=ggc-min-heapsize=600000)
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized --param=ggc-min-heapsize=1500000)
 endif()
 find_program(JOULEMARK_CCACHE ccache)
 if(JOULEMARK_CCACHE AND NOT SKBUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
