@@ -135,7 +135,7 @@ def test_the_folder_keeps_everything(bench, machine):
     assert (out / "report.png").read_bytes().startswith(b"\x89PNG")
     assert "never overwritten" in machine.refusal("bench", "-o", "out", "true")
     assert "command-1/001" in machine.refusal("report", "out")
-    diff = machine.call("diff", "out", "bench.json", "--fail-above", "1%", "--json", "-").stdout
+    diff = machine.call("diff", "out", "bench.json", "--json", "-").stdout
     assert [c["energy"]["detectable"] for c in json.loads(diff)["comparisons"]] == [False, False]
 
 
