@@ -1,7 +1,7 @@
 """release.py OLD NEW: start-up, memory, sampling and region cost of two installed copies.
 
 Each is the folder of a virtual environment. They take turns, or sample a fake GPU side by side.
-Each figure is a median. It takes about three minutes, and prints the figures of docs/performance.md.
+Each figure is a median. It takes three minutes, and prints the figures of docs/performance.md.
 """
 
 import argparse
