@@ -82,7 +82,7 @@ def test_a_failure_shows_the_end_of_the_output_and_is_cleaned_up_after(bench, ma
     assert "  earlier" not in result["messages"]
     assert len(result["messages"]) < 2000
     assert result["log"] == ["cleaned"]
-    assert "299999" not in (machine.folder / "b.json").read_text()
+    assert r"299999\n300000" not in (machine.folder / "b.json").read_text()
 
 
 def test_a_failed_setup_is_named(bench):

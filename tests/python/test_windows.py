@@ -8,6 +8,7 @@ from harness import Result, near
 
 @pytest.mark.parametrize(("length", "count", "limit"), [(0.01, 2000, 0.15), (0.2, 400, 0.035)])
 @pytest.mark.real_clock
+@pytest.mark.usefixtures("favored")
 def test_windows_at_random_times_on_a_square_wave(machine, length, count, limit):
     machine.gpus = [gpu := square_wave()]
     (windows,) = machine.python(f"""
