@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "format/frame.h"
+#include "format/stack_file.h"
 
 namespace joulemark::detail::inline format_folder {
 namespace {
@@ -92,35 +93,39 @@ void ScratchFolder::keep(bool kept) const {
   kept ? mkdir((path_ / kept_name).c_str(), 0700) : rmdir((path_ / kept_name).c_str());
 }
 
-std::size_t ScratchFolder::mend(const Path& folder) {
+Removal ScratchFolder::mend(const Path& folder) {
   constexpr std::size_t most_held = 64;  // The descriptors may be those of the user's program.
   const std::lock_guard lock(mutex_);
   std::error_code error;
-  if (!is_folder(folder)) {
+  Removal removal = is_folder(folder) ? Removal::none : Removal::undone;
+  if (removal != Removal::none) {
     // Those that came since the last call are not held, and so count as gone.
     for (const Path& file : mapped_from(folder)) known_.try_emplace(file);
     mkdir(path_.parent_path().c_str(), 0700);
-    if (!is_private(path_.parent_path()) || (!is_folder(path_) && !claim())) return 0;
+    if (!is_private(path_.parent_path()) || (!is_folder(path_) && !claim())) return Removal::lossy;
     std::filesystem::create_directories(folder, error);
   }
   std::set<Path> present;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const Path& path = *present.insert(entry.path()).first;
     // Other files are empty, and are renamed.
-    if (path.filename() != log_name && !contains(path.filename().native(), "-")) continue;
+    const std::string name = path.filename();
+    if (name != log_name && name != stack_file_name && !contains(name, "-")) continue;
     File& file = known_[path];
     if (file || held_ == most_held) continue;
     file = File(path, O_RDONLY);
     if (file) ++held_;
   }
-  if (error) return 0;
-  return std::erase_if(known_, [&](const auto& entry) {
+  if (error) return removal;
+  std::erase_if(known_, [&](const auto& entry) {
     if (entry.first.parent_path() != folder || present.contains(entry.first)) return false;
     // A file that is open can still be reached, by any process of this user.
     const std::string target = text("/proc/{}/fd/{}", getpid(), entry.second.descriptor());
     if (entry.second) symlink(target.c_str(), entry.first.c_str());
+    removal = std::max(removal, entry.second ? Removal::undone : Removal::lossy);
     return !entry.second;
   });
+  return removal;
 }
 
 void ScratchFolder::forget(const Path& path) {

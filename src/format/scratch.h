@@ -7,6 +7,13 @@
 
 namespace joulemark::detail::inline format_folder {
 
+/// What somebody else has done to a temporary folder, from the least harm to the most.
+enum class Removal : std::uint8_t {
+  none,
+  undone,  ///< All that was known of is back. A file may have come and gone unseen.
+  lossy,
+};
+
 /// A private temporary folder that is removed with this object.
 ///
 /// It lives in $TMPDIR/joulemark-UID and is locked while its owner lives. The kernel drops the
@@ -25,9 +32,8 @@ class ScratchFolder {
   void keep(bool kept) const;
 
   /// Holds the files of a subfolder open, and puts back whatever somebody has removed since the
-  /// last call, as a cleaner of /tmp does. Returns how many files are gone for good. Any thread may
-  /// call these two.
-  std::size_t mend(const Path& folder);
+  /// last call, as a cleaner of /tmp does. Any thread may call these two.
+  Removal mend(const Path& folder);
   /// For what this process itself removes or replaces: a file, or all within a folder.
   void forget(const Path& path);
 

@@ -224,11 +224,11 @@ void RegionBook::discard_all(const TalliedRun& run) {
   std::filesystem::remove_all(folder_, ignored);
 }
 
-std::size_t RegionBook::mend() {
+Removal RegionBook::mend() {
   ScratchFolder* scratch = folder_.empty() ? nullptr : storage_->scratch();
-  if (scratch == nullptr) return 0;
-  const std::size_t lost = scratch->mend(folder_);
-  return lost + scratch->mend(folder_ / mark::folder_name);
+  if (scratch == nullptr) return Removal::none;
+  const Removal of_run = scratch->mend(folder_);
+  return std::max(of_run, scratch->mend(folder_ / mark::folder_name));
 }
 
 Report own_report(const std::vector<TalliedRun>& runs, const std::set<std::string>& known_unused) {

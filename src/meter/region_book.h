@@ -62,7 +62,7 @@ class RegionBook {
   void discard_all(const TalliedRun& run);
 
   /// Puts back what somebody has removed from the temporary folder, as `ScratchFolder::mend`.
-  std::size_t mend();
+  Removal mend();
 
   [[nodiscard]] const Path& folder() const { return folder_; }
 

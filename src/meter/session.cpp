@@ -69,14 +69,18 @@ bool Session::stop_watching() {
 }
 
 void Session::mend_folders() {
-  std::size_t lost = regions_->mend();
+  Removal removal = regions_->mend();
   if (ScratchFolder* local = marks_.scratch())
-    lost += local->mend(marks_.folder() / mark::folder_name);
-  if (lost == 0 || std::exchange(told_of_removal_, true)) return;
-  warn(Warning{"marks-lost",
-               text("The temporary folder was removed during the run, and {} files of marks "
-                    "went with it. Record elsewhere, with -o.",
-                    lost)});
+    removal = std::max(removal, local->mend(marks_.folder() / mark::folder_name));
+  if (removal <= told_removal_) return;
+  told_removal_ = removal;
+  const bool lossy = removal == Removal::lossy;
+  warn(Warning{
+      lossy ? "marks-lost" : "folder-removed",
+      text("The temporary folder was removed during the run, and {}. Record elsewhere, with -o.",
+           lossy ? "some marks went with it"
+                 : "joulemark put it back. Marks are missing if a process both began to mark and "
+                   "ended in the second before")});
 }
 
 bool Session::is_due_to_fold() const {

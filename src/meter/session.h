@@ -90,7 +90,7 @@ class Session {
   std::unique_ptr<WindowBook> windows_;
   std::shared_ptr<RegionBook> regions_;
   std::shared_ptr<const Run> run_;
-  bool told_of_removal_ = false;
+  Removal told_removal_ = Removal::none;
   std::size_t kept_bytes_;
 
   std::mutex watch_mutex_;  ///< Guards the next four, and `keeper_`.

@@ -137,6 +137,12 @@ def test_the_folder_keeps_everything(bench, machine):
     assert "command-1/001" in machine.refusal("report", "out")
     diff = machine.call("diff", "out", "bench.json", "--json", "-").stdout
     assert [c["energy"]["detectable"] for c in json.loads(diff)["comparisons"]] == [False, False]
+    # Two noisy runs may not decide a gate, but the folder must get the verdict that its JSON gets.
+    gates = [
+        machine.call("diff", before, "bench.json", "--fail-above", "1%", status=None).returncode
+        for before in ("out", "bench.json")
+    ]
+    assert gates[0] == gates[1]
 
 
 @pytest.mark.real_clock

@@ -117,6 +117,13 @@ def test_threads_and_children_are_followed_and_regions_are_kept(machine):
     assert machine.report("out")["functions"] == result["functions"]
 
 
+def test_stacks_outlast_the_removal_of_the_temporary_folder(machine):
+    remove = "shutil.rmtree(os.path.dirname(os.environ['JOULEMARK_DIR']), ignore_errors=True)"
+    code = f"{SPIN}import os, shutil\nburn(1); {remove}; burn(1)"
+    result, _ = measure(machine, sys.executable, "-c", code)
+    assert result.functions["burn"]["seconds"] == near(2, 20)
+
+
 BRIEF = (
     SPIN
     + """

@@ -109,6 +109,12 @@ def test_marks_that_go_with_the_folder_before_they_are_noticed_are_not_lost_sile
     assert result["complete"] == ("call" in result.regions)
 
 
+def test_a_removal_is_told_of_even_if_the_process_that_marked_has_ended(machine):
+    remove = 'rm -r "$(dirname "$JOULEMARK_DIR")"'
+    result = machine.run(script=f"joulemark mark begin a; joulemark mark end a; {remove}")
+    assert "was removed during the run" in result.text
+
+
 def test_removing_the_users_folder_is_named_as_the_cause(machine):
     result = machine.run("-o", "out", script="sleep 0.2; joulemark mark begin a; rm -r out")
     assert "was removed during the run" in result.text
