@@ -12,4 +12,5 @@ function(joulemark_program target)
 endfunction()
 
 add_subdirectory(cli)
+add_subdirectory(beacons)
 add_subdirectory(daemon)

@@ -21,6 +21,8 @@ from fakes.gpus import Gpu, gpu_environment  # noqa: E402
 from fakes.stack_runs import write_recording  # noqa: E402
 from harness import EXECUTABLE  # noqa: E402
 
+LAUNCHERS = TESTS / "fakes/launchers.py"
+
 # It times itself, so that neither start-up nor the report counts.
 WORK = """
 import sys, time
@@ -43,6 +45,10 @@ def accuracy(folder: Path) -> None:
             for manner in ("sleep", "spin")
             for order in ("shuffled", "fixed")
         },
+        **{
+            f"Ahead of the GPU, {manner}": [sys.executable, LAUNCHERS, "15", manner]
+            for manner in ("plain", "locks", "never-waits")
+        },
         **{f"C, {manner}": [folder / "c", load, "15", manner] for manner in ("sleep", "spin")},
     }
     print("| Program | Function | Off by | Stated error |\n|---|---|--:|--:|")
@@ -59,15 +65,23 @@ def accuracy(folder: Path) -> None:
             print(f"| {title} | {name} | {off:+.1%} | {error:.1%} |", flush=True)
 
 
-def slowdown(_: Path) -> None:
-    def seconds(depth: int, *options: str) -> float:
-        command = [EXECUTABLE, "run", *options, "--", sys.executable, "-c", WORK, str(depth)]
-        return float(subprocess.run(command, capture_output=True, check=True).stdout)
+def slowdown(folder: Path) -> None:
+    (folder / "load").touch()
+    fakes = gpu_environment([Gpu(load=str(folder / "load"))])
+    variables = os.environ | fakes | {"PYTHONPATH": str(LAUNCHERS.parent)}
 
-    for depth in (3, 60):
-        ratios = [seconds(depth, "--functions") / seconds(depth) for _ in range(25)]
+    def seconds(code: str, depth: int, *options: str) -> float:
+        command = [EXECUTABLE, "run", *options, "--", sys.executable, "-c", code, str(depth)]
+        return float(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
+
+    queued = "from launchers import cuda; cuda.fakeLaunch(0.3, 200)" + WORK.replace(
+        "    work(int", "    cuda.fakeLaunch(0.002, 200); work(int"
+    )
+    cases = {"3 frames": (WORK, 3), "60 frames": (WORK, 60), "With beacons": (queued, 3)}
+    for title, case in cases.items():
+        ratios = [seconds(*case, "--functions") / seconds(*case) for _ in range(25)]
         spread = f"{min(ratios):.3f} to {max(ratios):.3f}"
-        print(f"{depth} frames: {statistics.median(ratios):.3f} times as long ({spread})")
+        print(f"{title}: {statistics.median(ratios):.3f} times as long ({spread})")
 
 
 def hour(folder: Path) -> None:

@@ -7,7 +7,7 @@ add_library(fake_nvml SHARED fakes/nvml.cpp fakes/nvml_abi.cpp)
 target_link_libraries(fake_nvml PRIVATE nvml_headers joulemark_private)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 UNITY_BUILD OFF)
 # Built here only to be checked by the compiler's warnings and by clang-tidy.
-add_library(checked_only OBJECT fakes/cuda.cpp fakes/curve_steps.c fakes/spenders.c package/main.cpp ../examples/marks.c
+add_library(checked_only OBJECT fakes/cuda.cpp fakes/cuda_queue.cpp fakes/curve_steps.c fakes/spenders.c package/main.cpp ../examples/marks.c
                                 fuzz/importers.cpp fuzz/recording.cpp fuzz/request.cpp)
 target_link_libraries(checked_only PRIVATE joulemark joulemark_private)
 set_target_properties(checked_only PROPERTIES UNITY_BUILD OFF)

@@ -51,7 +51,10 @@ const std::vector<Command>& commands() {
        .summary = "measure a command",
        .operands = "-- COMMAND...",
        .completion = Completion::command,
-       .options = joined({following(), measuring()}),
+       .options = joined(
+           {following(),
+            {{"no-beacons", 0, "", "with --functions, load nothing into PyTorch's processes"}},
+            measuring()}),
        .details =
            R"(The summary goes to standard error. Totals cover whole devices, and the command's
 share of each is shown beside them. The exit status is the command's: 126 or 127

@@ -10,14 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 using detail::text;
+using detail::words_of;
 
-/// The NUL-separated words of one of a process's files in /proc.
-std::vector<std::string> words_of(int process, const char* file) {
-  std::vector<std::string> words = detail::split(
-      detail::read_file(text("/proc/{}/{}", process, file), std::size_t{1} << 20U).value_or(""),
-      '\0');
-  std::erase(words, "");
-  return words;
+std::map<std::string, std::string> gpus_by_uuid(const detail::Selection& selection) {
+  std::map<std::string, std::string> ids;
+  for (const detail::Device& device : selection.devices) {
+    if (!device.info.uuid.empty()) ids.emplace(detail::lower(device.info.uuid), device.info.id);
+  }
+  return ids;
 }
 
 /// Gives this process another's choice of GPUs, for as long as it lives.
@@ -62,6 +62,7 @@ FollowedJob::FollowedJob(const Arguments& arguments) : process_(arguments.count(
     throw detail::UsageError("--functions needs a process to look at",
                              "Add --pid N, or use `joulemark run`");
   stacks_.emplace();
+  wants_beacons_ = !process_ && !arguments.option("no-beacons");
 }
 
 detail::Selection FollowedJob::select(const detail::SignalGate& gate, detail::Wanted wanted,
@@ -73,6 +74,7 @@ detail::Selection FollowedJob::select(const detail::SignalGate& gate, detail::Wa
   detail::Selection selection = discover_patiently(gate, wanted, failure_status);
   if (stacks_ && std::ranges::any_of(selection.devices, detail::whole_of_kind("gpu")))
     stacks_->expect_gpu();
+  if (stacks_ && wants_beacons_) variables_ = stacks_->ask_for_beacons(gpus_by_uuid(selection));
   return selection;
 }
 
@@ -82,6 +84,12 @@ detail::Session::Options FollowedJob::prepare(detail::Session::Options options) 
   if (stacks_ && !process_) stacks_->expect(options.command);
   if (process_) options.command = words_of(*process_, "cmdline");
   return options;
+}
+
+std::vector<std::string> FollowedJob::variables(const detail::Session& session) const {
+  std::vector<std::string> all = session.marks().variables();
+  all.insert(all.end(), variables_.begin(), variables_.end());
+  return all;
 }
 
 void FollowedJob::begin(detail::Session& session, std::optional<int> command) {

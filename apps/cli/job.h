@@ -24,6 +24,8 @@ class FollowedJob {
                            int failure_status);
   /// Just before the session begins.
   detail::Session::Options prepare(detail::Session::Options options);
+  /// NAME=VALUE for the command.
+  [[nodiscard]] std::vector<std::string> variables(const detail::Session& session) const;
   /// `command` is the process that has just been started, if any.
   void begin(detail::Session& session, std::optional<int> command);
   void end(detail::Session& session);
@@ -31,6 +33,8 @@ class FollowedJob {
  private:
   std::optional<int> process_;
   std::optional<detail::StackRecorder> stacks_;
+  bool wants_beacons_ = false;
+  std::vector<std::string> variables_;  ///< Those that the beacons need.
 };
 
 /// Waits until `time`. False if a signal asked to stop first, or the process ended.

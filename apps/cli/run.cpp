@@ -39,7 +39,7 @@ int measure_command(const Arguments& arguments, const detail::SignalGate& gate,
       leave_folder_free();
       return 128 + *signal;
     }
-    if (child) child->launch(session->marks().variables(), {-1, -1, -1}, job.has_functions());
+    if (child) child->launch(job.variables(*session), {-1, -1, -1}, job.has_functions());
   } catch (const Error& error) {
     leave_folder_free();
     const auto* launch = dynamic_cast<const detail::LaunchError*>(&error);

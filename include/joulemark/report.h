@@ -173,8 +173,8 @@ struct Report {
   std::vector<FunctionReport> functions;  ///< The costliest first.
   /// With the functions' `self_joules`, it adds up to `joules`.
   std::optional<Joules> outside_functions_joules;
-  /// Which function has a GPU's energy: "launching", or else "running", which may be waiting too.
-  /// Empty without a GPU.
+  /// Which function has a GPU's energy: "launching"; "running", which may be waiting too; or
+  /// "mixed". Empty without a GPU.
   std::string gpu_function;
 
   /// Private: where `timeline` finds the samples.

@@ -16,8 +16,6 @@
 namespace joulemark::detail::inline devices_folder {
 namespace {
 
-using Uuid = std::array<unsigned char, 16>;
-
 /// Small enough to cross a pipe in one piece.
 struct CudaDevices {
   int count = 0;
@@ -69,6 +67,8 @@ bool list_in_child(CudaDevices& devices) {
   return responded && read(reader.descriptor(), &devices, sizeof devices) == sizeof devices;
 }
 
+}  // namespace
+
 std::string uuid_text(const Uuid& uuid) {
   std::string result = "GPU";
   for (std::size_t i = 0; i < uuid.size(); ++i) {
@@ -77,8 +77,6 @@ std::string uuid_text(const Uuid& uuid) {
   }
   return result;
 }
-
-}  // namespace
 
 std::optional<std::vector<std::string>> ask_cuda_for_order() {
   CudaDevices devices;

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace joulemark::detail::inline devices_folder {
+
+using Uuid = std::array<unsigned char, 16>;
+/// One that CUDA gave, as NVML spells it.
+std::string uuid_text(const Uuid& uuid);
 
 /// The UUIDs of the GPUs that CUDA shows this job, by ordinal; nothing if CUDA cannot be asked.
 ///

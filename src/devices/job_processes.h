@@ -40,6 +40,8 @@ std::unique_ptr<JobProcesses> job_cgroup(const System& system);
 
 /// False for one that has ended and waits for its parent.
 bool is_running(int process);
+/// The NUL-separated words of one of a process's files in /proc.
+std::vector<std::string> words_of(int process, const char* file);
 
 /// The owner of a process that is not the job's, as far as is known.
 JobProcesses::Owner other_if_alive(int process);

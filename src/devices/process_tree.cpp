@@ -212,6 +212,13 @@ JobProcesses::Owner other_if_alive(int process) {
                                                  : JobProcesses::Owner::unknown;
 }
 
+std::vector<std::string> words_of(int process, const char* file) {
+  std::vector<std::string> words = split(
+      read_file(text("/proc/{}/{}", process, file), std::size_t{1} << 20U).value_or(""), '\0');
+  std::erase(words, "");
+  return words;
+}
+
 bool is_running(int process) {
   const auto stat = stat_of("/proc", process);
   return stat && !stat->ended;

@@ -26,9 +26,9 @@ class StackReader {
   /// False for a line that is malformed.
   bool take(std::string_view line) {
     const char kind = line.empty() ? ' ' : line.front();
-    const std::size_t kind_number = std::string_view("fspecjgtb").find(kind);
+    const std::size_t kind_number = std::string_view("fspecjgtbq").find(kind);
     if (kind_number == std::string_view::npos) return kind >= 'a' && kind <= 'z';
-    constexpr std::array<std::size_t, 9> counts{1, 2, 3, 3, 5, 3, 1, 6, 1};
+    constexpr std::array<std::size_t, 10> counts{1, 2, 3, 3, 5, 3, 1, 6, 1, 2};
     Numbers numbers{};
     line.remove_prefix(1);
     for (std::size_t index = 0; index < counts.at(kind_number); ++index) {
@@ -85,6 +85,28 @@ class StackReader {
          .start = time_of(numbers[2])});
   }
 
+  static bool take_queued(Nanos time, const std::string& words, SampledProcess& process) {
+    const std::vector<std::string> fields = split(words, '\t');
+    if (fields.size() % 4 != 1 || time < 0ns) return false;
+    std::vector<QueuedWork>& all = process.queued[fields.front()];
+    std::array<Nanos, 4> steps{};
+    for (std::size_t index = 1; index < fields.size(); ++index) {
+      const std::int64_t step = parse_integer(fields[index]).value_or(-1);
+      if (step < 0 || step > micros(240h)) return false;
+      steps.at((index - 1) % 4) = time_of(step);
+      if (index % 4 != 0) continue;
+      const Nanos from = time + steps[0];
+      time = from + steps[1];
+      const QueuedWork work{from, time, from + steps[2], from + steps[2] + steps[3]};
+      const QueuedWork last = all.empty() ? QueuedWork() : all.back();
+      // A process that has started another program may have left work in the queue.
+      if (steps[1] > 0ns && steps[3] > 0ns && from >= last.launched_until &&
+          work.ran_from >= last.ran_until)
+        all.push_back(work);
+    }
+    return true;
+  }
+
   bool take_event(char kind, const Numbers& numbers, const std::string& words,
                   SampledProcess& process) {
     const auto thread = [&]() -> SampledThread& {
@@ -94,6 +116,7 @@ class StackReader {
     const Nanos end = start + time_of(numbers[3]);
     if (kind == 'p') process.name = words;
     if (kind == 'p' || kind == 'b') process.launches_block = kind == 'b';
+    if (kind == 'q') return take_queued(time_of(numbers[1]), words, process);
     if (kind == 'g') process.gpus.insert(words);
     if (kind == 'e') thread().end = start;
     if (kind == 'j')
@@ -147,6 +170,19 @@ void StackWriter::join(int process, Nanos start, Nanos end) {
 void StackWriter::gpu(int process, std::string_view id) { add(text("g\t{}\t{}\n", process, id)); }
 
 void StackWriter::launches_block(int process) { add(text("b\t{}\n", process)); }
+
+void StackWriter::queued(int process, std::string_view gpu, const std::vector<QueuedWork>& all) {
+  if (all.empty()) return;
+  std::int64_t time = micros(all.front().launched_from);
+  std::string line = text("q\t{}\t{}\t{}", process, time, gpu);
+  for (const QueuedWork& work : all) {
+    const std::int64_t from = micros(work.launched_from);
+    line += text("\t{}\t{}\t{}\t{}", from - time, micros(work.launched_until) - from,
+                 micros(work.ran_from) - from, micros(work.ran_until) - micros(work.ran_from));
+    time = micros(work.launched_until);
+  }
+  add(line + "\n");
+}
 
 StackId StackWriter::call(StackId caller, const Function& function) {
   const std::lock_guard lock(mutex_);

@@ -31,6 +31,8 @@ class StackWriter {
   void join(int process, Nanos start, Nanos end);
   void gpu(int process, std::string_view id);
   void launches_block(int process);
+  /// At most 256 at a time.
+  void queued(int process, std::string_view gpu, const std::vector<QueuedWork>& all);
 
   StackId call(StackId caller, const Function& function);
   void stay(int process, int thread, const Stay& stay);

@@ -74,21 +74,7 @@ std::map<Rank, std::vector<Extent>> leading_times(
   return leading;
 }
 
-}  // namespace
-
-Claims cpu_claims(const std::vector<ThreadActivity>& threads) {
-  Claims claims;
-  for (const ThreadActivity& thread : threads) {
-    claims.emplace_back();
-    for (const Activity& activity : thread.activities) {
-      if (activity.cpus > 1e-4) claims.back().push_back({activity, activity.cpus});
-    }
-  }
-  return claims;
-}
-
-Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu) {
-  const std::vector<const ThreadActivity*> users = users_of(threads, gpu);
+Claims claims_of_leaders(const std::vector<const ThreadActivity*>& users) {
   auto leading = leading_times(users);
   Claims claims;
   for (const ThreadActivity* thread : users) {
@@ -105,11 +91,34 @@ Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::str
   return claims;
 }
 
+}  // namespace
+
+Claims cpu_claims(const std::vector<ThreadActivity>& threads) {
+  Claims claims;
+  for (const ThreadActivity& thread : threads) {
+    claims.emplace_back();
+    for (const Activity& activity : thread.activities) {
+      if (activity.cpus > 1e-4) claims.back().push_back({activity, activity.cpus});
+    }
+  }
+  return claims;
+}
+
+Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu) {
+  return claims_of_leaders(users_of(threads, gpu));
+}
+
+Claims leading_claims(std::span<const ThreadActivity> process) {
+  std::vector<const ThreadActivity*> threads;
+  for (const ThreadActivity& thread : process) {
+    if (!thread.stands_in) threads.push_back(&thread);
+  }
+  return claims_of_leaders(threads);
+}
+
 bool launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu,
                     const Claims& leading) {
   const std::vector<const ThreadActivity*> users = users_of(threads, gpu);
-  // Nobody is charged for a GPU without users, whichever rule holds for the others.
-  if (users.empty()) return std::ranges::any_of(threads, &ThreadActivity::launches_block);
   Nanos blocking{};
   Nanos others{};
   for (std::size_t user = 0; user < users.size(); ++user) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "functions/launching.h"
 #include "functions/stack_fit.h"
 #include "regions/device_lists.h"
 #include "regions/resolution.h"
@@ -20,6 +21,8 @@ struct FunctionDoubt {
   double variance = 0;       ///< Of its joules, from the sensors.
   double time_variance = 0;  ///< Of its seconds, from sampling.
   double joules_by_time = 0;
+  double blur = 0;             ///< Summed over its calls.
+  double launched_joules = 0;  ///< Those that beacons gave it.
 };
 
 /// What one device's fit leaves in doubt about some stacks. The total of `all` stacks is known, so
@@ -70,6 +73,7 @@ class FunctionSplit {
   void add(const std::vector<std::size_t>& runs) {
     threads_.clear();
     kernels_.clear();
+    queues_.clear();
     for (const std::size_t run : runs) read(analysis_.placements[run]);
     if (threads_.empty()) return;
     energies_.resize(tree_.nodes.size());
@@ -89,8 +93,11 @@ class FunctionSplit {
         const Contribution& part = placement.devices[device];
         const DeviceReport& report = analysis_.report.devices[part.index];
         if (!part.basis || !report.in_total) continue;
-        Claims claims = claims_on(placement.run->header().devices[device], part.index, lists);
-        book(StackFit(placement, device, std::move(claims), tree_, sensor_window_),
+        const DeviceInfo& info = placement.run->header().devices[device];
+        const bool is_gpu = kind_of(info.id) == "gpu";
+        book(is_gpu
+                 ? fit_gpu(placement, device, lists)
+                 : StackFit(placement, device, claims_on_cpu(info.id), callers(), sensor_window_),
              report.method == Method::estimate);
       }
     }
@@ -168,9 +175,12 @@ class FunctionSplit {
         for (Stay& stay : entry.second.stays) stay.stack = ids[stay.stack];
       }
       const bool launches_block = process.launches_block;
+      Queue queue{std::move(process.queued), threads_.size()};
       for (ThreadActivity& thread :
            activities_of(std::move(process), {placement.run->header().begin, placement.end}, tree_))
         threads_.emplace_back(std::move(thread)).launches_block = launches_block;
+      queue.threads = threads_.size() - queue.first_thread;
+      if (!queue.work.empty()) queues_.push_back(std::move(queue));
     }
   }
 
@@ -195,41 +205,89 @@ class FunctionSplit {
         if (left > entered) {
           left = tree_.nodes[left].caller;
         } else {
-          doubts_[tree_.nodes[entered].function].time_variance += 2 * std::pow(activity.blur, 2);
+          FunctionDoubt& doubt = doubts_[tree_.nodes[entered].function];
+          doubt.time_variance += 2 * std::pow(activity.blur, 2);
+          doubt.blur += activity.blur;
           entered = tree_.nodes[entered].caller;
         }
       }
     }
   }
 
-  Claims claims_on(const DeviceInfo& device, std::size_t index, const DeviceLists& lists) {
-    const std::string& id = device.id;
-    if (kind_of(id) != "gpu") {
-      if (has_cpu_times_) return cpu_claims(threads_);
-      const Warning guess{"threads-assumed",
-                          "A trace does not tell which threads were running. CPU energy goes to "
-                          "the functions of the main thread, unless that waits for another."};
-      if (std::ranges::count(analysis_.report.warnings, guess) == 0)
-        analysis_.report.warnings.push_back(guess);
-      return leading_claims(threads_, id);
-    }
-    Claims claims = kernels_.empty() ? leading_claims(threads_, id) : Claims();
-    const bool launching =
-        !kernels_.empty() || (device.backend == "nvml" && launches_block(threads_, id, claims));
-    std::string& rule = analysis_.report.gpu_function;
-    rule = launching && rule != "running" ? "launching" : "running";
+  [[nodiscard]] std::vector<StackId> callers() const {
+    std::vector<StackId> all;
+    for (const CallTree::Node& node : tree_.nodes) all.push_back(node.caller);
+    return all;
+  }
+
+  Claims claims_on_cpu(const std::string& id) {
+    if (has_cpu_times_) return cpu_claims(threads_);
+    const Warning guess{"threads-assumed",
+                        "A trace does not tell which threads were running. CPU energy goes to "
+                        "the functions of the main thread, unless that waits for another."};
+    if (std::ranges::count(analysis_.report.warnings, guess) == 0)
+      analysis_.report.warnings.push_back(guess);
+    return leading_claims(threads_, id);
+  }
+
+  StackFit fit_gpu(const RunPlacement& placement, std::size_t device, const DeviceLists& lists) {
+    const DeviceInfo& info = placement.run->header().devices[device];
+    Claims claims = kernels_.empty() ? leading_claims(threads_, info.id) : Claims();
+    const bool is_exact =
+        !kernels_.empty() || (info.backend == "nvml" && launches_block(threads_, info.id, claims));
     std::size_t list = 0;
     for (const auto& entry : kernels_) {
-      if (lists.counted.at(index)[list++]) add_kernel_claims(entry.second, claims);
+      if (lists.counted.at(placement.devices[device].index)[list++])
+        add_kernel_claims(entry.second, claims);
     }
-    return claims;
+    Launching launching(tree_.nodes.size());
+    for (const Queue& queue : queues_) {
+      if (const auto work = queue.work.find(info.id); work != queue.work.end() && !is_exact)
+        launching.add(work->second, leading_claims(std::span(threads_).subspan(queue.first_thread,
+                                                                               queue.threads)));
+    }
+    std::vector<StackId> with_twins = callers();
+    launching.merge_into(claims, with_twins);
+    const bool is_used = !claims.empty();
+    StackFit fit(placement, device, std::move(claims), with_twins, sensor_window_);
+    doubt_launches(launching.settle(fit));
+    const double seen = is_exact ? 1 : launching.seen_part(fit);
+    const std::string rule = seen > 0.8 ? "launching" : seen > 0.1 ? "mixed" : "running";
+    // Nobody is charged for a GPU without users, whichever rule holds for the others.
+    if (is_used) gpu_rules_.insert(rule);
+    analysis_.report.gpu_function = gpu_rules_.empty()       ? rule
+                                    : gpu_rules_.size() == 1 ? *gpu_rules_.begin()
+                                                             : "mixed";
+    return fit;
+  }
+
+  /// The energy of all launched work is known, so a function's error is that of its part of it.
+  void doubt_launches(const std::vector<LaunchedEnergy>& by_stack) {
+    std::map<std::uint32_t, LaunchedEnergy> of_functions;
+    LaunchedEnergy all;
+    for (StackId stack = 1; stack < by_stack.size(); ++stack) {
+      all += by_stack[stack];
+      if (by_stack[stack].joules > 0 || by_stack[stack].drift != 0)
+        for_each_function(stack, [&](std::uint32_t id) { of_functions[id] += by_stack[stack]; });
+    }
+    for (const auto& [id, inside] : of_functions) {
+      const double part = all.joules > 0 ? inside.joules / all.joules : 0;
+      doubts_[id].variance += std::pow(1 - part, 2) * inside.variance +
+                              part * part * std::max(all.variance - inside.variance, 0.0) +
+                              std::pow(inside.drift - part * all.drift, 2);
+      doubts_[id].launched_joules += inside.joules;
+    }
   }
 
   void book(const StackFit& fit, bool estimated) {
+    // The twin of a stack, as `Launching` has it, counts for that stack.
+    const auto original = [&](StackId stack) {
+      return static_cast<StackId>(stack % energies_.size());
+    };
     std::map<StackId, std::vector<StackId>> groups;
     for (StackId stack = 1; stack < fit.joules.size(); ++stack) {
-      (estimated ? energies_[stack].estimated : energies_[stack].measured).value +=
-          fit.joules[stack];
+      StackEnergy& energy = energies_[original(stack)];
+      (estimated ? energy.estimated : energy.measured).value += fit.joules[stack];
       if (fit.joules[stack] > 0) groups[fit.group[stack]].push_back(stack);
     }
     std::map<std::uint32_t, FitDoubt> of_functions;
@@ -239,7 +297,8 @@ class FunctionSplit {
       double joules = 0;
       for (const StackId stack : stacks) {
         joules += fit.joules[stack];
-        for_each_function(stack, [&](std::uint32_t id) { members[id] += fit.joules[stack]; });
+        for_each_function(original(stack),
+                          [&](std::uint32_t id) { members[id] += fit.joules[stack]; });
       }
       of_all.add(fit, group, joules, 1);
       for (const auto& [id, member_joules] : members) {
@@ -259,18 +318,31 @@ class FunctionSplit {
   static void judge(FunctionReport& function, const FunctionDoubt& doubt) {
     function.joules = function.measured_joules + function.estimated_joules;
     const double watts = function.seconds > 0s ? (function.joules / function.seconds).value : 0;
-    function.error_joules = {std::sqrt(doubt.variance + watts * watts * doubt.time_variance)};
-    function.by_time = 2 * doubt.joules_by_time > function.joules.value;
+    // Calls that are too short to be seen whole are too short for beacons as well. They share work
+    // with their neighbors by time, which may be far from the truth.
+    const double guessed = function.seconds.count() < 2.5 * doubt.blur ? doubt.launched_joules : 0;
+    function.error_joules = {
+        std::sqrt(doubt.variance + watts * watts * doubt.time_variance + guessed * guessed)};
+    function.by_time = 2 * std::max(doubt.joules_by_time, guessed) > function.joules.value;
     function.resolved = !function.by_time && function.measured_joules > function.estimated_joules &&
                         Resolution::tolerable(function.error_joules, function.joules);
   }
+
+  /// What beacons tell of one process, and where its threads are in `threads_`.
+  struct Queue {
+    std::map<std::string, std::vector<QueuedWork>> work;
+    std::size_t first_thread = 0;
+    std::size_t threads = 0;
+  };
 
   Analysis& analysis_;
   CallTree& tree_;
   std::vector<StackEnergy>& energies_;
   std::optional<Nanos> sensor_window_;
-  std::vector<ThreadActivity> threads_;  ///< These two are of the runs that are being added.
+  std::vector<ThreadActivity> threads_;  ///< These three are of the runs that are being added.
   std::map<std::string, std::vector<Stay>> kernels_;
+  std::vector<Queue> queues_;
+  std::set<std::string> gpu_rules_;
   std::vector<FunctionDoubt> doubts_;  ///< These two are by function.
   std::vector<std::size_t> seen_in_;
   std::size_t walks_ = 0;

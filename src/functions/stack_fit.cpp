@@ -13,8 +13,8 @@ namespace {
 
 constexpr double most_groups = 64;
 
-std::vector<StackId> groups_of(const Claims& claims, const CallTree& tree) {
-  std::vector<double> ungrouped(tree.nodes.size());
+std::vector<StackId> groups_of(const Claims& claims, const std::vector<StackId>& callers) {
+  std::vector<double> ungrouped(callers.size());
   double all = 0;
   for (const std::vector<Claim>& of_thread : claims) {
     for (const Claim& claim : of_thread) {
@@ -23,16 +23,16 @@ std::vector<StackId> groups_of(const Claims& claims, const CallTree& tree) {
       all += time;
     }
   }
-  std::vector<StackId> groups(tree.nodes.size());
+  std::vector<StackId> groups(callers.size());
   for (auto stack = static_cast<StackId>(groups.size() - 1); stack > 0; --stack) {
-    if (ungrouped[stack] > all / most_groups) {
+    if (ungrouped[stack] > all / most_groups || callers[stack] == stack) {
       groups[stack] = stack;
     } else {
-      ungrouped[tree.nodes[stack].caller] += ungrouped[stack];
+      ungrouped[callers[stack]] += ungrouped[stack];
     }
   }
   for (StackId stack = 1; stack < groups.size(); ++stack) {
-    if (groups[stack] == 0) groups[stack] = groups[tree.nodes[stack].caller];
+    if (groups[stack] == 0) groups[stack] = groups[callers[stack]];
   }
   return groups;
 }
@@ -135,10 +135,17 @@ class Moments {
 }  // namespace
 
 StackFit::StackFit(const RunPlacement& placement, std::size_t device, Claims claims,
-                   const CallTree& tree, std::optional<Nanos> sensor_window)
-    : joules(tree.nodes.size()), group(groups_of(claims, tree)), relative_error(tree.nodes.size()) {
+                   const std::vector<StackId>& callers, std::optional<Nanos> sensor_window)
+    : joules(callers.size()),
+      claimed_seconds(callers.size()),
+      group(groups_of(claims, callers)),
+      relative_error(callers.size()) {
   const Contribution& contribution = placement.devices[device];
   sharpen(claims, group);
+  for (const std::vector<Claim>& of_thread : claims) {
+    for (const Claim& claim : of_thread)
+      claimed_seconds[claim.stack] += seconds(claim.end - claim.start);
+  }
   Marks marks = marks_for(claims, group);
   RegionTree regions;
   const Timeline timeline(marks, regions, {});

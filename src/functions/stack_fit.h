@@ -15,12 +15,14 @@ namespace joulemark::detail::inline functions_folder {
 /// the call tree with enough time, and the sensor fit takes those for regions. Within a group,
 /// stacks have the power of their moment.
 struct StackFit {
-  /// `device` is an index into the run's own. `sensor_window` is as in AttributionOptions.
-  StackFit(const RunPlacement& placement, std::size_t device, Claims claims, const CallTree& tree,
-           std::optional<Nanos> sensor_window);
+  /// `device` is an index into the run's own. `callers` has each stack's, and an empty stack is its
+  /// own. `sensor_window` is as in AttributionOptions.
+  StackFit(const RunPlacement& placement, std::size_t device, Claims claims,
+           const std::vector<StackId>& callers, std::optional<Nanos> sensor_window);
 
   // These are by stack. A group is named by its outermost one.
   std::vector<double> joules;
+  std::vector<double> claimed_seconds;
   std::vector<StackId> group;
   std::vector<double> relative_error;  ///< Of each group.
 

@@ -75,6 +75,14 @@ struct SampledThread {
   Nanos end = latest_time;
 };
 
+/// All that a process launched on a GPU's default stream in a short time, and when the GPU ran it.
+struct QueuedWork {
+  Nanos launched_from{};
+  Nanos launched_until{};
+  Nanos ran_from{};
+  Nanos ran_until{};
+};
+
 /// In place of a GPU's id, where a process has a driver open but nothing tells for which GPU.
 inline constexpr const char* any_gpu = "*";
 
@@ -88,6 +96,8 @@ struct SampledProcess {
   std::vector<Extent> joins;    ///< When its main thread waited for a child to end, in order.
   std::set<std::string> gpus;   ///< The ids of those that it used.
   bool launches_block = false;  ///< Each launch of a CUDA kernel waits for its end.
+  /// By the GPU's id. Both the launches and the runs are in order, without overlap, and not empty.
+  std::map<std::string, std::vector<QueuedWork>> queued;
 };
 
 /// What the threads of one run were doing.

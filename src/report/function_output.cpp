@@ -92,12 +92,20 @@ std::string function_note(const Report& report) {
   std::string note = is_traced ? "CPU energy goes to the function that was running or waiting."
                                : "CPU energy goes to the threads that were running.";
   if (report.gpu_function == "launching")
-    note += " GPU energy goes to the function that launched the work.";
+    note +=
+        " GPU energy goes to the function that launched the work. That can outlast the call, so "
+        "power may exceed what the GPU draws.";
+  if (report.gpu_function == "mixed")
+    note +=
+        " Some GPU energy goes to the function that launched the work, but much goes to the one "
+        "that was running or waiting.";
   if (report.gpu_function == "running")
     note +=
         " GPU energy goes to the function that was running or waiting, which may not be the one "
-        "that launched the work. On NVIDIA GPUs, run with CUDA_LAUNCH_BLOCKING=1 to charge that "
-        "one.";
+        "that launched the work.";
+  if (report.gpu_function == "mixed" || report.gpu_function == "running")
+    note +=
+        " On NVIDIA GPUs, run with CUDA_LAUNCH_BLOCKING=1 to charge the launching one throughout.";
   if (std::ranges::any_of(report.functions, &FunctionReport::by_time))
     note += " \"By time\" means that a function is taken to draw the power of those around it.";
   return note;

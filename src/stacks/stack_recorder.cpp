@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "devices/job_processes.h"
+#include "stacks/beacon_inbox.h"
 #include "stacks/native_sampler.h"
 #include "stacks/python_sampler.h"
 #include "stacks/thread_times.h"
@@ -41,8 +42,7 @@ bool has_gpu_open(int process) {
 }
 
 bool has_blocking_launches(int process) {
-  const auto variables = read_file(text("/proc/{}/environ", process), std::size_t{1} << 20U);
-  return std::ranges::count(split(variables.value_or(""), '\0'), "CUDA_LAUNCH_BLOCKING=1") > 0;
+  return std::ranges::count(words_of(process, "environ"), "CUDA_LAUNCH_BLOCKING=1") > 0;
 }
 
 std::string python_remedy(const std::string& failure) {
@@ -106,6 +106,7 @@ class StackRecorder::Follower {
   }
 
   bool has_gpu = false;  ///< Only a GPU's energy goes to threads that wait.
+  BeaconInbox beacons;   ///< After `start`, it is the following thread's.
 
  private:
   struct Process {
@@ -130,6 +131,7 @@ class StackRecorder::Follower {
         const int busy = look_at(tree->members(), before);
         if (whole.ok()) note_unseen_processes(whole.value * 1us, before.value_or(time), time);
         before = time;
+        beacons.collect(writer_);
         if (time > next_chores_) do_chores();
         // Many threads are read less often, to bound both the cost and the file.
         pause = std::clamp<Nanos>(
@@ -140,6 +142,8 @@ class StackRecorder::Follower {
       stopped_early_ = error.what();
     }
     note_gpus();
+    beacons.collect(writer_);
+    beacons = {};  // Which tells the senders to stop.
     for (auto& entry : processes_) retire(entry.second, true);
     finish_natives(true);
     for (const auto& python : retired_) python->finish(10s);
@@ -209,6 +213,7 @@ class StackRecorder::Follower {
     const Path program = link_of(text("/proc/{}/exe", id));
     process.is_python = is_python(program.empty() ? process.name : program.native());
     writer_.process(id, process.depth, since, process.name);
+    beacons.admit(id);
     if (has_blocking_launches(id)) writer_.launches_block(id);
     {
       const std::lock_guard lock(mutex_);
@@ -342,6 +347,9 @@ std::function<void(const std::string&, int)> StackRecorder::gpu_listener() const
 }
 
 void StackRecorder::expect_gpu() { follower_->has_gpu = true; }
+std::vector<std::string> StackRecorder::ask_for_beacons(std::map<std::string, std::string> gpus) {
+  return follower_->beacons.open(std::move(gpus));
+}
 void StackRecorder::expect(const std::vector<std::string>& command) { follower_->expect(command); }
 void StackRecorder::start(const Path& run, int process, bool is_new) {
   follower_->start(run, process, is_new);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,7 +12,7 @@
 
 namespace joulemark::detail::inline stacks_folder {
 
-/// Records the stacks and CPU times of a process and all its descendants, from outside them. No
+/// Records the stacks and CPU times of a process and all its descendants. No
 /// failure of it harms them. Its functions are called in this order, on one thread.
 class StackRecorder {
  public:
@@ -24,6 +25,8 @@ class StackRecorder {
   [[nodiscard]] std::function<void(const std::string&, int)> gpu_listener() const;
   /// If a GPU is measured.
   void expect_gpu();
+  /// For a command that is still to start. It is as `BeaconInbox::open`.
+  std::vector<std::string> ask_for_beacons(std::map<std::string, std::string> gpus);
   /// Before this thread starts a command, so that a compiled one is sampled from its first moment.
   void expect(const std::vector<std::string>& command);
   /// `run` is the folder to record in. If the process `is_new`, all of its CPU time so far counts.

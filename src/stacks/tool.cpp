@@ -15,11 +15,14 @@
 
 namespace joulemark::detail::inline stacks_folder {
 
-std::optional<Path> find_tool(const std::string& name) {
+Path own_folder() {
   std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+}
+
+std::optional<Path> find_tool(const std::string& name) {
   std::vector<std::string> folders = split(environment("PATH").value_or(""), ':');
-  folders.insert(folders.begin(),
-                 std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path());
+  folders.insert(folders.begin(), own_folder());
   for (const Path folder : folders) {
     if (folder.is_absolute() && access((folder / name).c_str(), X_OK) == 0) return folder / name;
   }

@@ -10,6 +10,8 @@
 
 namespace joulemark::detail::inline stacks_folder {
 
+/// The folder of this program.
+Path own_folder();
 /// The program of that name beside this one, as pip installs it, or else on the PATH.
 std::optional<Path> find_tool(const std::string& name);
 

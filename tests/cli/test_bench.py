@@ -139,10 +139,11 @@ def test_the_folder_keeps_everything(bench, machine):
     assert [c["energy"]["detectable"] for c in json.loads(diff)["comparisons"]] == [False, False]
     # Two noisy runs may not decide a gate, but the folder must get the verdict that its JSON gets.
     gates = [
-        machine.call("diff", before, "bench.json", "--fail-above", "1%", status=None).returncode
+        machine.start("diff", before, "bench.json", "--fail-above", "1%")
         for before in ("out", "bench.json")
     ]
-    assert gates[0] == gates[1]
+    of_folder, of_json = [(gate.communicate()[1], gate.returncode) for gate in gates]
+    assert of_folder == of_json
 
 
 @pytest.mark.real_clock

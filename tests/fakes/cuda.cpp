@@ -4,25 +4,28 @@
 #include <cstring>
 #include <thread>
 
-#include "fake_gpu.h"
+#include "fake_cuda.h"
 
 namespace {
 
 constexpr int not_initialized = 3;
 constexpr int no_device = 100;
 
-std::vector<const fake::Gpu*>& visible() {
+}  // namespace
+
+using fake::visible;
+
+std::vector<const fake::Gpu*>& fake::visible() {
   static auto* const gpus = new std::vector<const fake::Gpu*>;
   return *gpus;
 }
-
-}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
 #pragma GCC visibility push(default)
 extern "C" {
 
 int cuInit(unsigned /*flags*/) {
+  fake::inject();
   static const auto* const all = new std::deque(fake::gpus_from_environment());
   std::vector<const fake::Gpu*> gpus;
   for (const fake::Gpu& gpu : *all) {
@@ -69,7 +72,6 @@ int cuLaunchKernel() {
 }
 
 // Their arguments do not matter here.
-int cuDevicePrimaryCtxRetain() { return 0; }
 int cuCtxSetCurrent() { return 0; }
 int cuModuleLoadData() { return 0; }
 int cuModuleGetFunction() { return 0; }

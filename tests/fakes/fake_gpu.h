@@ -93,9 +93,9 @@ class Gpu {
     return std::max(0.001, (energy(time) - energy(time - length)) / length + error);
   }
 
-  /// Sets the true power from now on, for every process. Needs the key `load`.
-  void set_load(double watts) const {
-    const std::array<double, 2> change{boot_seconds(), watts};
+  /// Sets the true power from a boot time on, for every process. Needs the key `load`.
+  void set_load(double watts, double from = boot_seconds()) const {
+    const std::array<double, 2> change{from, watts};
     if (write(load_, change.data(), sizeof change) < 0) std::abort();
   }
 

@@ -129,17 +129,21 @@ def nvml_headers():
 
 def library_folder():
     """Builds the fake libraries, unless these sources have been built already."""
-    sources = [SOURCES / name for name in ("fake_gpu.h", "nvml.cpp", "cuda.cpp")]
+    libraries = {
+        "libnvidia-ml.so.1": [SOURCES / "nvml.cpp"],
+        "libcuda.so.1": [SOURCES / "cuda.cpp", SOURCES / "cuda_queue.cpp"],
+        "libc10_cuda.so": ["-xc++", os.devnull],  # A process that has this is taken for PyTorch.
+    }
+    sources = sorted([*SOURCES.glob("*.h"), *SOURCES.glob("*.cpp")])
     folder = CACHE / hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
-    for source, name in (("nvml.cpp", "libnvidia-ml.so.1"), ("cuda.cpp", "libcuda.so.1")):
+    for name, inputs in libraries.items():
         if (folder / name).exists():
             continue
         draft = folder / f"{name}.{os.getpid()}"
         flags = ["-std=c++20", "-O2", "-shared", "-fPIC", "-isystem", nvml_headers()]
-        subprocess.run(
-            [os.environ.get("CXX", "c++"), *flags, SOURCES / source, "-o", draft], check=True
-        )
+        command = [os.environ.get("CXX", "c++"), *flags, f"-Wl,-soname,{name}", *inputs]
+        subprocess.run([*command, "-o", draft], check=True)
         draft.rename(folder / name)
     return folder
 

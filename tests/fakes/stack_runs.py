@@ -63,7 +63,7 @@ class StackLines:
     def process(self, process, depth):
         self.add("p", process, depth, BEGIN, "python")
 
-    def stay(self, start, length, frames, *, cpus=1, process=PROCESS, thread=None):
+    def stay(self, start, length, frames, *, cpus=1, process=PROCESS, thread=None, blur=0.0025):
         """A frame is a name, or FILE:NAME. Without frames, the thread has only CPU time."""
         stack = 0
         for frame in frames:
@@ -77,7 +77,7 @@ class StackLines:
             stack = self._stacks[key]
         when = (process, thread or process, BEGIN + round(start * 1e6), round(length * 1e6))
         if stack:
-            self.add("t", *when, stack, 2500)
+            self.add("t", *when, stack, round(blur * 1e6))
         if cpus:
             self.add("c", *when, round(cpus * length * 1e6))
 

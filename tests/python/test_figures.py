@@ -61,7 +61,9 @@ def test_a_gap_leaves_the_mean_power_unknown(machine):
     assert "mean_watts" not in report.to_flat_dict()
 
 
-@pytest.mark.parametrize("golden", ["v1", "v2", "v2-marks", "v2-requests", "v2-stacks"])
+@pytest.mark.parametrize(
+    "golden", ["v1", "v2", "v2-marks", "v2-requests", "v2-stacks", "v2-beacons"]
+)
 def test_a_saved_report_loads_as_it_was(tmp_path, golden):
     report = jm.load(ROOT / "tests/golden" / golden).with_footprint(price=0.3, carbon_intensity=90)
     report.save(tmp_path / "r.JSON")

@@ -52,6 +52,12 @@ def test_the_check_of_layers_fails_a_device_that_makes_the_host_wait(machine):
     assert "isolated" in out
 
 
+def test_the_load_for_beacons_times_its_steps(machine):
+    script = ROOT / "scripts/gpu_launches.py"
+    pauses = 2 * 2 * 300 * 5e-5
+    assert float(machine.call(script, "cpu", 16, 2, program=sys.executable).stdout) > pauses
+
+
 @pytest.mark.parametrize(
     ("path", "line", "words"),
     [
