@@ -11,6 +11,7 @@ namespace joulemark::detail::inline functions_folder {
 /// A stack's right to a device's energy for some time. Claims that overlap share it by weight.
 struct Claim : Stay {
   float weight = 1;
+  bool launched = false;  ///< Beacons say that this is when the stack's work ran.
 };
 
 /// The claims of each thread, in order.

@@ -127,6 +127,7 @@ void Launching::add(const std::vector<QueuedWork>& queued, const Claims& leading
   for (const Spell& spell : spells) {
     Nanos start = spell.work.front().ran_from;
     const Nanos last = spell.work.back().ran_until;
+    double rate_before = 0;
     // No sample fell in its launching. The credits of other spells make up for that.
     if (spell.launchers.empty() && !claims.empty()) {
       claims.push_back(claims.back());
@@ -143,9 +144,11 @@ void Launching::add(const std::vector<QueuedWork>& queued, const Claims& leading
       credits_[seen.stay.stack].seconds += credit;
       credits_[seen.stay.stack].variance += std::pow(credit - seconds(end - start), 2);
       const auto twin = static_cast<StackId>(credits_.size() + seen.stay.stack);
+      // Where two launchers meet, the faster one's rate says how much work is in doubt.
+      const double rate = credit / seconds(seen.stay.end - seen.stay.start);
       const auto blur =
-          static_cast<float>(seen.stay.blur * credit / seconds(seen.stay.end - seen.stay.start));
-      if (end > start) claims.push_back({{std::exchange(start, end), end, twin, blur}});
+          static_cast<float>(seen.stay.blur * std::max(rate, std::exchange(rate_before, rate)));
+      if (end > start) claims.push_back({{std::exchange(start, end), end, twin, blur}, 1, true});
     }
   }
   if (!claims.empty()) claims_.push_back(std::move(claims));

@@ -114,6 +114,8 @@ void smooth(std::span<const Call> calls, const std::vector<const Habit*>& habits
 
 void sharpen(Claims& claims, const std::vector<StackId>& groups) {
   for (std::vector<Claim>& of_thread : claims) {
+    // The ends of launched work err mostly one way, and averaging would only make them seem sure.
+    if (!of_thread.empty() && of_thread.front().launched) continue;
     const std::vector<Call> calls = calls_of(of_thread, groups);
     std::map<StackId, std::vector<Call>> by_group;
     for (const Call call : calls) by_group[groups[call.front().stack]].push_back(call);

@@ -43,7 +43,7 @@ def test_the_launching_functions_get_the_energy_and_not_the_waiting_one(machine)
     assert result["gpu_function"] == "launching"
 
 
-@pytest.mark.parametrize(("rate", "speed"), [(400, 3), (100, 1), (100, 3), (30, 1)])
+@pytest.mark.parametrize(("rate", "speed"), [(400, 2), (400, 3), (100, 1), (100, 3), (30, 1)])
 def test_the_error_covers_calls_that_few_samples_see(machine, rate, speed):
     loop = train(2, 30, speed)
     result = report(machine, loop, rate)
