@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <cstddef>
 
 namespace joulemark::detail::beacon {
 
@@ -18,7 +19,7 @@ struct Driver {
   static constexpr Status capture_implicit = 906;
   static constexpr int capture_mode_relaxed = 2;
   /// The legacy default stream, on which PyTorch works unless it is told otherwise.
-  static constexpr Stream default_stream = nullptr;
+  static constexpr std::nullptr_t default_stream = nullptr;
 
   /// From the driver that this process has loaded already. False if any function is missing.
   bool load() {

@@ -22,7 +22,7 @@ namespace {
 constexpr int most_gpus = 64;
 constexpr std::int64_t between_messages = 100 * millisecond;
 
-Driver driver;
+Driver cuda;
 char* socket_name;
 std::atomic<pid_t> owner;
 pthread_t thread;
@@ -53,15 +53,15 @@ bool send_messages() {
 void attach_to_contexts() {
   int count = 0;
   int mode = Driver::capture_mode_relaxed;  // Or our queries would spoil the capture of a graph.
-  if (driver.device_count(&count) != Driver::success ||
-      driver.exchange_capture_mode(&mode) != Driver::success)
+  if (cuda.device_count(&count) != Driver::success ||
+      cuda.exchange_capture_mode(&mode) != Driver::success)
     return;  // CUDA may still be starting.
   static void* spare;
   for (int ordinal = 0; ordinal < std::min(count, most_gpus); ++ordinal) {
     if (spare == nullptr) spare = std::malloc(sizeof(StreamFollower));
     if (followers[ordinal] != nullptr || spare == nullptr) continue;
     auto* follower = new (spare) StreamFollower;
-    if (!follower->attach(driver, ordinal)) continue;
+    if (!follower->attach(cuda, ordinal)) continue;
     followers[ordinal] = follower;
     spare = nullptr;
   }
@@ -106,7 +106,7 @@ void start_following() {
   const char* name = secure_getenv(socket_variable);
   // Other programs may use blocking streams, which beacons would make wait for each other.
   const bool is_pytorch = dlopen("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-  if (name == nullptr || !is_pytorch || socket_name != nullptr || !driver.load()) return;
+  if (name == nullptr || !is_pytorch || socket_name != nullptr || !cuda.load()) return;
   socket_name = strdup(name);
   sigset_t all{};
   sigset_t before{};

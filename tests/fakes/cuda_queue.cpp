@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <thread>
 
@@ -17,7 +18,7 @@ constexpr double event_seconds = 3e-6;
 constexpr double clock_gain = 1.0001;  // The GPU's clock is not the host's.
 constexpr std::size_t queue_length = 1024;
 
-enum Capture : int { none, on_own_stream, on_blocking_stream };
+enum Capture : std::uint8_t { none, on_own_stream, on_blocking_stream };
 
 struct Event {
   double reached = -1;
@@ -32,6 +33,7 @@ struct Queue {
   int capture = none;
   int events = 0;
 };
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it must outlast the threads at exit.
 Queue& queue = *new Queue;
 thread_local int capture_mode = 0;
 
