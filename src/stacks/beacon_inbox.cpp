@@ -9,7 +9,7 @@ namespace joulemark::detail::inline stacks_folder {
 
 std::vector<std::string> BeaconInbox::open(std::map<std::string, std::string> gpus) {
   constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
-  const Path library = own_folder().parent_path() / "lib/libjoulemark_beacons.so";
+  const Path library = own_folder() / "libjoulemark_beacons.so";
   if (gpus.empty() || environment(injection_variable) || !path_exists(library)) return {};
   gpus_ = std::move(gpus);
   const std::string name = "joulemark-" + unique_suffix();
