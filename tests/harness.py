@@ -100,6 +100,10 @@ class Result(dict):
     def joules(self, device):
         return self.devices[device]["joules"]
 
+    @property
+    def counted(self):
+        return {name: entry["joules"] for name, entry in self.devices.items() if entry["in_total"]}
+
     def share(self, device, part="job"):
         return self.devices[device]["share"][f"{part}_joules"]
 

@@ -44,6 +44,10 @@ Recording import_log(const Path& path, const ImportOptions& options) {
                   "the JSON of a whole run");
     }
     const std::string start(LineReader(path).peek(256));
+    if (contains(start, "\n{") && contains(start, "\"schema\":")) {
+      throw Error(in_quotes(path.native()) + " has other text before its JSON",
+                  "Remove all that stands outside the braces");
+    }
     if (contains(start, "joules,measured_joules,estimated_joules,") ||
         contains(start, ",gap_seconds,joules,")) {
       throw Error(

@@ -45,7 +45,7 @@ ModuleRows by_module(const Report& report, const BlockNames& blocks = {}) {
   ModuleRows result{.of_region = std::vector<std::optional<std::size_t>>(report.regions.size())};
   std::vector<LayerRow>& rows = result.rows;
   std::map<RegionName, std::size_t> places;
-  std::vector<OwnPart> parts = own_parts(report);
+  std::vector<OwnPart> parts = own_layer_parts(report);
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const RegionReport& region = report.regions[index];
     if (!is_layer_or_activity(region)) continue;
@@ -73,24 +73,16 @@ ModuleRows by_module(const Report& report, const BlockNames& blocks = {}) {
   return result;
 }
 
-/// Several processes or streams may each be in a layer at once. They then share the device's
-/// energy.
-void fit_into_totals(std::vector<LayerRow>& rows, const Report& report) {
+/// The row for what is in no layer.
+void add_rest(std::vector<LayerRow>& rows, const Report& report) {
   LayerRow rest{.name = rest_name, .self_seconds = report.seconds};
-  for (LayerRow& row : rows) {
+  for (const LayerRow& row : rows)
     rest.self_seconds = std::max(rest.self_seconds - row.self_seconds, Seconds{});
-    row.self_joules = row.self_estimated_joules = {};
-  }
   for (const DeviceReport& device : report.devices) {
     if (!device.in_total || !device.joules) continue;
-    const bool estimated = device.method == Method::estimate;
-    Joules claimed;
-    for (LayerRow& row : rows) claimed += row.devices[device.id];
-    const Joules total = device.joules.value_or(Joules{});
-    const double share = claimed > total ? total / claimed : 1;
-    for (LayerRow& row : rows)
-      add_own(row, device.id, std::exchange(row.devices[device.id], {}) * share, estimated);
-    add_own(rest, device.id, std::max(total - claimed, Joules{}), estimated);
+    Joules left = device.joules.value_or(Joules{});
+    for (LayerRow& row : rows) left = left - row.devices[device.id];
+    add_own(rest, device.id, std::max(left, Joules{}), device.method == Method::estimate);
   }
   rest.seconds = rest.self_seconds;
   rest.joules = rest.self_joules;
@@ -154,7 +146,7 @@ std::vector<LayerRow> layer_rows(const Report& report, Grouping grouping) {
   if (std::ranges::none_of(report.regions, is_layer_or_activity)) return {};
   std::vector<LayerRow> rows =
       by_module(report, grouping == Grouping::block ? BlockNames(report) : BlockNames()).rows;
-  fit_into_totals(rows, report);
+  add_rest(rows, report);
   return grouping <= Grouping::block ? rows : grouped(rows, grouping, report);
 }
 

@@ -9,23 +9,25 @@
 namespace joulemark::detail::inline meter_folder {
 namespace {
 
+std::vector<std::string> ids_of(const WindowRecord& record, const std::vector<DeviceInfo>& all) {
+  std::vector<std::string> ids;
+  for (const std::size_t index : record.devices) ids.push_back(all[index].id);
+  return ids;
+}
+
 /// Keeps those of a window's devices that a list selects, and returns their ids.
 std::string keep_selected(WindowRecord& record, const std::string& list,
                           const std::vector<DeviceInfo>& all) {
   const std::vector<std::string> selectors = parse_selectors(list);
-  const bool matched = !unmatched(selectors, all);
-  if (matched)
-    std::erase_if(record.devices,
-                  [&](std::size_t index) { return !selects(selectors, all[index]); });
-  std::vector<std::string> ids;
-  for (const std::size_t index : record.devices) ids.push_back(all[index].id);
-  if (!matched) {
+  if (unmatched(selectors, all)) {
     throw Error(text("this Meter does not measure {}", in_quotes(list)),
-                ids.empty() ? "See `joulemark doctor`" : "Choose from " + join(ids, ", "));
+                record.devices.empty() ? "See `joulemark doctor`"
+                                       : "Choose from " + join(ids_of(record, all), ", "));
   }
+  std::erase_if(record.devices, [&](std::size_t index) { return !selects(selectors, all[index]); });
   record.named_devices = !selectors.empty();
   record.wants_gpus = Wanted{selectors}.includes_gpus();
-  return record.named_devices ? join(ids, ",") : "";
+  return record.named_devices ? join(ids_of(record, all), ",") : "";
 }
 
 }  // namespace

@@ -33,16 +33,11 @@ std::vector<Portion> greatest_first(const Sums& sums) {
 /// leaves one out.
 template <class Key>
 Sums training_sums(const Report& report, Key key) {
-  const std::vector<OwnPart> parts = own_parts(report);
+  const std::vector<OwnPart> parts = own_layer_parts(report);
   Sums sums;
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const RegionReport& region = report.regions[index];
     if (is_layer_or_activity(region)) sums[key(region)] += sum_of(parts[index].devices);
-  }
-  // Several processes may each be in a layer at once, and then share the energy.
-  const Joules all = sum_of(sums);
-  for (auto& entry : sums) {
-    if (all > total_of(report)) entry.second = entry.second * (total_of(report) / all);
   }
   sums.erase("");
   return sums;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "report/layer_names.h"
+
 namespace joulemark::detail::inline report_folder {
 
 std::vector<OwnPart> own_parts(const Report& report) {
@@ -24,6 +26,23 @@ std::vector<OwnPart> own_parts(const Report& report) {
         parent.devices[id] = std::max(parent.devices[id] - joules, Joules{});
     }
     ancestors.push_back(index);
+  }
+  return parts;
+}
+
+std::vector<OwnPart> own_layer_parts(const Report& report) {
+  std::vector<OwnPart> parts = own_parts(report);
+  for (const DeviceReport& device : report.devices) {
+    std::vector<Joules*> claims;
+    Joules claimed;
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      const auto claim = parts[index].devices.find(device.id);
+      if (claim != parts[index].devices.end() && is_layer_or_activity(report.regions[index]))
+        claimed += *claims.emplace_back(&claim->second);
+    }
+    const Joules total = device.joules.value_or(claimed);
+    if (claimed <= total) continue;
+    for (Joules* claim : claims) *claim = *claim * (total / claimed);
   }
   return parts;
 }

@@ -12,6 +12,7 @@
 #include "stacks/beacon_inbox.h"
 #include "stacks/native_sampler.h"
 #include "stacks/python_sampler.h"
+#include "stacks/shortfall.h"
 #include "stacks/thread_times.h"
 
 namespace joulemark::detail::inline stacks_folder {
@@ -43,19 +44,6 @@ bool has_gpu_open(int process) {
 
 bool has_blocking_launches(int process) {
   return std::ranges::count(words_of(process, "environ"), "CUDA_LAUNCH_BLOCKING=1") > 0;
-}
-
-std::string python_remedy(const std::string& failure) {
-  if (!contains(lower(failure), "permi"))
-    return text("py-spy failed with {}. Upgrade it: pip install -U py-spy", in_quotes(failure));
-  return "py-spy may not read them. Run as their user; where that is so, ask for `sysctl "
-         "kernel.yama.ptrace_scope=0`, or start a container with --cap-add SYS_PTRACE";
-}
-
-std::string native_remedy(const std::string& failure) {
-  if (!contains(lower(failure), "permi")) return "perf failed with " + in_quotes(failure);
-  return "perf may not watch them. Run as their user; where that is so, ask for `sysctl "
-         "kernel.perf_event_paranoid=1`, or start a container with --cap-add PERFMON";
 }
 
 }  // namespace
@@ -95,14 +83,7 @@ class StackRecorder::Follower {
     }
     woken_.notify_all();
     if (thread_.joinable()) thread_.join();
-    if (unsampled_.empty() && stopped_early_.empty()) return std::nullopt;
-    std::vector<std::string> sentences;
-    for (const auto& [remedy, names] : unsampled_)
-      sentences.push_back(
-          text("Stacks of {} are missing: {}.", listed({names.begin(), names.end()}, 3), remedy));
-    if (!stopped_early_.empty())
-      sentences.push_back(text("Stacks were not sampled to the end, because {}.", stopped_early_));
-    return Warning{"functions-incomplete", join(sentences, " ")};
+    return shortfall_.warning();
   }
 
   bool has_gpu = false;  ///< Only a GPU's energy goes to threads that wait.
@@ -124,7 +105,7 @@ class StackRecorder::Follower {
     try {
       const auto tree = process_tree({}, root);
       std::optional<Nanos> before = is_new ? std::optional(now() - 1ms) : std::nullopt;
-      for (Nanos pause{}; stopped_early_.empty() && rest(pause);) {
+      for (Nanos pause{}; shortfall_.stopped_early.empty() && rest(pause);) {
         const Nanos time = now();
         const Nanos worked = read_clock(CLOCK_THREAD_CPUTIME_ID);
         const Reading whole = tree->cpu_time();
@@ -139,7 +120,7 @@ class StackRecorder::Follower {
             500ms);
       }
     } catch (const std::exception& error) {
-      stopped_early_ = error.what();
+      shortfall_.stopped_early = error.what();
     }
     note_gpus();
     beacons.collect(writer_);
@@ -148,7 +129,7 @@ class StackRecorder::Follower {
     finish_natives(true);
     for (const auto& python : retired_) python->finish(10s);
     retired_.clear();
-    if (const auto failure = writer_.flush()) stopped_early_ = *failure;
+    if (const auto failure = writer_.flush()) shortfall_.stopped_early = *failure;
   }
 
   /// False once it is to stop.
@@ -222,10 +203,9 @@ class StackRecorder::Follower {
     }
     if (!process.is_python) return;
     if (!py_spy_ || python_count() >= most_python_samplers) {
-      unsampled_[py_spy_
-                     ? text("at most {} Python processes are sampled at once", most_python_samplers)
-                     : "py-spy is not installed. Run: pip install py-spy"]
-          .insert(in_quotes(process.name));
+      shortfall_.add(process.name, py_spy_ ? text("at most {} Python processes are sampled at once",
+                                                  most_python_samplers)
+                                           : "py-spy is not installed. Run: pip install py-spy");
       return;
     }
     process.python = std::make_unique<PythonSampler>(*py_spy_, id, budget_of(process), writer_);
@@ -235,8 +215,7 @@ class StackRecorder::Follower {
     if (process.python) {
       process.python->upkeep(budget_of(process));
       if (process.python->failure().empty()) return;
-      if (is_running(id))
-        unsampled_[python_remedy(process.python->failure())].insert(in_quotes(process.name));
+      if (is_running(id)) shortfall_.add_python(process.name, process.python->failure());
       retire(process, false);
     }
     if (process.is_python || process.has_native ||
@@ -248,10 +227,10 @@ class StackRecorder::Follower {
 
   bool start_native(const std::string& target, const std::string& name) {
     if (!perf_ || natives_.size() == most_native_samplers) {
-      unsampled_
-          [perf_ ? text("at most {} compiled programs are sampled at once", most_native_samplers)
-                 : "perf is not installed. It is in the package linux-perf, linux-tools or perf"]
-              .insert(in_quotes(name));
+      shortfall_.add(
+          name,
+          perf_ ? text("at most {} compiled programs are sampled at once", most_native_samplers)
+                : "perf is not installed. It is in the package linux-perf, linux-tools or perf");
       return false;
     }
     natives_.emplace_back(
@@ -299,7 +278,7 @@ class StackRecorder::Follower {
     natives_.remove_if([&](const auto& entry) {
       if (!all && !entry.second->has_ended()) return false;
       if (const std::string failure = entry.second->finish(); !failure.empty())
-        unsampled_[native_remedy(failure)].insert(in_quotes(entry.first));
+        shortfall_.add_native(entry.first, failure);
       return true;
     });
   }
@@ -309,7 +288,7 @@ class StackRecorder::Follower {
     note_gpus();
     retired_.remove_if([](const auto& python) { return python->finish(0ns); });
     finish_natives(false);
-    stopped_early_ = writer_.flush().value_or("");
+    shortfall_.stopped_early = writer_.flush().value_or("");
   }
 
   const std::optional<Path> py_spy_ = find_tool("py-spy");
@@ -332,8 +311,7 @@ class StackRecorder::Follower {
   Nanos seen_time_{};  ///< All CPU time that was written.
   std::optional<Nanos> whole_at_first_;
   bool has_unseen_ = false;
-  std::map<std::string, std::set<std::string>> unsampled_;  ///< Programs, by the remedy.
-  std::string stopped_early_;                               ///< Why.
+  Shortfall shortfall_;
   std::thread thread_;
 };
 

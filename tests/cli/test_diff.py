@@ -247,3 +247,10 @@ def test_the_figure_to_judge_by_can_be_chosen(machine, options, change):
 def test_a_region_or_unit_that_is_not_there_is_refused(machine, option, words):
     result = worked(machine, "a.json", 200, 100)
     assert words in machine.refusal("diff", result, result, option, "other")
+
+
+@pytest.mark.parametrize("before", ["```json\n", "# Before the change\n"])
+def test_text_before_a_saved_result_is_named_as_the_cause(machine, before):
+    saved = json.dumps(machine.run(script="true"), indent=2)
+    machine.write("a.json", before + saved)
+    assert "other text before its JSON" in machine.refusal("diff", "a.json", "result.json")

@@ -64,12 +64,14 @@ def test_the_load_for_beacons_times_its_steps(machine):
         ("src/base/a.h", '#include "report/a.h"', "may not include from report/"),
         ("src/base/a.h", "\nnamespace joulemark::detail {", "inline base_folder"),
         ("src/CMakeLists.txt", "joulemark_folder(a b)\njoulemark_folder(b a)", "each other"),
+        ("cmake/features.ld", "*(.text.*gone_folder*)", "names gone"),
         ("python/joulemark/_a.py", "def late():\n  from joulemark._b.c import name", "each other"),
         ("python/joulemark/_a.py", "import joulemark._b.d", "joulemark._b"),
     ],
 )
 def test_check_layers_finds_a_dependency_that_points_back(machine, path, line, words):
     machine.write("src/CMakeLists.txt", "joulemark_folder(base)\njoulemark_folder(report base)")
+    machine.write("cmake/features.ld", "*(.text.*report_folder*)")
     machine.write("src/report/a.h", '#include "base/a.h"')
     machine.write("python/joulemark/_b/c.py", "from joulemark import _a")
     for name in ("_a", "_b/d"):
