@@ -1,5 +1,5 @@
 # The CUDA driver loads this into users' programs. Linking as C proves that it needs only the C library.
-add_library(beacons MODULE injection.cpp stream_follower.cpp)
+add_library(beacons MODULE company.cpp injection.cpp stream_follower.cpp)
 target_include_directories(beacons PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(beacons PRIVATE -fno-exceptions -fno-rtti -U_GLIBCXX_ASSERTIONS)
 set_target_properties(beacons PROPERTIES OUTPUT_NAME joulemark_beacons LINKER_LANGUAGE C

@@ -1,7 +1,7 @@
 // The CUDA driver loads the library that CUDA_INJECTION64_PATH names when a process starts CUDA,
 // and calls its InitializeInjection. In a PyTorch process, this one then starts a thread that
 // follows each GPU's default stream, and tells the recorder of stacks. It takes no signal, keeps no
-// descriptor, and ends with the recorder or at the first sign of exit.
+// descriptor, and ends with the recorder, when another CUDA library is loaded, or at exit.
 
 #include <pthread.h>
 #include <unistd.h>
@@ -14,6 +14,7 @@
 #include <ctime>
 #include <new>
 
+#include "company.h"
 #include "stream_follower.h"
 
 namespace joulemark::detail::beacon {
@@ -33,6 +34,15 @@ std::array<StreamFollower*, most_gpus> followers;
 void rest(std::int64_t length) {
   const timespec pause{0, length};
   nanosleep(&pause, nullptr);
+}
+
+/// Before the driver is unloaded. A thread that hangs in it must not hold up the exit.
+void stop_following() {
+  if (owner != getpid() || exiting.exchange(true)) return;
+  timespec deadline{};
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  ++deadline.tv_sec;
+  pthread_timedjoin_np(thread, nullptr, &deadline);
 }
 
 /// A message that the recorder has no room for is kept. False once there is no recorder.
@@ -64,6 +74,7 @@ void attach_to_contexts() {
     if (!follower->attach(cuda, ordinal)) continue;
     followers[ordinal] = follower;
     spare = nullptr;
+    std::atexit(stop_following);  // Again, to come before the handlers that CUDA has added since.
   }
 }
 
@@ -74,7 +85,7 @@ void* follow(void* /*unused*/) {
   for (std::int64_t busy_at = 0; !exiting;) {
     const std::int64_t time = boot_time();
     if (time - sent > between_messages) {
-      if (!send_messages()) return nullptr;
+      if (!send_messages() || !is_pytorch_alone()) return nullptr;
       attach_to_contexts();
       sent = time;
     }
@@ -91,22 +102,10 @@ void* follow(void* /*unused*/) {
   return nullptr;
 }
 
-/// Before the driver is unloaded. A thread that hangs in it must not hold up the exit.
-void stop_following() {
-  if (owner != getpid()) return;
-  exiting = true;
-  timespec deadline{};
-  clock_gettime(CLOCK_REALTIME, &deadline);
-  ++deadline.tv_sec;
-  pthread_timedjoin_np(thread, nullptr, &deadline);
-}
-
 /// CUDA itself may not be called here, because it is in the middle of starting.
 void start_following() {
   const char* name = secure_getenv(socket_variable);
-  // Other programs may use blocking streams, which beacons would make wait for each other.
-  const bool is_pytorch = dlopen("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-  if (name == nullptr || !is_pytorch || socket_name != nullptr || !cuda.load()) return;
+  if (name == nullptr || socket_name != nullptr || !is_pytorch_alone() || !cuda.load()) return;
   socket_name = strdup(name);
   sigset_t all{};
   sigset_t before{};

@@ -28,16 +28,19 @@ bool StreamFollower::attach(const Driver& driver, int ordinal) {
          succeeded(driver.context_id(context_, &context_id_));
 }
 
-bool StreamFollower::is_usable() {
+bool StreamFollower::has_context() {
   unsigned flags = 0;
   int active = 0;
   unsigned long long id = 0;
   // The program may have reset the device, and even have started on it anew.
   failed_ = failed_ || !succeeded(driver_->context_state(device_, &flags, &active)) ||
             active == 0 || !succeeded(driver_->context_id(context_, &id)) || id != context_id_;
-  if (failed_ || !succeeded(driver_->set_context(context_))) return false;
+  return !failed_;
+}
+
+bool StreamFollower::is_usable() {
+  if (!has_context() || !succeeded(driver_->set_context(context_))) return false;
   // Using the default stream would spoil a graph that is being captured on a blocking stream.
-  // PyTorch's own streams are not blocking.
   int capture = 0;
   const Driver::Status status = driver_->is_capturing(Driver::default_stream, &capture);
   return status != Driver::capture_implicit && succeeded(status);
@@ -45,7 +48,7 @@ bool StreamFollower::is_usable() {
 
 void StreamFollower::collect() {
   constexpr std::int64_t least_work = 20'000;  // A beacon itself takes a few microseconds.
-  for (; reached_ < put_; ++reached_) {
+  for (; reached_ < put_ && has_context(); ++reached_) {
     Beacon& next = beacon(reached_);
     const std::int64_t asked = boot_time();
     if (!succeeded(driver_->query_event(next.event))) {
@@ -58,7 +61,8 @@ void StreamFollower::collect() {
     const std::int64_t before = reached_ > 0 ? beacon(reached_ - 1).reached : 0;
     float milliseconds = 0;
     if (reached_ > 0 &&
-        !succeeded(driver_->elapsed(&milliseconds, beacon(reached_ - 1).event, next.event)))
+        !(has_context() &&
+          succeeded(driver_->elapsed(&milliseconds, beacon(reached_ - 1).event, next.event))))
       return;
     const auto between = static_cast<std::int64_t>(double{milliseconds} * millisecond);
     next.reached =
@@ -78,8 +82,9 @@ void StreamFollower::put_in() {
   Beacon& next = beacon(put_);
   if (next.event == nullptr && !succeeded(driver_->create_event(&next.event, 0))) return;
   if (!succeeded(driver_->record_event(next.event, Driver::default_stream))) return;
-  next = {next.event, covered_until_, boot_time(), time};
-  covered_until_ = next.put_in;
+  // If that call had to wait, for room in the queue or for the driver's lock, so had any launch.
+  next = {next.event, covered_until_, time, time};
+  covered_until_ = boot_time();
   ++put_;
 }
 
@@ -91,7 +96,7 @@ bool StreamFollower::tick() {
     covered_until_ = time;
     return false;
   }
-  if (!failed_) put_in();
+  if (has_context()) put_in();
   return true;
 }
 

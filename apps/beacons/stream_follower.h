@@ -15,7 +15,7 @@ std::int64_t boot_time();
 ///
 /// A beacon is an event that is put in the stream, and that the GPU stamps when it gets there. So
 /// the work that was launched between two beacons ran between their stamps. An idle stream gets
-/// none, because they would keep the GPU awake. Nothing here waits for the GPU.
+/// none, because they would keep the GPU awake. Only a full queue makes it wait for the GPU.
 class StreamFollower {
  public:
   /// False unless the program has a context on that GPU, because making one takes its memory.
@@ -39,6 +39,8 @@ class StreamFollower {
 
   Beacon& beacon(std::size_t number) { return ring_[number % ring_.size()]; }
   bool succeeded(Driver::Status status);
+  /// Any call may have waited long for the driver, so this comes before each use of an event.
+  bool has_context();
   bool is_usable();
   void collect();
   void put_in();

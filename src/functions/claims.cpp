@@ -74,23 +74,6 @@ std::map<Rank, std::vector<Extent>> leading_times(
   return leading;
 }
 
-Claims claims_of_leaders(const std::vector<const ThreadActivity*>& users) {
-  auto leading = leading_times(users);
-  Claims claims;
-  for (const ThreadActivity* thread : users) {
-    claims.emplace_back();
-    for (const Activity& activity : thread->activities) {
-      const std::vector<Extent>& times = leading[rank_of(*thread, activity)];
-      for (auto time = std::ranges::upper_bound(times, activity.start, {}, &Extent::end);
-           time != times.end() && time->begin < activity.end; ++time)
-        claims.back().push_back(
-            {{std::max(activity.start, time->begin), std::min(activity.end, time->end),
-              activity.stack, activity.blur}});
-    }
-  }
-  return claims;
-}
-
 }  // namespace
 
 Claims cpu_claims(const std::vector<ThreadActivity>& threads) {
@@ -105,15 +88,21 @@ Claims cpu_claims(const std::vector<ThreadActivity>& threads) {
 }
 
 Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu) {
-  return claims_of_leaders(users_of(threads, gpu));
-}
-
-Claims leading_claims(std::span<const ThreadActivity> process) {
-  std::vector<const ThreadActivity*> threads;
-  for (const ThreadActivity& thread : process) {
-    if (!thread.stands_in) threads.push_back(&thread);
+  const std::vector<const ThreadActivity*> users = users_of(threads, gpu);
+  auto leading = leading_times(users);
+  Claims claims;
+  for (const ThreadActivity* thread : users) {
+    claims.emplace_back();
+    for (const Activity& activity : thread->activities) {
+      const std::vector<Extent>& times = leading[rank_of(*thread, activity)];
+      for (auto time = std::ranges::upper_bound(times, activity.start, {}, &Extent::end);
+           time != times.end() && time->begin < activity.end; ++time)
+        claims.back().push_back(
+            {{std::max(activity.start, time->begin), std::min(activity.end, time->end),
+              activity.stack, activity.blur}});
+    }
   }
-  return claims_of_leaders(threads);
+  return claims;
 }
 
 bool launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -30,8 +29,6 @@ Claims cpu_claims(const std::vector<ThreadActivity>& threads);
 /// At each moment, of the processes that use this GPU, the threads that are likeliest to feed it.
 Claims leading_claims(const std::vector<ThreadActivity>& threads, const std::string& gpu);
 
-/// The same among the threads of one process, whichever GPU it uses.
-Claims leading_claims(std::span<const ThreadActivity> process);
 /// Whether the functions with those `leading` claims waited for the work that they launched.
 bool launches_block(const std::vector<ThreadActivity>& threads, const std::string& gpu,
                     const Claims& leading);

@@ -243,15 +243,17 @@ class FunctionSplit {
     Launching launching(tree_.nodes.size());
     for (const Queue& queue : queues_) {
       if (const auto work = queue.work.find(info.id); work != queue.work.end() && !is_exact)
-        launching.add(work->second, leading_claims(std::span(threads_).subspan(queue.first_thread,
-                                                                               queue.threads)));
+        launching.add(
+            work->second,
+            sightings_of(std::span(threads_).subspan(queue.first_thread, queue.threads), tree_));
     }
     std::vector<StackId> with_twins = callers();
     launching.merge_into(claims, with_twins);
     const bool is_used = !claims.empty();
     StackFit fit(placement, device, std::move(claims), with_twins, sensor_window_);
-    doubt_launches(launching.settle(fit));
-    const double seen = is_exact ? 1 : launching.seen_part(fit);
+    const LaunchShares shares = launching.settle(fit);
+    doubt_launches(shares);
+    const double seen = is_exact ? 1 : shares.known_part;
     const std::string rule = seen > 0.8 ? "launching" : seen > 0.1 ? "mixed" : "running";
     // Nobody is charged for a GPU without users, whichever rule holds for the others.
     if (is_used) gpu_rules_.insert(rule);
@@ -261,20 +263,13 @@ class FunctionSplit {
     return fit;
   }
 
-  /// The energy of all launched work is known, so a function's error is that of its part of it.
-  void doubt_launches(const std::vector<LaunchedEnergy>& by_stack) {
+  void doubt_launches(const LaunchShares& shares) {
     std::map<std::uint32_t, LaunchedEnergy> of_functions;
-    LaunchedEnergy all;
-    for (StackId stack = 1; stack < by_stack.size(); ++stack) {
-      all += by_stack[stack];
-      if (by_stack[stack].joules > 0 || by_stack[stack].drift != 0)
-        for_each_function(stack, [&](std::uint32_t id) { of_functions[id] += by_stack[stack]; });
-    }
+    for (StackId stack = 1; stack < shares.by_stack.size(); ++stack)
+      for_each_function(stack,
+                        [&](std::uint32_t id) { of_functions[id] += shares.by_stack[stack]; });
     for (const auto& [id, inside] : of_functions) {
-      const double part = all.joules > 0 ? inside.joules / all.joules : 0;
-      doubts_[id].variance += std::pow(1 - part, 2) * inside.variance +
-                              part * part * std::max(all.variance - inside.variance, 0.0) +
-                              std::pow(inside.drift - part * all.drift, 2);
+      doubts_[id].variance += std::max(shares.variance_of(inside), 0.0);
       doubts_[id].launched_joules += inside.joules;
     }
   }

@@ -107,7 +107,9 @@ std::string function_note(const Report& report) {
     note +=
         " On NVIDIA GPUs, run with CUDA_LAUNCH_BLOCKING=1 to charge the launching one throughout.";
   if (std::ranges::any_of(report.functions, &FunctionReport::by_time))
-    note += " \"By time\" means that a function is taken to draw the power of those around it.";
+    note +=
+        " \"By time\" means that a function cannot be told from those around it, and shares their "
+        "energy by time.";
   return note;
 }
 

@@ -40,6 +40,7 @@ void BeaconInbox::collect(StackWriter& writer) {
     const auto gpu = gpus_.find(lower(uuid_text(message.uuid)));
     if (!senders_.contains(sender.pid) || gpu == gpus_.end() || message.count > message.work.size())
       continue;
+    heard_.insert(sender.pid);
     std::vector<QueuedWork> all;
     for (const beacon::Work& work : std::span(message.work).first(message.count))
       all.push_back({Nanos(work.launched_from), Nanos(work.launched_until), Nanos(work.ran_from),

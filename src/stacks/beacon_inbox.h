@@ -21,11 +21,14 @@ class BeaconInbox {
   void admit(int process) { senders_.insert(process); }
   /// Writes what has come, and does not wait.
   void collect(StackWriter& writer);
+  [[nodiscard]] bool has_heard_from(int process) const { return heard_.contains(process); }
+  [[nodiscard]] bool has_heard_any() const { return !heard_.empty(); }
 
  private:
   File socket_;
   std::map<std::string, std::string> gpus_;
   std::set<int> senders_;
+  std::set<int> heard_;
 };
 
 }  // namespace joulemark::detail::inline stacks_folder

@@ -101,7 +101,7 @@ std::string complaint_in(const std::string& messages) {
 }  // namespace
 
 PythonSampler::PythonSampler(Path program, int process, double budget, StackWriter& writer)
-    : program_(std::move(program)), process_(process), writer_(writer) {
+    : program_(std::move(program)), process_(process), writer_(writer), budget_(budget) {
   begin_round(std::clamp(static_cast<int>(budget / least_cost), lowest_rate, early_rate));
 }
 
@@ -158,8 +158,9 @@ void PythonSampler::upkeep(double budget) {
   const int rate =
       static_cast<int>(std::clamp<double>(present.rate * budget / (load + 1e-6), lowest_rate,
                                           now() - begun_ < early ? early_rate : later_rate));
-  if (age > round_length || (age > 1s && 2 * rate < present.rate)) {
+  if (age > round_length || (age > 1s && (2 * rate < present.rate || budget > 1.5 * budget_))) {
     failures_ = 0;
+    budget_ = budget;
     begin_round(rate);
   }
   collect();

@@ -46,6 +46,7 @@ class PythonSampler {
   Path program_;
   int process_;
   StackWriter& writer_;
+  double budget_;  ///< Of the present round.
   Nanos begun_ = now();
   std::list<Round> rounds_;  ///< The last is the present one.
   bool stopped_ = false;

@@ -112,7 +112,6 @@ class StackRecorder::Follower {
         const int busy = look_at(tree->members(), before);
         if (whole.ok()) note_unseen_processes(whole.value * 1us, before.value_or(time), time);
         before = time;
-        beacons.collect(writer_);
         if (time > next_chores_) do_chores();
         // Many threads are read less often, to bound both the cost and the file.
         pause = std::clamp<Nanos>(
@@ -134,8 +133,16 @@ class StackRecorder::Follower {
 
   /// False once it is to stop.
   bool rest(Nanos pause) {
-    std::unique_lock lock(mutex_);
-    return !woken_.wait_for(lock, pause, [this] { return stopping_; });
+    // The kernel may hold as few as ten messages of beacons.
+    const Nanos longest = beacons.has_heard_any() ? 40ms : pause;
+    for (Nanos left = pause;; left -= longest) {
+      std::unique_lock lock(mutex_);
+      if (woken_.wait_for(lock, std::min(left, longest), [this] { return stopping_; }))
+        return false;
+      lock.unlock();
+      beacons.collect(writer_);
+      if (left <= longest) return true;
+    }
   }
 
   /// Returns how many threads were busy.
@@ -208,12 +215,12 @@ class StackRecorder::Follower {
                                            : "py-spy is not installed. Run: pip install py-spy");
       return;
     }
-    process.python = std::make_unique<PythonSampler>(*py_spy_, id, budget_of(process), writer_);
+    process.python = std::make_unique<PythonSampler>(*py_spy_, id, budget_of(id, process), writer_);
   }
 
   void sample(int id, Process& process, bool is_asked_for) {
     if (process.python) {
-      process.python->upkeep(budget_of(process));
+      process.python->upkeep(budget_of(id, process));
       if (process.python->failure().empty()) return;
       if (is_running(id)) shortfall_.add_python(process.name, process.python->failure());
       retire(process, false);
@@ -254,9 +261,10 @@ class StackRecorder::Follower {
                                  [](const auto& entry) { return entry.second.python != nullptr; });
   }
 
-  /// The first process matters most, and mostly has the deepest stacks.
-  [[nodiscard]] double budget_of(const Process& process) const {
-    return process.depth == 0
+  /// The first process matters most, and mostly has the deepest stacks. So do those that feed a
+  /// GPU.
+  [[nodiscard]] double budget_of(int id, const Process& process) const {
+    return process.depth == 0 || beacons.has_heard_from(id)
                ? python_budget
                : python_budget /
                      static_cast<double>(std::clamp<std::size_t>(python_count(), 1, sharing));

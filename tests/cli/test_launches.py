@@ -1,13 +1,16 @@
 """A GPU's energy goes to the function that launched the work, by the beacons in its queue."""
 
 import json
+import os
 import random
+import subprocess
 import sys
 
 import pytest
 
 from fakes.gpus import Gpu
 from fakes.queued_runs import Loop
+from fakes.stack_runs import StackLines
 from harness import ROOT, Result, near, needs_program
 
 PHASES = ["forward", "backward", "update"]
@@ -84,6 +87,60 @@ def test_work_whose_launch_is_not_seen_is_not_said_to_be(machine, changes, rule)
     result = report(machine, train(1, 10, **changes))
     assert result["gpu_function"] == rule
     assert "CUDA_LAUNCH_BLOCKING=1" in result.text
+
+
+def report_with_worker(machine, loop, main_cpus):
+    lines = StackLines()
+    lines.stay(0, loop.now, ["serve"], cpus=main_cpus)
+    return machine.report(loop.write(machine.folder / "run", 400, lines, 101), "--devices", "gpu")
+
+
+def test_a_worker_that_runs_the_model_is_told_from_a_main_thread_that_does_not(machine):
+    chance = random.Random(1)
+    loop = Loop(chance)
+    while loop.now < 10:
+        loop.call(["work", "/lib/torch/nn/module.py:forward"], 0.03, 0.1, 280)
+        loop.wait()
+    result = report_with_worker(machine, loop, 1)
+    assert result.functions["forward"]["joules"] == near(loop.truth["work"], 5)
+
+
+@pytest.mark.parametrize("main_cpus", [0.2, 1])
+def test_work_that_either_of_two_threads_may_have_launched_is_in_doubt(machine, main_cpus):
+    loop = train(1, 10)
+    result = report_with_worker(machine, loop, main_cpus)
+    assert not result.functions["serve"]["resolved"]
+    backward = result.functions["backward"]
+    assert abs(backward["joules"] - loop.truth["backward"]) < 2.5 * backward["error_joules"]
+
+
+def test_a_wait_for_work_that_was_launched_in_a_moment_is_in_doubt(machine):
+    loop = Loop(random.Random(1))
+    while loop.now < 10:
+        loop.call(["main", "prefill"], 0.03, 0.1, 330)
+        for _ in range(20):
+            loop.wait()
+            loop.call(["main", "sample"], 0.003)
+            loop.call(["main", "replay"], 2e-5, 0.02, 110)
+        loop.wait()
+    result = report(machine, loop)
+    assert (result["gpu_function"], result.functions["wait"]["resolved"]) == ("mixed", False)
+    assert result.functions["main"]["resolved"]
+
+
+def test_a_long_kernel_from_a_brief_call_puts_its_neighbors_in_doubt(machine):
+    loop = Loop(random.Random(1))
+    while loop.now < 30:
+        loop.call(["main", "load"], 0.03)
+        loop.call(["main", "product"], 2e-5, 0.05, 280)
+        loop.call(["main", "load"], 0.002)
+        loop.call(["main", "first"], 0.04, 0.08, 280)
+        loop.call(["main", "second"], 0.04, 0.08, 280)
+        loop.wait()
+    result = report(machine, loop)
+    for name in ("first", "second"):
+        function = result.functions[name]
+        assert abs(function["joules"] - loop.truth[name]) < 2.5 * function["error_joules"]
 
 
 @pytest.mark.asan
@@ -190,3 +247,15 @@ def test_only_pytorch_gets_the_thread_and_only_if_that_is_welcome(machine, case)
     program = (start if case == "not PyTorch" else GUEST) + THREADS
     _, threads = run(machine, "-c", program, options=options)
     assert ("joulemark\n" in threads) == (case == "usual")
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_beacons_stay_away_from_a_library_that_may_reset_the_device(machine, late):
+    (machine.folder / "numba").mkdir()
+    subprocess.run(
+        ["cc", "-shared", "-xc", os.devnull, "-o", machine.folder / "numba/native.so"], check=True
+    )
+    load = "import ctypes; ctypes.CDLL('./numba/native.so')\n"
+    program = f"{GUEST}await_beacons()\n{load}" if late else load + GUEST
+    ending = "print(json.dumps(all(beacons_during(0.2) for _ in range(10))))"
+    assert run(machine, "-c", program + "time.sleep(0.3)\n" + ending)[1] is False

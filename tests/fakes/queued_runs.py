@@ -41,14 +41,14 @@ class Loop:
     def wait(self):
         self.call(["main", "wait"], max(self._busy_until - self.now, 1e-5))
 
-    def _add_stays(self, lines, rate):
+    def _add_stays(self, lines, rate, thread):
         time, changes = 0, []
         while (time := time + self._chance.expovariate(rate)) < self.now:
             frames = self._calls[bisect.bisect(self._calls, (time,))][1]
             if not changes or changes[-1][1] != frames:
                 changes.append((time - 1 / rate, frames))
         for (start, frames), (end, _) in itertools.pairwise([*changes, (self.now, [])]):
-            lines.stay(start, end - start, frames, blur=1 / rate)
+            lines.stay(start, end - start, frames, thread=thread, blur=1 / rate)
 
     def _add_beacons(self, lines):
         def done_by(time):
@@ -62,10 +62,10 @@ class Loop:
                 steps = 0, end - start, ran_from - start, ran_until - ran_from
                 lines.add("q", PROCESS, BEGIN + start, "gpu:0", *steps)
 
-    def write(self, folder, rate):
+    def write(self, folder, rate, lines=None, thread=None):
         self.wait()
-        lines = StackLines()
-        self._add_stays(lines, rate)
+        lines = lines or StackLines()
+        self._add_stays(lines, rate, thread)
         self._add_beacons(lines)
         rest = (max(self.now - self._busy_until, 1e-3), [], IDLE_WATTS, 0)
         return write_recording(folder, [*self._power, rest], lines)
