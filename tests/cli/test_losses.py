@@ -110,7 +110,7 @@ def test_marks_that_go_with_the_folder_before_they_are_noticed_are_not_lost_sile
 
 
 def test_a_removal_is_told_of_even_if_the_process_that_marked_has_ended(machine):
-    remove = 'rm -r "$(dirname "$JOULEMARK_DIR")"'
+    remove = 'rm -r "$(dirname "$JOULEMARK_DIR")"; true'  # It may be put back meanwhile.
     result = machine.run(script=f"joulemark mark begin a; joulemark mark end a; {remove}")
     assert "was removed during the run" in result.text
 
