@@ -79,8 +79,8 @@ void Session::mend_folders() {
       lossy ? "marks-lost" : "folder-removed",
       text("The temporary folder was removed during the run, and {}. Record elsewhere, with -o.",
            lossy ? "some marks went with it"
-                 : "joulemark put it back. Marks are missing if a process both began to mark and "
-                   "ended in the second before")});
+                 : "joulemark put it back. A process that ran only in the second before that may "
+                   "have lost its marks")});
 }
 
 bool Session::is_due_to_fold() const {

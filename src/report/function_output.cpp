@@ -93,8 +93,8 @@ std::string function_note(const Report& report) {
                                : "CPU energy goes to the threads that were running.";
   if (report.gpu_function == "launching")
     note +=
-        " GPU energy goes to the function that launched the work. That can outlast the call, so "
-        "power may exceed what the GPU draws.";
+        " GPU energy goes to the function that launched the work. The work can last longer than "
+        "the call, so a function's power may exceed what the GPU draws.";
   if (report.gpu_function == "mixed")
     note +=
         " Some GPU energy goes to the function that launched the work, but much goes to the one "
