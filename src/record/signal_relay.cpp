@@ -19,17 +19,15 @@ bool is_for_command(const siginfo_t& signal, pid_t command) {
 }  // namespace
 
 SignalRelay::SignalRelay(const sigset_t& signals, const std::vector<std::string>& command)
-    : in_group_(signals, false, command), apart_(signals, true, command) {}
+    : witnesses_(signals, command) {}
 
 void SignalRelay::begin() {
+  witnesses_.await();
   launched_ = now();
   sigpending(&before_launch_);
 }
 
-void SignalRelay::end() {
-  in_group_.dismiss();
-  apart_.dismiss();
-}
+void SignalRelay::end() { witnesses_.dismiss(); }
 
 void SignalRelay::hold(const siginfo_t& signal, pid_t command) {
   held_.push_back({signal.si_signo, now(), is_for_command(signal, command)});
@@ -40,12 +38,13 @@ std::optional<Nanos> SignalRelay::next_due() const {
 }
 
 std::vector<int> SignalRelay::release(pid_t command) {
+  using enum Witnesses::Place;
   std::vector<int> missed;
   for (; next_due().value_or(latest_time) <= now(); held_.pop_front()) {
     const auto [signal, time, wanted] = held_.front();
-    Nanos seen = apart_.last_saw(signal);
+    Nanos seen = witnesses_.last_saw(apart, signal);
     // A command may have left for a group of its own, as `timeout` does.
-    if (getpgid(command) == getpgrp()) seen = std::max(seen, in_group_.last_saw(signal));
+    if (getpgid(command) == getpgrp()) seen = std::max(seen, witnesses_.last_saw(in_group, signal));
     // On a busy machine, this process may learn of a signal long after a witness did.
     const bool unmatched = std::exchange(accounted_[signal], seen) != seen;
     const bool had = seen > std::max(time - (unmatched ? 2s : holding_time), launched_) &&

@@ -31,8 +31,7 @@ class SignalRelay {
     bool wanted = true;
   };
 
-  Witness in_group_;
-  Witness apart_;
+  Witnesses witnesses_;
   Nanos launched_{};
   sigset_t before_launch_{};
   std::deque<Held> held_;

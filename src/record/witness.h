@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -11,30 +12,42 @@ namespace joulemark::detail::inline record_folder {
 
 inline constexpr const char* witness_name = "(signals)";
 
-/// A child process that does nothing but note when signals reach it.
+/// Two child processes that do nothing but note when signals reach them.
 ///
 /// A signal does not say who else it was sent to. But if it reached a bystander too, it went to a
 /// whole process group or cgroup, and so to the command.
-class Witness {
+class Witnesses {
  public:
-  /// `signals` and SIGPIPE must be blocked. With `own_group`, it sees only what is sent to every
-  /// process. It shows `command` as its own, so that `pkill -f` finds it along with that, and
-  /// `pkill joulemark` does not. If it cannot be started, it sees nothing.
-  Witness(const sigset_t& signals, bool own_group, const std::vector<std::string>& command);
-  ~Witness();
-  Witness(const Witness&) = delete;
-  Witness& operator=(const Witness&) = delete;
+  enum class Place : std::uint8_t {
+    in_group,
+    apart,  ///< In a process group of its own, so it sees only what is sent to every process.
+  };
 
-  /// Ends it. Only the destructor waits for that.
-  void dismiss() const;
+  /// `signals` and SIGPIPE must be blocked. They show `command` as their own, so that `pkill -f`
+  /// finds them along with that, and `pkill joulemark` does not. One that cannot be started sees
+  /// nothing.
+  Witnesses(const sigset_t& signals, const std::vector<std::string>& command);
+  ~Witnesses();
+  Witnesses(const Witnesses&) = delete;
+  Witnesses& operator=(const Witnesses&) = delete;
 
-  /// Zero if it never did.
-  [[nodiscard]] Nanos last_saw(int signal) const;
+  /// Returns when both are in place.
+  void await();
+  /// Ends them. Only the destructor waits for that.
+  void dismiss();
+  /// Zero if that one never did.
+  [[nodiscard]] Nanos last_saw(Place place, int signal) const;
 
  private:
-  File questions_;
-  File answers_;
-  pid_t id_ = -1;
+  struct Witness {
+    File questions;
+    File answers;
+    pid_t id = 0;
+  };
+
+  Witness in_group_;
+  Witness apart_;
+  bool starting_ = false;
 };
 
 }  // namespace joulemark::detail::inline record_folder
