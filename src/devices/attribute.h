@@ -19,6 +19,8 @@ class Attribute {
 
   /// The first `limit` bytes, valid until the next call. On failure, see `failure`.
   std::optional<std::string_view> read();
+  /// Whether the last read was of a file of the kernel's own, and succeeded.
+  [[nodiscard]] bool is_kept_open() const { return static_cast<bool>(file_); }
   /// The last read's error, as a reading.
   [[nodiscard]] Reading failure() const;
 

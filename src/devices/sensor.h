@@ -95,8 +95,10 @@ struct Finding {
   std::string backend;  ///< The back end's name, which discovery fills in.
 };
 
+class CpuTicks;
+
 struct JobCpus {
-  std::vector<int> online;
+  std::shared_ptr<CpuTicks> ticks;
   std::vector<int> allowed;  ///< By the job's affinity.
   bool has_quota = false;
 };

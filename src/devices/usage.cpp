@@ -4,53 +4,21 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 
 #include "base/text.h"
 #include "devices/attribute.h"
 #include "devices/cgroup.h"
 #include "devices/cpu_info.h"
+#include "devices/cpu_ticks.h"
 
 namespace joulemark::detail::inline devices_folder {
 namespace {
 
-/// Calls `visit(cpu, busy ticks)` for each "cpuN" line of /proc/stat.
-template <class Visit>
-void for_each_cpu(std::string_view stat, Visit visit) {
-  for (auto at = stat.find("\ncpu"); at != std::string_view::npos;
-       at = stat.find("\ncpu", at + 1)) {
-    // The CPU's number, then user, nice, system, idle, iowait, irq and softirq. Stolen time,
-    // which follows, was spent on somebody else.
-    std::array<std::int64_t, 8> fields{};
-    const char* next = stat.begin() + at + 4;
-    for (std::int64_t& field : fields) {
-      while (next != stat.end() && *next == ' ') ++next;
-      next = std::from_chars(next, stat.end(), field).ptr;
-    }
-    visit(static_cast<int>(fields[0]), fields[1] + fields[2] + fields[3] + fields[6] + fields[7]);
-  }
-}
-
-std::vector<int> online_cpus(const Path& stat) {
-  std::vector<int> online;
-  for_each_cpu(read_file(stat, std::size_t{1} << 20U).value_or(""),
-               [&](int cpu, std::int64_t /*busy*/) { online.push_back(cpu); });
-  return online;
-}
-
-/// How much of /proc/stat holds the lines of these CPUs.
-std::size_t stat_size(const std::vector<int>& cpus) {
-  constexpr std::size_t longest_line = 224;
-  return longest_line * (cpus.empty() ? 1 : cpus.back() + 2);
-}
-
-Read busy_ticks_reader(const Path& stat, std::vector<int> cpus) {
-  const std::size_t size = stat_size(cpus);
-  return [file = std::make_shared<Attribute>(stat, size), cpus = std::move(cpus)] {
+Read busy_ticks_reader(std::shared_ptr<CpuTicks> file, std::vector<int> cpus) {
+  return [file = std::move(file), cpus = std::move(cpus)] {
     std::int64_t ticks = 0;
     bool any = false;
-    for_each_cpu(file->read().value_or(""), [&](int cpu, std::int64_t busy) {
+    file->each([&](int cpu, std::int64_t busy) {
       if (!std::ranges::binary_search(cpus, cpu)) return;
       ticks += busy;
       any = true;
@@ -75,19 +43,18 @@ std::vector<int> only_allowed(std::vector<int> cpus, const System& system) {
 }  // namespace
 
 JobCpus job_cpus(const System& system) {
-  const std::vector<int> online = online_cpus(system.procfs / "stat");
-  return {online, only_allowed(online, system), cpu_limit(system).has_value()};
+  const auto ticks = std::make_shared<CpuTicks>(system.procfs / "stat");
+  return {ticks, only_allowed(ticks->online(), system), cpu_limit(system).has_value()};
 }
 
-BusyTicks::BusyTicks(const System& system, int socket_count) : sockets_(socket_count) {
-  const std::vector<int>& online = system.cpus.online;
+BusyTicks::BusyTicks(const System& system, int socket_count)
+    : sockets_(socket_count), ticks_(system.cpus.ticks) {
   const std::vector<int>& allowed = system.cpus.allowed;
-  for (const int cpu : online) {
+  for (const int cpu : ticks_->online()) {
     const int socket = socket_count > 1 ? socket_of(system, cpu).value_or(-1) : 0;
     places_[cpu] = {socket < socket_count ? socket : -1, std::ranges::binary_search(allowed, cpu)};
     for_sockets_of(cpu, [](Socket& its, double part) { its.cpus += part; });
   }
-  file_.emplace(system.procfs / "stat", stat_size(online));
 }
 
 /// Without a topology, each socket is given an equal part of each CPU.
@@ -100,21 +67,20 @@ void BusyTicks::for_sockets_of(int cpu, Visit visit) {
 }
 
 std::span<const BusyTicks::Socket> BusyTicks::read() {
-  const auto content = file_ ? file_->read() : std::nullopt;
-  if (!content) return {};
+  bool any = false;
   for (Socket& socket : sockets_) socket.all = socket.allowed = 0;
-  for_each_cpu(*content, [&](int cpu, std::int64_t busy) {
+  ticks_->each([&](int cpu, std::int64_t busy) {
+    any = true;
     for_sockets_of(cpu, [&](Socket& socket, double part) {
       socket.all += part * static_cast<double>(busy);
       if (places_.at(cpu).allowed) socket.allowed += part * static_cast<double>(busy);
     });
   });
-  return sockets_;
+  return any ? sockets_ : std::span<const Socket>();
 }
 
 CpuShare cpu_share(const System& system, int socket, int socket_count) {
-  const Path stat = system.procfs / "stat";
-  std::vector<int> online = system.cpus.online;
+  std::vector<int> online = system.cpus.ticks->online();
   std::vector<int> allowed = system.cpus.allowed;
   const auto machine_cpus = static_cast<double>(allowed.size());
 
@@ -131,8 +97,8 @@ CpuShare cpu_share(const System& system, int socket, int socket_count) {
   CpuShare share{.cpus = watched * part, .installed = static_cast<double>(online.size()) * part};
   share.busy_time = {{.quantity = Quantity::busy_time,
                       .scale = 1 / ticks_per_second / std::max(watched, 1.0),
-                      .source = stat},
-                     busy_ticks_reader(stat, allowed)};
+                      .source = system.procfs / "stat"},
+                     busy_ticks_reader(system.cpus.ticks, allowed)};
   share.allowed = std::move(allowed);
   const auto limit = system.cpus.has_quota ? cpu_limit(system) : std::nullopt;
   if (limit && limit->amount < machine_cpus) {

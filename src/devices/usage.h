@@ -42,7 +42,7 @@ class BusyTicks {
 
   std::vector<Socket> sockets_;
   std::map<int, Place> places_;
-  std::optional<Attribute> file_;
+  std::shared_ptr<CpuTicks> ticks_;
 };
 
 struct MemoryShare {
