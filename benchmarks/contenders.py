@@ -136,7 +136,8 @@ def window(make: type) -> list[float]:
 
 
 def region(make: type) -> list[float]:
-    mark = make().module.region
+    tool = make()  # Regions are recorded only while it lives.
+    mark = tool.module.region
 
     def passes(count: int) -> None:
         for _ in range(count):

@@ -1,16 +1,19 @@
 """release.py OLD NEW: start-up, memory, sampling and region cost of two installed copies.
 
 Each is the folder of a virtual environment. They take turns, or sample a fake GPU side by side.
-Each figure is a median. It takes three minutes, and prints the figures of docs/performance.md.
+Each figure is a median, and each ratio has its 95% interval. It takes six minutes, and prints the
+figures of docs/performance.md.
 """
 
 import argparse
+import contextlib
 import os
+import random
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,50 +55,81 @@ def marks(copy: Path) -> Figures:
     }
 
 
-def sampling(copy: Path) -> Figures:
+@contextlib.contextmanager
+def recorders(copy: Path) -> Iterator[dict[str, int]]:
+    """Their process ids, once they have settled."""
     commands = {
         "`run`": [copy / "bin/joulemark", "run", "cat"],
         "A `Meter`": contender(copy, "sample"),
     }
-    running = {
-        name: subprocess.Popen(command, env=WITH_GPU, stdin=subprocess.PIPE, **QUIET)
-        for name, command in commands.items()
-    }
+    running = {}
+    for name, command in commands.items():
+        # Of two that wake together, the second finds the caches warm. So none may keep step.
+        time.sleep(random.uniform(0, 0.2))
+        running[name] = subprocess.Popen(command, env=WITH_GPU, stdin=subprocess.PIPE, **QUIET)
     time.sleep(3)
-    before, seconds = {name: cpu_seconds(one.pid) for name, one in running.items()}, 8
-    time.sleep(seconds)
-    figures = {}
-    for name, one in running.items():
-        figures[f"{name}, % of a core"] = (cpu_seconds(one.pid) - before[name]) / seconds * 100
-        figures[f"{name}, MB resident"] = resident_bytes(one.pid, alone=True) / 1e6
-        figures[f"{name} with its children, MB"] = proportional_bytes(one.pid) / 1e6
+    yield {name: one.pid for name, one in running.items()}
     for one in running.values():
         one.communicate()
-    return figures
 
 
-ROUNDS: dict[Callable[[Path], Figures], int] = {wrap: 400, start: 40, marks: 7, sampling: 9}
+def sampling(copy: Path) -> Figures:
+    with recorders(copy) as running:
+        before, seconds = {name: cpu_seconds(one) for name, one in running.items()}, 8
+        time.sleep(seconds)
+        return {
+            f"{name}, % of a core": (cpu_seconds(one) - before[name]) / seconds * 100
+            for name, one in running.items()
+        }
+
+
+def memory(copy: Path) -> Figures:
+    with recorders(copy) as running:
+        figures = {
+            f"{name}, MB resident": resident_bytes(one, alone=True) / 1e6
+            for name, one in running.items()
+        }
+        return figures | {"`run` with its children, MB": proportional_bytes(running["`run`"]) / 1e6}
+
+
+# For each, its rounds and how many run at once.
+PARTS: dict[Callable[[Path], Figures], tuple[int, int]] = {
+    wrap: (600, 1),
+    start: (100, 1),
+    marks: (15, 1),
+    sampling: (40, 4),
+    memory: (7, 2),
+}
+
+
+def row(name: str, old: list[float], new: list[float]) -> str:
+    """The ratio is the median of the rounds' own, so that a drift of the machine cancels."""
+    ratios = [ours / theirs for theirs, ours in zip(old, new, strict=True)]
+    again = [statistics.median(random.choices(ratios, k=len(ratios))) for _ in range(1000)]
+    low, *_, high = statistics.quantiles(again, n=40)
+    return (
+        f"| {name} | {statistics.median(old):.3g} | {statistics.median(new):.3g} "
+        f"| {statistics.median(ratios):.2f} ({low:.2f} to {high:.2f}) |"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("copies", type=Path, nargs=2)
-    parser.add_argument("--only", choices=[part.__name__ for part in ROUNDS])
+    parser.add_argument("--only", choices=[part.__name__ for part in PARTS])
     arguments = parser.parse_args()
     print("| | Old | New | Ratio |\n|---|--:|--:|--:|")
-    for part, rounds in ROUNDS.items():
+    for part, (rounds, at_once) in PARTS.items():
         if arguments.only not in (None, part.__name__):
             continue
+        sides = [side for number in range(rounds) for side in (number % 2, 1 - number % 2)]
         found: tuple[list[Figures], list[Figures]] = ([], [])
-        with ThreadPoolExecutor(2 if part is sampling else 1) as pool:
-            for number in range(rounds):
-                sides = (number % 2, 1 - number % 2)
-                results = pool.map(part, [arguments.copies[side] for side in sides])
-                for side, figures in zip(sides, list(results), strict=True):
-                    found[side].append(figures)
+        with ThreadPoolExecutor(at_once) as pool:
+            results = pool.map(part, [arguments.copies[side] for side in sides])
+            for side, figures in zip(sides, results, strict=True):
+                found[side].append(figures)
         for name in found[0][0]:
-            old, new = (statistics.median(one[name] for one in side) for side in found)
-            print(f"| {name} | {old:.3g} | {new:.3g} | {new / old:.2f} |", flush=True)
+            print(row(name, *([one[name] for one in side] for side in found)), flush=True)
 
 
 if __name__ == "__main__":
