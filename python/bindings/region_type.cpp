@@ -94,16 +94,15 @@ PyObject* create(PyTypeObject* type, PyObject* given, PyObject* work) {
   PyObject* name = view_of(given, "a region's name", text);
   if (name == nullptr) return nullptr;
   PyObject* checked = work != Py_None ? checked_work(work) : nullptr;
-  PyObject* self = work == Py_None || checked != nullptr ? type->tp_alloc(type, 0) : nullptr;
+  RegionObject* self =
+      work == Py_None || checked != nullptr ? PyObject_New(RegionObject, type) : nullptr;
   if (self == nullptr) {
     Py_DECREF(name);
     Py_XDECREF(checked);
     return nullptr;
   }
-  as_region(self).name = name;
-  as_region(self).work = checked;
-  as_region(self).marked = mark::Name::of(text);
-  return self;
+  *self = {.base = self->base, .name = name, .work = checked, .marked = mark::Name::of(text)};
+  return &self->base;
 }
 
 PyObject* create_from_vector(PyObject* type, PyObject* const* arguments, std::size_t flags,
@@ -238,7 +237,7 @@ std::uint64_t current_task() {
   static PyObject* running_loop = nullptr;
   static PyObject* task_of = nullptr;
   if (task_of == nullptr) {
-    PyObject* asyncio = PyDict_GetItem(PyImport_GetModuleDict(), module_name);
+    PyObject* asyncio = PyDict_GetItemWithError(PyImport_GetModuleDict(), module_name);
     if (asyncio == nullptr) return 0;
     running_loop = PyObject_GetAttrString(asyncio, "_get_running_loop");
     task_of = running_loop != nullptr ? PyObject_GetAttrString(asyncio, "current_task") : nullptr;
