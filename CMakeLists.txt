@@ -39,6 +39,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # When optimizing, GCC 12 raises the first two falsely inside std::string. The third has it collect
   # its garbage less often.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized --param=ggc-min-heapsize=1500000)
+  # Without this, GCC below -O2 does not name the sections by which cmake/features.ld finds hot code.
+  add_compile_options(-freorder-functions)
 endif()
 find_program(JOULEMARK_CCACHE ccache)
 if(JOULEMARK_CCACHE AND NOT SKBUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -126,8 +126,7 @@ bool serve(int hours) {
   bool counted = true;
   for (int minute = 0; minute < 60 * hours; ++minute) {
     for (int second = 0; second < 60; ++second) serve_a_second(session, thread);
-    const TalliedRun run = session.snapshot();
-    session.flush();
+    const TalliedRun run = session.recorded_snapshot();
     const Nanos before = read_clock(CLOCK_THREAD_CPUTIME_ID);
     const Report report = own_report({run});
     costs.at(minute * parts / (60 * hours))

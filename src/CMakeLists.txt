@@ -17,8 +17,8 @@ target_link_libraries(joulemark_private INTERFACE eigen_headers fmt_headers json
 # group that has it.
 set(groups fit data system others)
 set(group_fit "^(analysis|regions|serving|functions|optimize)/")
-string(JOIN "|" group_data "^model/" "^textio/" "^base/(clock|text|time)" "^devices/(attribute|nvml_sensors)" "^format/(mark_|log_reader|sample_|stack_|frame)"
-       "^import/(log_rows|log_survey|power_log|chrome_trace|trace_events|interleaving)" "^record/(poller|recorder|sampler)" "^layers/(tracker|pass_writer)"
+string(JOIN "|" group_data "^model/" "^textio/" "^base/(clock|text|time)" "^devices/(attribute|cpu_ticks|nvml_sensors)" "^format/(mark_|log_reader|sample_|stack_|frame)"
+       "^import/(log_rows|log_survey|power_log|chrome_trace|trace_events|interleaving)" "^record/(counter_trial|poller|recorder|sampler)" "^layers/(tracker|pass_writer)"
        "^meter/(window_[bfs]|history|meter_[is])" "^pipeline/(graph|planner|relaxation)")
 set(group_system "^(base|wire|devices|format|record|daemon|pipeline|control|setting_tuning|latency_tuning|pipeline_tuning)/")
 set(group_others ".")

@@ -19,7 +19,7 @@ std::string where_kept(const detail::TalliedRun& run) {
   const detail::RegionBook& book = detail::RegionBook::of(*run.run);
   return text("The totals are unaffected, and {} is kept for `joulemark report`, in {}",
               book.is_whole() ? "the recording" : "the last part of the recording",
-              book.folder().parent_path().native());
+              book.recording().native());
 }
 
 Report totals_of(const detail::TalliedRun& run, const std::string& why) {

@@ -8,7 +8,7 @@
 
 namespace joulemark::detail::inline base_folder {
 
-Nanos read_clock(clockid_t clock) noexcept {
+[[gnu::hot]] Nanos read_clock(clockid_t clock) noexcept {
   timespec time{};
   clock_gettime(clock, &time);
   return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);

@@ -33,7 +33,7 @@ auto query(Function<Handle, int, unsigned*> Api::* function, int which) {
   };
 }
 
-std::int64_t value_of(const Field& field) {
+[[gnu::hot]] std::int64_t value_of(const Field& field) {
   switch (field.type) {
     case as_double: {
       const auto number = std::bit_cast<double>(field.bits);

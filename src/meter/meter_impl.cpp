@@ -43,7 +43,7 @@ void MeterImpl::start() {
   if (const std::lock_guard lock(mutex_); running_) return;
   Selection selection = select_here(settings_.wanted);
   const bool first = !storage_;
-  if (first) storage_ = std::make_shared<Storage>(settings_);
+  if (first) storage_ = std::make_shared<Storage>(settings_, Storage::Runs::several);
   try {
     if (!window_log_ && !window_log_path_.empty()) {
       window_log_ = std::make_shared<WindowLogWriter>(window_log_path_, selection.devices);

@@ -172,9 +172,7 @@ std::map<std::string, std::optional<Watts>> MeterSession::power() {
 TalliedRun MeterSession::snapshot() {
   await(now());
   const std::shared_lock lock(session_mutex_);
-  TalliedRun run = session_->snapshot();
-  session_->flush();
-  return run;
+  return session_->recorded_snapshot();
 }
 
 TalliedRun MeterSession::glance() {

@@ -72,9 +72,6 @@ RegionBook::RegionBook(Header header, Path folder, std::shared_ptr<Storage> stor
     : header_(std::move(header)),
       folder_(std::move(folder)),
       storage_(std::move(storage)),
-      folded_{.until = header_.begin,
-              .marks = MarkReader(folder_),
-              .outlines = std::vector<PowerOutline>(header_.devices.size())},
       discarded_until_(header_.begin),
       kept_marks_(folder_) {}
 
@@ -83,6 +80,13 @@ std::shared_ptr<const Run> RegionBook::as_run(std::shared_ptr<RegionBook> book) 
 }
 
 RegionBook& RegionBook::of(const Run& run) { return *dynamic_cast<const OwnRun&>(run).book; }
+
+RegionBook::Folded& RegionBook::folded() {
+  if (folded_) return *folded_;
+  return folded_.emplace(Folded{.until = header_.begin,
+                                .marks = MarkReader(folder_),
+                                .outlines = std::vector<PowerOutline>(header_.devices.size())});
+}
 
 void RegionBook::extend(const TalliedRun& run, Marks marks, Nanos to, bool outlined,
                         Folded& folded) {
@@ -120,9 +124,9 @@ void RegionBook::extend(const TalliedRun& run, Marks marks, Nanos to, bool outli
 
 void RegionBook::fold(const TalliedRun& run, Nanos limit) {
   // The fit looks at both sides of a time, and a GPU's marks are written some time after it.
-  const Nanos margin = std::min<Nanos>((limit - folded_.until) / 8, 20s);
+  const Nanos margin = std::min<Nanos>((limit - folded().until) / 8, 20s);
   const Nanos repeated_from = limit - margin - std::min<Nanos>(margin, 5s);
-  Folded next = folded_;  // So that a failure changes nothing.
+  Folded next = folded();  // So that a failure changes nothing.
   Marks marks;
   next.marks.advance({header_.begin, limit}, repeated_from, marks);
   next.slice.marked.end = limit;
@@ -136,13 +140,13 @@ void RegionBook::fold(const TalliedRun& run, Nanos limit) {
 const RegionBook::Folded& RegionBook::whole_of(const TalliedRun& run, bool outlined,
                                                std::optional<Folded>& scratch) {
   if (finished_ && !outlined) return *finished_;
-  const Nanos end = std::max(run.tally.end, folded_.until);
-  work_ = folded_.until;
+  const Nanos end = std::max(run.tally.end, folded().until);
+  work_ = folded().until;
   for (Nanos limit{};
-       (limit = folded_.marks.time_after(folded_.slice.counted_until, slice_bytes)) < end;)
+       (limit = folded().marks.time_after(folded().slice.counted_until, slice_bytes)) < end;)
     fold(run, limit);
-  if (run.tally.live && end - folded_.until > longest_unfolded) fold(run, end);
-  Folded& whole = scratch.emplace(folded_);
+  if (run.tally.live && end - folded().until > longest_unfolded) fold(run, end);
+  Folded& whole = scratch.emplace(folded());
   Marks marks;
   std::move(whole.marks)
       .read_rest({header_.begin, std::max(end, whole.slice.counted_until)}, marks);
@@ -154,9 +158,9 @@ const RegionBook::Folded& RegionBook::whole_of(const TalliedRun& run, bool outli
 
 Serving RegionBook::settle_requests(const TalliedRun& run) {
   const std::lock_guard lock(mutex_);
-  if (!folder_.empty() && run.tally.end > folded_.slice.counted_until) fold(run, run.tally.end);
-  Serving serving = folded_.requests.sums().totals();
-  serving.idle_joules = folded_.requests.idle_joules();
+  if (!folder_.empty() && run.tally.end > folded().slice.counted_until) fold(run, run.tally.end);
+  Serving serving = folded().requests.sums().totals();
+  serving.idle_joules = folded().requests.idle_joules();
   return serving;
 }
 
@@ -165,10 +169,15 @@ void RegionBook::add_to(RegionSums& sums, ServingSums& serving, const TalliedRun
   if (folder_.empty()) return;
   const std::lock_guard lock(mutex_);
   std::optional<Folded> scratch;
-  const Folded& folded = whole_of(run, false, scratch);
+  const Folded& all = whole_of(run, false, scratch);
   const RunPlacement alone = analyze({run}).placements.front();
-  sums.add_run(folded.sums, alone.devices, whole.devices);
-  serving.add(folded.served, whole.offset - alone.offset);
+  sums.add_run(all.sums, alone.devices, whole.devices);
+  serving.add(all.served, whole.offset - alone.offset);
+}
+
+Path RegionBook::recording() const {
+  const ScratchFolder* scratch = storage_ ? storage_->scratch() : nullptr;
+  return scratch != nullptr ? scratch->path() : folder_.parent_path();
 }
 
 bool RegionBook::has_only_samples() const {
@@ -191,18 +200,18 @@ std::size_t RegionBook::grown() const {
 
 bool RegionBook::discard_old(const TalliedRun& run, const TrimLog& trim) {
   const std::lock_guard lock(mutex_);
-  const Nanos limit = folded_.marks.time_after(folded_.slice.counted_until, slice_bytes);
+  const Nanos limit = folded().marks.time_after(folded().slice.counted_until, slice_bytes);
   const bool behind = limit < run.tally.end;
-  if (run.tally.end > folded_.slice.counted_until) fold(run, std::min(limit, run.tally.end));
+  if (run.tally.end > folded().slice.counted_until) fold(run, std::min(limit, run.tally.end));
 
   ScratchFolder* scratch = storage_->scratch();
   const std::unique_lock files(files_mutex_);
-  outlines_ = folded_.outlines;
-  kept_marks_ = folded_.marks;
-  discarded_until_ = folded_.until;
-  for (const Path& removed : folded_.marks.remove_read()) scratch->forget(removed);
-  if (trim(folded_.log_offset > slice_bytes / 64 ? folded_.log_offset : 0, folded_.until)) {
-    folded_.log_offset = 0;
+  outlines_ = folded().outlines;
+  kept_marks_ = folded().marks;
+  discarded_until_ = folded().until;
+  for (const Path& removed : folded().marks.remove_read()) scratch->forget(removed);
+  if (trim(folded().log_offset > slice_bytes / 64 ? folded().log_offset : 0, folded().until)) {
+    folded().log_offset = 0;
     scratch->forget(folder_ / log_name);
   }
   size_after_discard_ = behind ? 0 : size();
@@ -217,7 +226,7 @@ void RegionBook::discard_all(const TalliedRun& run) {
   const std::unique_lock files(files_mutex_);
   outlines_ = whole.outlines;
   discarded_until_ = whole.until + 1ns;
-  folded_ = {.marks = MarkReader(folder_)};
+  folded_.reset();
   kept_marks_ = MarkReader(folder_);
   storage_->scratch()->forget(folder_);
   std::error_code ignored;

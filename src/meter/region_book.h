@@ -65,6 +65,8 @@ class RegionBook {
   Removal mend();
 
   [[nodiscard]] const Path& folder() const { return folder_; }
+  /// The folder to give to `joulemark report`.
+  [[nodiscard]] Path recording() const;
 
  private:
   class OwnRun;
@@ -80,6 +82,8 @@ class RegionBook {
     ServingSums served;  ///< What that book has come to, for a run up to its end.
   };
 
+  /// Made at its first use, so that a run without marks never loads the code of regions.
+  Folded& folded();
   /// Folds one slice that ends a little before `limit`.
   void fold(const TalliedRun& run, Nanos limit);
   /// Adds the time up to `to`.
@@ -94,7 +98,7 @@ class RegionBook {
   std::atomic<std::size_t> size_after_discard_ = 0;
 
   std::mutex mutex_;  ///< Held while folding. Guards the next two.
-  Folded folded_;
+  std::optional<Folded> folded_;
   std::optional<Folded> finished_;  ///< All of it, once the run has ended.
 
   mutable std::shared_mutex files_mutex_;  ///< Exclusive while files are removed. Guards the rest.

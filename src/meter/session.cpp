@@ -23,7 +23,6 @@ Session::Session(Selection selection, const Settings& settings, Options options)
     : clock_(*options.clock),
       storage_(std::move(options.storage)),
       folder_(storage_ ? storage_->add_run(selection.warnings) : Path()),
-      log_(folder_.empty() ? Path() : folder_ / log_name),
       marks_(folder_, settings.output.empty()),
       kept_bytes_(options.kept_bytes),
       watching_(!folder_.empty() &&
@@ -51,13 +50,18 @@ Session::Session(Selection selection, const Settings& settings, Options options)
   const bool temporary = storage_ && storage_->scratch() != nullptr;
   const Nanos between_turns = temporary ? 1000ms : 700ms;
   next_look_ = header_.begin + 5ms;
-  recorder_->start(std::move(sinks), log_, temporary ? 10s : 0s,
-                   [this, between_turns, regularly = std::move(options.regularly)] {
-                     flush_marks();
-                     if (windows_) windows_->upkeep(clock_.time());
-                     if (regularly) regularly();
-                     return std::min(watch_files(), between_turns);
-                   });
+  const auto after_turn = [this, &recorder = *recorder_, between_turns,
+                           regularly = std::move(options.regularly)] {
+    flush_marks();
+    if (windows_ && windows_->is_used()) {
+      recorder.inspect([] {});
+      windows_->upkeep(clock_.time());
+    }
+    if (regularly) regularly();
+    return std::min(watch_files(), between_turns);
+  };
+  recorder_->start(std::move(sinks), folder_.empty() ? Path() : folder_ / log_name,
+                   temporary ? 10s : 0s, after_turn);
 }
 
 Session::~Session() { stop_watching(); }
@@ -69,6 +73,7 @@ bool Session::stop_watching() {
 }
 
 void Session::mend_folders() {
+  const std::lock_guard lock(mend_mutex_);
   Removal removal = regions_->mend();
   if (ScratchFolder* local = marks_.scratch())
     removal = std::max(removal, local->mend(marks_.folder() / mark::folder_name));
@@ -89,7 +94,7 @@ bool Session::is_due_to_fold() const {
 
 /// Short at first, when programs begin their files.
 Nanos Session::pause_between_looks() const {
-  return std::clamp<Nanos>((clock_.time() - header_.begin) / 8, 10ms, 1s);
+  return std::clamp<Nanos>((clock_.time() - header_.begin) / 4, 10ms, 1s);
 }
 
 /// On the writing thread, which is awake anyway. Folding takes long, so from the first time that it
@@ -99,8 +104,7 @@ Nanos Session::watch_files() try {
   if (!watching_ || keeper_) return 1h;
   const Nanos pause = pause_between_looks();
   if (clock_.time() < next_look_) return pause;
-  if (!marks_glance_.may_have_changed() && path_exists(log_) && clock_.time() - looked_ < 20s)
-    return pause;
+  if (!marks_glance_.may_have_changed() && clock_.time() - looked_ < 20s) return pause;
   const Nanos before = clock_.worked();
   looked_ = clock_.time();
   mend_folders();
@@ -119,8 +123,7 @@ Nanos Session::fold_files() try {
   if (!due) return pause;
   const Nanos time = clock_.time();
   await(time);
-  TalliedRun run = snapshot();
-  flush();
+  TalliedRun run = recorded_snapshot();
   run.tally.end = std::min(run.tally.end, time);
   const auto trim = [this](std::size_t offset, Nanos begin) {
     return recorder_->keep_log_from(offset, begin);
@@ -162,10 +165,14 @@ void Session::await(Nanos time) {
   recorder_->inspect([] {});
 }
 
-void Session::flush() {
-  if (!recorder_) return;
+TalliedRun Session::recorded_snapshot() {
+  // Its files are read next, which cannot wait for the next look at them.
+  if (recorder_ && storage_ && storage_->scratch() != nullptr) mend_folders();
+  TalliedRun run = snapshot();
+  if (!recorder_) return run;
   recorder_->flush();
   flush_marks();
+  return run;
 }
 
 void Session::flush_marks() {

@@ -47,8 +47,6 @@ class Session {
   void read_now();
   /// Waits, for a bounded time, until the sensors have accounted for all energy up to `time`.
   void await(Nanos time);
-  /// Brings the recording on disk up to date.
-  void flush();
 
   [[nodiscard]] const MarkSite& marks() const { return marks_; }
   /// The run's own; empty if it is recorded nowhere.
@@ -56,6 +54,8 @@ class Session {
   [[nodiscard]] const Header& header() const { return header_; }
   /// The run so far, with its totals taken from memory.
   [[nodiscard]] TalliedRun snapshot();
+  /// The same, and all of it is then on disk.
+  [[nodiscard]] TalliedRun recorded_snapshot();
   /// The totals up to the latest readings, even after `end`. It needs `counts_past_end`.
   [[nodiscard]] RunTally past_end();
 
@@ -81,7 +81,6 @@ class Session {
   Clock& clock_;
   std::shared_ptr<Storage> storage_;
   Path folder_;  ///< Empty if the run is recorded nowhere.
-  Path log_;
   std::mutex marks_mutex_;
   MarkSite marks_;
   Header header_;
@@ -90,6 +89,7 @@ class Session {
   std::unique_ptr<WindowBook> windows_;
   std::shared_ptr<RegionBook> regions_;
   std::shared_ptr<const Run> run_;
+  std::mutex mend_mutex_;  ///< Guards the next one.
   Removal told_removal_ = Removal::none;
   std::size_t kept_bytes_;
 

@@ -6,10 +6,11 @@
 
 namespace joulemark::detail::inline meter_folder {
 
-Storage::Storage(const Settings& settings) {
+Storage::Storage(const Settings& settings, Runs runs) {
   const bool temporary = settings.output.empty();
   try {
     const Path path = temporary ? scratch_.emplace().path() : settings.output;
+    if (temporary && runs == Runs::one) return;
     const Launch launch = settings.job.empty() ? Launch::current() : Launch{settings.job};
     folder_.emplace(path, launch.job, launch.seat);
   } catch (const Error& error) {
@@ -22,6 +23,7 @@ Storage::Storage(const Settings& settings) {
 Path Storage::add_run(std::vector<Warning>& warnings) {
   try {
     if (folder_) return folder_->add_run();
+    if (scratch_ && failure_.empty()) return scratch_->path();
   } catch (const SystemError& error) {
     if (!scratch_ && !error.out_of_space()) throw;
     failure_ = error.what();

@@ -11,8 +11,11 @@ namespace joulemark::detail::inline meter_folder {
 /// A lack of space never stops a measurement. It only leaves the run without a folder.
 class Storage {
  public:
+  /// A temporary folder for one run is that run's own folder, which is quicker to make and remove.
+  enum class Runs : std::uint8_t { one, several };
+
   /// Throws Error if the user's folder cannot be used.
-  explicit Storage(const Settings& settings);
+  explicit Storage(const Settings& settings, Runs runs = Runs::one);
 
   /// The folder for a new run. It is empty if there is none, and `warnings` then says why.
   Path add_run(std::vector<Warning>& warnings);

@@ -24,7 +24,7 @@ CounterTrial::CounterTrial(const Channel& counter, const Channel& power, const C
       ceiling_(ceiling) {}
 
 /// Each reading tells of the time before it.
-void CounterTrial::integrate_until(Nanos time) {
+[[gnu::hot]] void CounterTrial::integrate_until(Nanos time) {
   const double length = seconds(time - std::exchange(sums_.time, time));
   const bool unread = has_backup_ && stage_ == Stage::pausing;
   sums_.power += (unread ? backup_ : power_).value_or(Watts{}).value * length;
@@ -32,7 +32,7 @@ void CounterTrial::integrate_until(Nanos time) {
       (unread || (has_backup_ && !exact_) ? backup_ : power_).value_or(Watts{}).value * length;
 }
 
-CounterTrial::Stretch CounterTrial::stretch() const {
+[[gnu::hot]] CounterTrial::Stretch CounterTrial::stretch() const {
   const auto [least, most] =
       std::minmax({sums_.power - start_.power, sums_.backup - start_.backup});
   return {sums_.time - start_.time, sums_.counted - start_.counted, least, most};
@@ -44,7 +44,7 @@ void CounterTrial::begin(Stage stage) {
   backup_at_start_ = backup_.value_or(Watts{});
 }
 
-void CounterTrial::add(const Channel& channel, const Reading& reading, Nanos time) {
+[[gnu::hot]] void CounterTrial::add(const Channel& channel, const Reading& reading, Nanos time) {
   if (stage_ > Stage::watching) return;
   const double value = static_cast<double>(reading.value) * channel.scale;
   if (channel.quantity == Quantity::energy)
@@ -56,7 +56,7 @@ void CounterTrial::add(const Channel& channel, const Reading& reading, Nanos tim
   if (channel.quantity == Quantity::power && std::exchange(awaits_power_, false)) judge_update();
 }
 
-void CounterTrial::add_count(std::optional<double> joules, Nanos time) {
+[[gnu::hot]] void CounterTrial::add_count(std::optional<double> joules, Nanos time) {
   const auto before = std::exchange(joules_, joules);
   if (std::exchange(read_at_, time) == 0ns) changed_at_ = time;
   const double gain = before && joules ? *joules - *before : -1;
@@ -119,7 +119,7 @@ void CounterTrial::judge_pause() {
   begin(again ? Stage::reading : Stage::watching);
 }
 
-void CounterTrial::judge_watch() {
+[[gnu::hot]] void CounterTrial::judge_watch() {
   const auto [length, counted, least, most] = stretch();
   if (suspect_ || pauses_ >= most_pauses) return begin(Stage::cleared);
   if (length < 2s) return;

@@ -14,11 +14,15 @@ void Demand::raise_to(const Demand& other) {
 
 Poller::Poller(const Device& device, std::uint32_t first_channel, Nanos interval,
                const Clock& clock)
-    : interval_(interval),
+    : can_wait_(std::ranges::none_of(
+          device.sensors,
+          [](const Sensor& sensor) { return tells_energy(sensor.channel.quantity); })),
+      interval_(interval),
       budget_(device.cpu_budget),
       clock_(&clock),
       suspended_(clock.suspended()) {
-  for (const Sensor& sensor : device.sensors) entries_.push_back({sensor, first_channel++});
+  for (const Sensor& sensor : device.sensors)
+    entries_.push_back({.sensor = sensor, .channel = first_channel++});
   const Entry* counter = entry_of(Quantity::energy);
   const Entry* power = entry_of(Quantity::power);
   const Entry* backup = entry_of(Quantity::backup_power);

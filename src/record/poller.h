@@ -47,6 +47,8 @@ class Poller {
   /// The time between regular readings of its most frequently read sensor.
   [[nodiscard]] Nanos cadence() const { return cadence_; }
   /// When it next has a regular reading to take.
+  /// Whether it reads no energy or power, so that the exact time of a reading does not matter.
+  [[nodiscard]] bool can_wait() const { return can_wait_; }
   [[nodiscard]] Nanos next_due() const { return next_due_; }
   /// The latest demand that is already met.
   [[nodiscard]] Demand met() const;
@@ -56,15 +58,16 @@ class Poller {
   [[nodiscard]] Nanos cadence_of(std::size_t sensor) const { return entries_[sensor].pace.cadence; }
 
  private:
-  struct Entry {
-    Sensor sensor;
-    std::uint32_t channel = 0;
+  /// Each poll looks at the first four of every entry, so they share one line of the cache.
+  struct alignas(64) Entry {
     Pace pace;
-    ReadCost cost;
-    Nanos first_read{};
+    Nanos due{};
     Nanos last_read{};
     Nanos covered{};
-    Nanos due{};
+    Sensor sensor;
+    std::uint32_t channel = 0;
+    ReadCost cost;
+    Nanos first_read{};
     std::optional<std::int64_t> value;
     bool moved = false;
     /// Power that stands in for a counter, and so is worth waiting one update for.
@@ -86,6 +89,7 @@ class Poller {
   void rest_after_update(const Entry& counter, Nanos previous_read);
 
   std::vector<Entry> entries_;
+  bool can_wait_;
   Nanos interval_;
   double budget_;
   std::optional<CounterTrial> trial_;  ///< While it lasts.

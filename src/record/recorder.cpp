@@ -62,11 +62,10 @@ void Recorder::start(std::vector<Sink*> live, const Path& log, Nanos unwritten_f
   live_ = std::move(live);
   log_path_ = log;
   const auto write = [this, unwritten_for, due = Nanos(), after = std::move(after_turn)]() mutable {
+    sampler_->look_for_hangs();
     if (const Nanos time = clock_.time(); time >= due) {
       due = time + unwritten_for;
       flush();
-    } else {
-      inspect([] {});
     }
     return after();
   };

@@ -22,7 +22,8 @@ class Recorder {
 
   /// Starts passing events on. The sinks must outlive this object. An empty path writes no log.
   /// At each of its turns, the writing thread calls `after_turn`, which returns the pause until the
-  /// next. It writes only if `unwritten_for` has passed since it last did.
+  /// next. It passes events on and writes them only if `unwritten_for` has passed since it last
+  /// did.
   void start(std::vector<Sink*> live, const Path& log, Nanos unwritten_for,
              std::function<Nanos()> after_turn);
 

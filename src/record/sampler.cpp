@@ -13,6 +13,7 @@ constexpr Nanos slow_read = 1ms;
 constexpr int slow_reads_to_move = 3;
 constexpr int quick_reads_to_return = 40;
 constexpr Nanos hung_read = 50ms;
+constexpr Nanos longest_wait_for_company = 100ms;
 
 }  // namespace
 
@@ -94,8 +95,8 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     slot.reading_since.reset();
     slot.met = slot.poller.met();
     if (batch.samples.empty()) return;
-    queue.samples.insert(queue.samples.end(), batch.samples.begin(), batch.samples.end());
-    queue.faults.insert(queue.faults.end(), batch.faults.begin(), batch.faults.end());
+    for (const Sample& sample : batch.samples) queue.samples.push_back(sample);
+    for (Fault& fault : batch.faults) queue.faults.push_back(std::move(fault));
     batch.samples.clear();
     batch.faults.clear();
     slot.slow_reads = took > slow_read ? slot.slow_reads + 1 : 0;
@@ -139,15 +140,20 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     if (regular) tick = time - tick < cadence / 2 ? tick + cadence : time + cadence;
     const Nanos slack = regular ? cadence / 2 : 0ns;
     Nanos next_due = time + 1h;
+    Nanos waiting_due = next_due;
     bool behind = false;
     for (Slot& slot : slots) {
       if (slot.lane != lane) continue;
       if (slot.poller.next_due() <= time + slack || !slot.met.includes(demand))
         serve(slot, slack, lock, batch);
       if (stopping) return 1h;
-      if (slot.lane == lane) next_due = std::min(next_due, slot.poller.next_due());
-      behind = behind || (slot.lane == lane && !slot.met.includes(demand));
+      if (slot.lane != lane) continue;
+      Nanos& due = slot.poller.can_wait() ? waiting_due : next_due;
+      due = std::min(due, slot.poller.next_due());
+      behind = behind || !slot.met.includes(demand);
     }
+    // An estimate's reading goes along with a sensor's, if that comes soon after it is due.
+    if (next_due > waiting_due + longest_wait_for_company) next_due = waiting_due;
     // Ticks at which nothing would be due are slept through.
     if (next_due > tick + cadence / 2) tick += (next_due - tick + cadence / 2) / cadence * cadence;
     lanes[lane].tick = tick;
@@ -195,9 +201,13 @@ bool Sampler::request(const Demand& demand, Nanos patience) {
   return done();
 }
 
-Batch Sampler::take() {
+void Sampler::look_for_hangs() {
   const std::lock_guard lock(shared_->mutex);
   shared_->rescue_from_hangs();
+}
+
+Batch Sampler::take() {
+  const std::lock_guard lock(shared_->mutex);
   Batch batch = std::exchange(shared_->queue, {});
   shared_->queue.samples.reserve(batch.samples.size() * 3 / 2 + 32);
   return batch;

@@ -21,7 +21,9 @@ class Sampler {
 
   /// Asks for readings, and waits at most `patience` for them. Returns whether they came.
   bool request(const Demand& demand, Nanos patience);
-  /// Takes what was read since the last call. Call it regularly: it also looks for a hang.
+  /// Call it regularly. If a device hangs, the others move on without it.
+  void look_for_hangs();
+  /// Takes what was read since the last call.
   Batch take();
 
  private:

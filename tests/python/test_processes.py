@@ -145,3 +145,18 @@ def test_a_child_can_use_a_name_that_a_thread_was_importing_at_the_fork(machine)
         say(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert machine.python(source) == [3]
+
+
+def test_a_report_just_after_the_temporary_folder_is_removed_has_its_regions(machine):
+    machine.gpus = [Gpu(watts=200)]
+    (report,) = machine.python("""
+        import shutil
+        with jm.Meter("gpu") as meter:
+            with jm.region("work"): sleep(1)
+            sleep(2)
+            shutil.rmtree(os.environ["JOULEMARK_DIR"], ignore_errors=True)
+            say(meter.report().to_dict())
+    """)
+    (region,) = report["regions"]
+    assert region["joules"] == pytest.approx(200 * region["seconds"], rel=0.05)
+    assert "folder-removed" in [warning["code"] for warning in report["warnings"]]

@@ -1,6 +1,7 @@
 // The poller against drivers whose reads do harm or cost time, on a driven clock.
 
 #include <random>
+#include <set>
 
 #include "support.h"
 
@@ -143,6 +144,27 @@ TEST(Sampling, CostlyCallsStayWithinTheBudget) {
     };
     EXPECT_LT(seconds(worked(35s) - worked(5s)) / 30, 0.05 / 8)
         << counter.count() << " " << other.count();
+  }
+}
+
+TEST(Sampling, AnEstimateIsReadAlongWithASensorAndWakesNobody) {
+  for (const Nanos phase : {0ms, 30ms, 55ms, 80ms}) {
+    DrivenClock clock;
+    const Sensor counter{gpu_counter(),
+                         [&] { return Reading::of((clock.time() + phase) / 100ms * 20'000); }};
+    const Sensor busy{{.quantity = Quantity::busy_time}, [] { return Reading::of(0); }};
+    Sampler sampler({Poller({.sensors = {counter}}, 0, 20ms, clock),
+                     Poller({.sensors = {busy}}, 1, 20ms, clock)},
+                    clock);
+    clock.sleep(2s);
+    sampler.take();
+    clock.sleep(20s);
+    std::array<std::set<Nanos>, 2> read_at;
+    for (const Sample& sample : sampler.take().samples)
+      read_at.at(sample.channel).insert(sample.time);
+    EXPECT_TRUE(std::ranges::includes(read_at[0], read_at[1]));
+    EXPECT_LT(read_at[0].size(), 20s / 40ms);
+    EXPECT_GT(read_at[1].size(), 20s / 250ms);
   }
 }
 
