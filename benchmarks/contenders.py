@@ -150,6 +150,8 @@ def region(make: type) -> list[float]:
 def sample(make: type) -> list[float]:
     """Until its input ends."""
     tool = make(sampling=True)
+    if make is not CodeCarbon:  # Its tasks take the place of its sampling.
+        tool.begin("all")
     print("ready", flush=True)
     sys.stdin.read()
     del tool

@@ -1,6 +1,7 @@
 """What several benchmarks need."""
 
 import contextlib
+import ctypes
 import os
 import subprocess
 import time
@@ -49,7 +50,17 @@ def resident_bytes(process: int, *, alone: bool = False) -> int:
     return pages * os.sysconf("SC_PAGE_SIZE")
 
 
+def _share_memory(first: Path, second: Path) -> bool:
+    """Whether they have one address space, of which each would report the whole."""
+    kcmp, kcmp_vm = {"x86_64": 312, "aarch64": 272}[os.uname().machine], 1
+    return ctypes.CDLL(None).syscall(kcmp, int(first.name), int(second.name), kcmp_vm, 0, 0) == 0
+
+
 def proportional_bytes(process: int) -> int:
     """With its descendants'. A page that several processes share is split among them."""
-    rollups = ((proc / "smaps_rollup").read_text().split() for proc in _family(process))
+    spaces: list[Path] = []
+    for proc in _family(process):
+        if not any(_share_memory(proc, other) for other in spaces):
+            spaces.append(proc)
+    rollups = ((proc / "smaps_rollup").read_text().split() for proc in spaces)
     return sum(int(words[words.index("Pss:") + 1]) for words in rollups) * 1024

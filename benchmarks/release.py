@@ -1,7 +1,7 @@
 """release.py OLD NEW: start-up, memory, sampling and region cost of two installed copies.
 
 Each is the folder of a virtual environment. They take turns, or sample a fake GPU side by side.
-Each figure is a median, and each ratio has its 95% interval. It takes six minutes, and prints the
+Each figure is a median, and each ratio has its 95% interval. It takes eight minutes, and prints the
 figures of docs/performance.md.
 """
 
@@ -56,8 +56,8 @@ def marks(copy: Path) -> Figures:
 
 
 @contextlib.contextmanager
-def recorders(copy: Path) -> Iterator[dict[str, int]]:
-    """Their process ids, once they have settled."""
+def recorders(copy: Path, settling: float) -> Iterator[dict[str, int]]:
+    """Their process ids, after that many seconds."""
     commands = {
         "`run`": [copy / "bin/joulemark", "run", "cat"],
         "A `Meter`": contender(copy, "sample"),
@@ -67,15 +67,16 @@ def recorders(copy: Path) -> Iterator[dict[str, int]]:
         # Of two that wake together, the second finds the caches warm. So none may keep step.
         time.sleep(random.uniform(0, 0.2))
         running[name] = subprocess.Popen(command, env=WITH_GPU, stdin=subprocess.PIPE, **QUIET)
-    time.sleep(3)
+    time.sleep(settling)
     yield {name: one.pid for name, one in running.items()}
     for one in running.values():
         one.communicate()
 
 
 def sampling(copy: Path) -> Figures:
-    with recorders(copy) as running:
-        before, seconds = {name: cpu_seconds(one) for name, one in running.items()}, 8
+    """Long after the start, and for a whole round of all that is done regularly."""
+    with recorders(copy, 8) as running:
+        before, seconds = {name: cpu_seconds(one) for name, one in running.items()}, 10
         time.sleep(seconds)
         return {
             f"{name}, % of a core": (cpu_seconds(one) - before[name]) / seconds * 100
@@ -84,7 +85,7 @@ def sampling(copy: Path) -> Figures:
 
 
 def memory(copy: Path) -> Figures:
-    with recorders(copy) as running:
+    with recorders(copy, 3) as running:
         figures = {
             f"{name}, MB resident": resident_bytes(one, alone=True) / 1e6
             for name, one in running.items()
@@ -97,7 +98,7 @@ PARTS: dict[Callable[[Path], Figures], tuple[int, int]] = {
     wrap: (600, 1),
     start: (100, 1),
     marks: (15, 1),
-    sampling: (40, 4),
+    sampling: (48, 6),
     memory: (7, 2),
 }
 

@@ -80,12 +80,10 @@ MeterSession::MeterSession(Selection selection, const Settings& settings,
                            std::shared_ptr<Storage> storage, std::shared_ptr<WindowLogWriter> log,
                            std::size_t kept_bytes)
     : log_(std::move(log)) {
-  session_ =
-      std::make_unique<Session>(std::move(selection), settings,
-                                Session::Options{.storage = std::move(storage),
-                                                 .has_windows = true,
-                                                 .regularly = [this] { log_until(now() - 3s); },
-                                                 .kept_bytes = kept_bytes});
+  Session::Options options{
+      .storage = std::move(storage), .has_windows = true, .kept_bytes = kept_bytes};
+  if (log_) options.regularly = [this] { log_until(now() - 3s); };
+  session_ = std::make_unique<Session>(std::move(selection), settings, std::move(options));
   marks_.emplace(session_->marks().folder());
 }
 

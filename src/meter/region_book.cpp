@@ -236,6 +236,7 @@ void RegionBook::discard_all(const TalliedRun& run) {
 Removal RegionBook::mend() {
   ScratchFolder* scratch = folder_.empty() ? nullptr : storage_->scratch();
   if (scratch == nullptr) return Removal::none;
+  const std::shared_lock lock(files_mutex_);  // Or what is being discarded would be put back.
   const Removal of_run = scratch->mend(folder_);
   return std::max(of_run, scratch->mend(folder_ / mark::folder_name));
 }

@@ -50,12 +50,13 @@ Session::Session(Selection selection, const Settings& settings, Options options)
   const bool temporary = storage_ && storage_->scratch() != nullptr;
   const Nanos between_turns = temporary ? 1000ms : 700ms;
   next_look_ = header_.begin + 5ms;
-  const auto after_turn = [this, &recorder = *recorder_, between_turns,
-                           regularly = std::move(options.regularly)] {
+  const auto after_turn = [this, &recorder = *recorder_, between_turns, upkeep_due = Nanos(),
+                           regularly = std::move(options.regularly)]() mutable {
     flush_marks();
-    if (windows_ && windows_->is_used()) {
+    if (const Nanos time = clock_.time(); windows_ && (regularly || time >= upkeep_due)) {
+      upkeep_due = time + 5s;
       recorder.inspect([] {});
-      windows_->upkeep(clock_.time());
+      windows_->upkeep(time);
     }
     if (regularly) regularly();
     return std::min(watch_files(), between_turns);

@@ -22,7 +22,7 @@ class Session {
     std::vector<std::string> command;
     bool has_windows = false;
     bool counts_past_end = false;
-    /// Called on a background thread, about once a second.
+    /// Called on a background thread, about once a second, with the windows up to date.
     std::function<void()> regularly;
     Clock* clock = &system_clock();
     /// Each time that a temporary recording has grown by this, it is folded into totals.

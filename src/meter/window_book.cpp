@@ -80,7 +80,6 @@ void WindowBook::close() {
 }
 
 void WindowBook::open(const std::shared_ptr<WindowRecord>& window) {
-  used_.store(true, std::memory_order_relaxed);
   const std::lock_guard lock(windows_mutex_);
   // Most windows are dropped unread, and their memory can serve the next ones at once.
   const auto latest = watched_.end() - std::min<std::ptrdiff_t>(std::ssize(watched_), 4);

@@ -42,9 +42,7 @@ class WindowBook final : public Sink {
   /// As `sum_of_devices`, and nothing if it has a gap.
   std::optional<Joules> joules(WindowRecord& window);
   [[nodiscard]] bool has_result(const WindowRecord& window);
-  /// Whether a window was ever opened. Until then, it needs no `upkeep`.
-  [[nodiscard]] bool is_used() const { return used_; }
-  /// Saves what windows need from readings that are about to be dropped. Call it every second.
+  /// Saves what windows need from readings that are about to be dropped. Call it every few seconds.
   void upkeep(Nanos time);
 
   /// Each device's latest power; empty if it has no recent reading.
@@ -75,7 +73,6 @@ class WindowBook final : public Sink {
 
   const std::shared_ptr<const Run> run_;
   const Header& header_;
-  std::atomic<bool> used_ = false;
 
   std::mutex mutex_;  ///< Guards the next seven members, and windows' sums and results.
   Tally tally_;

@@ -46,9 +46,9 @@ class Poller {
 
   /// The time between regular readings of its most frequently read sensor.
   [[nodiscard]] Nanos cadence() const { return cadence_; }
-  /// When it next has a regular reading to take.
   /// Whether it reads no energy or power, so that the exact time of a reading does not matter.
   [[nodiscard]] bool can_wait() const { return can_wait_; }
+  /// When it next has a regular reading to take.
   [[nodiscard]] Nanos next_due() const { return next_due_; }
   /// The latest demand that is already met.
   [[nodiscard]] Demand met() const;

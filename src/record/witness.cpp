@@ -81,7 +81,6 @@ Witnesses::Witnesses(const sigset_t& signals, const std::vector<std::string>& co
   title.resize(room > 0 ? room - 1 : 0);
   // A fork without a signal at its end, so that no wait for "any child" sees it.
   in_group_.id = static_cast<pid_t>(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L));
-  starting_ = in_group_.id > 0;
   if (in_group_.id != 0) return;
 
   end_with(in_group.parent);
@@ -95,7 +94,7 @@ Witnesses::Witnesses(const sigset_t& signals, const std::vector<std::string>& co
 }
 
 void Witnesses::await() {
-  if (std::exchange(starting_, false)) apart_.id = next_answer<pid_t>(apart_.answers);
+  if (in_group_.id > 0 && apart_.id == 0) apart_.id = next_answer<pid_t>(apart_.answers);
 }
 
 void Witnesses::dismiss() {
@@ -112,7 +111,8 @@ Witnesses::~Witnesses() {
   }
 }
 
-Nanos Witnesses::last_saw(Place place, int signal) const {
+Nanos Witnesses::last_saw(Place place, int signal) {
+  await();
   const Witness& witness = place == Place::apart ? apart_ : in_group_;
   if (witness.id <= 0) return 0ns;
   for (Nanos late{}; read(witness.answers.descriptor(), &late, sizeof late) > 0;) {

@@ -31,12 +31,12 @@ class Witnesses {
   Witnesses(const Witnesses&) = delete;
   Witnesses& operator=(const Witnesses&) = delete;
 
-  /// Returns when both are in place.
+  /// Waits until both are in place, for two seconds at most.
   void await();
   /// Ends them. Only the destructor waits for that.
   void dismiss();
   /// Zero if that one never did.
-  [[nodiscard]] Nanos last_saw(Place place, int signal) const;
+  [[nodiscard]] Nanos last_saw(Place place, int signal);
 
  private:
   struct Witness {
@@ -47,7 +47,6 @@ class Witnesses {
 
   Witness in_group_;
   Witness apart_;
-  bool starting_ = false;
 };
 
 }  // namespace joulemark::detail::inline record_folder

@@ -221,6 +221,34 @@ def test_folding_the_old_into_totals_changes_no_figure_and_frees_the_disk(machin
             assert folded.regions[path]["joules"] == near(row["joules"], 6)
 
 
+def test_reports_while_files_are_folded_count_each_call_once(machine):
+    machine.gpus = [Gpu(watts=200)]
+    source = """
+    import subprocess, sys
+    worker = '''if True:
+        import os, joulemark as jm
+        for _ in range(600):
+            if not os.fork():
+                for _ in range(200):
+                    with jm.region("call"): pass
+                os._exit(0)
+            os.wait()
+    '''
+    with meter:
+        marks = pathlib.Path(os.environ["JOULEMARK_DIR"], "marks")
+        child = subprocess.Popen([sys.executable, "-c", worker])
+        while child.poll() is None:
+            some = list(marks.iterdir())[:3]
+            while some and all(map(os.path.exists, some)) and child.poll() is None:
+                sleep(0.0001)
+            meter.report()  # Just as the files begin to go.
+    say(meter.report().to_dict())
+    """
+    (report,) = machine.python(FOLDING + source)
+    assert {row["path"]: row["count"] for row in report["regions"]} == {"call": 120_000}
+    assert report["complete"]
+
+
 def test_many_short_runs_of_one_meter_are_folded_too(machine):
     machine.gpus = [Gpu(watts=200)]
     source = """
