@@ -53,7 +53,7 @@ void add_function_rows(const Diff& diff, const Style& style, Table& table) {
     if (std::abs(function.gain()) < least || function.detectable == false ||
         table.rows.size() == first + most)
       continue;
-    std::vector<std::string> notes{function.gain() > 0 ? "gained" : "lost"};
+    std::vector<std::string> notes{function.gain() > 0 ? "more" : "less"};
     if (std::abs(function.self_change) < std::abs(function.gain()) / 2)
       notes.front() += ", in the functions that it calls";
     const std::string title = text("  {} {}", cut_to(function.name, 44), function.file);

@@ -26,9 +26,9 @@ class StackReader {
   /// False for a line that is malformed.
   bool take(std::string_view line) {
     const char kind = line.empty() ? ' ' : line.front();
-    const std::size_t kind_number = std::string_view("fspecjgtbq").find(kind);
+    const std::size_t kind_number = std::string_view("fspecjgtbqr").find(kind);
     if (kind_number == std::string_view::npos) return kind >= 'a' && kind <= 'z';
-    constexpr std::array<std::size_t, 10> counts{1, 2, 3, 3, 5, 3, 1, 6, 1, 2};
+    constexpr std::array<std::size_t, 11> counts{1, 2, 3, 3, 5, 3, 1, 6, 1, 2, 6};
     Numbers numbers{};
     line.remove_prefix(1);
     for (std::size_t index = 0; index < counts.at(kind_number); ++index) {
@@ -121,9 +121,12 @@ class StackReader {
     if (kind == 'e') thread().end = start;
     if (kind == 'j')
       process.joins.push_back({time_of(numbers[1]), time_of(numbers[1] + numbers[2])});
-    if (kind != 'c' && kind != 't') return true;
-    if (numbers[3] < 0 || numbers[4] < 0 || (kind == 't' && !is_stack(numbers[4]))) return false;
+    if (kind != 'c' && kind != 't' && kind != 'r') return true;
+    if (numbers[3] < 0 || numbers[4] < 0 || (kind != 'c' && !is_stack(numbers[4]))) return false;
     if (kind == 'c') thread().cpu_times.push_back({start, end, seconds(time_of(numbers[4]))});
+    if (kind == 'r' && numbers[5] > 0)
+      thread().running_times.push_back(
+          {{start, end}, ids_[numbers[4]], seconds(time_of(numbers[5]))});
     if (kind == 't')
       thread().stays.push_back(
           {start, end, ids_[numbers[4]], static_cast<float>(seconds(time_of(numbers[5])))});
@@ -200,6 +203,12 @@ void StackWriter::stay(int process, int thread, const Stay& stay) {
   if (stay.stack == 0 || micros(stay.end) <= micros(stay.start)) return;
   add(text("t\t{}\t{}\t{}\t{}\t{}\t{}\n", process, thread, micros(stay.start),
            micros(stay.end) - micros(stay.start), stay.stack, std::lround(stay.blur * 1e6)));
+}
+
+void StackWriter::running(int process, int thread, const RunningTime& time) {
+  const Nanos start = time.watched.begin;
+  add(text("r\t{}\t{}\t{}\t{}\t{}\t{}\n", process, thread, micros(start),
+           micros(time.watched.end - start), time.stack, std::llround(time.seconds * 1e6)));
 }
 
 std::optional<std::string> StackWriter::flush() {

@@ -36,6 +36,7 @@ class StackWriter {
 
   StackId call(StackId caller, const Function& function);
   void stay(int process, int thread, const Stay& stay);
+  void running(int process, int thread, const RunningTime& time);
 
   /// Returns why nothing more can be written, if that is so.
   std::optional<std::string> flush();

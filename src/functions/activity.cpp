@@ -6,12 +6,11 @@
 #include <utility>
 
 #include "base/text.h"
+#include "functions/loads.h"
 
 namespace joulemark::detail::inline functions_folder {
 namespace {
 
-/// A stay this long spans enough readings of CPU time to have a load of its own.
-constexpr Nanos long_stay = 100ms;
 constexpr Nanos longest_activity = 250ms;
 /// A thread that lives for less than this has few readings of its CPU time, or none.
 constexpr Nanos brief_life = 100ms;
@@ -43,60 +42,6 @@ bool is_parked(const CallTree& tree, StackId stack) {
   return parked;
 }
 
-/// The first that ends after a time.
-template <class Timed>
-auto ending_after(const std::vector<Timed>& all, Nanos time) {
-  return std::partition_point(all.begin(), all.end(),
-                              [&](const Timed& timed) { return timed.end <= time; });
-}
-
-/// A reading of CPU time may span several stays, of which only some were running. The load of each
-/// stack is what explains all readings best, as found by expectation-maximization.
-void share_cpu_times(const std::vector<CpuTime>& times, std::vector<Activity>& activities) {
-  constexpr int rounds = 200;
-  struct Load {
-    double seconds = 0;
-    double cpus = 1;
-    double given = 0;
-  };
-  std::vector<Load> loads;
-  std::vector<std::size_t> load_of;
-  std::unordered_map<StackId, std::size_t> of_short_stays;
-  for (const Activity& activity : activities) {
-    const Nanos length = activity.end - activity.start;
-    load_of.push_back(length >= long_stay
-                          ? loads.size()
-                          : of_short_stays.try_emplace(activity.stack, loads.size()).first->second);
-    if (load_of.back() == loads.size()) loads.emplace_back();
-    loads[load_of.back()].seconds += seconds(length);
-  }
-  std::vector<std::pair<std::size_t, double>>
-      overlaps;  // A load, and its seconds within a reading.
-  std::vector<std::size_t> ends;
-  for (const CpuTime& time : times) {
-    for (auto next = ending_after(activities, time.start);
-         next != activities.cend() && next->start < time.end; ++next)
-      overlaps.emplace_back(
-          load_of[next - activities.cbegin()],
-          seconds(std::min(next->end, time.end) - std::max(next->start, time.start)));
-    ends.push_back(overlaps.size());
-  }
-  for (int round = 0; round < rounds; ++round) {
-    for (std::size_t time = 0, first = 0; time < times.size(); first = ends[time++]) {
-      double expected = 1e-12;
-      for (std::size_t at = first; at < ends[time]; ++at)
-        expected += loads[overlaps[at].first].cpus * overlaps[at].second;
-      for (std::size_t at = first; at < ends[time]; ++at) {
-        Load& load = loads[overlaps[at].first];
-        load.given += times[time].seconds * load.cpus * overlaps[at].second / expected;
-      }
-    }
-    for (Load& load : loads) load.cpus = std::exchange(load.given, 0) / load.seconds;
-  }
-  for (std::size_t index = 0; index < activities.size(); ++index)
-    activities[index].cpus = static_cast<float>(loads[load_of[index]].cpus);
-}
-
 class ProcessActivity {
  public:
   ProcessActivity(SampledProcess process, const Extent& time, CallTree& tree)
@@ -122,7 +67,7 @@ class ProcessActivity {
     for (auto& entry : brief_)
       all.push_back({process_.depth, process_.gpus, false, std::move(entry.second)});
     for (auto& [id, activities] : activities_) {
-      share_cpu_times(process_.threads[id].cpu_times, activities);
+      find_loads(process_.threads[id], helpers_[id], activities);
       std::vector<Activity>& joined =
           all.emplace_back(ThreadActivity{process_.depth, process_.gpus, id == process_.id})
               .activities;
@@ -273,7 +218,7 @@ class ProcessActivity {
     std::vector<Activity> unseen;
     for (const auto& [start, time] : unclaimed) {
       if (const auto best = busiest.find(start); best != busiest.end()) {
-        process_.threads[best->second.second].cpu_times.push_back(time);
+        helpers_[best->second.second].push_back(time);
       } else if (time.seconds > 0 && time.start < time.end &&
                  (unseen.empty() || unseen.back().end <= time.start)) {
         unseen.push_back({{time.start, time.end, program_stack()},
@@ -295,8 +240,9 @@ class ProcessActivity {
   CallTree& tree_;
   Extent life_;
   std::unordered_map<StackId, bool> parked_;
-  std::map<int, std::vector<Activity>> activities_;  ///< These two are by thread.
+  std::map<int, std::vector<Activity>> activities_;  ///< These three are by thread.
   std::map<int, std::vector<Activity>> brief_;
+  std::map<int, std::vector<CpuTime>> helpers_;
 };
 
 }  // namespace

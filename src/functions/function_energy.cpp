@@ -173,6 +173,7 @@ class FunctionSplit {
     for (SampledProcess& process : stacks.processes) {
       for (auto& entry : process.threads) {
         for (Stay& stay : entry.second.stays) stay.stack = ids[stay.stack];
+        for (RunningTime& time : entry.second.running_times) time.stack = ids[time.stack];
       }
       const bool launches_block = process.launches_block;
       Queue queue{std::move(process.queued), threads_.size()};

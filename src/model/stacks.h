@@ -69,10 +69,18 @@ struct CpuTime {
   double seconds = 0;
 };
 
+/// For how long a sampler saw a thread run with one stack, or be ready to, while it watched.
+struct RunningTime {
+  Extent watched;
+  StackId stack = 0;
+  double seconds = 0;
+};
+
 struct SampledThread {
   std::vector<Stay> stays;         ///< Those of two samplers may overlap.
   std::vector<CpuTime> cpu_times;  ///< In order, and only where there is some.
   Nanos end = latest_time;
+  std::vector<RunningTime> running_times;
 };
 
 /// All that a process launched on a GPU's default stream in a short time, and when the GPU ran it.

@@ -1,11 +1,10 @@
 #include "stacks/python_sampler.h"
 
 #include <algorithm>
-#include <map>
 #include <thread>
 
 #include "base/text.h"
-#include "import/chrome_trace.h"
+#include "stacks/py_spy_output.h"
 #include "textio/timestamp.h"
 
 namespace joulemark::detail::inline stacks_folder {
@@ -21,63 +20,6 @@ constexpr Nanos round_length = 20s;
 constexpr Nanos overlap = 300ms;
 /// A sample of a shallow stack takes about this many seconds of CPU time.
 constexpr double least_cost = 2e-4;
-
-/// Makes the events of py-spy's trace into stays.
-class TraceConverter {
- public:
-  TraceConverter(int process, Nanos origin, int rate, StackWriter& writer)
-      : process_(process), origin_(origin), interval_(Nanos(1s) / rate), writer_(writer) {}
-
-  void take(const ChromeEvent& event) {
-    if (event.kind != "B" && event.kind != "E") return;
-    Thread& thread = threads_[event.thread];
-    // Samples come at random, so a change is on average one interval old when it is seen.
-    const Nanos time = origin_ + event.start - interval_;
-    if (thread.stacks.size() > 1)
-      writer_.stay(
-          process_, thread.id,
-          {thread.since, time, thread.stacks.back(), static_cast<float>(seconds(interval_))});
-    thread.since = time;
-    if (event.kind == "E") {
-      if (!thread.stacks.empty()) thread.stacks.pop_back();
-    } else if (thread.stacks.empty()) {
-      thread.id = id_in(event.name);
-      thread.stacks.push_back(0);
-    } else if (event.file.starts_with("<frozen importlib")) {
-      thread.stacks.push_back(
-          thread.stacks.back());  // As in tracebacks, an import is its importer's.
-    } else {
-      thread.stacks.push_back(
-          writer_.call(thread.stacks.back(), {event.name, event.file, event.line}));
-    }
-  }
-
- private:
-  struct Thread {
-    int id = 0;
-    Nanos since{};
-    std::vector<StackId> stacks;  ///< For each frame.
-  };
-
-  /// The outermost frame is as in "thread (8306): worker". Before Python 3.11, it has an address
-  /// for the id.
-  [[nodiscard]] int id_in(const std::string& frame) const {
-    if (frame.ends_with("): MainThread")) return process_;
-    const std::size_t open = frame.find('(') + 1;
-    const std::string number = frame.substr(open, frame.find(')') - open);
-    const auto id = parse_integer(number);
-    return static_cast<int>(
-        id > 0 && id < INT32_MAX
-            ? id.value_or(0)
-            : -1 - static_cast<std::int64_t>(std::hash<std::string>{}(number) % 1'000'000'007));
-  }
-
-  int process_;
-  Nanos origin_;
-  Nanos interval_;
-  StackWriter& writer_;
-  std::map<std::string, Thread> threads_;
-};
 
 /// py-spy's times count from its start, at which it logs its options, as in
 /// "[2026-03-05T12:00:00.123456789Z INFO".
@@ -100,17 +42,24 @@ std::string complaint_in(const std::string& messages) {
 
 }  // namespace
 
-PythonSampler::PythonSampler(Path program, int process, double budget, StackWriter& writer)
-    : program_(std::move(program)), process_(process), writer_(writer), budget_(budget) {
+PythonSampler::PythonSampler(Path program, int process, Threads threads, double budget,
+                             StackWriter& writer)
+    : program_(std::move(program)),
+      process_(process),
+      threads_(threads),
+      writer_(writer),
+      budget_(budget) {
   begin_round(std::clamp(static_cast<int>(budget / least_cost), lowest_rate, early_rate));
 }
 
 void PythonSampler::begin_round(int rate) {
   Round round{memory_file(), rate, now()};
   round.tool = std::make_unique<Tool>(
-      command_line(program_, text("record --pid {} --rate {} --nonblocking --idle --threads "
-                                  "--function --format chrometrace --output /proc/self/fd/0",
-                                  process_, rate)),
+      command_line(program_, text("record --pid {} --rate {} --nonblocking --threads --function {} "
+                                  "--output /proc/self/fd/0",
+                                  process_, rate,
+                                  threads_ == Threads::all ? "--idle --format chrometrace"
+                                                           : "--format speedscope")),
       std::vector<std::string>{"RUST_LOG=py_spy::config=info"}, round.output.descriptor(), -1);
   rounds_.push_back(std::move(round));
 }
@@ -119,12 +68,13 @@ void PythonSampler::collect() {
   for (Round& round : rounds_) {
     const bool is_present = !stopped_ && &round == &rounds_.back();
     if (is_present || round.written.valid() || !round.tool->await_end()) continue;
-    round.written = std::async(std::launch::async, [this, &round] {
-      TraceConverter converter(process_, origin_of(round.tool->messages(), round.begun), round.rate,
-                               writer_);
+    round.written = std::async(std::launch::async, [this, &round, ended = now()] {
+      const PySpyRun run{path_of(round.output),
+                         process_,
+                         round.rate,
+                         {origin_of(round.tool->messages(), round.begun), ended}};
       try {
-        read_chrome_trace(path_of(round.output),
-                          [&](const ChromeEvent& event) { converter.take(event); });
+        threads_ == Threads::all ? write_stays(run, writer_) : write_running_times(run, writer_);
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the time of a round that failed has
                                 // no stacks.
       }

@@ -17,8 +17,12 @@ namespace joulemark::detail::inline stacks_folder {
 /// the stacks.
 class PythonSampler {
  public:
+  /// py-spy tells when each sample of `all` threads was taken, but not which of them were running.
+  /// Of the `running` ones, it tells only how often it saw each stack.
+  enum class Threads : std::uint8_t { all, running };
+
   /// `writer` must outlive it. `budget` is the part of a CPU that sampling may take.
-  PythonSampler(Path program, int process, double budget, StackWriter& writer);
+  PythonSampler(Path program, int process, Threads threads, double budget, StackWriter& writer);
 
   /// Call it often. Throws SystemError.
   void upkeep(double budget);
@@ -45,6 +49,7 @@ class PythonSampler {
 
   Path program_;
   int process_;
+  Threads threads_;
   StackWriter& writer_;
   double budget_;  ///< Of the present round.
   Nanos begun_ = now();

@@ -19,6 +19,7 @@ namespace joulemark::detail::inline stacks_folder {
 namespace {
 
 constexpr std::size_t most_python_samplers = 64;
+constexpr std::size_t most_running_samplers = 8;
 constexpr std::size_t most_native_samplers = 8;
 /// The part of a CPU for sampling Python. With more processes than `sharing`, it grows.
 constexpr double python_budget = 0.1;
@@ -98,6 +99,7 @@ class StackRecorder::Follower {
     bool is_python = false;
     bool has_native = false;  ///< A perf has been tried on it, or on an ancestor.
     std::unique_ptr<PythonSampler> python;
+    std::unique_ptr<PythonSampler> running;  ///< Beside that, once it works in bursts.
     std::set<std::string> gpus;
   };
 
@@ -209,19 +211,20 @@ class StackRecorder::Follower {
       if (process.is_python) pythons_.insert(id);
     }
     if (!process.is_python) return;
-    if (!py_spy_ || python_count() >= most_python_samplers) {
+    if (!py_spy_ || count_of(&Process::python) >= most_python_samplers) {
       shortfall_.add(process.name, py_spy_ ? text("at most {} Python processes are sampled at once",
                                                   most_python_samplers)
                                            : "py-spy is not installed. Run: pip install py-spy");
       return;
     }
-    process.python = std::make_unique<PythonSampler>(*py_spy_, id, budget_of(id, process), writer_);
+    process.python = std::make_unique<PythonSampler>(*py_spy_, id, PythonSampler::Threads::all,
+                                                     budget_of(id, process), writer_);
   }
 
   void sample(int id, Process& process, bool is_asked_for) {
     if (process.python) {
       process.python->upkeep(budget_of(id, process));
-      if (process.python->failure().empty()) return;
+      if (process.python->failure().empty()) return sample_running(id, process);
       if (is_running(id)) shortfall_.add_python(process.name, process.python->failure());
       retire(process, false);
     }
@@ -230,6 +233,15 @@ class StackRecorder::Follower {
       return;
     process.has_native = true;
     start_native(text("--pid {}", id), process.name);
+  }
+
+  void sample_running(int id, Process& process) {
+    const double budget = budget_of(id, process) / 2;
+    if (process.running) return process.running->upkeep(budget);
+    if (py_spy_ && process.times.works_in_bursts() &&
+        count_of(&Process::running) < most_running_samplers)
+      process.running = std::make_unique<PythonSampler>(
+          *py_spy_, id, PythonSampler::Threads::running, budget, writer_);
   }
 
   bool start_native(const std::string& target, const std::string& name) {
@@ -251,14 +263,16 @@ class StackRecorder::Follower {
 
   void retire(Process& process, bool has_ended) {
     if (has_ended) process.times.end(writer_);
-    if (!process.python) return;
-    process.python->stop();
-    retired_.push_back(std::move(process.python));
+    for (auto* sampler : {&process.python, &process.running}) {
+      if (!*sampler) continue;
+      (*sampler)->stop();
+      retired_.push_back(std::move(*sampler));
+    }
   }
 
-  [[nodiscard]] std::size_t python_count() const {
-    return std::ranges::count_if(processes_,
-                                 [](const auto& entry) { return entry.second.python != nullptr; });
+  [[nodiscard]] std::size_t count_of(std::unique_ptr<PythonSampler> Process::* sampler) const {
+    return std::ranges::count_if(
+        processes_, [&](const auto& entry) { return entry.second.*sampler != nullptr; });
   }
 
   /// The first process matters most, and mostly has the deepest stacks. So do those that feed a
@@ -266,8 +280,8 @@ class StackRecorder::Follower {
   [[nodiscard]] double budget_of(int id, const Process& process) const {
     return process.depth == 0 || beacons.has_heard_from(id)
                ? python_budget
-               : python_budget /
-                     static_cast<double>(std::clamp<std::size_t>(python_count(), 1, sharing));
+               : python_budget / static_cast<double>(std::clamp<std::size_t>(
+                                     count_of(&Process::python), 1, sharing));
   }
 
   void note_gpus() {

@@ -11,15 +11,21 @@ int ThreadTimes::read(bool has_children, StackWriter& writer) {
   const Nanos time = now();
   const std::optional<Nanos> before = std::exchange(read_, time);
   const Nanos whole = cpu_time_of(process_);
-  std::map<int, Nanos> times;
+  std::map<int, Schedule> times;
   int busy = 0;
   for (const Path& task : list_folder(text("/proc/{}/task", process_))) {
     const auto thread = static_cast<int>(parse_integer(task.filename().native()).value_or(0));
-    const std::string figures = read_file(task / "schedstat", 64).value_or("");
-    const auto worked = parse_integer(figures.substr(0, figures.find(' ')));
-    if (!worked) continue;
-    const Nanos added = (times[thread] = Nanos(*worked)) - times_[thread];
+    const auto figures = split(read_word(task / "schedstat"), ' ');
+    if (figures.size() < 3) continue;
+    const auto figure = [&](std::size_t index) {
+      return parse_integer(figures[index]).value_or(0);
+    };
+    const Schedule& so_far = times[thread] = {Nanos(figure(0)), Nanos(figure(1)), figure(2)};
+    const Schedule& earlier = times_[thread];
+    const Nanos added = so_far.worked - earlier.worked;
     if (!before || added < 1us) continue;
+    const Nanos ready = added + so_far.queued - earlier.queued;
+    if (so_far.turns > earlier.turns && ready < (time - *before) * 4 / 5) in_bursts_ += added;
     writer.cpu_time(process_, thread, {*before, time, seconds(added)});
     total_ += added;
     ++busy;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "format/stack_file.h"
@@ -21,12 +22,24 @@ class ThreadTimes {
 
   /// Of all threads, since it is followed.
   [[nodiscard]] Nanos total() const { return total_; }
+  /// Whether its threads do much of their work in bursts between short waits. The readings then do
+  /// not tell which of a thread's stacks was the running one.
+  [[nodiscard]] bool works_in_bursts() const {
+    return in_bursts_ > std::max<Nanos>(total_ / 8, 10ms);
+  }
 
  private:
+  struct Schedule {
+    Nanos worked{};
+    Nanos queued{};  ///< Ready, but without a CPU.
+    std::int64_t turns = 0;
+  };
+
   int process_;
   std::optional<Nanos> read_;
-  std::map<int, Nanos> times_;
+  std::map<int, Schedule> times_;
   Nanos total_{};
+  Nanos in_bursts_{};
   std::optional<Nanos> whole_at_first_;  ///< The process's, which has that of ended threads too.
   std::optional<Nanos> joining_since_;
 };

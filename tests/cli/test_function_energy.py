@@ -109,6 +109,19 @@ def test_readings_of_cpu_time_that_span_several_calls_are_told_apart(machine):
     assert result.functions["nap"]["joules"] < 0.02 * sum(running)
 
 
+def test_samples_of_running_stacks_tell_bursts_from_the_waits_between_them(machine):
+    lines = StackLines()
+    for turn in range(400):
+        lines.stay(turn / 100, 0.003, ["spin"], cpus=0)
+        lines.stay(turn / 100 + 0.003, 0.007, ["nap"], cpus=0)
+    for reading in range(200):
+        lines.stay(reading / 50, 0.02, [], cpus=0.3)
+    lines.add("r", PROCESS, PROCESS, BEGIN + 1_000_000, 3_000_000, 1, 900_000)
+    result = report(machine, [(4, [], 0, 0)], lines, "cpu")
+    assert result.functions["spin"]["joules"] == near(40 * 1.2, 3)
+    assert result.functions["nap"]["joules"] < 1
+
+
 def test_gpu_energy_passes_over_threads_that_only_stand_by(machine):
     lines = StackLines()
     lines.stay(0, 6, ["monitor", "/usr/lib/python3/threading.py:wait"], cpus=0, thread=101)
@@ -177,8 +190,8 @@ def test_diff_names_the_functions_that_gained_and_lost(machine):
     ]
     first = lines.index("by function:") + 1
     assert lines[first : first + 3] == [
-        "slow a.py 280.0 J 700.0 J +150.0% gained",
-        "fast a.py 560.0 J 280.0 J -50.0% lost",
+        "slow a.py 280.0 J 700.0 J +150.0% more",
+        "fast a.py 560.0 J 280.0 J -50.0% less",
         "",
     ]
     compared = json.loads(machine.call("diff", "old", "new", "--json", "-").stdout)["comparisons"]

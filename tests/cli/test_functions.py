@@ -117,6 +117,18 @@ def test_threads_and_children_are_followed_and_regions_are_kept(machine):
     assert machine.report("out")["functions"] == result["functions"]
 
 
+@pytest.mark.parametrize(("work", "wait"), [(0.003, 0.007), (0.003, 0.05)])
+def test_a_function_that_only_sleeps_between_bursts_gets_little_cpu_energy(machine, work, wait):
+    code = f"""{SPIN}
+def nap(): time.sleep({wait})
+for _ in range({round(4 / (work + wait))}):
+    burn({work})
+    nap()
+"""
+    result, _ = measure(machine, sys.executable, "-c", code)
+    assert result.functions["nap"]["joules"] < result.functions["burn"]["joules"] / 3
+
+
 def test_stacks_outlast_the_removal_of_the_temporary_folder(machine):
     remove = "shutil.rmtree(os.path.dirname(os.environ['JOULEMARK_DIR']), ignore_errors=True)"
     code = f"{SPIN}import os, shutil\nburn(1); {remove}; burn(1)"
