@@ -19,6 +19,8 @@ ProxyMeter::ProxyMeter(Settings settings, int port, const LatencyTargets& target
   if (!named) wanted.devices = devices_of_server(select_here(wanted).devices, server);
   meter_ = MeterImpl::make(settings, {});
   meter_->start();
+  if (!named && !meter_->has_devices("gpu"))
+    host.warn({"device-missing", "no GPU is measured. `joulemark doctor` says why."});
   if (!targets.first_token && !targets.token) return;
   try {
     host.find = [devices = select_here(wanted).devices] { return devices; };
@@ -40,9 +42,14 @@ Json ProxyMeter::counters() {
     Joules& other = uncounted_[name];
     other = std::max(other, totals.prefill_joules + totals.decode_joules - input.sum - output.sum);
     json["models"][name] = {
-        {"input_tokens", input.tokens},          {"output_tokens", output.tokens},
-        {"cached_tokens", totals.cached_tokens}, {"input_joules", input.sum.value},
-        {"output_joules", output.sum.value},     {"other_joules", other.value}};
+        {"input_tokens", input.tokens},
+        {"output_tokens", output.tokens},
+        {"cached_tokens", totals.cached_tokens},
+        {"input_joules", input.sum.value},
+        {"output_joules", output.sum.value},
+        {"input_error", input.error_joules.value * static_cast<double>(input.tokens)},
+        {"output_error", output.error_joules.value * static_cast<double>(output.tokens)},
+        {"other_joules", other.value}};
   }
   const Report totals = meter_->report(false);
   json["measures"] = totals.joules.has_value();

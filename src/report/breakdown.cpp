@@ -145,11 +145,13 @@ std::vector<std::pair<std::string, std::string>> rates_of(const Report& report,
                        words + (resolved ? "" : " (unresolved)"));
   };
   if (const auto& serving = report.serving) {
-    if (const auto& token = serving->per_output_token)
+    if (const auto& token = serving->per_output_token) {
+      const double doubt = token->joules > Joules{} ? token->error_joules / token->joules : 0;
       add(token->joules,
-          serving->prefill_joules > Joules{} ? "per output token, without the prefill"
-                                             : "per output token",
+          text("{}per output token{}", doubt > 0.25 ? text("(±{:.0f}%) ", 100 * doubt) : "",
+               serving->prefill_joules > Joules{} ? ", without the prefill" : ""),
           serving->resolved);
+    }
     add(serving->joules_per_request, "per request", serving->resolved);
   } else if (const RegionReport* region = main_work_region(report)) {
     const std::string unit = common_unit({region});

@@ -183,6 +183,10 @@ void ServingSums::warn(Report& report) const {
   say(states_.contains(RequestState::done) && all_[input] + all_[output] <= 0, "tokens-unknown",
       "No request has a count of its tokens, so there are no figures per token. Have the server "
       "send `usage` with its answers.");
+  say(all_[output_error] > 0.25 * all_[output_joules] && 2 * all_[streamed] < all_[done],
+      "split-uncertain",
+      "Most answers were not streamed, so the split between prefill and decoding is a guess. Go by "
+      "the joules per request, or have the clients stream.");
   say(undivided_ > 0, "prefill-unknown",
       text("Requests with neither input tokens nor the time of their first token ({} in all) have "
            "their prefill counted as decoding.",

@@ -72,7 +72,8 @@ void fill_tokens(std::span<const ServedRequest> requests, std::vector<Stages>& a
     if (!tokens.output) stages.steps = step_rate * (stages.end - stages.first_token);
     if (!tokens.input && requests[index].first_token)
       stages.prompt = prompt_rate * (stages.first_token - stages.prefill);
-    stages.context = static_cast<double>(tokens.input.value_or(0)) + stages.steps / 2;
+    stages.context =
+        (tokens.input ? static_cast<double>(*tokens.input) : stages.prompt) + stages.steps / 2;
   }
 }
 

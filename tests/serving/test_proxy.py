@@ -256,6 +256,16 @@ def test_joules_go_to_the_requests_in_the_report_the_recording_and_the_metrics(m
     assert metrics["tokens_total", "input", "alone"] == 20
     assert (metrics["up",], metrics["estimated_ratio",]) == (1, 0)
     assert "per output token" in live.text
+    error = metrics["error_joules_total", "output", 'four "at" once']
+    assert 0 < error < totals["decode_joules"] / 2
+
+
+def test_without_any_sensor_the_proxy_says_so_and_is_not_up(machine, upstream):
+    machine.gpus.clear()
+    proxy = Proxy(machine, upstream.address.rpartition(":")[2])
+    assert call(proxy, body={"stream": True})[0] == 200
+    wait_for(lambda: metrics_of(proxy).get(("estimated_ratio",)) == 1)
+    assert metrics_of(proxy)["up",] == 0
 
 
 def test_serving_goes_on_when_measuring_fails(machine, upstream):

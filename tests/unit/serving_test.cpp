@@ -158,6 +158,22 @@ TEST(Serving, ASteadyLoadIsSplitSensibly) {
   EXPECT_GE(log.covered(report), 0.9);
 }
 
+TEST(Serving, ARequestWithoutCountsHasTheContextThatItsTimesSuggest) {
+  const auto request = [](Nanos start, RequestState state, RequestTokens tokens) {
+    ServedRequest made;
+    made.start = start;
+    made.first_token = start + 200ms;
+    made.end = start + 1200ms;
+    made.state = state;
+    made.tokens = tokens;
+    return made;
+  };
+  const std::vector<Stages> stages =
+      stages_of(std::vector{request(0s, RequestState::done, {.input = 1000, .output = 51}),
+                            request(2s, RequestState::cancelled, {})});
+  EXPECT_NEAR(stages[1].context, stages[0].context, 0.05 * stages[0].context);
+}
+
 TEST(Serving, ABookThatGoesOnAgreesWithOneThatSeesAll) {
   const ServingLog log(made_up_step, named(arrivals(5, 150, 1)));
   Analysis analysis = log.analysis();

@@ -54,8 +54,9 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         counters = self._counters
         measures = bool(counters.get("measures"))
-        up = measures and counters["resolved"] and not self._failing
-        yield self._family("up", "1 while the joules can be trusted.", [], {(): up})
+        has_sensor = measures and counters["estimated_part"] < 1
+        up = has_sensor and counters["resolved"] and not self._failing
+        yield self._family("up", "1 while a sensor's readings follow the requests.", [], {(): up})
         if not counters:
             return
 
@@ -83,6 +84,10 @@ class Metrics:
         joules = by_model(input="input_joules", output="output_joules", other="other_joules")
         yield self._family(
             "joules_total", "Energy attributed to prefill and decoding.", ["model", "kind"], joules
+        )
+        errors = by_model(input="input_error", output="output_error")
+        yield self._family(
+            "error_joules_total", "How far joules_total may be off.", ["model", "kind"], errors
         )
         for name, about, key in (
             ("idle_joules_total", "Energy with no request in flight.", "idle_joules"),

@@ -27,6 +27,8 @@ _SECONDS_TO_FINISH = 5
 
 
 def _upstream_from(given: str) -> URL:
+    if given.isdecimal():
+        given = f"127.0.0.1:{given}"
     try:
         url = URL(given if "://" in given else f"http://{given}")
         if url.scheme in ("http", "https") and url.host and url.port and not url.query_string:
