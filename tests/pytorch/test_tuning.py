@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from fakes.curves import add_limited_gpu, clock_of, excess, limit_of, limits_set, real_curves
 from fakes.daemon import needs_no_real_gpu
 from harness import DATA, needs_data
-from joulemark.optimize import Callback, EarlyStop
+from joulemark.optimize import BatchSizeOptimizer, Callback, EarlyStop
 from joulemark.torch import huggingface
 from joulemark.torch.lightning import Adapter
 
@@ -206,6 +206,63 @@ def test_lightning_sends_the_events_and_is_stopped(tmp_path):
     )
     assert diary.names() == f"train_begin {epoch} {epoch} train_end"
     assert (diary.events[-4], stop.reason) == (("evaluate", 2), "target")
+
+
+def test_a_loss_that_is_to_be_high_is_refused():
+    for adapter in (Adapter, huggingface.Adapter):
+        with pytest.raises(ValueError, match="higher_is_better=False"):
+            adapter(EarlyStop(target=0.1), metric="eval_loss")
+        adapter(EarlyStop(target=0.1, higher_is_better=False), metric="eval_loss")
+        adapter(EarlyStop(target=-0.1), metric="neg_log_loss")
+
+
+def trainer_with(callback, folder, **arguments):
+    class Model(torch.nn.Linear):
+        def forward(self, x, labels):
+            return {"loss": super().forward(x).square().mean()}
+
+    data = [{"x": torch.ones(1), "labels": 0}] * 32
+    options = {"report_to": [], "eval_strategy": "epoch", "save_strategy": "no"}
+    return transformers.Trainer(
+        Model(1, 1),
+        transformers.TrainingArguments(folder, use_cpu=True, **options, **arguments),
+        callbacks=[callback],
+        train_dataset=data,
+        eval_dataset=data,
+    )
+
+
+def test_an_optimizer_without_an_adapter_names_it(tmp_path):
+    class Tested(lightning.LightningModule):
+        def test_step(self, batch):
+            return batch
+
+    with pytest.raises(AttributeError, match="wrap it in an Adapter"):
+        trainer_with(EarlyStop(max_epochs=1), tmp_path)
+    trainer = lightning.Trainer(callbacks=[EarlyStop(max_epochs=1)], logger=False)
+    with pytest.raises(AttributeError, match="wrap it in an Adapter"):
+        trainer.test(Tested(), DataLoader([0]))
+
+
+@needs_no_real_gpu
+@pytest.mark.parametrize(("devices", "words"), [("gpu", "no joules"), ("cpu", "are estimates")])
+def test_a_training_without_a_sensor_is_told_so(tmp_path, capfd, monkeypatch, devices, words):
+    monkeypatch.setenv("JOULEMARK_SYSFS_ROOT", str(tmp_path))
+    trainer_with(huggingface.EnergyCallback(devices), tmp_path).train()
+    assert " ".join(capfd.readouterr().err.split()).count(words) == 1
+
+
+def test_a_trainer_that_strays_from_the_batch_size_optimizer_is_noticed(tmp_path, capfd):
+    def train(**arguments):
+        job = {"target": -1, "higher_is_better": False, "max_epochs": 20, "eta": 0, "max_watts": 1}
+        with BatchSizeOptimizer("job", [16], 16, store=tmp_path / "jobs.db", **job) as run:
+            adapter = huggingface.Adapter(run, metric="eval_loss")
+            trainer_with(adapter, tmp_path, **arguments).train()
+
+    with pytest.raises(ValueError, match="batch size of 16, but the trainer has 8"):
+        train(per_device_train_batch_size=8)
+    train(per_device_train_batch_size=8, gradient_accumulation_steps=2)
+    assert "ended after 3 of its 20 epochs" in " ".join(capfd.readouterr().err.split())
 
 
 def test_a_target_without_a_metric_is_refused():

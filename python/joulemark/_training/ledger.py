@@ -6,7 +6,7 @@ import collections
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from joulemark._arguments import listed
@@ -70,7 +70,7 @@ class Ledger:
             self._meter.start()
         self._first = _Entry(time.monotonic(), {}, {}, {"step": step, "sample": 0, "token": 0})
         self._entries = collections.deque([self._first])
-        self._evaluating = False
+        self._evaluating = self._has_told = False
 
     def stop(self) -> None:
         if self._meter:
@@ -100,6 +100,9 @@ class Ledger:
             spent[f"{kind}_joules"] += device["joules"]
             spent["gap_seconds"] += device["gap_seconds"]
         self._totals |= {key: self._carried[key] + spent[key] for key in _ENERGIES}
+        # A GPU may have no figure yet just after the start.
+        if final or time.monotonic() - self._first.time > _SHORTEST_STRETCH:
+            self._tell_of_missing_sensors(devices.values())
         if not devices:
             return {}
         work = {"step": float(step)} | {unit: sum(rank[unit] for rank in ranks) for unit in amounts}
@@ -125,13 +128,21 @@ class Ledger:
             return entry.watts_since(first) * length
         return max(entry.since(last), 0)
 
+    def _tell_of_missing_sensors(self, devices: Collection[Mapping[str, Any]]) -> None:
+        if self._has_told:
+            return
+        self._has_told = True
+        if all(device["method"] == "estimate" for device in devices) and distributed.is_first():
+            what = "joules and watts are estimates" if devices else "logs have no joules"
+            tell(f"no sensor is read, so this training's {what}. `joulemark doctor` says why.")
+
     def _tell_of_assumed_gpus(self, devices: Iterable[Mapping[str, Any]]) -> None:
         gpus = [device for device in devices if device["id"].startswith("gpu")]
         is_guess = len(gpus) > 1 and not self._named and not any(gpu["used"] for gpu in gpus)
         if is_guess and distributed.is_first():
             tell(
                 f"the driver did not show which GPUs this training used, so its joules cover all "
-                f"{len(gpus)}. Name its own, as in EnergyCallback(devices='gpu:0,cpu,ram')."
+                f"{len(gpus)}. Name its own, as in EnergyCallback(devices='cuda:0,cpu,ram')."
             )
 
     def _rates(self, entry: _Entry, final: bool) -> dict[str, float]:

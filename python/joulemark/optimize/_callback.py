@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, SupportsFloat, TypeVar
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, SupportsFloat, TypeVar
 
 from joulemark._core import UsageError
 from joulemark._training import distributed
@@ -19,6 +20,7 @@ class Callback:
     """Override the events that you need. A `with` statement sends the two of training."""
 
     _needs_metric = False
+    _wants_high_metric = False
 
     def on_train_begin(self) -> None: ...
     def on_train_end(self) -> None: ...
@@ -61,6 +63,20 @@ class Callback:
 
     def _on_resume(self) -> None:
         """A trainer goes on from a checkpoint."""
+
+    def _on_batch_sizes(self, sizes: Collection[int], rounding: int) -> None:
+        """A trainer's, with and without accumulation and other ranks. Dividing a batch among those
+        can change its size by less than `rounding`."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            # The first that Hugging Face's and Lightning's trainers ask their callbacks for.
+            is_trainers = name in ("on_init_end", "setup", "on_exception")
+            remedy = ". Under a trainer, wrap it in an Adapter." if is_trainers else ""
+            raise AttributeError(
+                f"{type(self).__name__!r} object has no attribute {name!r}{remedy}"
+            )
 
     def __enter__(self: Self) -> Self:
         self.on_train_begin()
@@ -124,6 +140,7 @@ class Callbacks(Callback):
                 raise TypeError(f"{callback!r} is no joulemark.optimize.Callback")
         self._callbacks = callbacks
         self._needs_metric = any(callback._needs_metric for callback in callbacks)
+        self._wants_high_metric = any(callback._wants_high_metric for callback in callbacks)
 
     def _send(self, event: str, *arguments: object) -> None:
         for callback in self._callbacks:
@@ -144,6 +161,9 @@ class Callbacks(Callback):
 
     def _on_resume(self) -> None:
         self._send("_on_resume")
+
+    def _on_batch_sizes(self, sizes: Collection[int], rounding: int) -> None:
+        self._send("_on_batch_sizes", sizes, rounding)
 
     def on_epoch_begin(self) -> None:
         self._send("on_epoch_begin")
@@ -181,5 +201,9 @@ def for_trainer(callbacks: Iterable[Callback], metric: str | None) -> Callbacks:
     if together._needs_metric and not metric:
         raise UsageError(
             "a callback has a target, but would get no metric. Give the Adapter metric=NAME."
+        )
+    if together._wants_high_metric and re.fullmatch(r"(?!.*neg).*loss", (metric or "").lower()):
+        raise UsageError(
+            f"a high {metric} would count as reaching the target. Give higher_is_better=False."
         )
     return together

@@ -41,6 +41,7 @@ class EarlyStop(Callback):
             raise _core.UsageError("EarlyStop would never stop. Give a target, or some maximum.")
         self._limits = target, bool(higher_is_better), max_epochs, max_cost, max_joules, max_seconds
         self._needs_metric = target is not None
+        self._wants_high_metric = self._needs_metric and bool(higher_is_better)
         self._lacks_its_only_limit = all(limit is None for limit in self._limits[2:])
         self._eta = eta
         self._max_watts = max_watts

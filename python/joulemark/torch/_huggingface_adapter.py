@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from transformers import TrainerCallback, TrainerControl
+from transformers import Trainer, TrainerCallback, TrainerControl
 
 from joulemark._core import UsageError
 from joulemark.optimize import Callback
@@ -26,7 +26,14 @@ class Adapter(TrainerCallback):
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._unwatch()  # An exception may have ended the last training.
-        if (trainer := calling_trainer()) is not None:
+        trainer = calling_trainer()
+        # A loader of the user's own need not go by the arguments.
+        if trainer and type(trainer).get_train_dataloader is Trainer.get_train_dataloader:
+            steps, ranks = args.gradient_accumulation_steps, args.world_size * max(args.n_gpu, 1)
+            parts = (1, steps, ranks, steps * ranks)
+            sizes = [args.per_device_train_batch_size * part for part in parts]
+            self._callbacks._on_batch_sizes(sizes, steps * ranks)
+        if trainer is not None:
             self._stop_watching = watch_batches(trainer, self._take_batch)
         self._callbacks.on_train_begin()
         if state.global_step:

@@ -9,7 +9,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -155,9 +155,9 @@ class BatchSizeOptimizer(EarlyStop):
             if not (run._heard_metric or run._ran_out_of_memory):
                 raise _core.UsageError("a run was never given its metric. Call on_evaluate().")
             gc.collect()  # Or the last model might still hold the GPU's memory.
+        more = "raise max_epochs or attempts" if run.reason else "train for all of max_epochs"
         raise _core.Error(
-            f"{job!r} did not reach its target in {attempts} attempts. "
-            "Lower the target, or raise max_epochs or attempts."
+            f"{job!r} did not reach its target in {attempts} attempts. Lower the target, or {more}."
         )
 
     def _takes_error(self) -> bool:
@@ -195,6 +195,13 @@ class BatchSizeOptimizer(EarlyStop):
     def _abandon(self) -> None:
         super().on_train_end()
         self._end(None, ended=False)
+
+    def _on_batch_sizes(self, sizes: Collection[int], rounding: int) -> None:
+        if all(abs(size - self.batch_size) >= rounding for size in sizes):
+            raise _core.UsageError(
+                f"this run is to have a batch size of {self.batch_size}, but the trainer has "
+                f"{min(sizes)}. Give it the optimizer's `batch_size`."
+            )
 
     def _on_resume(self) -> None:
         self._resumed = True
@@ -243,6 +250,8 @@ class BatchSizeOptimizer(EarlyStop):
 
     def _tell_of_miss(self) -> None:
         how = "was stopped early, as too costly" if self.reason == "cost" else "has had all epochs"
+        if not self.reason:
+            how = f"ended after {self._progress.epochs} of its {self._definition.max_epochs} epochs"
         result = "Training starts again." if self._is_retried else "Its model is not done."
         tell(
             f"the run with a batch size of {self.batch_size} {how}, and has not reached its target "
@@ -255,7 +264,7 @@ class BatchSizeOptimizer(EarlyStop):
             return
         state = self._state_after(error, ended)
         self._ran_out_of_memory = state == "out_of_memory"
-        if self._reporter and state == "missed" and self.reason:
+        if self._reporter and state == "missed":
             self._tell_of_miss()
         if self._reporter:
             self._reporter.update(None)
