@@ -65,6 +65,8 @@ int report_command(const Arguments& arguments) {
     print(to_json(report));
   } else if (settings.json != "-") {
     tell_warnings(report.warnings);
+    if (totals && by == "function" && report.functions.empty())
+      tell_error("this has no functions. Record them with `joulemark run --functions -o DIR`.");
     print_export(report, totals ? by : format);
   }
   if (!settings.json.empty()) write_json(settings, to_json(report));

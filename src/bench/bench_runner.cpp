@@ -185,7 +185,11 @@ class BenchRunner {
     const bool unquoted =
         options_.commands.size() > 1 && std::ranges::none_of(options_.commands, has_space);
     throw Error(text("{} exited with status {}", name, status),
-                text("If that is expected, add `|| true` to it{}",
+                text("{}{}",
+                     status == 126 || status == 127
+                         ? "The shell could not start it. Check its name, and put ./ or an "
+                           "interpreter such as python before a file's name"
+                         : "If that is expected, add `|| true` to it. It is given no input",
                      unquoted ? "; a command with arguments goes in quotes" : ""));
   }
 

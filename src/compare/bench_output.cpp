@@ -156,6 +156,11 @@ std::optional<std::string> remark_on_shares(const Bench& bench) {
 
 std::vector<std::string> remarks_on(const Bench& bench, const Style& style) {
   std::vector<std::string> remarks;
+  if (bench.compares_shares()) {
+    remarks.emplace_back(
+        "Attributed energy is the job's share. It leaves out other programs and the idle power, so "
+        "waiting costs nothing. On a quiet machine, --compare total counts the waiting too.");
+  }
   if (const auto remark = bench.compares_shares() ? remark_on_shares(bench) : std::nullopt)
     remarks.push_back(*remark);
   if (bench.idle) {

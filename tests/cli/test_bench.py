@@ -85,6 +85,11 @@ def test_an_idle_figure_taken_beside_other_work_is_flagged(bench, machine):
     assert "idle-busy" in bench(*QUICK, "--runs", 1, "--calculate-idle", "true")["codes"]
 
 
+def test_a_script_that_is_named_without_its_interpreter_gets_that_remedy(machine):
+    done = machine.call("bench", machine.write("script.py", ""), status=1)
+    assert "an interpreter such as python" in " ".join(done.stderr.split())
+
+
 @pytest.mark.asan
 def test_a_failing_command_ends_it_and_keeps_the_finished_runs(bench, machine):
     result = bench(*QUICK, "echo >> count; test $(wc -l < count) -lt 3 || exit 7", status=1)
