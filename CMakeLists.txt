@@ -39,6 +39,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # When optimizing, GCC 12 raises the first two falsely inside std::string. The third has it collect
   # its garbage less often.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized --param=ggc-min-heapsize=1500000)
+endif()
+if(JOULEMARK_MERGED AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Without this, GCC below -O2 does not name the sections by which cmake/features.ld finds hot code.
   add_compile_options(-freorder-functions)
 endif()
