@@ -1,5 +1,6 @@
 #include "functions/loads.h"
 
+#include <cmath>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -58,40 +59,50 @@ void add_loads(const std::vector<CpuTime>& times, std::vector<Activity>& activit
     activities[index].cpus += static_cast<float>(loads[load_of[index]].cpus);
 }
 
+/// What is known of one stack while the running ones were sampled, in seconds.
+struct Watched {
+  static constexpr double sample = 0.005;
+
+  double length = 0;
+  double by_readings = 0;  ///< These two are its CPU time.
+  double by_samples = 0;
+
+  /// Whether they differ by more than the chance of sampling explains.
+  [[nodiscard]] bool disagree() const {
+    return std::abs(by_samples - by_readings) > 2 * std::sqrt(sample * (by_readings + sample));
+  }
+};
+
 /// Where short calls take turns within each reading, all seem to have the same load. Samples of the
 /// running threads tell them apart.
 void correct_loads(const std::vector<RunningTime>& times, std::vector<Activity>& activities) {
-  // The readings count for as much as this many seconds of watching, which is a sample or two.
-  constexpr double trust = 0.01;
   constexpr float mostly_waiting = 0.25;
-  struct Seen {
-    double watched = 0;
-    double running = 0;
-  };
-  std::unordered_map<StackId, Seen> seen;
   std::map<Nanos, Nanos> watches;
   double running = 0;
   for (const RunningTime& time : times) {
     watches[time.watched.begin] = time.watched.end;
-    seen[time.stack].running += time.seconds;
     running += time.seconds;
   }
-  if (running < 2 * trust) return;
+  if (running < 4 * Watched::sample) return;
+  std::unordered_map<StackId, Watched> stacks;
   double worked = 0;
   for (const auto& [start, end] : watches) {
     for (auto next = ending_after(activities, start);
          next != activities.cend() && next->start < end; ++next) {
       const double length = seconds(std::min(next->end, end) - std::max(next->start, start));
-      seen[next->stack].watched += length;
+      stacks[next->stack].length += length;
+      stacks[next->stack].by_readings += length * next->cpus;
       worked += length * next->cpus;
     }
   }
+  // A thread that is seen as running may be waiting for a CPU, so the sum is that of the readings.
+  for (const RunningTime& time : times)
+    stacks[time.stack].by_samples += time.seconds * worked / running;
   for (Activity& activity : activities) {
-    const Seen& its = seen[activity.stack];
-    // A thread that is seen as running may be waiting for a CPU, so the sum is that of the
-    // readings.
-    const auto cpus = static_cast<float>((its.running * worked / running + trust * activity.cpus) /
-                                         (its.watched + trust));
+    const Watched& stack = stacks[activity.stack];
+    if (!stack.disagree()) continue;
+    const auto cpus = static_cast<float>((stack.by_samples + Watched::sample * activity.cpus) /
+                                         (stack.length + Watched::sample));
     if (activity.end - activity.start < long_stay) {
       activity.cpus = cpus;
     } else if (activity.cpus < mostly_waiting) {
