@@ -68,8 +68,10 @@ def clock_of(folder):
 
 
 def run_on(folder, *processes):
-    """Has the driver list these, each as busy."""
-    (Path(folder) / "processes").write_text("".join(f"{process} 90\n" for process in processes))
+    """Has the driver list these, each as busy. The list is never empty in between."""
+    draft = Path(folder) / f"processes.{os.getpid()}"
+    draft.write_text("".join(f"{process} 90\n" for process in processes))
+    draft.replace(Path(folder) / "processes")
 
 
 class Work:
